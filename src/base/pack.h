@@ -1,0 +1,41 @@
+/* State as bytes, for messages and checkpoints. One function describes a type for both directions:
+ *
+ *     static void ladder_pack(Ladder *ladder, Pack *pack)
+ *     {
+ *         PACK(pack, ladder->rungs);
+ *         pack_doubles(pack, &ladder->betas, ladder->rungs);
+ *     }
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct {
+    GByteArray *out; /* NULL when reading */
+    const guint8 *in;
+    size_t left;
+    bool overrun; /* a read went past the end, and gave zeros */
+} Pack;
+
+Pack pack_writer(void);
+/* Ends a writer. */
+GBytes *pack_finish(Pack *pack);
+/* `bytes` must outlive the reader. */
+Pack pack_reader(GBytes *bytes);
+
+static inline bool pack_is_reading(const Pack *pack)
+{
+    return !pack->out;
+}
+
+void pack_memory(Pack *pack, void *data, size_t size);
+#define PACK(pack, value) pack_memory(pack, &(value), sizeof(value))
+
+/* Reading frees what the pointer held and allocates anew. NULL comes back as NULL. */
+void pack_doubles(Pack *pack, double **values, size_t count);
+void pack_string(Pack *pack, char **text);
+void pack_bytes(Pack *pack, GBytes **bytes);
+
+/* Reading replaces the contents of an existing array. */
+void pack_array(Pack *pack, GArray *array);

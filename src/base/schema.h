@@ -1,0 +1,58 @@
+/* The named quantities of a run. A draw is a row of doubles, with a column for each element of each variable. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* A schema lists its variables in this order. */
+typedef enum {
+    ROLE_PARAMETER,
+    ROLE_DERIVED,
+    ROLE_STATISTIC,        /* sample_stats */
+    ROLE_WARMUP_STATISTIC, /* stored for warm-up draws only */
+} Role;
+
+typedef enum { STORED_AS_DOUBLE, STORED_AS_INTEGER, STORED_AS_BOOLEAN } StoredAs;
+
+typedef struct {
+    char *name;
+    char *label; /* LaTeX without dollars, or NULL */
+    Role role;
+    StoredAs stored_as;
+    size_t length;       /* 1 for a scalar */
+    char **elements;     /* a vector's `length` element labels and a NULL; NULL for a scalar */
+    bool integer_labels; /* every element label is an integer */
+    size_t first_column;
+} Variable;
+
+typedef struct {
+    char *name;  /* "b[2]" */
+    char *label; /* LaTeX without dollars, or NULL */
+    size_t variable;
+    double lower, upper; /* hard bounds; infinite where there is none */
+    bool periodic;       /* lower and upper are then the same place */
+} Column;
+
+typedef struct {
+    Variable *variables;
+    Column *columns;
+    size_t variable_count, column_count;
+} Schema;
+
+Schema *schema_new(void);
+Schema *schema_copy(const Schema *schema);
+void schema_free(Schema *schema);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schema, schema_free)
+
+/* Appends a copy of `variable`, working out `length` and `first_column`. Returns its columns, unbounded, for the caller
+ * to bound; they move at the next call. */
+Column *schema_add(Schema *schema, const Variable *variable);
+
+/* How many columns have `role` or an earlier one. */
+size_t schema_columns_through(const Schema *schema, Role role);
+
+/* The column called `name`, or -1. */
+ptrdiff_t schema_find_column(const Schema *schema, const char *name);
+
+/* "a = 1.5, b[1] = -2", with every digit, for the first `count` columns. */
+char *schema_format_point(const Schema *schema, const double *values, size_t count);

@@ -1,0 +1,16 @@
+/* A subcommand. The file command_NAME.c defines `const Command command_NAME`, and the build lists it. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    const char *name;
+    const char *arguments; /* "RUN [--json]" */
+    const char *purpose;   /* one line */
+    /* `argv` starts with the command's name. To fail, set `error`: main prints it and exits with its status. */
+    ExitStatus (*run)(char **argv, GError **error);
+} Command;
+
+/* Parses the options, serves --help, and returns the other words, of which there must be from `least` to `most`. */
+char **command_parse(const Command *command, char **argv, const GOptionEntry *options, unsigned least, unsigned most,
+                     GError **error);

@@ -1,0 +1,65 @@
+#include <gsl/gsl_errno.h>
+#include <locale.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "cli/command.h"
+#include "commands.h"
+
+#define DECLARE(name) extern const Command command_##name;
+FOR_EACH_COMMAND(DECLARE)
+#define LIST(name) &command_##name,
+static const Command *const commands[] = {FOR_EACH_COMMAND(LIST) NULL};
+
+static const Command *find_command(const char *name)
+{
+    for (const Command *const *command = commands; *command; command++)
+        if (g_str_equal((*command)->name, name))
+            return *command;
+    return NULL;
+}
+
+static void print_help(FILE *out)
+{
+    fputs("usage: mpirun -n 64 mcmc-mpi config.ini [--set SECTION.KEY=VALUE]... [-o FILE] [--overwrite] [--quiet]\n"
+          "       mcmc-mpi COMMAND ...\n\n",
+          out);
+    for (const Command *const *command = commands; *command; command++)
+        fprintf(out, "  %-10s%s\n", (*command)->name, (*command)->purpose);
+    fputs("\nWith no command it samples. `mcmc-mpi COMMAND --help` lists a command's options.\n"
+          "Exit status: 0 done, 1 failed, 2 bad input, 3 not converged, 75 stopped (run it again to continue).\n",
+          out);
+}
+
+static ExitStatus dispatch(char **argv, GError **error)
+{
+    if (!argv[1]) {
+        print_help(stderr);
+        return EXIT_BAD_INPUT;
+    }
+    if (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "-h") || g_str_equal(argv[1], "help")) {
+        print_help(stdout);
+        return EXIT_DONE;
+    }
+    if (g_str_equal(argv[1], "--version")) {
+        puts("mcmc-mpi " MCMC_VERSION);
+        return EXIT_DONE;
+    }
+    const Command *command = find_command(argv[1]);
+    return command ? command->run(argv + 1, error) : find_command("sample")->run(argv, error);
+}
+
+int main(int argc G_GNUC_UNUSED, char **argv)
+{
+    setlocale(LC_CTYPE, ""); /* numbers keep their decimal point in every locale */
+    gsl_set_error_handler_off();
+    g_autoptr(GError) error = NULL;
+    const ExitStatus status = dispatch(argv, &error);
+    if (!error && (fflush(stdout) || ferror(stdout)))
+        fail_running(&error, "cannot write to standard output");
+    if (!error)
+        return status;
+    log_clear_transient();
+    fprintf(stderr, "mcmc-mpi: %s\n", error->message);
+    return error_status(error);
+}

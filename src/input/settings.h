@@ -1,0 +1,52 @@
+/* The [run], [stop] and [sampler] sections, with defaults filled in. Paths are ready to open. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum { METHOD_AUTO, METHOD_METROPOLIS, METHOD_FITTED, METHOD_NUTS, METHOD_TEMPERING } MethodChoice;
+typedef enum { PROPOSAL_NORMAL, PROPOSAL_STUDENT_T, PROPOSAL_UNIFORM, PROPOSAL_PLUGIN } ProposalShape;
+typedef enum { METRIC_AUTO, METRIC_DIAGONAL, METRIC_LOW_RANK, METRIC_DENSE } MetricChoice;
+
+/* A number that the config leaves to the sampler. */
+enum { UNSET = -1 };
+
+typedef struct {
+    int64_t seed;   /* or UNSET */
+    int64_t chains; /* or UNSET */
+    char *output;
+    int64_t thin;
+    double checkpoint_every; /* seconds */
+} RunSettings;
+
+typedef struct {
+    double rhat, ess;
+    double r_minus_1; /* or UNSET */
+    int64_t min_draws, max_draws;
+    double max_time; /* seconds, or UNSET */
+} StopSettings;
+
+typedef struct {
+    MethodChoice method;
+    int64_t starts;   /* or UNSET */
+    char *warm_start; /* or NULL */
+    int64_t burn_in;  /* or UNSET */
+
+    bool adapt;
+    ProposalShape proposal;
+    double scale;     /* or UNSET */
+    char *covariance; /* or NULL */
+
+    MetricChoice metric;
+    double target_acceptance; /* or UNSET */
+    int64_t max_depth;
+
+    MethodChoice kernel; /* what `tempering` runs on each rung */
+    int64_t rungs;       /* or UNSET */
+} SamplerSettings;
+
+typedef struct {
+    RunSettings run;
+    StopSettings stop;
+    SamplerSettings sampler;
+} Settings;

@@ -1,0 +1,48 @@
+/* Coordinates in which samplers move, mapped to the parameters' own units one parameter at a time. */
+#pragma once
+
+#include "base/pack.h"
+#include "model/target.h"
+
+typedef enum {
+    SPACE_NATURAL,   /* the parameters' own units */
+    SPACE_BOXED,     /* the logarithm of the distance from a single bound; two bounds stay as walls */
+    SPACE_UNBOUNDED, /* as SPACE_BOXED, and the logit between two bounds */
+} SpaceKind;
+
+typedef enum { AXIS_PLAIN, AXIS_ABOVE, AXIS_BELOW, AXIS_LOGIT, AXIS_PERIODIC } AxisKind;
+
+typedef struct {
+    AxisKind kind;
+    double lower, upper;
+    double centre; /* a periodic coordinate is taken within half a period of this */
+} Axis;
+
+typedef struct {
+    size_t dim;
+    Axis axes[];
+} Space;
+
+/* Free it with g_free. */
+Space *space_new(const Target *target, SpaceKind kind);
+
+/* Returns ln |d theta / d x|. Periodic parameters wrap into their range. */
+double space_to_theta(const Space *space, const double *x, double *theta);
+
+/* The inverse, with the same return value. A point on a transformed bound moves just inside it. */
+double space_from_theta(const Space *space, const double *theta, double *x);
+
+/* Turns the gradient of a log density of theta, in place, into that of the log density of x, Jacobian included. */
+void space_pull_gradient(const Space *space, const double *theta, double *gradient);
+
+/* d theta / d x, for each parameter. */
+void space_slopes(const Space *space, const double *theta, double *slopes);
+
+/* Centres each periodic axis on the circular mean of `count` rows of theta or x that lie `stride` doubles apart. */
+void space_centre(Space *space, const double *rows, size_t count, size_t stride);
+
+/* Brings x's periodic coordinates within half a period of their centres. Returns whether they already were. */
+bool space_wrap(const Space *space, double *x);
+
+/* The centres; the rest follows from the target. */
+void space_pack(Space *space, Pack *pack);

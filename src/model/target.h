@@ -1,0 +1,80 @@
+/* The posterior that a config describes: compiled formulas plus plugins. */
+#pragma once
+
+#include "base/json.h"
+#include "base/schema.h"
+#include "input/data.h"
+#include "model/outcome.h"
+#include "numeric/random.h"
+
+typedef struct Plugins Plugins;
+typedef struct TargetParts TargetParts;
+
+/* A place in parameter space and what the target said of it. Plain data of `point_size` bytes. */
+typedef struct {
+    double log_prior; /* [params] and [prior] */
+    double log_likelihood;
+    double theta[]; /* `dim` parameters in their own units, then `extra_count` values that target_describe needs */
+} Point;
+
+static inline double point_log_density(const Point *point)
+{
+    return point->log_prior + point->log_likelihood;
+}
+
+typedef struct {
+    Point *point;             /* theta goes in; the rest comes out, with -INFINITY for any rejection, never NaN */
+    double *gradient;         /* if not NULL, gets that of log_prior + likelihood_weight * log_likelihood */
+    double likelihood_weight; /* 1, unless tempered */
+    const Point *from;        /* the point that the chain stands on, whose plugin results are worth keeping; or NULL */
+    int chain;
+    Outcome outcome;
+    double cost; /* comes out: the share of all plugins' `cost` that was spent; 1 for formulas alone */
+} Evaluation;
+
+typedef struct {
+    /* Parameters, then derived quantities, then as statistics the log prior and log likelihood of each term. The first
+     * `dim` columns are theta, with the bounds that do not depend on other parameters. */
+    Schema *schema;
+    size_t dim, extra_count, point_size;
+    size_t batch_size; /* how many points cost little more than one: the SIMD lanes, or 1 */
+    bool has_gradient;
+    bool has_walls;           /* a constraint or a moving bound cuts the density off inside the columns' bounds */
+    bool has_joint_prior;     /* [prior] terms, which leave the prior unnormalised */
+    bool prior_needs_plugins; /* some [prior] term uses a plugin's derived value */
+    bool tolerates_nan;       /* on_error = reject */
+    bool *improper;           /* for each parameter: its prior has no finite integral */
+    double *change_cost;      /* for each parameter: the share of all plugins' `cost` that moving it alone spends */
+    double operations;        /* a rough count of the formulas' arithmetic for one point, never a timing */
+    Plugins *plugins;         /* NULL if the likelihood is formulas alone */
+    TargetParts *parts;
+} Target;
+
+/* Collective. `config` must outlive the target. */
+Target *target_open(const Team *team, const Config *config, DatasetReader *read_dataset, GError **error);
+void target_free(Target *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+/* Evaluates any number of points. A point's bits never depend on the rest of its batch. Fails, naming the point, on a
+ * density of +infinity or a plugin's failure. */
+bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **error);
+
+/* The log prior of `count` rows of theta, less any terms that need a plugin. Never calls one. */
+void target_log_priors(Target *target, const double *thetas, size_t count, double *log_priors);
+
+/* Fills the schema's columns for `count` evaluated points, which lie `point_size` apart, into rows that lie `stride`
+ * doubles apart. Never calls a plugin. */
+void target_describe(Target *target, const Point *points, size_t count, double *rows, size_t stride);
+
+/* A dispersed start: start= and width= where given, else a draw from [params]. */
+void target_draw_start(Target *target, Random *random, double *theta);
+
+/* An exact draw from [params], leaving [prior] aside. Improper parameters are drawn as for a start. */
+void target_draw_prior(Target *target, Random *random, double *theta);
+
+/* Names what refused an evaluated point: "the constraint require_x (fit.ini:9)". */
+char *target_explain_refusal(Target *target, const Point *point);
+
+/* An object from each thing that shapes the posterior ("[params] tau", "the data in column y") to a text that changes
+ * only if that thing's meaning does. */
+json_t *target_fingerprint(const Target *target);

@@ -1,0 +1,184 @@
+#include "numeric/dense.h"
+
+#include <glib.h>
+#include <gsl/gsl_eigen.h>
+#include <gsl/gsl_linalg.h>
+#include <math.h>
+#include <string.h>
+
+double *dense_new(size_t count)
+{
+    return g_new0(double, count);
+}
+
+double *dense_copy(const double *values, size_t count)
+{
+    return g_memdup2(values, count * sizeof *values);
+}
+
+double log_sum_exp(const double *values, size_t count)
+{
+    double largest = -INFINITY, sum = 0;
+    for (size_t i = 0; i < count; i++)
+        largest = values[i] > largest ? values[i] : largest;
+    if (count == 1 || isinf(largest))
+        return largest;
+    for (size_t i = 0; i < count; i++)
+        sum += exp(values[i] - largest);
+    return largest + log(sum);
+}
+
+double log_add_exp(double a, double b)
+{
+    return log_sum_exp((const double[]){a, b}, 2);
+}
+
+/* A fixed width keeps the order of every sum the same whatever the arrays' alignment. */
+enum { WIDTH = 8, TILE_ROWS = 4 };
+typedef double Vector __attribute__((vector_size(WIDTH * sizeof(double)), aligned(sizeof(double)), may_alias));
+
+__attribute__((always_inline)) static inline double dot(const double *a, const double *b, size_t count)
+{
+    Vector sums = {0};
+    size_t i = 0;
+    for (; i + WIDTH <= count; i += WIDTH)
+        sums += *(const Vector *)(a + i) * *(const Vector *)(b + i);
+    double total = ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
+    for (; i < count; i++)
+        total += a[i] * b[i];
+    return total;
+}
+
+VECTORISED double dense_dot(const double *a, const double *b, size_t count)
+{
+    return dot(a, b, count);
+}
+
+VECTORISED void dense_apply(const double *matrix, const double *vector, size_t rows, size_t columns, double *out)
+{
+    for (size_t i = 0; i < rows; i++)
+        out[i] = dot(matrix + i * columns, vector, columns);
+}
+
+typedef struct {
+    const double *a, *b;
+    size_t row_stride, inner_stride; /* of a */
+    size_t inner, columns;
+    double *out;
+} Product;
+
+/* Keeps a tile of the result in registers while the inner index runs. */
+__attribute__((always_inline)) static inline void multiply_tile(Product p, size_t row, int rows, size_t column,
+                                                                int vectors)
+{
+    Vector sums[TILE_ROWS][2] = {{{0}}};
+    for (size_t k = 0; k < p.inner; k++)
+        for (int i = 0; i < rows; i++)
+            for (int j = 0; j < vectors; j++)
+                sums[i][j] += p.a[(row + i) * p.row_stride + k * p.inner_stride] *
+                              *(const Vector *)(p.b + k * p.columns + column + j * WIDTH);
+    for (int i = 0; i < rows; i++)
+        for (int j = 0; j < vectors; j++)
+            *(Vector *)(p.out + (row + i) * p.columns + column + j * WIDTH) = sums[i][j];
+}
+
+__attribute__((always_inline)) static inline void multiply_rows(Product p, size_t row, int rows)
+{
+    size_t column = 0;
+    for (; column + 2 * WIDTH <= p.columns; column += 2 * WIDTH)
+        multiply_tile(p, row, rows, column, 2);
+    /* The last tile overlaps the one before it rather than falling back on scalars. */
+    for (; column < p.columns && p.columns >= WIDTH; column += WIDTH)
+        multiply_tile(p, row, rows, MIN(column, p.columns - WIDTH), 1);
+    for (; column < p.columns; column++)
+        for (int i = 0; i < rows; i++) {
+            double sum = 0;
+            for (size_t k = 0; k < p.inner; k++)
+                sum += p.a[(row + i) * p.row_stride + k * p.inner_stride] * p.b[k * p.columns + column];
+            p.out[(row + i) * p.columns + column] = sum;
+        }
+}
+
+VECTORISED static void multiply(Product p, size_t rows)
+{
+    size_t row = 0;
+    for (; row + TILE_ROWS <= rows; row += TILE_ROWS)
+        multiply_rows(p, row, TILE_ROWS);
+    for (; row < rows; row++)
+        multiply_rows(p, row, 1);
+}
+
+void dense_multiply(const double *a, const double *b, size_t rows, size_t inner, size_t columns, double *out)
+{
+    multiply((Product){a, b, inner, 1, inner, columns, out}, rows);
+}
+
+void dense_multiply_transposed(const double *a, const double *b, size_t rows, size_t inner, size_t columns, double *out)
+{
+    multiply((Product){a, b, 1, rows, inner, columns, out}, rows);
+}
+
+void dense_apply_transposed(const double *matrix, const double *vector, size_t rows, size_t columns, double *out)
+{
+    dense_multiply(vector, matrix, 1, rows, columns, out);
+}
+
+void dense_transpose(const double *matrix, size_t rows, size_t columns, double *out)
+{
+    for (size_t i = 0; i < rows; i++)
+        for (size_t j = 0; j < columns; j++)
+            out[j * rows + i] = matrix[i * columns + j];
+}
+
+/* GSL reports an indefinite matrix through its global handler, which belongs to whatever program hosts us. */
+VECTORISED bool dense_cholesky(double *matrix, size_t dim)
+{
+    for (size_t i = 0; i < dim; i++) {
+        double *row = matrix + i * dim;
+        for (size_t j = 0; j < i; j++)
+            row[j] = (row[j] - dot(row, matrix + j * dim, j)) / matrix[j * dim + j];
+        const double pivot = row[i] - dot(row, row, i);
+        if (!(pivot > 0 && isfinite(pivot)))
+            return false;
+        row[i] = sqrt(pivot);
+        memset(row + i + 1, 0, (dim - i - 1) * sizeof *row);
+    }
+    return true;
+}
+
+void dense_invert_lower(double *factor, size_t dim)
+{
+    gsl_matrix_view view = gsl_matrix_view_array(factor, dim, dim);
+    gsl_linalg_tri_invert(CblasLower, CblasNonUnit, &view.matrix);
+}
+
+void dense_cholesky_solve(const double *factor, size_t dim, double *vector)
+{
+    gsl_matrix_const_view matrix = gsl_matrix_const_view_array(factor, dim, dim);
+    gsl_vector_view view = gsl_vector_view_array(vector, dim);
+    gsl_linalg_cholesky_svx(&matrix.matrix, &view.vector);
+}
+
+bool dense_eigen(const double *matrix, size_t dim, double *values, double *vectors)
+{
+    g_autofree double *copy = dense_new(dim * dim);
+    for (size_t i = 0; i < dim * dim; i++)
+        if (!isfinite(copy[i] = matrix[i]))
+            return false;
+    gsl_matrix_view input = gsl_matrix_view_array(copy, dim, dim), columns = gsl_matrix_view_array(vectors, dim, dim);
+    gsl_vector_view spectrum = gsl_vector_view_array(values, dim);
+    gsl_eigen_symmv_workspace *workspace = gsl_eigen_symmv_alloc(dim);
+    gsl_eigen_symmv(&input.matrix, &spectrum.vector, &columns.matrix, workspace);
+    gsl_eigen_symmv_free(workspace);
+    gsl_eigen_symmv_sort(&spectrum.vector, &columns.matrix, GSL_EIGEN_SORT_VAL_ASC);
+    gsl_matrix_transpose(&columns.matrix);
+    return true;
+}
+
+void dense_from_eigen(const double *values, const double *vectors, size_t dim, double *matrix)
+{
+    g_autofree double *scaled = dense_new(dim * dim);
+    for (size_t i = 0; i < dim * dim; i++)
+        scaled[i] = values[i / dim] * vectors[i];
+    dense_multiply_transposed(scaled, vectors, dim, dim, dim, matrix);
+}

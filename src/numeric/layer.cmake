@@ -1,0 +1,1 @@
+target_link_libraries(${layer} PUBLIC PkgConfig::GSL PRIVATE random123)

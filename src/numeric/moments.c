@@ -1,0 +1,56 @@
+#include "numeric/moments.h"
+
+#include "numeric/dense.h"
+
+Moments *moments_new(size_t dim)
+{
+    Moments *moments = g_new(Moments, 1);
+    *moments = (Moments){.dim = dim, .mean = dense_new(dim), .scatter = dense_new(dim * dim)};
+    return moments;
+}
+
+void moments_free(Moments *moments)
+{
+    if (!moments)
+        return;
+    g_free(moments->mean);
+    g_free(moments->scatter);
+    g_free(moments);
+}
+
+VECTORISED void moments_add(Moments *moments, const double *point, double weight)
+{
+    if (!(weight > 0))
+        return;
+    const size_t dim = moments->dim;
+    double *restrict mean = moments->mean, *restrict scatter = moments->scatter;
+    const double share = weight / (moments->weight + weight);
+    for (size_t i = 0; i < dim; i++) {
+        const double scaled = moments->weight * share * (point[i] - mean[i]);
+        for (size_t j = 0; j < dim; j++)
+            scatter[i * dim + j] += scaled * (point[j] - mean[j]);
+    }
+    for (size_t i = 0; i < dim; i++)
+        mean[i] += share * (point[i] - mean[i]);
+    moments->weight += weight;
+}
+
+void moments_merge(Moments *total, const Moments *part)
+{
+    moments_add(total, part->mean, part->weight);
+    for (size_t i = 0; i < total->dim * total->dim; i++)
+        total->scatter[i] += part->scatter[i];
+}
+
+void moments_covariance(const Moments *moments, double *covariance)
+{
+    for (size_t i = 0; i < moments->dim * moments->dim; i++)
+        covariance[i] = moments->scatter[i] / moments->weight;
+}
+
+void moments_pack(Moments *moments, Pack *pack)
+{
+    PACK(pack, moments->weight);
+    pack_memory(pack, moments->mean, moments->dim * sizeof(double));
+    pack_memory(pack, moments->scatter, moments->dim * moments->dim * sizeof(double));
+}

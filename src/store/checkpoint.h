@@ -1,0 +1,25 @@
+/* What a run's file holds besides draws. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/json.h"
+#include "base/schema.h"
+
+typedef enum { DRAWS_POSTERIOR, DRAWS_WARMUP, DRAWS_KINDS } DrawKind;
+
+/* Fixed for the life of a run. */
+typedef struct {
+    Schema *schema;
+    int chains;
+    json_t *provenance; /* seed, version, config text, fingerprint and the like */
+} RunHeader;
+
+typedef struct {
+    int64_t *counts[DRAWS_KINDS]; /* committed draws of each chain */
+    json_t *record;               /* progress and findings, for people and for the commands that read a run */
+    GBytes *state;                /* for the sampler alone */
+} Checkpoint;
+
+void run_header_clear(RunHeader *header);
+void checkpoint_clear(Checkpoint *checkpoint);

@@ -1,0 +1,15 @@
+/* One job at a time on an output. The lease is a file beside it, with a heartbeat. Rank 0 holds it. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct Lease Lease;
+
+/* Bad input if another job is alive on `output`, or if it cannot be written. Leaves nothing behind on failure. */
+Lease *lease_acquire(const char *output, GError **error);
+
+/* Fails if another job has taken over, as it may after this one was suspended. Cheap. */
+bool lease_check(const Lease *lease, GError **error);
+
+void lease_release(Lease *lease);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_release)

@@ -1,0 +1,38 @@
+/* Reads a run's file, live or not, as of its newest whole checkpoint. Takes no lock and never starts MPI. */
+#pragma once
+
+#include "base/error.h"
+#include "input/data.h"
+#include "store/checkpoint.h"
+
+typedef struct Reader Reader;
+
+/* A missing, damaged, foreign or newer file is bad input. */
+Reader *reader_open(const char *path, GError **error);
+void reader_close(Reader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_close)
+
+const RunHeader *reader_header(const Reader *reader);
+
+/* Its `state` is NULL, since only a restart needs that. */
+const Checkpoint *reader_checkpoint(const Reader *reader);
+GBytes *reader_state(Reader *reader, GError **error);
+
+/* The number of draws that every chain has committed. */
+int64_t reader_draws(const Reader *reader, DrawKind kind);
+
+/* "running", "stopped", "killed", "failed", "converged" or "not_converged". */
+const char *reader_run_state(const Reader *reader);
+
+/* A box of draws, which may span variables. In memory it is indexed [column][chain][draw]. */
+typedef struct {
+    DrawKind kind;
+    size_t first_column, columns;
+    int first_chain, chains;
+    int64_t first_draw, draws;
+} Block;
+
+bool reader_read(Reader *reader, Block block, double *values, GError **error);
+
+/* Reads an array from any HDF5 file, for [data]. */
+DatasetReader store_read_dataset;

@@ -1,0 +1,61 @@
+#include "warmup/method.h"
+
+#include <math.h>
+
+void round_set(Round *round, RoundKind kind, const char *activity, const KernelType *kernel, Pack *writer)
+{
+    round->kind = kind;
+    g_strlcpy(round->activity, activity, sizeof round->activity);
+    g_strlcpy(round->kernel, kernel->name, sizeof round->kernel);
+    g_clear_pointer(&round->tuning, g_bytes_unref);
+    round->tuning = pack_finish(writer);
+}
+
+int64_t round_steps(const Round *round, int chain, int chains)
+{
+    return round->total_steps ? (round->total_steps - chain + chains - 1) / chains : round->steps;
+}
+
+void round_pack(Round *round, Pack *pack)
+{
+    PACK(pack, round->kind);
+    PACK(pack, round->activity);
+    PACK(pack, round->kernel);
+    pack_bytes(pack, &round->tuning);
+    PACK(pack, round->steps);
+    PACK(pack, round->total_steps);
+    PACK(pack, round->notes_per_step);
+    PACK(pack, round->notes_per_round);
+    PACK(pack, round->keep_scratch);
+}
+
+void round_clear(Round *round)
+{
+    g_clear_pointer(&round->tuning, g_bytes_unref);
+    *round = (Round){0};
+}
+
+double method_effective_draws(const MethodContext *context)
+{
+    /* Split R-hat is about 1 + 1 / (effective draws in one chain). */
+    const StopSettings *stop = &context->settings->stop;
+    return fmax(stop->ess, context->chains / (stop->rhat - 1));
+}
+
+bool method_check_proper(const MethodContext *context, const Walker *walkers, const double *widths, GError **error)
+{
+    /* Past any quantity in any physical units, with room left to square it. */
+    const double runaway = 1e100;
+    const Target *target = context->target;
+    for (size_t i = 0; i < target->dim; i++) {
+        bool escaped = widths && !(widths[i] < runaway);
+        for (int c = 0; c < context->chains; c++)
+            escaped |= !(fabs(walkers[c].point->theta[i]) < runaway);
+        if (escaped && target->improper[i])
+            return fail_running(error,
+                                "the posterior looks improper: %s runs off to infinity, so the likelihood does not "
+                                "hold it. Give it a proper prior, or fix it to a number.",
+                                target->schema->columns[i].name);
+    }
+    return true;
+}
