@@ -5,7 +5,7 @@
 #include "input/settings.h"
 
 typedef struct {
-    char *key, *value; /* trimmed, without comments */
+    char *key, *value; /* trimmed, without comments or quotes round the whole value */
     char *origin;      /* "fit.ini:12", or "--set" */
 } Entry;
 
@@ -16,9 +16,9 @@ typedef struct {
     GPtrArray *entries; /* Entry, in the file's order */
 } Section;
 
-typedef struct {
+typedef struct Config {
     char *path;
-    char *text;          /* the file as it was read */
+    char *text;          /* the file, as valid UTF-8 with plain line ends */
     char **overrides;    /* each SECTION.KEY=VALUE, and a NULL */
     GPtrArray *sections; /* Section */
     Settings settings;
@@ -44,6 +44,9 @@ bool entry_fail(const Entry *entry, GError **error, const char *format, ...) G_G
 
 /* The same, followed by the line and a caret under `spot`, which points into the entry's key or value. */
 bool entry_fail_at(const Entry *entry, const char *spot, GError **error, const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* Bad input, as "ORIGIN: KEY must be EXPECTED, not `VALUE`". */
+bool entry_expected(const Entry *entry, const char *expected, GError **error);
 
 /* Typed values, for sections outside the settings table. */
 bool entry_number(const Entry *entry, double *number, GError **error);

@@ -1,8 +1,9 @@
 /* The [run], [stop] and [sampler] sections, with defaults filled in. Paths are ready to open. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
+
+#include "base/error.h"
 
 typedef enum { METHOD_AUTO, METHOD_METROPOLIS, METHOD_FITTED, METHOD_NUTS, METHOD_TEMPERING } MethodChoice;
 typedef enum { PROPOSAL_NORMAL, PROPOSAL_STUDENT_T, PROPOSAL_UNIFORM, PROPOSAL_PLUGIN } ProposalShape;
@@ -50,3 +51,9 @@ typedef struct {
     StopSettings stop;
     SamplerSettings sampler;
 } Settings;
+
+struct Config;
+
+/* Clear `settings` afterwards, even on failure. */
+bool settings_read(const struct Config *config, Settings *settings, GError **error);
+void settings_clear(Settings *settings);

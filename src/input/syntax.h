@@ -1,0 +1,13 @@
+/* The syntax of an INI file, without its meaning. */
+#pragma once
+
+#include "base/error.h"
+
+/* Gets each line of content, trimmed. A heading comes with its text as `value` and a NULL `key`. */
+typedef bool LineHandler(void *context, const char *key, const char *value, const char *origin, GError **error);
+
+/* `text` is normalised UTF-8. `path` is for origins and messages. */
+bool syntax_read(const char *text, const char *path, LineHandler *handler, void *context, GError **error);
+
+/* A value as it would stand after the = of a line: without its comment, its padding or quotes round all of it. */
+char *syntax_clean_value(const char *value);

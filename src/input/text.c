@@ -1,0 +1,65 @@
+#include "input/text.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+enum { EXCERPT_LENGTH = 60 };
+
+static bool check_file(const char *path, size_t limit, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) || access(path, R_OK))
+        return fail_input(error, "cannot read %s: %s", path, g_strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return fail_input(error, "cannot read %s: it is %s", path, S_ISDIR(status.st_mode) ? "a folder" : "not a file");
+    if ((size_t)status.st_size > limit)
+        return fail_input(error, "%s is larger than the limit of %zu MiB", path, limit >> 20);
+    return true;
+}
+
+char *text_read(const char *path, size_t limit, GError **error)
+{
+    if (!check_file(path, limit, error))
+        return NULL;
+    g_autofree char *text = NULL;
+    g_autoptr(GError) cause = NULL;
+    size_t size;
+    if (!g_file_get_contents(path, &text, &size, &cause)) {
+        fail_input(error, "%s", cause->message);
+        return NULL;
+    }
+    if (strlen(text) != size) {
+        fail_input(error, "%s is not plain text (it may be binary, compressed or UTF-16); save it as UTF-8 text", path);
+        return NULL;
+    }
+    return text_normalise(g_steal_pointer(&text));
+}
+
+char *text_normalise(char *text)
+{
+    const char *from = text;
+    while (strncmp(from, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        from += strlen(BYTE_ORDER_MARK);
+    char *to = text;
+    while (*from) {
+        const size_t length = strchrnul(from, '\r') - from;
+        if (to != from)
+            memmove(to, from, length);
+        to += length;
+        from += length;
+        if (*from && *++from != '\n')
+            *to++ = '\n';
+    }
+    *to = '\0';
+    return text;
+}
+
+char *text_excerpt(const char *text, size_t length)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, MIN(length, EXCERPT_LENGTH));
+    return g_strconcat(valid, length > EXCERPT_LENGTH ? "..." : "", NULL);
+}
