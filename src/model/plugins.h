@@ -24,7 +24,7 @@ typedef struct {
     const double *kept_inputs; /* those of the chain's current point, or NULL */
     const double *theta;       /* for messages */
     int chain;
-    double *log_likelihoods; /* one for each plugin; -INFINITY from the first refusal on */
+    double *log_likelihoods; /* one for each plugin: -INFINITY for one that refused, 0 for those then not called */
     double *derived;
     double *gradient; /* if not NULL, gets that of the summed log likelihoods with respect to `inputs` */
     Outcome outcome;
