@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnose/density.h"
+#include "diagnose/sort.h"
 
 /* What to quote, given how the posterior meets its hard bounds. */
 typedef enum {
@@ -18,15 +19,6 @@ typedef struct {
     Quote quote;
     double limit; /* the one-sided limit, or NaN */
 } Credible;
-
-/* Values in ascending order. `cumulative[i]` is the weight of values 0 to i, or it is NULL if they weigh the same. */
-typedef struct {
-    const double *values, *cumulative;
-    size_t count;
-} Sorted;
-
-/* Interpolates between neighbours as R and NumPy do. */
-double sorted_quantile(Sorted sorted, double probability);
 
 /* `density` is that of the same values, or NULL if they have none. */
 Credible credible_find(Sorted sorted, const Density *density, double level);

@@ -1,0 +1,25 @@
+/* Sorting draws, and their quantiles. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Values in ascending order. `cumulative[i]` is the weight of values 0 to i, or it is NULL if they weigh the same. */
+typedef struct {
+    const double *values, *cumulative;
+    size_t count;
+} Sorted;
+
+/* The least and greatest of `count` values. False if any is not finite. */
+bool find_range(const double *values, size_t count, double range[2]);
+
+/* Sets sorted[i] = values[order[i]], ascending, in linear time and no other memory. The values must be finite, and
+ * fewer than 2^32. */
+void sort_values(const double *values, size_t count, double *sorted, uint32_t *order);
+
+/* How many of the values are at most `limit`. */
+size_t count_up_to(const double *sorted, size_t count, double limit);
+
+/* Interpolates between neighbours as R and NumPy do. Whole weights act as repeats. */
+double sorted_quantile(Sorted sorted, double probability);
