@@ -5,6 +5,11 @@
 
 typedef enum { DATA_SCALAR, DATA_VECTOR, DATA_MATRIX } DataShape;
 
+/* From this row until the next mark, rows stand on consecutive lines. */
+typedef struct {
+    size_t row, line;
+} LineMark;
+
 typedef struct {
     char *name;   /* the key, or a column's header as an identifier */
     char *header; /* a column's header as written, else NULL */
@@ -17,6 +22,7 @@ typedef struct {
     char **levels;        /* a text column's distinct values, sorted, and a NULL; else NULL */
     char *not_numeric;    /* for a text column: a message naming the first cell that is no number, and its line */
     char *unusable;       /* if a model must not use it (a missing value, an ambiguous number): the message */
+    GArray *lines;        /* LineMark, shared by a table's columns; else NULL */
 } DataArray;
 
 typedef struct {
@@ -35,3 +41,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Data, data_free)
 
 /* "radon.csv, line 17" for a row counted from 0, for messages. */
 char *data_locate_row(const DataArray *array, size_t row);
+
+/* Appends a scalar with no value yet to `arrays`, which owns it and frees it with data_array_free. */
+DataArray *data_array_new(const char *name, const Entry *entry, GPtrArray *arrays);
+void data_array_free(void *array);
+
+/* Collective: copies rank 0's arrays, which come from `entries`, into the empty `arrays` of the others. */
+void data_arrays_share(const Team *team, const GPtrArray *entries, GPtrArray *arrays);

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#define DATA_FILE_LIMIT ((size_t)16 << 30)
+
 /* A file's text, without a byte-order mark and with every line ending as '\n'. More than `limit` bytes, or a file that
  * is not text, is bad input. */
 char *text_read(const char *path, size_t limit, GError **error);
