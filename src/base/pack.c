@@ -15,7 +15,7 @@ GBytes *pack_finish(Pack *pack)
 
 Pack pack_reader(GBytes *bytes)
 {
-    Pack pack = {0};
+    Pack pack = {.reading = true};
     pack.in = g_bytes_get_data(bytes, &pack.left);
     return pack;
 }
@@ -31,7 +31,9 @@ void pack_memory(Pack *pack, void *data, size_t size)
     if (!size)
         return;
     if (!pack_is_reading(pack)) {
-        g_byte_array_append(pack->out, data, size);
+        pack->written += size;
+        if (pack->out)
+            g_byte_array_append(pack->out, data, size);
     } else if (can_read(pack, size)) {
         memcpy(data, pack->in, size);
         pack->in += size;

@@ -12,7 +12,9 @@
 #include <stdbool.h>
 
 typedef struct {
-    GByteArray *out; /* NULL when reading */
+    bool reading;
+    GByteArray *out; /* NULL when only measuring, as in a zeroed Pack */
+    size_t written;
     const guint8 *in;
     size_t left;
     bool overrun; /* a read went past the end, and gave zeros */
@@ -26,7 +28,7 @@ Pack pack_reader(GBytes *bytes);
 
 static inline bool pack_is_reading(const Pack *pack)
 {
-    return !pack->out;
+    return pack->reading;
 }
 
 void pack_memory(Pack *pack, void *data, size_t size);
