@@ -22,6 +22,7 @@ typedef struct Config {
     char **overrides;    /* each SECTION.KEY=VALUE, and a NULL */
     GPtrArray *sections; /* Section */
     Settings settings;
+    const struct mcmc_callback *callback; /* a likelihood that a program passes to libmcmc, or NULL */
 } Config;
 
 /* Collective: rank 0 reads the file and every rank parses it. `overrides` ends with NULL, or is NULL. */
