@@ -1,0 +1,42 @@
+/* A linear map from whitened coordinates z, in which the posterior is about as wide as a standard normal, to a
+ * sampler's coordinates: x = scale * R z. R is symmetric. It stretches a few orthonormal directions and leaves the rest
+ * alone, so rank 0 is a diagonal metric and rank `dim` a dense one. */
+#pragma once
+
+#include "base/pack.h"
+
+/* Vectors that a metric reads or writes are padded with zeros to whole Quads. Wider ones would straddle cache lines,
+ * because a walker's scratch cannot be aligned. */
+enum { QUAD = 4 };
+typedef double Quad __attribute__((vector_size(QUAD * sizeof(double)), aligned(sizeof(double)), may_alias));
+
+/* For the helpers of a VECTORISED function, which would otherwise be built for the oldest instruction set. */
+#define INLINE __attribute__((always_inline)) static inline
+
+static inline size_t quad_padded(size_t count)
+{
+    return (count + QUAD - 1) / QUAD * QUAD;
+}
+
+typedef struct {
+    size_t dim, padded, rank;
+    double *scale;      /* `padded` */
+    double *directions; /* `rank` rows of `padded` */
+    double *widths;     /* R's eigenvalue along each direction */
+    double *matrix;     /* R itself, where that is quicker to apply; else NULL */
+} Metric;
+
+/* Copies its arguments. The rows of `directions` are `dim` long. */
+Metric *metric_new(size_t dim, const double *scale, size_t rank, const double *directions, const double *widths);
+void metric_free(Metric *metric);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Metric, metric_free)
+
+/* Reading frees what `*metric` held. NULL comes back as NULL. */
+void metric_pack(Metric **metric, Pack *pack);
+
+/* out = R * vector, and its inverse. `out` must not be `vector`. */
+void metric_stretch(const Metric *metric, const double *vector, double *out);
+void metric_unstretch(const Metric *metric, const double *vector, double *out);
+
+/* ln |dx / dz|. */
+double metric_log_volume(const Metric *metric);

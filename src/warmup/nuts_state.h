@@ -1,0 +1,68 @@
+/* What the parts of the NUTS method share. */
+#pragma once
+
+#include "kernel/nuts.h"
+#include "model/space.h"
+#include "warmup/method.h"
+#include "warmup/metric_fit.h"
+
+typedef enum {
+    NUTS_NEW,
+    NUTS_APPROACH, /* each chain finds the posterior, with scales and a step size of its own */
+    NUTS_LEARN,    /* the chains share a metric */
+    NUTS_TUNE,     /* the metric is frozen, and they share a step size */
+    NUTS_SAMPLE,
+} NutsPhase;
+
+/* Where a chain stood in the last round. */
+typedef struct {
+    double level, gain;     /* its mean log density, and the change in that */
+    double mass, shortfall; /* ln of the posterior mass around it, and how far that is below the best chain's */
+    double growth;          /* the most that any of its own scales grew */
+} Standing;
+
+/* Plain data, saved as it is. */
+typedef struct {
+    NutsPhase phase;
+    int rounds;            /* finished in this phase */
+    int64_t spent, window; /* transitions of each chain: in all of the warm-up, and in a round of learning */
+    double step_size, target_acceptance;
+    int caution, relearned; /* how often sampling began again, for divergences and for slow mixing */
+    bool doubted;           /* there are too many divergences, and no caution is left */
+    int restarted;          /* chains moved away from places of negligible mass */
+    double least_shortfall; /* of those */
+    double transitions, steps, saturated, walls, unstable; /* since the freeze */
+} NutsProgress;
+
+typedef struct {
+    Method method;
+    Space *space;
+    NutsProgress progress;
+    Metric *metric;        /* NULL until the chains share one */
+    double *own_scales;    /* a row for each chain, until then */
+    double *step_sizes;    /* for each chain */
+    Standing *standings;   /* likewise */
+    double *mean, *spread; /* of x, in the last pooled draws */
+    double *unstable_at;   /* x, summed over the unstable transitions since the freeze */
+} NutsMethod;
+
+/* nuts_chains.c. All need the notes of a round that noted draws. */
+
+/* Updates the standings and step sizes, and during the approach the chains' own scales. */
+void nuts_assess_chains(NutsMethod *self, const Walker *walkers);
+/* Whether more rounds with their own scales would still get the chains somewhere. */
+bool nuts_chains_approaching(const NutsMethod *self);
+/* Whether a chain stands where the mass is negligible. */
+bool nuts_chain_lags(const NutsMethod *self, int chain);
+/* Moves the lagging chains onto others, sparing those that are catching up if `patient`. Returns how many lagged. */
+int nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient);
+/* The draws of the chains that do not lag, one chain after another. Sets `mean` and `spread`. */
+Cloud nuts_pool(NutsMethod *self, const Walker *walkers);
+/* Whether the `chains` equal parts of a pool, as nuts_pool last gave it, cover much the same ground. */
+bool nuts_chains_agree(const NutsMethod *self, const Cloud *pool, size_t chains);
+/* How many times wider than the draws a fitted metric may be. */
+double nuts_reach(const NutsMethod *self, const Walker *walkers);
+
+/* nuts_review.c */
+Review nuts_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason);
+void nuts_describe(const Method *method, json_t *record);
