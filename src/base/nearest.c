@@ -7,6 +7,9 @@
 /* Nobody mistypes a name past this length in a way that its start would not show. */
 enum { COMPARED = 64 };
 
+/* Names that share this many first letters are forms of one word, like params and parameters. */
+enum { STEM = 5 };
+
 static bool same_letter(char a, char b)
 {
     return g_ascii_tolower(a) == g_ascii_tolower(b);
@@ -41,7 +44,7 @@ const char *nearest_name(const char *name, const char *const *candidates, size_t
         const size_t other = strnlen(candidates[i], COMPARED), shorter = MIN(length, other);
         const size_t distance = edit_distance(name, length, candidates[i], other);
         const bool mistyped = distance <= (MAX(length, other) + 1) / 3;
-        const bool abbreviated = shorter >= 3 && g_ascii_strncasecmp(name, candidates[i], shorter) == 0;
+        const bool abbreviated = shorter >= 3 && g_ascii_strncasecmp(name, candidates[i], MIN(shorter, STEM)) == 0;
         if ((mistyped || abbreviated) && distance < least) {
             nearest = candidates[i];
             least = distance;

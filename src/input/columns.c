@@ -55,7 +55,7 @@ static bool check_row(const TableReading *table, const Records *records, GError 
     if (records->count >= table->named && records_filled(records) <= table->count)
         return true;
     const bool commas = records->delimiter == ',' && records->count > table->count;
-    return fail_input(error, "%s, line %zu: the row has %zu values, but the header has %zu names%s", table->path, line,
+    return fail_input(error, "%s, line %zu: the row's length is %zu, but the header's is %zu%s", table->path, line,
                       records->count, table->named,
                       commas ? " (a comma inside a number or a text needs quotes round the cell)" : "");
 }

@@ -5,11 +5,16 @@
 /* Enough rows to outvote a long title, and enough text for a few of the widest rows. */
 enum { SAMPLE_ROWS = 200, SAMPLE_BYTES = 4 << 20 };
 
+/* A comment may be prose, so it only breaks a tie between delimiters. */
+#define COMMENT_VOTE 0.01
+
 typedef struct {
     Place start, next;
     size_t count, filled; /* cells, and cells up to the last that holds anything */
     size_t present, numbers;
     bool decorative; /* units in brackets, or a rule of dashes */
+    bool number_first;
+    bool one_number; /* the whole line could be one, with a decimal comma */
 } Row;
 
 typedef struct {
@@ -21,12 +26,16 @@ typedef struct {
 
 static Row describe_row(const Records *records)
 {
-    Row row = {records->start, records->next, records->count, records_filled(records), .decorative = true};
+    Row row = {records->start, records->next, records->count + records->bad_quotes, records_filled(records),
+               .decorative = true};
+    row.number_first = records->count && cell_is_number(records->cells);
+    row.one_number = cell_is_number(&(Cell){row.start.at, strcspn(row.start.at, "\n"), false});
     for (const Cell *cell = records->cells; cell < records->cells + records->count; cell++) {
         if (cell_is_missing(cell))
             continue;
         row.present++;
-        row.numbers += cell_is_number(cell);
+        double infinite;
+        row.numbers += cell_is_number(cell) || cell_read_not_finite(cell, &infinite);
         row.decorative &= strchr("[(", *cell->text) || (cell->length > 1 && strspn(cell->text, "-=") >= cell->length);
         /* The blanks in "1, 2" only pad another delimiter. */
         if (records->delimiter == DELIMITER_BLANKS && !cell->quoted && strchr(",;|", cell->text[cell->length - 1]))
@@ -72,22 +81,42 @@ static void take_sample(Sample *sample, const char *text, char delimiter)
 }
 
 /* Whether the delimiter is more than something that a single column happens to contain. */
-static bool splits_columns(const Sample *sample)
+static bool splits_columns(const Sample *sample, bool needs_header)
 {
-    size_t begin = 0, split = 0, numbers = 0;
+    size_t begin = 0, split = 0, numbers = 0, whole_numbers = 0;
     while (begin < sample->first && !only_numbers(&sample->rows[begin]))
         begin++;
     for (size_t i = begin; i < sample->count; i++) {
         split += sample->rows[i].count > 1;
         numbers += sample->rows[i].numbers;
+        whole_numbers += sample->rows[i].one_number;
     }
     const bool headed_by_one = begin > 0 && sample->rows[begin - 1].count == 1;
-    const bool decimal_commas = sample->delimiter == ',' && sample->width == 2 && only_numbers(&sample->rows[begin]);
+    const bool decimal_commas = needs_header && 2 * whole_numbers > sample->count - begin;
     const bool phrases = sample->delimiter == DELIMITER_BLANKS && !numbers;
     return sample->width && 2 * split > sample->count - begin && !(headed_by_one && (decimal_commas || phrases));
 }
 
-static char choose_delimiter(Sample *sample, const char *text)
+/* From 0 to 1: how well a comment above the rows splits, as they do, into single words. */
+static double comment_agreement(const Sample *sample, const char *text)
+{
+    size_t most = 0;
+    for (const char *line = text; line < sample->rows[sample->first].start.at; line = strchr(line, '\n') + 1) {
+        if (!line_is_comment(line))
+            continue;
+        g_autofree char *comment = g_strndup(line, strcspn(line, "\n"));
+        g_auto(Records) records = records_open((Place){comment + strspn(comment, " \t#"), 1}, sample->delimiter);
+        if (!records_next(&records) || describe_row(&records).count != sample->width)
+            continue;
+        size_t words = 0;
+        for (size_t i = 0; i < records.count; i++)
+            words += !memchr(records.cells[i].text, ' ', records.cells[i].length);
+        most = MAX(most, words);
+    }
+    return (double)most / sample->width;
+}
+
+static char choose_delimiter(Sample *sample, const char *text, bool needs_header)
 {
     /* On a tie the earlier wins, since the later ones also turn up inside cells. */
     static const char delimiters[] = {'\t', ';', '|', ',', DELIMITER_BLANKS};
@@ -95,22 +124,26 @@ static char choose_delimiter(Sample *sample, const char *text)
     double best = 0;
     for (size_t i = 0; i < sizeof delimiters; i++) {
         take_sample(sample, text, delimiters[i]);
-        if (splits_columns(sample) && support(sample, sample->width) > best) {
-            best = support(sample, sample->width);
+        if (!splits_columns(sample, needs_header))
+            continue;
+        const double votes = support(sample, sample->width) + COMMENT_VOTE * comment_agreement(sample, text);
+        if (votes > best) {
+            best = votes;
             chosen = delimiters[i];
         }
     }
     return chosen;
 }
 
-/* The first row that is surely data, because it is all numbers or has as many as the next. `count` if none is. */
+/* The first row that is surely data, because it is mostly numbers or has as many as the next. `count` if none is. */
 static size_t find_data(const Sample *sample)
 {
     for (size_t i = 0; i < sample->count; i++) {
         const Row *row = &sample->rows[i];
         const bool last = i + 1 == sample->count;
         const bool steady = row->numbers && (last || (row[1].count == row->count && row[1].numbers == row->numbers));
-        if (only_numbers(row) || (row->count == sample->width && steady))
+        if (only_numbers(row) || (row->number_first && 2 * row->numbers > row->present) ||
+            (row->count == sample->width && steady))
             return i;
     }
     return sample->count;
@@ -222,7 +255,8 @@ static Header find_row_header(const Sample *sample, size_t count, const Row *dat
     Header best = {0};
     for (size_t i = 0; i < count; i++) {
         const Row *row = &sample->rows[i];
-        const bool after_gap = i > 0 && row->start.line > row[-1].next.line && !row->numbers && i == *body;
+        const bool after_gap =
+            i > 0 && row->start.line > row[-1].next.line && !row->numbers && row->present == row->count && i == *body;
         if (prefer(&best, rate_header(row->start.at, row->next.at, sample, data, wanted), after_gap))
             *body = i + 1;
     }
@@ -234,6 +268,9 @@ static void find_header(Layout *layout, const char *text, const Sample *sample, 
     const size_t first_data = find_data(sample);
     const bool all_text = first_data == sample->count;
     const Row *data = &sample->rows[all_text ? sample->first : first_data];
+    for (const Row *row = data; data->count != sample->width && row < sample->rows + sample->count; row++)
+        if (row->count == sample->width)
+            data = row;
     size_t body = all_text ? sample->first : first_data;
     Header header = find_row_header(sample, all_text ? body + 1 : body, data, wanted, &body);
 
@@ -260,7 +297,7 @@ static void find_header(Layout *layout, const char *text, const Sample *sample, 
 Layout layout_detect(const char *text, GHashTable *wanted)
 {
     g_autofree Sample *sample = g_new0(Sample, 1);
-    take_sample(sample, text, choose_delimiter(sample, text));
+    take_sample(sample, text, choose_delimiter(sample, text, wanted != NULL));
     Layout layout = {.delimiter = sample->delimiter, .width = sample->width, .body = {text, 1}};
     if (layout.width)
         find_header(&layout, text, sample, wanted);

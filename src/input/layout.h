@@ -12,7 +12,7 @@ typedef struct {
 } Layout;
 
 /* Where a title, a comment or a row of units could pass for the header, the one with the most identifiers in the set
- * `wanted` is taken. That may be NULL. */
+ * `wanted` is taken. It is NULL for a file that needs no header. */
 Layout layout_detect(const char *text, GHashTable *wanted);
 void layout_clear(Layout *layout);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Layout, layout_clear)

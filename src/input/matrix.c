@@ -1,6 +1,5 @@
 #include "input/matrix.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "input/layout.h"
@@ -16,17 +15,6 @@ typedef struct {
     Marks marks;
 } Reading;
 
-static bool read_not_finite(const Cell *cell, double *number)
-{
-    if (cell_is_one_of(cell, (const char *[]){"nan", "-nan", "+nan", NULL}))
-        *number = NAN;
-    else if (cell_is_one_of(cell, (const char *[]){"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity", NULL}))
-        *number = *cell->text == '-' ? -INFINITY : INFINITY;
-    else
-        return false;
-    return true;
-}
-
 static bool read_row(Reading *reading, const Records *records, GError **error)
 {
     Matrix *matrix = reading->matrix;
@@ -39,8 +27,8 @@ static bool read_row(Reading *reading, const Records *records, GError **error)
     if (records->bad_quotes || !count)
         return fail_input(error, "%s, line %zu: expected a row of numbers", reading->path, line);
     if (count != matrix->columns)
-        return fail_input(error, "%s, line %zu: the row has %zu values, but line %zu has %zu", reading->path, line,
-                          count, reading->first_line, matrix->columns);
+        return fail_input(error, "%s, line %zu: the row's length is %zu, but that of line %zu is %zu", reading->path,
+                          line, count, reading->first_line, matrix->columns);
     if (matrix->rows == reading->capacity) {
         reading->capacity = 2 * reading->capacity + 1;
         matrix->values = g_renew(double, matrix->values, reading->capacity *count);
@@ -49,7 +37,7 @@ static bool read_row(Reading *reading, const Records *records, GError **error)
     for (size_t i = 0; i < count; i++) {
         const Cell *cell = &records->cells[reading->labels + i];
         if (marks_read(&reading->marks, cell, line, &row[i]) ||
-            (reading->kind == MATRIX_CHAIN && read_not_finite(cell, &row[i])))
+            (reading->kind == MATRIX_CHAIN && cell_read_not_finite(cell, &row[i])))
             continue;
         g_autofree char *excerpt = text_excerpt(cell->text, cell->length);
         return fail_input(error, "%s, line %zu: value %zu is `%s`, not a number", reading->path, line, i + 1, excerpt);
@@ -64,9 +52,9 @@ static bool holds_numbers(char **names)
     for (char **name = names; *name; name++) {
         const Cell cell = {*name, strlen(*name), false};
         double number;
-        numbers += cell_is_number(&cell) || read_not_finite(&cell, &number);
+        numbers += cell_is_number(&cell) || cell_read_not_finite(&cell, &number);
     }
-    return **names && 2 * numbers >= g_strv_length(names);
+    return **names && (2 * numbers >= g_strv_length(names) || g_ascii_isdigit(names[0][**names == '-']));
 }
 
 /* pandas and R write row labels under an empty name, and pandas numbers columns that have none. */

@@ -1,6 +1,7 @@
 #include "input/records.h"
 
 #include <csv.h>
+#include <math.h>
 #include <string.h>
 
 #include "input/number.h"
@@ -208,4 +209,15 @@ bool cell_is_number(const Cell *cell)
 {
     double number;
     return number_parse(cell->text, cell->length, '.', &number) || number_parse(cell->text, cell->length, ',', &number);
+}
+
+bool cell_read_not_finite(const Cell *cell, double *number)
+{
+    if (cell_is_one_of(cell, (const char *[]){"nan", "-nan", "+nan", NULL}))
+        *number = NAN;
+    else if (cell_is_one_of(cell, (const char *[]){"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity", NULL}))
+        *number = *cell->text == '-' ? -INFINITY : INFINITY;
+    else
+        return false;
+    return true;
 }

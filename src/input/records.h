@@ -53,3 +53,6 @@ bool cell_is_one_of(const Cell *cell, const char *const *words);
 
 /* Whether it is a number with either decimal mark. */
 bool cell_is_number(const Cell *cell);
+
+/* Reads nan and inf, as C, Fortran and Python print them. */
+bool cell_read_not_finite(const Cell *cell, double *number);

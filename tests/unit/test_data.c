@@ -1,0 +1,357 @@
+#include "check.h"
+
+#include <glib/gstdio.h>
+
+#include "input/covmat.h"
+#include "input/data.h"
+#include "input/matrix.h"
+
+#define FILE_NAME "d.csv"
+
+static void save(const char *text)
+{
+    FILE *file = fopen(FILE_NAME, "w");
+    assert_non_null(file);
+    fputs(text, file);
+    fclose(file);
+}
+
+static bool read_dataset(const char *file, const char *dataset, DataArray *array, GError **error)
+{
+    if (!g_str_equal(file, "f.h5") || !g_str_has_prefix(dataset, "/a/"))
+        return fail_input(error, "no such dataset");
+    array->shape = DATA_VECTOR;
+    array->rows = 2;
+    array->values = g_new(double, 2);
+    array->values[0] = 1;
+    array->values[1] = g_str_equal(dataset, "/a/gap") ? NAN : 2;
+    return true;
+}
+
+static void describe_array(const DataArray *array, GString *text)
+{
+    g_string_append_printf(text, "%s%s=", text->len ? " " : "", array->name);
+    if (array->unusable) {
+        g_string_append_printf(text, "<%s>", array->unusable);
+        return;
+    }
+    for (size_t i = 0; i < array->rows * array->columns; i++) {
+        g_string_append(text, !i ? "" : array->shape == DATA_MATRIX && i % array->columns == 0 ? "/" : ",");
+        if (array->levels)
+            g_string_append_printf(text, "'%s'", array->levels[(size_t)array->values[i]]);
+        else
+            g_string_append_printf(text, "%.17g", array->values[i]);
+    }
+}
+
+/* The data as "x=1,2 name='a','b' m=1,0/0,1 formula:c", or the error. The model uses x and y. */
+static char *load(const Team *team, const char *lines)
+{
+    g_autofree char *text = g_strdup_printf("[data]\n%s\n[likelihood]\ny = normal(x, 1)", lines);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Config) config = config_parse(text, "a.ini", NULL, &error);
+    assert_non_null(config);
+    g_autoptr(Data) data = data_load(team, config, read_dataset, &error);
+    if (!data)
+        return g_strdup_printf("error %d: %s", error_status(error), error->message);
+    GString *description = g_string_new(NULL);
+    for (guint i = 0; i < data->arrays->len; i++)
+        describe_array(data->arrays->pdata[i], description);
+    for (guint i = 0; i < data->formulas->len; i++)
+        g_string_append_printf(description, " formula:%s", ((Entry *)data->formulas->pdata[i])->key);
+    return g_string_free(description, FALSE);
+}
+
+/* In `pattern`, * stands for any text. */
+static void assert_loads(const char *lines, const char *file, const char *pattern)
+{
+    save(file);
+    g_autofree char *result = load(&team_of_one, lines);
+    if (!g_pattern_match_simple(pattern, result))
+        fail_msg("%s\n%s\ngave     %s\nexpected %s", lines, file, result, pattern);
+}
+
+static void assert_files(const char *lines, const char *const (*cases)[2], size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        assert_loads(lines, cases[i][0], cases[i][1]);
+}
+
+static void tables_as_people_save_them(void **state G_GNUC_UNUSED)
+{
+    static const char *const files[] = {
+        "x,y\n1.5,2\n-3,4000",
+        "x;y\r\n1,5;2\r\n-3;4000\r\n",
+        "x\t\ty\n1.5\t2\n-3\t\t\t4000\n",
+        "x y\n1,5 2\n-3 4000\n",
+        "x,y\n\"1,5\",2\n-3,4000\n",
+        "x | y\n--|--\n1.5 | 2\n-3 | 4000\n",
+        "# my data\n# x y\n# m kg\n1.5D+00 2 # good\n-3 4.0D+03\n",
+        "# x y\n1.5,2\n-3,4000 # good\n",
+        "#x,y\n1.5,2\n# 9,9\n-3,4000\n",
+        "My data\nx y\n1.5 2\n-3 4000\n",
+        "Run 7\nx y\n1.5 2\n-3 4000\n",
+        "Results, 2020\n\nx,y\n1.5,2\n-3,4000\n",
+        "Title,,\n,,\nx,y,\n1.5,2,\n,,\n-3,4000,a note\n",
+        "sep=;\nx;y\n1.5;2;\n-3;4000;\n",
+        "x,y\n[m],[kg]\n1.5,2\n-3,4000\n",
+        ",x,y\n0,1.5,2\n1,-3,4000\n",
+        "\"x\" \"y\"\n\"1\" 1.5 2\n\"2\" -3 4000\n",
+        "My data\nx, y\n1.5, 2\n\u22123,\u00A04000\n",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        assert_loads("t = d.csv", files[i], "x=1.5,-3 y=2,4000");
+}
+
+static void names_and_texts(void **state G_GNUC_UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"Mass (kg),2020,%,x\n1,2,3,4", "Mass_kg=1 _2020=2 column_3=3 x=4"},
+        {"# t [s] v (m/s)\n1 2", "t_s=1 v_m_s=2"},
+        {"air speed   x\n1 2", "air_speed=1 x=2"},
+        {"mass (kg)\n1\n2", "mass_kg=1,2"},
+        {"y\n1,5\n2\n3,25", "y=1.5,2,3.25"},
+        {"town\nNew York\nSt Paul\nRome", "town='New York','St Paul','Rome'"},
+        {"id,2019,2020\na,1,2\nb,3,4", "id='a','b' _2019=1,3 _2020=2,4"},
+        {"a,b\nc,d\ne,f", "a='c','e' b='d','f'"},
+        {"# name x\nNa 1\nK 2", "name='Na','K' x=1,2"},
+        {"x,note\n1,\"a, \"\"b\"\"\n#c\"\n2,5\" nail\n3,\"NA\"", "x=1,2,3 note='a, \"b\"\n#c','5\" nail','NA'"},
+        {"x\ttown\n1\tNew York\n2\tRome", "x=1,2 town='New York','Rome'"},
+        {"x,y\n1,TRUE\n2,False", "x=1,2 y=1,0"},
+        {"x\n9007199254740992\n9007199254740993", "x='9007199254740992','9007199254740993'"},
+        {"x\n10000000000000000\n1", "x=10000000000000000,1"},
+        {"x;y\n1,125;2", "x=1.125 y=2"},
+        {"x\ty\n1,125\t0,5", "x=1.125 y=0.5"},
+        {"1\n2\n3", "t=1,2,3"},
+    };
+    assert_files("t = d.csv", cases, G_N_ELEMENTS(cases));
+    assert_loads("y = d.csv", "# measured\n1\n2", "y=1,2");
+}
+
+static void flaws_stay_in_their_column(void **state G_GNUC_UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"x,y\n1,2\n\n3,\n", "x=1,3 y=<d.csv, line 4: a value is missing in the column `y`>"},
+        {"x,y\nNA,NA\n3,4", "x=<*line 2*missing*> y=<*line 2*missing*>"},
+        {"x,y\n1,2\n#N/A,4", "x=<*line 3*missing*> y=2,4"},
+        {"x y\n1 2\n3 #N/A", "x=1,3 y=<*line 3*missing*>"},
+        {"x\ty\n1\t2\n\t4\n5\t6", "x=<*line 3*missing*> y=2,4,6"},
+        {"x\n1\n\"\"\n2", "x=<*line 3*missing*>"},
+        {"x\ty\n1,234\t2", "x=<*line 2: the comma in `1,234` could mark decimals or thousands*> y=2"},
+        {"x;y\n1.234;2,5", "x=<*the point in `1.234`*> y=2.5"},
+        {"x;y\n1,5;1\n2.5;2", "x=<*has a comma but*> y=1,2"},
+        {"x,y,x\n1,2,3", "x=<*both called x*> y=2"},
+        {"x,town\n1,K\xF6ln", "x=1 town=<*line 2*not UTF-8*>"},
+    };
+    assert_files("t = d.csv", cases, G_N_ELEMENTS(cases));
+}
+
+static void broken_tables_are_refused(void **state G_GNUC_UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"x,y\n1,2\n3\n5,6", "error 2: a.ini:2: d.csv, line 3: the row's length is 1*"},
+        {"x,y\n1\n3,4\n5,6", "error 2: *line 2: the row's length is 1*"},
+        {"x,y\n1,2\n3,4,5\n5,6", "error 2: *line 3: the row's length is 3*"},
+        {"x,y\n1,5,2,5\n3,5,4,5", "error 2: *"},
+        {"x,y\n1,\"a\n2,b", "error 2: *line 2: a quote is not closed"},
+        {"x,y\n0,z\n1,\"a\n2,\"b\"\n3,c", "error 2: *line 3: a quote is not closed"},
+        {"id,x\na,1\nb,2\nTotal,3", "error 2: *line 4*row of totals*"},
+        {"1,2\n3,4", "error 2: *no header*matrix(d.csv)*"},
+        {"x,y\n", "error 2: *no rows of data"},
+        {"", "error 2: *holds no numbers"},
+    };
+    assert_files("t = d.csv", cases, G_N_ELEMENTS(cases));
+}
+
+static void matrices(void **state G_GNUC_UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"1 2\n3 4", "m=1,2/3,4"},
+        {"1,2\n3,4", "m=1,2/3,4"},
+        {"# a note\n1;2\n3;4", "m=1,2/3,4"},
+        {"A covariance\n\n1 2\n3 4", "m=1,2/3,4"},
+        {"Covariance\n1,2\n3,4", "m=1,2/3,4"},
+        {",a,b\na,1,2\nb,3,4", "m=1,2/3,4"},
+        {",0,1\n0,1,2\n1,3,4", "m=1,2/3,4"},
+        {"2\n1\n2\n3\n4", "m=1,2/3,4"},
+        {"1 2x\n3 4", "error 2: *line 1: value 2 is `2x`*"},
+        {"1 2x 3y\n3 4 5", "error 2: *line 1*"},
+        {"nan nan\n3 4", "error 2: *line 1*"},
+        {"1 2\n3 4\n5", "error 2: *line 3: the row's length is 1*"},
+        {"1\n2 3\n4 5 6", "error 2: *"},
+    };
+    assert_files("m = matrix( \"d.csv\" )", cases, G_N_ELEMENTS(cases));
+}
+
+static void values_in_the_config(void **state G_GNUC_UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"c = 2.5e1\nv = [1, -2 3,]\nm = [[1, 2], [3, 4]]", "c=25 v=1,-2,3 m=1,2/3,4"},
+        {"a = 2 * pi\nt = d.csv\nb = t.x\nc = 2 / 1.e3", "x=1 formula:a formula:b formula:c"},
+        {"v = f.h5:/a/b\nm = matrix(f.h5:/a/b)", "v=1,2 m=1/2"},
+        {"v = f.h5:/a/gap", "v=<f.h5:/a/gap, element 2: *missing*>"},
+        {"v = f.h5:/b", "error 2: a.ini:2: no such dataset"},
+        {"e = e.csv", "error 2: a.ini:2: cannot read e.csv: No such file*"},
+        {"v = [1, two]", "error 2: a.ini:2: expected a number*"},
+        {"v = []", "error 2: *expected a number*"},
+        {"v = [1, 2", "error 2: *not closed*"},
+        {"v = [1] * 2", "error 2: *nothing may follow*"},
+        {"m = [[1, 2], [3]]", "error 2: *must have 2 values*"},
+        {"my data = 1", "error 2: *not a name*"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_loads(cases[i][0], "x\n1", cases[i][1]);
+}
+
+typedef struct {
+    const char *delimiter, *end;
+    bool decimal_commas, quotes, fortran;
+} Style;
+
+static void write_cell(GString *file, const Style *style, const char *text, bool last)
+{
+    const bool quoted = style->quotes || strpbrk(text, style->delimiter);
+    g_string_append_printf(file, quoted ? "\"%s\"%s" : "%s%s", text, last ? style->end : style->delimiter);
+}
+
+static void write_number(GString *file, const Style *style, double value, bool last)
+{
+    g_autofree char *text = g_strdup_printf(style->fortran ? "%.16E" : "%.17g", value);
+    g_strdelimit(text, "E", 'D');
+    write_cell(file, style, g_strdelimit(text, ".", style->decimal_commas ? ',' : '.'), last);
+}
+
+#define PICK(random, ...)                                                                                              \
+    (const char *[]){__VA_ARGS__}[g_rand_int_range(random, 0, G_N_ELEMENTS(((const char *[]){__VA_ARGS__})))]
+
+static char *write_table(const Style *style, GRand *mess, guint32 seed)
+{
+    g_autoptr(GRand) content = g_rand_new_with_seed(seed);
+    const int rows = g_rand_int_range(content, 1, 12), columns = g_rand_int_range(content, 2, 5);
+    const int text_column = g_rand_int_range(content, 0, 2 * columns);
+    GString *file = g_string_new(mess ? PICK(mess, "", "\xEF\xBB\xBF") : "");
+    g_string_append(file,
+                    mess ? PICK(mess, "", "# made on 1 May\n", "Table 1: what we measured\n\n", "Results\n") : "");
+    g_string_append(file, mess ? PICK(mess, "", "", "# ") : "");
+    for (int j = 0; j < columns; j++)
+        write_cell(file, style, (const char *[]){"x", "y", "sigma", "w"}[j], j + 1 == columns);
+    for (int i = 0; i < rows; i++) {
+        g_string_append(file, mess ? PICK(mess, "", "", "", "\n", " \n", "# a, b; c\n") : "");
+        for (int j = 0; j < columns; j++) {
+            if (j == text_column)
+                write_cell(file, style, PICK(content, "Cook", "St Louis", "Lake, West", "a;b"), j + 1 == columns);
+            else
+                write_number(file, style, g_rand_double_range(content, -100, 100), j + 1 == columns);
+        }
+    }
+    return g_string_free(file, FALSE);
+}
+
+static void any_style_reads_like_the_clean_one(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (guint32 seed = 0; seed < 2000; seed++) {
+        g_autofree char *clean = write_table(&(Style){.delimiter = ",", .end = "\n"}, NULL, seed);
+        save(clean);
+        g_autofree char *expected = load(&team_of_one, "t = d.csv");
+        assert_true(g_pattern_match_simple("x=* y=*", expected) && !strchr(expected, '<'));
+        Style style = {.delimiter = PICK(random, ",", ", ", ";", "\t", " ", "   ")};
+        style.end = PICK(random, "\n", "\r\n", "\r");
+        style.decimal_commas = *style.delimiter != ',' && g_rand_boolean(random);
+        style.quotes = g_rand_boolean(random);
+        style.fortran = g_rand_boolean(random);
+        g_autofree char *messy = write_table(&style, random, seed);
+        assert_loads("t = d.csv", messy, expected);
+    }
+}
+
+/* Rank 0 records its broadcasts and rank 1 plays them back. */
+static GByteArray *wire;
+
+static void broadcast_by_wire(const Team *team, void *data, size_t size)
+{
+    if (team->rank == 0) {
+        g_byte_array_append(wire, data, size);
+    } else {
+        assert_true(size <= wire->len);
+        memcpy(data, wire->data, size);
+        g_byte_array_remove_range(wire, 0, size);
+    }
+}
+
+static void other_ranks_receive_without_reading(void **state G_GNUC_UNUSED)
+{
+    const char *lines = "c = 2\nf = 2 * c\nt = d.csv\nm = [[1, 2], [3, 4]]";
+    wire = g_byte_array_new();
+    save("x,y,name\n1,,b\n\n2,3,a");
+    g_autofree char *first = load(&(Team){0, 2, broadcast_by_wire, team_of_one.agree}, lines);
+    g_remove(FILE_NAME);
+    g_autofree char *second = load(&(Team){1, 2, broadcast_by_wire, team_of_one.agree}, lines);
+    assert_true(g_pattern_match_simple("c=2 x=1,2 y=<*> name='b','a' m=1,2/3,4 formula:f", first));
+    assert_string_equal(first, second);
+    assert_int_equal(wire->len, 0);
+    g_byte_array_unref(wire);
+}
+
+static void a_chain_may_be_cut(void **state G_GNUC_UNUSED)
+{
+    save("# weight a\n1 -inf\n2 0.5\n3 0.2");
+    g_autoptr(Matrix) chain = matrix_read(FILE_NAME, MATRIX_CHAIN, NULL);
+    assert_true(chain->rows == 2 && chain->columns == 2 && chain->values[1] == -INFINITY);
+    assert_string_equal(chain->names[1], "a");
+    save("# weight a\n1 0.");
+    g_autoptr(Matrix) empty = matrix_read(FILE_NAME, MATRIX_CHAIN, NULL);
+    assert_int_equal(empty->rows, 0);
+}
+
+static void a_covmat_comes_back_exactly(void **state G_GNUC_UNUSED)
+{
+    const Covmat written = {2, (char *[]){"b[1]", "z[St Louis]", NULL},
+                            (double[]){1e-40 / 3, -1e-11, -1e-11, 1e20 / 7}};
+    assert_true(covmat_write(&written, FILE_NAME, NULL));
+    g_autoptr(Covmat) covmat = covmat_read(FILE_NAME, NULL);
+    assert_memory_equal(covmat->matrix, written.matrix, 4 * sizeof(double));
+    assert_string_equal(covmat->names[1], "z[St Louis]");
+}
+
+static void bad_covmats_are_refused(void **state G_GNUC_UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"1 0.5\n0.4 1", "not symmetric"},
+        {"1 2\n2 1", "not positive definite"},
+        {"1 0\n0 0", "row 2"},
+        {"1 0 0\n0 1 0", "square"},
+        {"# a a\n1 0\n0 1", "twice"},
+        {"# a b c\n1 0\n0 1", "must name each"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        save(cases[i][0]);
+        g_autoptr(GError) error = NULL;
+        assert_null(covmat_read(FILE_NAME, &error));
+        assert_non_null(strstr(error->message, cases[i][1]));
+    }
+}
+
+int main(void)
+{
+    g_autofree char *folder = g_dir_make_tmp("mcmc-data-XXXXXX", NULL);
+    if (!folder || g_chdir(folder))
+        return 1;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tables_as_people_save_them),
+        cmocka_unit_test(names_and_texts),
+        cmocka_unit_test(flaws_stay_in_their_column),
+        cmocka_unit_test(broken_tables_are_refused),
+        cmocka_unit_test(matrices),
+        cmocka_unit_test(values_in_the_config),
+        cmocka_unit_test(any_style_reads_like_the_clean_one),
+        cmocka_unit_test(other_ranks_receive_without_reading),
+        cmocka_unit_test(a_chain_may_be_cut),
+        cmocka_unit_test(a_covmat_comes_back_exactly),
+        cmocka_unit_test(bad_covmats_are_refused),
+    };
+    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    g_remove(FILE_NAME);
+    g_rmdir(folder);
+    return failures;
+}
