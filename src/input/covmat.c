@@ -39,7 +39,7 @@ static bool check_names(char **names, const char *path, GError **error)
 
 Covmat *covmat_read(const char *path, GError **error)
 {
-    g_autoptr(Matrix) matrix = matrix_read(path, MATRIX_COMPLETE, error);
+    g_autoptr(Matrix) matrix = matrix_read(path, error);
     if (!matrix)
         return NULL;
     if (matrix->rows != matrix->columns) {

@@ -151,7 +151,7 @@ static bool load_matrix(const Loading *loading, const char *source, DataArray *a
         return loaded;
     }
     g_autofree char *path = config_resolve(loading->config, source);
-    g_autoptr(Matrix) matrix = matrix_read(path, MATRIX_COMPLETE, error);
+    g_autoptr(Matrix) matrix = matrix_read(path, error);
     if (!matrix)
         return false;
     take_matrix(array, matrix, path);
@@ -162,7 +162,7 @@ static bool load_matrix(const Loading *loading, const char *source, DataArray *a
 static bool load_headless(const Loading *loading, const Entry *entry, const char *text, const char *path,
                           GError **error)
 {
-    g_autoptr(Matrix) matrix = matrix_parse(text, path, MATRIX_COMPLETE, error);
+    g_autoptr(Matrix) matrix = matrix_parse(text, path, error);
     if (!matrix)
         return false;
     if (matrix->rows > 1 && matrix->columns > 1)

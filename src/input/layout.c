@@ -30,7 +30,8 @@ static Row describe_row(const Records *records)
                .decorative = true};
     row.number_first = records->count && cell_is_number(records->cells);
     row.one_number = cell_is_number(&(Cell){row.start.at, strcspn(row.start.at, "\n"), false});
-    for (const Cell *cell = records->cells; cell < records->cells + records->count; cell++) {
+    for (size_t i = 0; i < records->count; i++) {
+        const Cell *cell = &records->cells[i];
         if (cell_is_missing(cell))
             continue;
         row.present++;
@@ -149,11 +150,32 @@ static size_t find_data(const Sample *sample)
     return sample->count;
 }
 
-char *layout_identifier(const char *header)
+/* Greek letters by their names, and accented ones without the accent. */
+static char *spell_in_ascii(const char *text)
 {
+    static const char *const greek[] = {"alpha",   "beta", "gamma", "delta",  "epsilon", "zeta", "eta",
+                                        "theta",   "iota", "kappa", "lambda", "mu",      "nu",   "xi",
+                                        "omicron", "pi",   "rho",   "sigma",  "sigma",   "tau",  "upsilon",
+                                        "phi",     "chi",  "psi",   "omega"};
+    g_autoptr(GString) spelled = g_string_new(NULL);
+    for (; *text; text = g_utf8_next_char(text)) {
+        const gunichar c = g_utf8_get_char(text), letter = g_unichar_tolower(c) - 0x3B1;
+        if (letter < G_N_ELEMENTS(greek))
+            g_string_append_printf(spelled, "%c%s ",
+                                   g_unichar_isupper(c) ? g_ascii_toupper(*greek[letter]) : *greek[letter],
+                                   greek[letter] + 1);
+        else
+            g_string_append_unichar(spelled, c);
+    }
+    return g_str_to_ascii(spelled->str, "C");
+}
+
+char *layout_identifier(const char *written)
+{
+    g_autofree char *ascii = spell_in_ascii(written);
     GString *name = g_string_new(NULL);
     bool gap = false;
-    for (; *header; header++) {
+    for (const char *header = ascii; *header; header++) {
         if (!g_ascii_isalnum(*header) && *header != '_') {
             gap = true;
             continue;

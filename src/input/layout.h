@@ -18,4 +18,4 @@ void layout_clear(Layout *layout);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Layout, layout_clear)
 
 /* A header as a formula names it: "mass (kg)" is mass_kg. Empty if it has no letter or digit. */
-char *layout_identifier(const char *header);
+char *layout_identifier(const char *written);

@@ -8,22 +8,24 @@
 
 typedef struct {
     const char *path;
-    MatrixKind kind;
+    bool chain;
+    char delimiter;
     Matrix *matrix;
     size_t capacity, first_line;
     size_t labels; /* 1 if each row begins with one */
     Marks marks;
 } Reading;
 
+static size_t count_values(const Reading *reading, const Records *records)
+{
+    const size_t filled = records_filled(records);
+    return filled - MIN(reading->labels, filled);
+}
+
 static bool read_row(Reading *reading, const Records *records, GError **error)
 {
     Matrix *matrix = reading->matrix;
-    const size_t line = records->start.line, filled = records_filled(records);
-    const size_t count = filled - MIN(reading->labels, filled);
-    if (!matrix->rows) {
-        matrix->columns = count;
-        reading->first_line = line;
-    }
+    const size_t line = records->start.line, count = count_values(reading, records);
     if (records->bad_quotes || !count)
         return fail_input(error, "%s, line %zu: expected a row of numbers", reading->path, line);
     if (count != matrix->columns)
@@ -36,8 +38,7 @@ static bool read_row(Reading *reading, const Records *records, GError **error)
     double *row = matrix->values + matrix->rows++ * count;
     for (size_t i = 0; i < count; i++) {
         const Cell *cell = &records->cells[reading->labels + i];
-        if (marks_read(&reading->marks, cell, line, &row[i]) ||
-            (reading->kind == MATRIX_CHAIN && cell_read_not_finite(cell, &row[i])))
+        if (marks_read(&reading->marks, cell, line, &row[i]) || (reading->chain && cell_read_not_finite(cell, &row[i])))
             continue;
         g_autofree char *excerpt = text_excerpt(cell->text, cell->length);
         return fail_input(error, "%s, line %zu: value %zu is `%s`, not a number", reading->path, line, i + 1, excerpt);
@@ -73,44 +74,82 @@ static void find_start(Reading *reading, Layout *layout, const char *text)
     }
 }
 
-static bool read_rows(Reading *reading, const char *text, GError **error)
+/* Returns the place of the first row. */
+static Place begin(Reading *reading, const char *text)
 {
     g_auto(Layout) layout = layout_detect(text, NULL);
     find_start(reading, &layout, text);
-    g_auto(Records) records = records_open(layout.body, layout.delimiter);
-    while (records_next(&records))
-        if (!read_row(reading, &records, error))
-            return false;
-
+    reading->delimiter = layout.delimiter;
     Matrix *matrix = reading->matrix;
-    if (!matrix->rows && reading->kind == MATRIX_COMPLETE)
-        return fail_input(error, "%s holds no numbers", reading->path);
-    g_autofree char *doubt = marks_doubt(&reading->marks, &reading->marks, layout.delimiter);
-    if (doubt)
-        return fail_input(error, "%s, %s", reading->path, doubt);
+    g_auto(Records) first = records_open(layout.body, layout.delimiter);
+    if (records_next(&first)) {
+        reading->first_line = first.start.line;
+        matrix->columns = count_values(reading, &first);
+    }
     if (layout.names && g_strv_length(layout.names) == reading->labels + matrix->columns)
         matrix->names = g_strdupv(layout.names + reading->labels);
     matrix->unmatched_header = !matrix->names && line_is_comment(text);
-    return true;
+    return layout.body;
 }
 
-Matrix *matrix_parse(const char *text, const char *path, MatrixKind kind, GError **error)
+static bool check_marks(const Reading *reading, GError **error)
+{
+    g_autofree char *doubt = marks_doubt(&reading->marks, &reading->marks, reading->delimiter);
+    return !doubt || fail_input(error, "%s, %s", reading->path, doubt);
+}
+
+Matrix *matrix_parse(const char *text, const char *path, GError **error)
 {
     g_autoptr(Matrix) matrix = g_new0(Matrix, 1);
-    Reading reading = {.path = path, .kind = kind, .matrix = matrix};
-    return read_rows(&reading, text, error) ? g_steal_pointer(&matrix) : NULL;
+    Reading reading = {.path = path, .matrix = matrix};
+    const Place first = begin(&reading, text);
+    g_auto(Records) records = records_open(first, reading.delimiter);
+    while (records_next(&records))
+        if (!read_row(&reading, &records, error))
+            return NULL;
+    if (!matrix->rows) {
+        fail_input(error, "%s holds no numbers", path);
+        return NULL;
+    }
+    return check_marks(&reading, error) ? g_steal_pointer(&matrix) : NULL;
 }
 
-Matrix *matrix_read(const char *path, MatrixKind kind, GError **error)
+Matrix *matrix_read(const char *path, GError **error)
 {
     g_autofree char *text = text_read(path, DATA_FILE_LIMIT, error);
-    if (!text)
-        return NULL;
-    if (kind == MATRIX_CHAIN) { /* without its line end, even a full row may have lost digits */
-        char *last_end = strrchr(text, '\n');
-        *(last_end ? last_end : text) = '\0';
-    }
-    return matrix_parse(text, path, kind, error);
+    return text ? matrix_parse(text, path, error) : NULL;
+}
+
+/* Without its line end even a full row may have lost digits, unless it is as long as the one before. */
+static bool is_cut(const Reading *reading, const Records *last, size_t usual_length)
+{
+    const size_t length = strcspn(last->start.at, "\n");
+    return count_values(reading, last) < reading->matrix->columns ||
+           (!last->start.at[length] && length != usual_length);
+}
+
+bool matrix_read_chain(const char *path, MatrixVisitor *visit, void *context, bool *cut, GError **error)
+{
+    g_auto(TextStream) stream = {0};
+    g_autoptr(Matrix) block = g_new0(Matrix, 1);
+    Reading reading = {.path = path, .chain = true, .matrix = block};
+    size_t line = 1, previous_length = 0;
+    *cut = false;
+    do {
+        if (!text_stream_next(&stream, path, error))
+            return false;
+        const Place first = line == 1 ? begin(&reading, stream.block->str) : (Place){stream.block->str, line};
+        g_auto(Records) records = records_open(first, reading.delimiter);
+        for (block->rows = 0; records_next(&records); previous_length = records.next.at - records.start.at - 1) {
+            *cut = stream.ended && !*records.next.at && is_cut(&reading, &records, previous_length);
+            if (!*cut && !read_row(&reading, &records, error))
+                return false;
+        }
+        line = records.next.line;
+        if (!check_marks(&reading, error) || (block->rows && !visit(context, block, error)))
+            return false;
+    } while (!stream.ended);
+    return true;
 }
 
 void matrix_free(Matrix *matrix)

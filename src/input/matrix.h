@@ -10,15 +10,17 @@ typedef struct {
     bool unmatched_header; /* the file begins with a # line, but has no such names */
 } Matrix;
 
-typedef enum {
-    MATRIX_COMPLETE, /* at least one number, and all finite */
-    MATRIX_CHAIN,    /* a program may still be writing it: any number of rows, the last perhaps cut; nan and inf too */
-} MatrixKind;
-
-Matrix *matrix_read(const char *path, MatrixKind kind, GError **error);
+/* There is at least one number, and all are finite. */
+Matrix *matrix_read(const char *path, GError **error);
 
 /* The same for normalised text. `path` is for messages. */
-Matrix *matrix_parse(const char *text, const char *path, MatrixKind kind, GError **error);
+Matrix *matrix_parse(const char *text, const char *path, GError **error);
+
+typedef bool MatrixVisitor(void *context, const Matrix *block, GError **error);
+
+/* Visits a sampler's text output in blocks of rows, if it has any. They may hold nan and inf. The writer may have been
+ * stopped in the last row, which is then dropped, and `cut` says so. */
+bool matrix_read_chain(const char *path, MatrixVisitor *visit, void *context, bool *cut, GError **error);
 
 void matrix_free(Matrix *matrix);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matrix, matrix_free)

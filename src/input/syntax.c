@@ -155,10 +155,23 @@ static int take_pair(void *user, const char *section, const char *key, const cha
     return reading->handler(reading->context, heading ? NULL : key, value, reading->origin, &reading->error);
 }
 
+/* Text pasted from a paper or a web page looks the same, so it reads the same. */
+static char *untypeset(const char *text)
+{
+    GString *plain = g_string_sized_new(strlen(text));
+    for (; *text; text = g_utf8_next_char(text)) {
+        const gunichar c = g_utf8_get_char(text);
+        const bool space = c > 127 && g_unichar_isspace(c), quote = c == 0x201C || c == 0x201D, minus = c == 0x2212;
+        g_string_append_unichar(plain, space ? ' ' : quote ? '"' : minus ? '-' : c);
+    }
+    return g_string_free(plain, FALSE);
+}
+
 bool syntax_read(const char *text, const char *path, LineHandler *handler, void *context, GError **error)
 {
     g_autoptr(GString) statement = g_string_new(NULL);
-    Reading reading = {.path = path, .rest = text, .statement = statement, .handler = handler, .context = context};
+    g_autofree char *plain = untypeset(text);
+    Reading reading = {.path = path, .rest = plain, .statement = statement, .handler = handler, .context = context};
     ini_parse_stream(show_line, &reading, take_pair, &reading);
     g_free(reading.origin);
     if (reading.error)

@@ -7,13 +7,24 @@
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-enum { EXCERPT_LENGTH = 60 };
+enum { EXCERPT_LENGTH = 60, BLOCK_SIZE = 1 << 20 };
+
+static bool refuse_unreadable(const char *path, GError **error)
+{
+    return fail_input(error, "cannot read %s: %s", path, g_strerror(errno));
+}
+
+static bool refuse_binary(const char *path, GError **error)
+{
+    return fail_input(error, "%s is not plain text (it may be binary, compressed or UTF-16); save it as UTF-8 text",
+                      path);
+}
 
 static bool check_file(const char *path, size_t limit, GError **error)
 {
     struct stat status;
     if (stat(path, &status) || access(path, R_OK))
-        return fail_input(error, "cannot read %s: %s", path, g_strerror(errno));
+        return refuse_unreadable(path, error);
     if (!S_ISREG(status.st_mode))
         return fail_input(error, "cannot read %s: it is %s", path, S_ISDIR(status.st_mode) ? "a folder" : "not a file");
     if ((size_t)status.st_size > limit)
@@ -33,7 +44,7 @@ char *text_read(const char *path, size_t limit, GError **error)
         return NULL;
     }
     if (strlen(text) != size) {
-        fail_input(error, "%s is not plain text (it may be binary, compressed or UTF-16); save it as UTF-8 text", path);
+        refuse_binary(path, error);
         return NULL;
     }
     return text_normalise(g_steal_pointer(&text));
@@ -62,4 +73,36 @@ char *text_excerpt(const char *text, size_t length)
 {
     g_autofree char *valid = g_utf8_make_valid(text, MIN(length, EXCERPT_LENGTH));
     return g_strconcat(valid, length > EXCERPT_LENGTH ? "..." : "", NULL);
+}
+
+bool text_stream_next(TextStream *stream, const char *path, GError **error)
+{
+    if (!stream->block) {
+        stream->block = g_string_new(NULL);
+        if (!check_file(path, G_MAXSIZE, error))
+            return false;
+        stream->file = fopen(path, "re");
+    }
+    if (!stream->file)
+        return refuse_unreadable(path, error);
+    GString *block = g_string_set_size(stream->block, BLOCK_SIZE);
+    g_string_set_size(block, fread(block->str, 1, BLOCK_SIZE, stream->file));
+    int next = getc(stream->file);
+    for (; next > 0 && block->len && block->str[block->len - 1] != '\n'; next = getc(stream->file))
+        g_string_append_c(block, (char)next);
+    if (ferror(stream->file))
+        return refuse_unreadable(path, error);
+    stream->ended = ungetc(next, stream->file) == EOF;
+    if (!next || strlen(block->str) != block->len)
+        return refuse_binary(path, error);
+    text_normalise(block->str);
+    return true;
+}
+
+void text_stream_clear(TextStream *stream)
+{
+    if (stream->file)
+        fclose(stream->file);
+    if (stream->block)
+        g_string_free(stream->block, TRUE);
 }

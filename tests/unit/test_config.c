@@ -103,7 +103,7 @@ static void any_way_of_typing_reads_alike(void **state G_GNUC_UNUSED)
             append_one_of(text, random, ends);
             append_one_of(text, random, "|  |\t|        ");
             g_string_append(text, pairs[i][0]);
-            append_one_of(text, random, "=| = |\t=\t|: ");
+            append_one_of(text, random, "=| = |\t=\t|: |\u00A0=\u00A0");
             g_string_append(text, pairs[i][1]);
             g_string_append_printf(expected, "%s|%s\n", pairs[i][0], pairs[i][1]);
         }

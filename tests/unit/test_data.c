@@ -107,6 +107,7 @@ static void names_and_texts(void **state G_GNUC_UNUSED)
 {
     static const char *const cases[][2] = {
         {"Mass (kg),2020,%,x\n1,2,3,4", "Mass_kg=1 _2020=2 column_3=3 x=4"},
+        {"\u03C3_y,\u0394x,Gr\u00F6\u00DFe\n1,2,3", "sigma_y=1 Delta_x=2 Grosse=3"},
         {"# t [s] v (m/s)\n1 2", "t_s=1 v_m_s=2"},
         {"air speed   x\n1 2", "air_speed=1 x=2"},
         {"mass (kg)\n1\n2", "mass_kg=1,2"},
@@ -293,15 +294,37 @@ static void other_ranks_receive_without_reading(void **state G_GNUC_UNUSED)
     g_byte_array_unref(wire);
 }
 
+/* Each row begins with its number. */
+static bool count_rows(void *context, const Matrix *block, GError **error G_GNUC_UNUSED)
+{
+    size_t *rows = context;
+    assert_string_equal(block->names[1], "a");
+    for (size_t i = 0; i < block->rows; i++)
+        assert_near(block->values[i * block->columns], (double)++*rows, 0);
+    return true;
+}
+
+static void assert_chain(const char *text, size_t expected_rows, bool expected_cut)
+{
+    save(text);
+    size_t rows = 0;
+    bool cut;
+    assert_true(matrix_read_chain(FILE_NAME, count_rows, &rows, &cut, NULL));
+    assert_int_equal(rows, expected_rows);
+    assert_int_equal(cut, expected_cut);
+}
+
 static void a_chain_may_be_cut(void **state G_GNUC_UNUSED)
 {
-    save("# weight a\n1 -inf\n2 0.5\n3 0.2");
-    g_autoptr(Matrix) chain = matrix_read(FILE_NAME, MATRIX_CHAIN, NULL);
-    assert_true(chain->rows == 2 && chain->columns == 2 && chain->values[1] == -INFINITY);
-    assert_string_equal(chain->names[1], "a");
-    save("# weight a\n1 0.");
-    g_autoptr(Matrix) empty = matrix_read(FILE_NAME, MATRIX_CHAIN, NULL);
-    assert_int_equal(empty->rows, 0);
+    assert_chain("", 0, false);
+    assert_chain("# weight a\n1 0.", 0, true);
+    assert_chain("# weight a\n1 -inf\n2 0.25\n3 0.2", 2, true);
+    assert_chain("# weight a\n1 -inf\n2 0.25\n3 0.27", 3, false);
+    assert_chain("# weight a\n1 nan\n2 0.25\n3\n", 2, true);
+    g_autoptr(GString) text = g_string_new("# weight a\r\n");
+    for (int i = 1; i <= 200000; i++)
+        g_string_append_printf(text, "%d 0.125\r\n", i);
+    assert_chain(text->str, 200000, false);
 }
 
 static void a_covmat_comes_back_exactly(void **state G_GNUC_UNUSED)
