@@ -32,3 +32,6 @@ GBytes *compile_recipe(const Team *team, const Recipe *recipe, GError **error);
 
 /* Puts a library in a file in memory. Returns its descriptor, or -1, and sets a path for dlopen. */
 int compile_place(GBytes *library, char **path, GError **error);
+
+/* A file's SHA-256, or NULL if it cannot be read. */
+char *compile_checksum(const char *path);

@@ -52,7 +52,7 @@ static char *entry_path(const Recipe *recipe)
     return g_build_filename(g_get_user_cache_dir(), "mcmc-mpi", g_checksum_get_string(digest), NULL);
 }
 
-static char *file_checksum(const char *path)
+char *compile_checksum(const char *path)
 {
     g_autofree char *bytes = NULL;
     gsize size;
@@ -65,7 +65,7 @@ static char *file_checksum(const char *path)
 static bool input_holds(const char *path, const char *recorded, bool has_compiler)
 {
     const bool of_system = g_str_has_prefix(path, "/usr/");
-    g_autofree char *checksum = file_checksum(path);
+    g_autofree char *checksum = compile_checksum(path);
     if (!checksum)
         return of_system || !has_compiler;
     return g_strcmp0(checksum, recorded) == 0 || (of_system && !has_compiler);
@@ -123,7 +123,7 @@ void cache_keep(const Recipe *recipe, const char *compiler, GHashTable *inputs, 
     GHashTableIter each;
     g_hash_table_iter_init(&each, inputs);
     for (void *input; g_hash_table_iter_next(&each, &input, NULL);) {
-        g_autofree char *checksum = file_checksum(input);
+        g_autofree char *checksum = compile_checksum(input);
         pack_text(&pack, input);
         pack_text(&pack, checksum);
         edited |= changed_since(input, started);

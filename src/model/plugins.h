@@ -46,11 +46,21 @@ bool plugins_open(Plugins *plugins, const Team *team, Schema *const *inputs, con
 /* A call with a gradient needs plugins_have_gradient. */
 bool plugins_evaluate(Plugins *plugins, PluginCall *calls, size_t count, GError **error);
 
+/* Drops the results that were kept, so that the next evaluation calls every plugin. */
+void plugins_forget(Plugins *plugins);
+
+/* What a plugin has really been asked to do. */
+typedef struct {
+    size_t calls;
+    double seconds;
+} PluginTally;
+PluginTally plugins_tally(const Plugins *plugins, size_t index);
+
 size_t plugins_batch_size(const Plugins *plugins);
 bool plugins_have_gradient(const Plugins *plugins);
 bool plugins_tolerate_nan(const Plugins *plugins);
 
-/* The share of all `cost` spent when the inputs of just the marked plugins change, counting those that need them. */
+/* The share of all `cost` spent when just the marked inputs change. `changed` is laid out like a call's `inputs`. */
 double plugins_change_cost(const Plugins *plugins, const bool *changed);
 
 /* The user's own proposal: moves all sampled parameters, and returns ln q(from | to) - ln q(to | from). */

@@ -1,0 +1,277 @@
+/* Calls the plugins in order, sparing those whose inputs have not changed. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "model/plugin_graph.h"
+
+/* One plugin's turn at a batch of calls, all with or all without gradients. */
+typedef struct {
+    Plugins *plugins;
+    Node *node;
+    PluginCall *calls;
+    bool with_gradient;
+    size_t length; /* of a result */
+} Turn;
+
+static double *result_row(const Node *node, size_t call)
+{
+    return node->results + call * result_length(&node->plugin->sizes, true);
+}
+
+static double *append(double *to, const double *values, size_t count)
+{
+    if (count)
+        memcpy(to, values, count * sizeof *to);
+    return to + count;
+}
+
+static const double *gather_key(const Turn *turn, const double *inputs, double *key)
+{
+    const Plugins *plugins = turn->plugins;
+    if (!inputs || turn->node->key_length == plugins->input_count)
+        return inputs;
+    double *end = key;
+    for (size_t i = 0; i < plugins->count; i++)
+        if (turn->node->upstream[i])
+            end = append(end, inputs + plugins->nodes[i].first_input, plugins->nodes[i].plugin->sizes.params);
+    return key;
+}
+
+/* The plugin gets a copy, so that Fortran which writes to its argument harms nothing. */
+static void gather_inputs(const Turn *turn, size_t call, double *row)
+{
+    const Plugin *plugin = turn->node->plugin;
+    row = append(row, turn->calls[call].inputs + turn->node->first_input, plugin->sizes.params);
+    for (guint p = 0; p < plugin->providers->len; p++) {
+        const Plugin *provider = plugin->providers->pdata[p];
+        const double *result = result_row(&turn->plugins->nodes[node_index(turn->plugins, provider)], call);
+        const size_t count = provider->provides->column_count;
+        row = append(row, result + 1 + provider->sizes.outputs - count, count);
+    }
+}
+
+/* What a node's call costs when the inputs have changed for which `has_changed` holds. */
+static double cost_of_change(const Plugins *plugins, const Node *node, bool (*has_changed)(const void *, size_t),
+                             const void *context)
+{
+    double cost = 0;
+    for (const Node *source = plugins->nodes; source < plugins->nodes + plugins->count; source++)
+        for (size_t i = 0; node->upstream[source - plugins->nodes] && i < source->plugin->sizes.params; i++)
+            if (has_changed(context, source->first_input + i)) {
+                if (source != node || !node->fast[i])
+                    return node->plugin->cost;
+                cost = node->plugin->fast_cost;
+            }
+    return cost;
+}
+
+static bool is_marked(const void *changed, size_t input)
+{
+    return ((const bool *)changed)[input];
+}
+
+static bool has_moved(const void *context, size_t input)
+{
+    const PluginCall *call = context;
+    return !call->kept_inputs || call->inputs[input] != call->kept_inputs[input];
+}
+
+double plugins_change_cost(const Plugins *plugins, const bool *changed)
+{
+    double cost = 0;
+    for (size_t i = 0; i < plugins->count; i++)
+        cost += cost_of_change(plugins, &plugins->nodes[i], is_marked, changed);
+    return cost / plugins->total_cost;
+}
+
+static void charge(const Turn *turn, PluginCall *call)
+{
+    const Plugin *plugin = turn->node->plugin;
+    const double partial = *plugin->fast ? cost_of_change(turn->plugins, turn->node, has_moved, call) : 0;
+    call->cost += (partial > 0 ? partial : plugin->cost) / turn->plugins->total_cost;
+}
+
+static void refuse(const Turn *turn, PluginCall *call, Outcome outcome)
+{
+    call->log_likelihoods[turn->node - turn->plugins->nodes] = -INFINITY;
+    call->outcome = outcome;
+}
+
+/* Hands the result in the call's row to the caller, and to the cache. */
+static bool deliver(const Turn *turn, size_t index, GError **error)
+{
+    const Node *node = turn->node;
+    const Plugin *plugin = node->plugin;
+    PluginCall *call = &turn->calls[index];
+    const double *result = result_row(node, index);
+    if (*result == INFINITY) {
+        const Request request = {.theta = call->theta, .chain = call->chain};
+        return plugin_fail(plugin, &request, (Ending){.cause = ENDED_AT_INFINITY}, NULL, error);
+    }
+    result_cache_keep(node->cache, call->chain, gather_key(turn, call->inputs, turn->plugins->key),
+                      gather_key(turn, call->kept_inputs, turn->plugins->kept_key), result, turn->length);
+    call->log_likelihoods[node - turn->plugins->nodes] = *result;
+    if (isnan(*result))
+        refuse(turn, call, OUTCOME_NAN);
+    if (turn->plugins->derived_count)
+        append(call->derived + node->first_derived, result + 1, plugin->sizes.outputs - plugin->provides->column_count);
+    if (turn->with_gradient)
+        append(call->gradient + node->first_input, result + 1 + plugin->sizes.outputs, plugin->sizes.params);
+    return true;
+}
+
+static bool serve(Node *node, const Request *request, Outcome *outcome, GError **error)
+{
+    const double started = clock_seconds();
+    const bool served = node->plugin->runner->serve(node->plugin, request, outcome, error);
+    node->tally.seconds += clock_seconds() - started;
+    return served;
+}
+
+/* Takes over `cause`. Returns whether the run goes on without that point. */
+static bool tolerate(Node *node, Outcome outcome, GError *cause, GError **error)
+{
+    if (outcome == OUTCOME_EVALUATED || !node->plugin->rejects) {
+        g_propagate_error(error, cause);
+        return false;
+    }
+    if (!node->has_warned)
+        log_warning("%s\nSuch points are rejected (on_error = reject), and only this one is shown.", cause->message);
+    node->has_warned = true;
+    g_error_free(cause);
+    return true;
+}
+
+/* Has the plugin itself work out the calls with these indexes. */
+static bool compute(const Turn *turn, const size_t *indexes, size_t count, GError **error)
+{
+    Node *node = turn->node;
+    const size_t width = node->plugin->sizes.inputs;
+    for (size_t i = 0; i < count; i++)
+        gather_inputs(turn, indexes[i], node->sent + i * width);
+    PluginCall *first = &turn->calls[indexes[0]];
+    const Request request = {turn->with_gradient ? MESSAGE_GRADIENT : MESSAGE_CALL,
+                             node->sent,
+                             node->received,
+                             count * width,
+                             count * turn->length,
+                             first->theta,
+                             first->chain};
+    Outcome outcome = OUTCOME_EVALUATED;
+    GError *cause = NULL;
+    const bool served = serve(node, &request, &outcome, &cause);
+    if (!served && count > 1 && outcome != OUTCOME_EVALUATED) { /* find the points that are to blame */
+        g_error_free(cause);
+        for (size_t i = 0; i < count; i++)
+            if (!compute(turn, indexes + i, 1, error))
+                return false;
+        return true;
+    }
+    node->tally.calls += count;
+    for (size_t i = 0; i < count; i++)
+        charge(turn, &turn->calls[indexes[i]]);
+    if (!served) {
+        refuse(turn, first, outcome);
+        return tolerate(node, outcome, cause, error);
+    }
+    for (size_t i = 0; i < count; i++) {
+        append(result_row(node, indexes[i]), node->received + i * turn->length, turn->length);
+        if (!deliver(turn, indexes[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool is_refused(const Plugins *plugins, const PluginCall *call)
+{
+    for (size_t i = 0; i < plugins->count; i++)
+        if (call->log_likelihoods[i] == -INFINITY)
+            return true;
+    return false;
+}
+
+static bool take_turn(const Turn *turn, size_t count, GError **error)
+{
+    const Node *node = turn->node;
+    const bool together = node->plugin->abilities & CAN_BATCH && !turn->with_gradient;
+    size_t waiting[PLUGIN_BATCH_SIZE], waiting_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const PluginCall *call = &turn->calls[i];
+        if (is_refused(turn->plugins, call))
+            continue;
+        const double *key = gather_key(turn, call->inputs, turn->plugins->key);
+        if (result_cache_find(node->cache, call->chain, key, result_row(node, i), turn->length)) {
+            if (!deliver(turn, i, error))
+                return false;
+        } else if (together) {
+            waiting[waiting_count++] = i;
+        } else if (!compute(turn, &i, 1, error)) {
+            return false;
+        }
+    }
+    return !waiting_count || compute(turn, waiting, waiting_count, error);
+}
+
+static void clear_call(const Plugins *plugins, PluginCall *call)
+{
+    call->outcome = OUTCOME_EVALUATED;
+    call->cost = 0;
+    memset(call->log_likelihoods, 0, plugins->count * sizeof(double));
+    for (size_t i = 0; i < plugins->derived_count; i++)
+        call->derived[i] = NAN;
+    if (call->gradient)
+        memset(call->gradient, 0, plugins->input_count * sizeof(double));
+}
+
+bool plugins_evaluate(Plugins *plugins, PluginCall *calls, size_t count, GError **error)
+{
+    if (plugins->failed_proposal) {
+        g_propagate_error(error, g_steal_pointer(&plugins->failed_proposal));
+        return false;
+    }
+    while (count) {
+        const bool with_gradient = calls->gradient != NULL;
+        size_t size = 0;
+        while (size < MIN(count, plugins->batch_size) && (calls[size].gradient != NULL) == with_gradient)
+            clear_call(plugins, &calls[size++]);
+        for (size_t i = 0; i < plugins->count; i++) {
+            Node *node = &plugins->nodes[plugins->order[i]];
+            const Turn turn = {plugins, node, calls, with_gradient, result_length(&node->plugin->sizes, with_gradient)};
+            if (!take_turn(&turn, size, error))
+                return false;
+        }
+        calls += size;
+        count -= size;
+    }
+    return true;
+}
+
+void plugins_forget(Plugins *plugins)
+{
+    for (size_t i = 0; i < plugins->count; i++)
+        result_cache_clear(plugins->nodes[i].cache);
+}
+
+PluginTally plugins_tally(const Plugins *plugins, size_t index)
+{
+    return plugins->nodes[index].tally;
+}
+
+double plugins_propose(Plugins *plugins, Random *random, const double *from, double *to)
+{
+    const Node *node = plugins->nodes;
+    while (!(node->plugin->abilities & CAN_PROPOSE))
+        node++;
+    Plugin *plugin = node->plugin;
+    const size_t dim = schema_columns_through(plugin->parameters, ROLE_PARAMETER);
+    g_autofree double *result = g_new(double, 1 + dim);
+    const Request request = {MESSAGE_PROPOSE, from, result, dim, 1 + dim, .theta = from};
+    Outcome outcome;
+    plugin->random = random;
+    const bool served =
+        !plugins->failed_proposal && plugin->runner->serve(plugin, &request, &outcome, &plugins->failed_proposal);
+    plugin->random = NULL;
+    memmove(to, served ? result + 1 : from, dim * sizeof *to);
+    return served ? *result : 0; /* staying put leads to an evaluation, which reports the failure */
+}
