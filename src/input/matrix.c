@@ -62,7 +62,7 @@ static bool holds_numbers(char **names)
 static void find_start(Reading *reading, Layout *layout, const char *text)
 {
     g_auto(Records) records = records_open(layout->body, layout->delimiter);
-    if (!layout->names && records_next(&records) && !records.cells[0].length && records.count > 1 &&
+    if (!layout->names && records_next(&records) && records.count > 1 && !records.cells[0].length &&
         cell_is_one_of(&records.cells[1], (const char *[]){"0", NULL})) {
         layout->body = records.next;
         reading->labels = 1;
