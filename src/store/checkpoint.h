@@ -23,3 +23,7 @@ typedef struct {
 
 void run_header_clear(RunHeader *header);
 void checkpoint_clear(Checkpoint *checkpoint);
+
+/* The draws of the shortest chain, and of the longest. */
+int64_t checkpoint_fewest(const Checkpoint *checkpoint, int chains, DrawKind kind);
+int64_t checkpoint_most(const Checkpoint *checkpoint, int chains, DrawKind kind);

@@ -13,3 +13,6 @@ bool lease_check(const Lease *lease, GError **error);
 
 void lease_release(Lease *lease);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_release)
+
+/* The host of the job that is alive on `output`, or NULL if none is. Neither writes nor waits. */
+char *lease_holder(const char *output);

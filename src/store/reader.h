@@ -5,6 +5,10 @@
 #include "input/data.h"
 #include "store/checkpoint.h"
 
+/* For a program's main, before MPI_Init and any use of HDF5: makes sure that a damaged file or a failed write ends in a
+ * message, not in a signal or a crash at exit. */
+void store_start(void);
+
 typedef struct Reader Reader;
 
 /* A missing, damaged, foreign or newer file is bad input. */
@@ -32,6 +36,7 @@ typedef struct {
     int64_t first_draw, draws;
 } Block;
 
+/* Safe in threads. A warm-up statistic reads as NaN in the posterior. */
 bool reader_read(Reader *reader, Block block, double *values, GError **error);
 
 /* Reads an array from any HDF5 file, for [data]. */

@@ -1,0 +1,80 @@
+/* Where everything lies in a run's file (docs/file-format.md). Every dataset is contiguous and allocated before the
+ * file gets its name, so an address is all it takes to read a draw, and no write can upset HDF5's own structures. */
+#pragma once
+
+#include "base/pack.h"
+#include "store/file.h"
+#include "store/reader.h"
+
+#define FORMAT_ATTRIBUTE "mcmc_mpi_format"
+#define RESTART_GROUP "/run/restart"
+#define HEADER_DATASET "header"
+enum { FORMAT_VERSION = 1, SLOTS = 2 };
+extern const char *const slot_datasets[SLOTS];
+extern const char *const overhang_datasets[DRAWS_KINDS];
+
+/* Ranks on different nodes must not write to one page unless MPI-IO mediates: NFS may write back the whole of it. */
+enum { PAGE_BYTES = 4096 };
+
+typedef struct {
+    int64_t draws[DRAWS_KINDS];    /* the length of the `draw` dimension */
+    int64_t overhang[DRAWS_KINDS]; /* how many more the longest chain keeps aside */
+    uint64_t slot_bytes[SLOTS];
+    int64_t finished; /* no padding, so that integers and booleans need not be doubles for the sake of NaN */
+} Extents;
+
+typedef struct {
+    const Schema *schema;
+    int chains;
+    Extents extents;
+    uint64_t file_bytes;
+    uint64_t slots[SLOTS];
+    uint64_t overhangs[DRAWS_KINDS];
+    uint64_t *variables[DRAWS_KINDS];
+} Layout;
+
+/* Leaves the addresses to be filled in. */
+Layout layout_new(const RunHeader *header, Extents extents);
+void layout_clear(Layout *layout);
+
+/* Everything but the schema and the chain count. */
+void layout_pack(Layout *layout, Pack *pack);
+
+/* The group of a variable's dataset, or NULL if draws of this kind lack the variable. */
+const char *layout_group(DrawKind kind, Role role);
+
+/* The dataset's own path, or NULL likewise. */
+char *layout_dataset(DrawKind kind, const Variable *variable);
+
+typedef enum { PART_SHOWN, PART_OVERHANG, PARTS } Part;
+
+/* A stretch of one variable's draws, indexed [chain][draw][element] in the file. */
+typedef struct {
+    uint64_t address;
+    int64_t first_draw, draws;
+    size_t length;
+    StoredAs stored_as;
+    size_t value_bytes;
+} Series;
+
+Series layout_series(const Layout *layout, DrawKind kind, size_t variable, Part part);
+uint64_t layout_overhang_bytes(const Layout *layout, DrawKind kind);
+
+/* Some elements of one variable at evenly spaced draws of one chain. */
+typedef struct {
+    DrawKind kind;
+    size_t variable;
+    int chain;
+    int64_t first_draw, draws, draw_step;
+    size_t first_element, elements;
+} Slice;
+
+/* Where a slice goes in memory. */
+typedef struct {
+    double *values;
+    size_t draw_stride, element_stride;
+} Destination;
+
+/* What the file has no place for reads as NaN. Both are safe in threads. */
+bool layout_read_slice(const Layout *layout, const File *file, Slice slice, Destination destination, GError **error);
+bool layout_read_block(const Layout *layout, const File *file, Block block, double *values, GError **error);

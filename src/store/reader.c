@@ -1,0 +1,97 @@
+#include "store/reader.h"
+
+#include "store/lease.h"
+#include "store/seal.h"
+#include "store/skeleton.h"
+
+/* A writer that commits twice while we read spoils both slots for us, so one failure proves nothing. */
+enum { SLOT_ATTEMPTS = 20 };
+
+struct Reader {
+    char *path;
+    File file;
+    RunHeader header;
+    Layout layout;
+    Checkpoint checkpoint;
+    bool held; /* by a job that is alive */
+};
+
+static bool is_held(const char *path)
+{
+    g_autofree char *host = lease_holder(path);
+    return host != NULL;
+}
+
+static bool read_checkpoint(const Reader *reader, Checkpoint *checkpoint, GError **error)
+{
+    for (int attempt = 0; attempt < SLOT_ATTEMPTS; attempt++)
+        if (slot_read_newest(&reader->layout, &reader->file, checkpoint))
+            return true;
+    return fail_input(error, "%s is damaged: no checkpoint in it passes its checksum", reader->path);
+}
+
+Reader *reader_open(const char *path, GError **error)
+{
+    g_autoptr(Reader) reader = g_new0(Reader, 1);
+    reader->path = g_strdup(path);
+    reader->file = (File){-1, reader->path};
+    /* Asking before and after keeps a job that ends or starts meanwhile from looking killed. */
+    reader->held = is_held(path);
+    if (!skeleton_read(&reader->file, &reader->header, &reader->layout, error))
+        return NULL;
+    if (!read_checkpoint(reader, &reader->checkpoint, error))
+        return NULL;
+    g_clear_pointer(&reader->checkpoint.state, g_bytes_unref);
+    reader->held = reader->held || is_held(path);
+    return g_steal_pointer(&reader);
+}
+
+void reader_close(Reader *reader)
+{
+    if (!reader)
+        return;
+    checkpoint_clear(&reader->checkpoint);
+    layout_clear(&reader->layout);
+    run_header_clear(&reader->header);
+    file_close(&reader->file);
+    g_free(reader->path);
+    g_free(reader);
+}
+
+const RunHeader *reader_header(const Reader *reader)
+{
+    return &reader->header;
+}
+
+const Checkpoint *reader_checkpoint(const Reader *reader)
+{
+    return &reader->checkpoint;
+}
+
+GBytes *reader_state(Reader *reader, GError **error)
+{
+    Checkpoint checkpoint = {0};
+    if (!read_checkpoint(reader, &checkpoint, error))
+        return NULL;
+    GBytes *state = checkpoint.state ? g_bytes_ref(checkpoint.state) : g_bytes_new(NULL, 0);
+    checkpoint_clear(&checkpoint);
+    return state;
+}
+
+int64_t reader_draws(const Reader *reader, DrawKind kind)
+{
+    return checkpoint_fewest(&reader->checkpoint, reader->header.chains, kind);
+}
+
+const char *reader_run_state(const Reader *reader)
+{
+    const char *state = json_string_value(json_object_get(reader->checkpoint.record, "state"));
+    if (state && !g_str_equal(state, "running"))
+        return state;
+    return reader->held ? "running" : "killed";
+}
+
+bool reader_read(Reader *reader, Block block, double *values, GError **error)
+{
+    return layout_read_block(&reader->layout, &reader->file, block, values, error);
+}

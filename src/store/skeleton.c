@@ -1,0 +1,263 @@
+#include "store/skeleton.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "store/netcdf.h"
+#include "store/seal.h"
+
+static Handle value_type(StoredAs stored_as)
+{
+    if (stored_as == STORED_AS_DOUBLE)
+        return H5T_IEEE_F64LE;
+    return stored_as == STORED_AS_INTEGER ? H5T_STD_I64LE : H5T_STD_I8LE;
+}
+
+static size_t add_counter(Group *group, const char *name, int64_t length)
+{
+    g_autofree int64_t *numbers = g_new(int64_t, length + 1);
+    for (int64_t i = 0; i < length; i++)
+        numbers[i] = i;
+    return group_add_dimension(group, name, length, H5T_NATIVE_INT64, numbers);
+}
+
+/* It gets ArviZ's usual name, and underscores for as long as a variable has that one. */
+static size_t add_elements(Group *group, const Variable *variable, GHashTable *taken)
+{
+    g_autoptr(GString) name = g_string_new(variable->name);
+    g_string_append(name, "_dim_0");
+    while (g_hash_table_contains(taken, name->str))
+        g_string_append_c(name, '_');
+    if (!variable->integer_labels) {
+        g_auto(Handle) text = netcdf_text_type();
+        return group_add_dimension(group, name->str, variable->length, text, variable->elements);
+    }
+    g_autofree int64_t *numbers = g_new(int64_t, variable->length);
+    for (size_t i = 0; i < variable->length; i++)
+        numbers[i] = g_ascii_strtoll(variable->elements[i], NULL, 10);
+    return group_add_dimension(group, name->str, variable->length, H5T_NATIVE_INT64, numbers);
+}
+
+static bool describe(Handle object)
+{
+    return netcdf_set_text(object, "inference_library", "mcmc-mpi") &&
+           netcdf_set_text(object, "inference_library_version", MCMC_VERSION);
+}
+
+/* The group that holds variables of `role`, with those of other roles that belong there too. */
+static bool write_draws_group(Handle root, Layout *layout, DrawKind kind, Role role)
+{
+    const Schema *schema = layout->schema;
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t v = 0; v < schema->variable_count; v++)
+        g_hash_table_add(taken, schema->variables[v].name);
+
+    const char *name = layout_group(kind, role);
+    Group *group = group_new(root, name);
+    bool whole = describe(group_handle(group));
+    size_t dimensions[3];
+    dimensions[0] = add_counter(group, "chain", layout->chains);
+    dimensions[1] = add_counter(group, "draw", layout->extents.draws[kind]);
+    for (size_t v = 0; v < schema->variable_count && whole; v++) {
+        const Variable *variable = &schema->variables[v];
+        if (g_strcmp0(layout_group(kind, variable->role), name) != 0)
+            continue;
+        if (variable->elements)
+            dimensions[2] = add_elements(group, variable, taken);
+        const StoredAs stored_as = layout_series(layout, kind, v, PART_SHOWN).stored_as;
+        g_auto(Handle) dataset =
+            group_add_array(group, variable->name, value_type(stored_as), dimensions, variable->elements ? 3 : 2);
+        layout->variables[kind][v] = H5Dget_offset(dataset);
+        whole = (stored_as != STORED_AS_BOOLEAN || netcdf_set_text(dataset, "dtype", "bool")) &&
+                (!variable->label || netcdf_set_text(dataset, "label", variable->label));
+    }
+    return group_close(group) && whole;
+}
+
+/* Returns the address. An empty array is left out. */
+static uint64_t add_bytes(Group *group, const char *name, uint64_t size)
+{
+    if (!size)
+        return 0;
+    g_autofree char *dimension_name = g_strconcat(name, "_byte", NULL);
+    const size_t dimension = group_add_dimension(group, dimension_name, size, H5T_STD_U8LE, NULL);
+    g_auto(Handle) dataset = group_add_array(group, name, H5T_STD_U8LE, &dimension, 1);
+    return H5Dget_offset(dataset);
+}
+
+static bool write_restart_group(Handle root, Layout *layout, size_t header_bytes, uint64_t *header_address)
+{
+    Group *group = group_new(root, RESTART_GROUP);
+    *header_address = add_bytes(group, HEADER_DATASET, header_bytes);
+    for (int slot = 0; slot < SLOTS; slot++)
+        layout->slots[slot] = add_bytes(group, slot_datasets[slot], layout->extents.slot_bytes[slot]);
+    for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
+        layout->overhangs[kind] = add_bytes(group, overhang_datasets[kind], layout_overhang_bytes(layout, kind));
+    return group_close(group);
+}
+
+static void add_json(Group *group, const char *name, const json_t *value)
+{
+    g_autofree char *text = json_dumps(value, JSON_COMPACT);
+    if (text)
+        group_add_text(group, name, text);
+}
+
+/* Copies for other programs. Ours reads the sealed originals, since HDF5 keeps no checksum of text. */
+static bool write_run_group(Handle root, const json_t *provenance, const json_t *record)
+{
+    Group *group = group_new(root, "run");
+    const json_t *seed = json_object_get(provenance, "seed");
+    const char *config = json_string_value(json_object_get(provenance, "config_text"));
+    const bool whole =
+        !json_is_integer(seed) || netcdf_set_integer(group_handle(group), "seed", json_integer_value(seed));
+    if (config)
+        group_add_text(group, "config", config);
+    add_json(group, "provenance", provenance);
+    add_json(group, "record", record);
+    return group_close(group) && whole;
+}
+
+/* HDF5 does not survive a failed write: it can neither close the file nor forget it. So it writes to `image`, a sparse
+ * file in memory, which has no name that HDF5 could open and therefore takes the place of /dev/null. */
+static Handle create_in_memory(const File *image)
+{
+    g_auto(Handle) creation = netcdf_ordered(H5P_FILE_CREATE);
+    g_auto(Handle) access = hdf_serial_access();
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18); /* later formats flag a file as open for writing */
+    H5Pset_alignment(access, PAGE_BYTES, PAGE_BYTES);
+    const Handle root = H5Fcreate("/dev/null", H5F_ACC_TRUNC, creation, access);
+    if (root >= 0 && dup3(image->descriptor, hdf_descriptor(root), O_CLOEXEC) < 0) {
+        H5Fclose(root);
+        return H5I_INVALID_HID;
+    }
+    return root;
+}
+
+static bool build_image(const File *image, const RunHeader *header, const json_t *record, Layout *layout)
+{
+    g_auto(Quiet) quiet = hdf_quiet();
+    g_autoptr(GBytes) sealed = header_encode(header, layout->extents);
+    uint64_t header_address = 0;
+    const Handle root = create_in_memory(image);
+    bool whole = netcdf_set_integer(root, FORMAT_ATTRIBUTE, FORMAT_VERSION) && describe(root);
+    for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
+        whole = whole && write_draws_group(root, layout, kind, ROLE_PARAMETER) &&
+                write_draws_group(root, layout, kind, ROLE_STATISTIC);
+    whole = whole && write_run_group(root, header->provenance, layout->extents.finished ? record : NULL) &&
+            write_restart_group(root, layout, g_bytes_get_size(sealed), &header_address);
+    return H5Fclose(root) >= 0 && whole &&
+           file_write(image, header_address, g_bytes_get_data(sealed, NULL), g_bytes_get_size(sealed), NULL);
+}
+
+/* Skips the holes, which are the draws' places. */
+static bool copy_image(const File *image, const File *file, GError **error)
+{
+    for (off_t start, end = 0; (start = lseek(image->descriptor, end, SEEK_DATA)) >= 0;) {
+        end = lseek(image->descriptor, start, SEEK_HOLE);
+        g_autofree void *bytes = g_malloc(end - start);
+        if (!file_read(image, start, bytes, end - start, error) || !file_write(file, start, bytes, end - start, error))
+            return false;
+    }
+    return true;
+}
+
+/* The limit on the size of files holds in memory too, and is the one ordinary reason for a failure there. */
+static bool fail_building(const File *file, GError **error)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return fail_running(error, "cannot write %s: HDF5 could not lay it out", file->name);
+    g_autofree char *amount = g_format_size(limit.rlim_cur);
+    return fail_running(error, "cannot write %s: `ulimit -f` allows files of %s only", file->name, amount);
+}
+
+bool skeleton_write(const File *file, const RunHeader *header, const json_t *record, Layout *layout, GError **error)
+{
+    g_auto(File) image = {memfd_create("skeleton", MFD_CLOEXEC), file->name};
+    if (image.descriptor < 0)
+        return file_fail(file, "write", error);
+    if (!build_image(&image, header, record, layout))
+        return fail_building(file, error);
+    layout->file_bytes = lseek(image.descriptor, 0, SEEK_END);
+    return file_reserve(file, layout->file_bytes, error) && copy_image(&image, file, error);
+}
+
+static bool check_format(Handle root, const char *path, GError **error)
+{
+    const htri_t present = H5Aexists(root, FORMAT_ATTRIBUTE);
+    if (present == 0)
+        return fail_input(error, "%s is not a run of mcmc-mpi: it is some other HDF5 file", path);
+    g_auto(Handle) attribute = H5Aopen(root, FORMAT_ATTRIBUTE, H5P_DEFAULT);
+    g_auto(Handle) space = H5Aget_space(attribute);
+    int version = 0;
+    if (H5Sget_simple_extent_npoints(space) != 1 || H5Aread(attribute, H5T_NATIVE_INT, &version) < 0 || version < 1)
+        return fail_input(error, "%s is damaged: its format version cannot be read", path);
+    if (version > FORMAT_VERSION)
+        return fail_input(error, "%s has format version %d, from a newer mcmc-mpi; this one (%s) reads version %d",
+                          path, version, MCMC_VERSION, FORMAT_VERSION);
+    return true;
+}
+
+/* Finds a dataset that must hold `count` values of `type`. */
+static bool locate(const File *file, Handle parent, const char *name, Handle type, uint64_t count, uint64_t *address,
+                   GError **error)
+{
+    if (!count)
+        return true;
+    g_auto(Handle) dataset = H5Dopen2(parent, name, H5P_DEFAULT);
+    g_auto(Handle) actual_type = H5Dget_type(dataset);
+    g_auto(Handle) space = H5Dget_space(dataset);
+    if (H5Tequal(actual_type, type) <= 0 || (uint64_t)H5Sget_simple_extent_npoints(space) != count)
+        return fail_input(error, "%s is damaged: %s is missing or has been altered", file->name, name);
+    *address = H5Dget_offset(dataset);
+    return *address != HADDR_UNDEF ||
+           fail_input(error, "%s has been compressed or chunked; `h5repack -f NONE -l CONTI` undoes that", file->name);
+}
+
+static bool locate_all(const File *file, Handle restart, Layout *layout, GError **error)
+{
+    for (int slot = 0; slot < SLOTS; slot++)
+        if (!locate(file, restart, slot_datasets[slot], H5T_STD_U8LE, layout->extents.slot_bytes[slot],
+                    &layout->slots[slot], error))
+            return false;
+    for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
+        if (!locate(file, restart, overhang_datasets[kind], H5T_STD_U8LE, layout_overhang_bytes(layout, kind),
+                    &layout->overhangs[kind], error))
+            return false;
+        for (size_t v = 0; v < layout->schema->variable_count; v++) {
+            const Series series = layout_series(layout, kind, v, PART_SHOWN);
+            g_autofree char *name = layout_dataset(kind, &layout->schema->variables[v]);
+            if (!locate(file, restart, name, value_type(series.stored_as),
+                        layout->chains * series.draws * series.length, &layout->variables[kind][v], error))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool skeleton_read(File *file, RunHeader *header, Layout *layout, GError **error)
+{
+    g_auto(Quiet) quiet = hdf_quiet();
+    g_auto(Handle) root = hdf_open(file->name, "a run of mcmc-mpi", error);
+    if (root < 0 || !check_format(root, file->name, error))
+        return false;
+    /* Not by name, which may mean a newer file by now. */
+    file->descriptor = fcntl(hdf_descriptor(root), F_DUPFD_CLOEXEC, 0);
+
+    g_auto(Handle) restart = H5Gopen2(root, RESTART_GROUP, H5P_DEFAULT);
+    g_auto(Handle) dataset = H5Dopen2(restart, HEADER_DATASET, H5P_DEFAULT);
+    g_auto(Handle) space = H5Dget_space(dataset);
+    const uint64_t size = H5Sget_simple_extent_npoints(space);
+    uint64_t address = 0;
+    Extents extents;
+    if (!locate(file, root, RESTART_GROUP "/" HEADER_DATASET, H5T_STD_U8LE, size, &address, error))
+        return false;
+    if (!header_read(file, address, size, header, &extents))
+        return fail_input(error, "%s is damaged: its header fails its checksum", file->name);
+    *layout = layout_new(header, extents);
+    return locate_all(file, restart, layout, error);
+}

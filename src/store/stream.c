@@ -1,0 +1,111 @@
+#include "store/stream.h"
+
+#include <errno.h>
+
+#include "store/hdf.h"
+
+typedef struct {
+    Handle dataset, space; /* 0 where draws of a kind lack the variable */
+} Target;
+
+struct Stream {
+    const char *name;
+    const Schema *schema;
+    Handle file;
+    Target *targets[DRAWS_KINDS];
+    GArray *buffer;
+};
+
+/* HDF5 keeps MPI's reason in the innermost entry of its error stack. */
+static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *reason)
+{
+    if (depth == 0)
+        *(char **)reason = g_strdup(entry->desc);
+    return 0;
+}
+
+static bool fail_streaming(const Stream *stream, const char *verb, const char *cause, GError **error)
+{
+    g_autofree char *reason = NULL;
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &reason);
+    return fail_running(error, "cannot %s %s: %s", verb, stream->name, cause ? cause : reason);
+}
+
+static bool open_targets(Stream *stream, DrawKind kind, GError **error)
+{
+    for (size_t v = 0; v < stream->schema->variable_count; v++) {
+        g_autofree char *name = layout_dataset(kind, &stream->schema->variables[v]);
+        if (!name)
+            continue;
+        const Handle dataset = H5Dopen2(stream->file, name, H5P_DEFAULT);
+        if (dataset < 0)
+            return fail_streaming(stream, "open", NULL, error);
+        stream->targets[kind][v] = (Target){dataset, H5Dget_space(dataset)};
+    }
+    return true;
+}
+
+Stream *stream_open(MPI_Comm comm, const char *path, const char *name, const Schema *schema, GError **error)
+{
+    g_auto(Quiet) quiet = hdf_quiet();
+    Stream *stream = g_new(Stream, 1);
+    *stream = (Stream){.name = name, .schema = schema, .buffer = g_array_new(FALSE, FALSE, sizeof(double))};
+    g_auto(Handle) access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_fapl_mpio(access, comm, MPI_INFO_NULL);
+    stream->file = H5Fopen(path, H5F_ACC_RDWR, access);
+    bool whole = stream->file >= 0 || fail_streaming(stream, "open", NULL, error);
+    for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
+        stream->targets[kind] = g_new0(Target, schema->variable_count);
+        whole = whole && open_targets(stream, kind, error);
+    }
+    return stream;
+}
+
+/* Closing rewrites the superblock as it was, so it does not matter if that fails. */
+void stream_close(Stream *stream)
+{
+    g_auto(Quiet) quiet = hdf_quiet();
+    for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
+        for (size_t v = 0; v < stream->schema->variable_count; v++) {
+            if (stream->targets[kind][v].dataset) {
+                H5Sclose(stream->targets[kind][v].space);
+                H5Dclose(stream->targets[kind][v].dataset);
+            }
+        }
+        g_free(stream->targets[kind]);
+    }
+    H5Fclose(stream->file);
+    g_array_unref(stream->buffer);
+    g_free(stream);
+}
+
+static const double *gather(Stream *stream, const Variable *variable, int64_t count, const double *rows)
+{
+    const size_t width = stream->schema->column_count, length = variable->length;
+    g_array_set_size(stream->buffer, count * length);
+    double *values = &g_array_index(stream->buffer, double, 0);
+    for (int64_t draw = 0; draw < count; draw++)
+        for (size_t e = 0; e < length; e++)
+            values[draw * length + e] = rows[draw * width + variable->first_column + e];
+    return values;
+}
+
+bool stream_put(Stream *stream, DrawKind kind, int chain, int64_t first, int64_t count, const double *rows,
+                GError **error)
+{
+    g_auto(Quiet) quiet = hdf_quiet();
+    for (size_t v = 0; v < stream->schema->variable_count; v++) {
+        const Variable *variable = &stream->schema->variables[v];
+        const Target *target = &stream->targets[kind][v];
+        if (!target->dataset)
+            continue;
+        const hsize_t start[] = {chain, first, 0}, extent[] = {1, count, variable->length};
+        g_auto(Handle) memory = H5Screate_simple(variable->elements ? 3 : 2, extent, NULL);
+        H5Sselect_hyperslab(target->space, H5S_SELECT_SET, start, NULL, extent, NULL);
+        const double *values = gather(stream, variable, count, rows);
+        errno = 0;
+        if (H5Dwrite(target->dataset, H5T_NATIVE_DOUBLE, memory, target->space, H5P_DEFAULT, values) < 0)
+            return fail_streaming(stream, "write", errno ? g_strerror(errno) : NULL, error);
+    }
+    return true;
+}
