@@ -64,6 +64,23 @@ static void split_at_delimiter(Records *records, const char *at, const char *end
     add_cell(records, at, end, false);
 }
 
+/* Most quotes hide no delimiter, line end or other quote, and need no parser. False if these are not of that kind. */
+static bool strip_plain_quotes(Records *records)
+{
+    const size_t count = records->count;
+    records->count = 0;
+    for (const Cell *cell = records->cells; records->count < count; cell++) {
+        const char *end = cell->text + cell->length;
+        if (!cell->length || *cell->text != '"')
+            records->count++;
+        else if (memchr(cell->text + 1, '"', cell->length - 1) == end - 1)
+            add_cell(records, cell->text + 1, end - 1, true);
+        else
+            return false;
+    }
+    return true;
+}
+
 typedef struct {
     Records *records;
     struct csv_parser parser;
@@ -152,12 +169,15 @@ static const char *split_record(Records *records, const char *start)
     const char *end = strchrnul(start, '\n');
     if (line_is_comment(start))
         return end;
-    if (memchr(start, '"', end - start))
-        end = split_quoted(records, start);
-    else if (records->delimiter == DELIMITER_BLANKS)
+    const bool quotes = memchr(start, '"', end - start);
+    if (records->delimiter == DELIMITER_BLANKS)
         split_at_blanks(records, start, end);
     else
         split_at_delimiter(records, start, end);
+    if (quotes && !strip_plain_quotes(records)) {
+        records->count = 0;
+        end = split_quoted(records, start);
+    }
     if (records->count)
         drop_closing_comment(records);
     return end;
