@@ -57,6 +57,11 @@ void walker_pack(Walker *walker, const Target *target, Pack *pack);
 /* Gives the walker the scratch that `kernel` needs, keeping what it has. */
 void walker_prepare(Walker *walker, const Kernel *kernel);
 
+static inline double *walker_scratch(const Walker *walker)
+{
+    return (double *)walker->scratch->data;
+}
+
 /* Room for `count` more notes. */
 double *walker_note(Walker *walker, size_t count);
 

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <gsl/gsl_eigen.h>
 #include <gsl/gsl_linalg.h>
+#include <gsl/gsl_statistics_double.h>
 #include <math.h>
 #include <string.h>
 
@@ -123,6 +124,16 @@ void dense_apply_transposed(const double *matrix, const double *vector, size_t r
     dense_multiply(vector, matrix, 1, rows, columns, out);
 }
 
+double *dense_sandwich(const double *outer, const double *middle, size_t dim)
+{
+    g_autofree double *right = dense_new(dim * dim);
+    double *result = dense_new(dim * dim);
+    dense_transpose(outer, dim, dim, result);
+    dense_multiply(middle, result, dim, dim, dim, right);
+    dense_multiply(outer, right, dim, dim, dim, result);
+    return result;
+}
+
 void dense_transpose(const double *matrix, size_t rows, size_t columns, double *out)
 {
     for (size_t i = 0; i < rows; i++)
@@ -150,6 +161,37 @@ void dense_invert_lower(double *factor, size_t dim)
 {
     gsl_matrix_view view = gsl_matrix_view_array(factor, dim, dim);
     gsl_linalg_tri_invert(CblasLower, CblasNonUnit, &view.matrix);
+}
+
+bool dense_invert_symmetric(double *matrix, size_t dim)
+{
+    if (!dense_cholesky(matrix, dim))
+        return false;
+    g_autofree double *inverse = dense_copy(matrix, dim * dim);
+    dense_invert_lower(inverse, dim);
+    dense_multiply_transposed(inverse, inverse, dim, dim, dim, matrix);
+    return true;
+}
+
+double dense_log_diagonal(const double *factor, size_t dim)
+{
+    double total = 0;
+    for (size_t i = 0; i < dim; i++)
+        total += log(factor[i * dim + i]);
+    return total;
+}
+
+double *dense_identity(size_t dim)
+{
+    double *matrix = dense_new(dim * dim);
+    for (size_t i = 0; i < dim; i++)
+        matrix[i * dim + i] = 1;
+    return matrix;
+}
+
+double dense_median(double *values, size_t count)
+{
+    return count ? gsl_stats_median(values, 1, count) : NAN;
 }
 
 void dense_cholesky_solve(const double *factor, size_t dim, double *vector)

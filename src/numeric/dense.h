@@ -40,6 +40,9 @@ void dense_multiply(const double *a, const double *b, size_t rows, size_t inner,
 void dense_multiply_transposed(const double *a, const double *b, size_t rows, size_t inner, size_t columns,
                                double *out);
 
+/* outer * middle * transpose(outer), all square, to be freed with g_free. */
+double *dense_sandwich(const double *outer, const double *middle, size_t dim);
+
 void dense_transpose(const double *matrix, size_t rows, size_t columns, double *out);
 
 /* Replaces a symmetric matrix by its lower Cholesky factor, zeros above. False if it is not positive definite. */
@@ -47,6 +50,18 @@ bool dense_cholesky(double *matrix, size_t dim);
 
 /* Replaces a lower triangular matrix by its inverse. */
 void dense_invert_lower(double *factor, size_t dim);
+
+/* Replaces a symmetric matrix by its inverse. False, with the matrix spoilt, if it is not positive definite. */
+bool dense_invert_symmetric(double *matrix, size_t dim);
+
+/* The logarithm of a triangular matrix's determinant. */
+double dense_log_diagonal(const double *factor, size_t dim);
+
+/* The identity, to be freed with g_free. */
+double *dense_identity(size_t dim);
+
+/* Reorders `values`. NaN for none. */
+double dense_median(double *values, size_t count);
 
 /* Solves factor * transpose(factor) * x = vector, in place. */
 void dense_cholesky_solve(const double *factor, size_t dim, double *vector);

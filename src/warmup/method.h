@@ -87,6 +87,9 @@ int64_t round_steps(const Round *round, int chain, int chains);
 void round_pack(Round *round, Pack *pack);
 void round_clear(Round *round);
 
+/* Adds a sentence to the "notes" of the run's record, for `describe`. */
+void method_note(json_t *record, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 /* About how many effective draws the stopping rule will need from all chains together. */
 double method_effective_draws(const MethodContext *context);
 

@@ -1,0 +1,14 @@
+/* No Markov kernel: evaluates a list of points, shared out among the chains, and notes each result. */
+#pragma once
+
+#include "kernel/kernel.h"
+
+extern const KernelType kernel_probe;
+
+/* `thetas` holds rows of the target's dimension. Chain c takes rows c, c + chains, and so on. */
+void probe_pack(Pack *tuning, int chains, GArray *thetas);
+
+size_t probe_note_length(const Target *target);
+
+/* The result for one row, once the round is over. `outcome` may be NULL. */
+const Point *probe_result(const Target *target, const Walker *walkers, int chains, size_t row, Outcome *outcome);
