@@ -1,5 +1,15 @@
 #include "cli/command.h"
 
+#include <stdio.h>
+
+#include "base/log.h"
+
+void command_report(const GError *error)
+{
+    log_clear_transient();
+    fprintf(stderr, "mcmc-mpi: %s\n", error->message);
+}
+
 char **command_parse(const Command *command, char **argv, const GOptionEntry *options, unsigned least, unsigned most,
                      GError **error)
 {

@@ -14,3 +14,6 @@ typedef struct {
 /* Parses the options, serves --help, and returns the other words, of which there must be from `least` to `most`. */
 char **command_parse(const Command *command, char **argv, const GOptionEntry *options, unsigned least, unsigned most,
                      GError **error);
+
+/* Prints a failure. */
+void command_report(const GError *error);

@@ -2,7 +2,6 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "base/log.h"
 #include "cli/command.h"
 #include "commands.h"
 
@@ -59,7 +58,6 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         fail_running(&error, "cannot write to standard output");
     if (!error)
         return status;
-    log_clear_transient();
-    fprintf(stderr, "mcmc-mpi: %s\n", error->message);
+    command_report(error);
     return error_status(error);
 }

@@ -1,0 +1,113 @@
+#include "run/progress.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/duration.h"
+#include "base/log.h"
+
+static bool reaches_terminal(void)
+{
+    if (!g_getenv("OMPI_COMM_WORLD_RANK"))
+        return isatty(STDERR_FILENO);
+    /* mpirun relays our output through a pipe, so it is mpirun's own that counts. */
+    g_autofree char *link = g_strdup_printf("/proc/%d/fd/2", getppid());
+    g_autofree char *device = g_file_read_link(link, NULL);
+    return device && (g_str_has_prefix(device, "/dev/pts/") || g_str_has_prefix(device, "/dev/tty"));
+}
+
+Progress progress_start(void)
+{
+    return (Progress){.on_terminal = reaches_terminal(), .began = clock_seconds(), .sampling_began = NAN};
+}
+
+/* Mid-round, rank 0's first chain stands for all. */
+static Tally sampled_so_far(const Leader *leader)
+{
+    Tally tally = leader->chains[0].frozen;
+    if (leader->course.in_round)
+        tally_add(&tally, &leader->chains[0].round);
+    return tally;
+}
+
+static double steps_needed(const Leader *leader)
+{
+    const double planned = leader->assignment.first_iteration + leader->assignment.round.steps;
+    return fmax(planned, leader_forecast(leader) * leader->context.settings->run.thin);
+}
+
+double progress_seconds_left(const Progress *progress, const Leader *leader)
+{
+    const double steps = sampled_so_far(leader).transitions;
+    if (!leader_is_sampling(leader) || !(steps > progress->steps_then))
+        return NAN;
+    const double pace = (clock_seconds() - progress->sampling_began) / (steps - progress->steps_then);
+    return pace * (steps_needed(leader) - steps);
+}
+
+static void append_bar(GString *line, double fraction)
+{
+    const int width = 10;
+    g_string_append(line, " [");
+    for (int cell = 0; cell < width; cell++)
+        g_string_append_c(line, cell < fraction * width - 0.5 ? '#' : '.');
+    g_string_append_c(line, ']');
+}
+
+static void describe_sampling(GString *line, const Progress *progress, const Leader *leader)
+{
+    const Tally tally = sampled_so_far(leader);
+    const Worst worst = assessment_worst(&leader->course.assessment);
+    if (progress->on_terminal)
+        append_bar(line, tally.transitions / steps_needed(leader));
+    g_string_append_printf(line, " %" PRId64 " draws", tally.transitions / leader->context.settings->run.thin);
+    const Tally *pooled = leader->course.frozen.transitions ? &leader->course.frozen : &tally;
+    if (pooled->transitions)
+        g_string_append_printf(line, ", accept %.0f%%", 100 * pooled->acceptance / pooled->transitions);
+    if (isfinite(worst.rhat) && isfinite(worst.ess))
+        g_string_append_printf(line, ", R-hat %.3f, ESS %.0f", worst.rhat, worst.ess);
+    const double left = progress_seconds_left(progress, leader);
+    if (isfinite(left)) {
+        g_autofree char *time = duration_format(left);
+        g_string_append_printf(line, ", %s left", time);
+    }
+}
+
+static void describe_warmup(GString *line, const Progress *progress, const Leader *leader)
+{
+    const Tally *own = &leader->chains[0].round;
+    const int chains = leader->context.chains;
+    if (progress->on_terminal)
+        append_bar(line, (double)own->transitions / round_steps(&leader->assignment.round, 0, chains));
+    g_string_append_printf(line, " %" PRId64 " calls", tally_calls(&leader->course.total) + chains * tally_calls(own));
+    if (isfinite(own->acceptance / own->transitions))
+        g_string_append_printf(line, ", accept %.0f%%", 100 * own->acceptance / own->transitions);
+    g_autofree char *time = duration_format(clock_seconds() - progress->began);
+    g_string_append_printf(line, ", %s so far", time);
+}
+
+void progress_update(Progress *progress, const Leader *leader)
+{
+    const char *activity = leader->assignment.round.activity;
+    const bool sampling = leader_is_sampling(leader), was_sampling = !isnan(progress->sampling_began);
+    const double now = clock_seconds();
+    if (sampling != was_sampling) {
+        progress->sampling_began = sampling ? now : NAN;
+        progress->steps_then = sampled_so_far(leader).transitions;
+    }
+    /* A log gets a line for each new activity, and otherwise about ten for each tenfold of time. */
+    const bool is_new = !g_str_equal(activity, progress->activity);
+    if (now < progress->next_line && !is_new)
+        return;
+    g_strlcpy(progress->activity, activity, sizeof progress->activity);
+    progress->next_line = now + (progress->on_terminal ? 0.1 : CLAMP((now - progress->began) / 4, 2, 1800));
+
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "%-8s", activity);
+    (sampling ? describe_sampling : describe_warmup)(line, progress, leader);
+    if (progress->on_terminal)
+        log_transient(line->str);
+    else
+        log_note("%s", line->str);
+}

@@ -1,0 +1,131 @@
+#include "run/record.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "model/plugins.h"
+#include "warmup/sampler.h"
+
+static json_t *json_text(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}
+
+json_t *record_fingerprint(const Config *config, const Target *target)
+{
+    const SamplerSettings *sampler = &config->settings.sampler;
+    const struct {
+        const char *name;
+        double value;
+    } settings[] = {
+        {"[run] thin", config->settings.run.thin},
+        {"[sampler] method", sampler->method},
+        {"[sampler] starts", sampler->starts},
+        {"[sampler] burn_in", sampler->burn_in},
+        {"[sampler] adapt", sampler->adapt},
+        {"[sampler] proposal", sampler->proposal},
+        {"[sampler] scale", sampler->scale},
+        {"[sampler] metric", sampler->metric},
+        {"[sampler] target_acceptance", sampler->target_acceptance},
+        {"[sampler] max_depth", sampler->max_depth},
+        {"[sampler] kernel", sampler->kernel},
+        {"[sampler] rungs", sampler->rungs},
+    };
+    json_t *fingerprint = target_fingerprint(target);
+    for (size_t s = 0; s < G_N_ELEMENTS(settings); s++)
+        json_object_set_new(fingerprint, settings[s].name, json_sprintf("%.17g", settings[s].value));
+    return fingerprint;
+}
+
+json_t *record_provenance(const Config *config, const Target *target, uint64_t seed)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *created = g_date_time_format(now, "%FT%TZ");
+    json_t *overrides = json_array();
+    for (char **override = config->overrides; override && *override; override++)
+        json_array_append_new(overrides, json_text(*override));
+    return json_pack("{s:s, s:I, s:s, s:o, s:o, s:o, s:o, s:I, s:o, s:o}", "version", MCMC_VERSION, "seed",
+                     (json_int_t)seed, "created", created, "host", json_text(g_get_host_name()), "config_path",
+                     json_text(config->path), "config_text", json_text(config->text), "overrides", overrides, "thin",
+                     (json_int_t)config->settings.run.thin, "fingerprint", record_fingerprint(config, target),
+                     "plugins", target->plugins ? plugins_provenance(target->plugins) : json_object());
+}
+
+static void set_number(json_t *record, const char *key, double value)
+{
+    json_object_set_new(record, key, json_from_double(value));
+}
+
+static void set_count(json_t *record, const char *key, int64_t value)
+{
+    json_object_set_new(record, key, json_integer(value));
+}
+
+static void add_tallies(json_t *record, const Leader *leader)
+{
+    const bool sampling = leader_is_sampling(leader);
+    Tally total = leader->course.total, frozen = leader->course.frozen;
+    json_t *acceptance = json_array(), *divergences = json_array();
+    for (int c = 0; c < leader->context.chains; c++) {
+        const Chain *chain = &leader->chains[c];
+        Tally own = chain->frozen;
+        if (leader->course.in_round) {
+            tally_add(&own, &chain->round);
+            tally_add(&total, &chain->round);
+            tally_add(&frozen, sampling ? &chain->round : &(Tally){0});
+        }
+        json_array_append_new(acceptance, json_from_double(own.acceptance / own.transitions));
+        json_array_append_new(divergences, json_integer(sampling ? own.divergences : 0));
+    }
+    json_object_set_new(record, "acceptance", acceptance);
+    json_object_set_new(record, "divergences", divergences);
+    set_count(record, "calls", tally_calls(&total));
+    set_count(record, "warmup_calls", tally_calls(&total) - tally_calls(&frozen));
+    set_number(record, "cost", total.cost);
+
+    json_t *rejected = json_pack("{s:O}", "points", leader->rejected_points);
+    set_count(rejected, "nan", total.outcomes[OUTCOME_NAN]);
+    set_count(rejected, "crashed", total.outcomes[OUTCOME_CRASHED]);
+    set_count(rejected, "timed_out", total.outcomes[OUTCOME_TIMED_OUT]);
+    json_object_set_new(record, "rejected", rejected);
+}
+
+static void note_exempt(json_t *record, const Leader *leader)
+{
+    const Schema *schema = leader->schema;
+    if (!leader->course.assessment.confirmed_draws)
+        return;
+    for (size_t v = 0; v < schema->variable_count; v++) {
+        const Variable *variable = &schema->variables[v];
+        bool constant = false, not_finite = false;
+        for (size_t i = 0; variable->role == ROLE_DERIVED && i < variable->length; i++) {
+            constant |= leader->estimates[variable->first_column + i].constant;
+            not_finite |= leader->estimates[variable->first_column + i].not_finite;
+        }
+        if (constant || not_finite)
+            method_note(record, "%s%s is %s, and so exempt from the stopping rule.",
+                        variable->length > 1 ? "Some of " : "", variable->name,
+                        not_finite ? "not always finite" : "constant");
+    }
+}
+
+json_t *record_progress(const Leader *leader, const char *state, const char *message, int ranks, double seconds_left)
+{
+    const StopSettings *stop = &leader->context.settings->stop;
+    const Worst worst = assessment_worst(&leader->course.assessment);
+    json_t *record = json_pack("{s:s, s:s, s:s, s:i, s:{s:f, s:f}, s:o, s:o}", "state", state, "method",
+                               sampler_method_name(leader->method), "phase", leader->assignment.round.activity, "ranks",
+                               ranks, "stop", "rhat", stop->rhat, "ess", stop->ess, "history",
+                               json_copy(leader->history), "notes", json_copy(leader->rewarm_notes));
+    if (message)
+        json_object_set_new(record, "message", json_text(message));
+    set_number(record, "seconds", leader->seconds_before + clock_seconds() - leader->began);
+    set_number(record, "seconds_left", seconds_left);
+    set_number(record, "rhat", worst.rhat);
+    set_number(record, "ess", worst.ess);
+    add_tallies(record, leader);
+    note_exempt(record, leader);
+    leader->method->type->describe(leader->method, record);
+    return record;
+}

@@ -1,0 +1,13 @@
+/* A run's JSON, which docs/file-format.md describes. */
+#pragma once
+
+#include "input/config.h"
+#include "run/leader.h"
+
+/* All that must stay the same for a run to be continued. */
+json_t *record_fingerprint(const Config *config, const Target *target);
+
+json_t *record_provenance(const Config *config, const Target *target, uint64_t seed);
+
+/* `message` may be NULL. */
+json_t *record_progress(const Leader *leader, const char *state, const char *message, int ranks, double seconds_left);

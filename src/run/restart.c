@@ -1,0 +1,152 @@
+#include "run/restart.h"
+
+#include <inttypes.h>
+
+#include "kernel/probe.h"
+#include "numeric/dense.h"
+#include "run/record.h"
+#include "warmup/sampler.h"
+#include "warmup/starts.h"
+
+/* Smaller changes in a log density are rounding, as from another compiler or CPU. */
+static const double ROUNDING = 0.01;
+
+static bool refuse(const char *path, const char *change, GError **error)
+{
+    return fail_input(error,
+                      "%s holds a run of something else: %s.\nTo sample the new version and skip most of its warm-up, "
+                      "choose another output (-o) and add `warm_start = %s` to [sampler]. --overwrite discards the old "
+                      "draws.",
+                      path, change, path);
+}
+
+static void list_change(GString *changes, size_t *count, const char *name, const char *what)
+{
+    const size_t most = 8;
+    if (++*count <= most)
+        g_string_append_printf(changes, "%s%s %s", changes->len ? "; " : "", name, what);
+    else if (*count == most + 1)
+        g_string_append(changes, "; and more");
+}
+
+static void compare_fingerprints(json_t *before, json_t *now, GString *changes)
+{
+    size_t count = 0;
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(now, name, value)
+    {
+        if (!json_equal(value, json_object_get(before, name)))
+            list_change(changes, &count, name, json_object_get(before, name) ? "has changed" : "is new");
+    }
+    json_object_foreach(before, name, value)
+    {
+        if (!json_object_get(now, name))
+            list_change(changes, &count, name, "is gone");
+    }
+}
+
+static void compare_schemas(const Schema *before, const Schema *now, GString *changes)
+{
+    for (size_t c = 0; c < MAX(before->column_count, now->column_count) && !changes->len; c++) {
+        const char *old = c < before->column_count ? before->columns[c].name : "nothing";
+        const char *new = c < now->column_count ? now->columns[c].name : "nothing";
+        if (!g_str_equal(old, new))
+            g_string_printf(changes, "it stores %s where this config has %s", old, new);
+    }
+}
+
+bool restart_check_config(const Reader *reader, const Config *config, const Target *target, const Schema *schema,
+                          uint64_t *seed, int *chains, GError **error)
+{
+    const RunSettings *run = &config->settings.run;
+    const RunHeader *header = reader_header(reader);
+    *seed = json_integer_value(json_object_get(header->provenance, "seed"));
+    *chains = header->chains;
+
+    g_autoptr(GString) changes = g_string_new(NULL);
+    g_autoptr(json_t) fingerprint = record_fingerprint(config, target);
+    compare_fingerprints(json_object_get(header->provenance, "fingerprint"), fingerprint, changes);
+    compare_schemas(header->schema, schema, changes);
+    if (!changes->len && run->seed != UNSET && (uint64_t)run->seed != *seed)
+        g_string_printf(changes, "its seed is %" PRIu64 ", not %" PRId64, *seed, run->seed);
+    if (!changes->len && run->chains != UNSET && run->chains != *chains)
+        g_string_printf(changes, "it has %d chains, not %" PRId64, *chains, run->chains);
+    return !changes->len || refuse(run->output, changes->str, error);
+}
+
+bool restart_restore(Reader *reader, const char *path, Leader *leader, GError **error)
+{
+    g_autoptr(GBytes) state = reader_state(reader, error);
+    if (!state)
+        return false;
+    if (!g_bytes_get_size(state))
+        return fail_input(error, "%s holds draws but no sampler to continue. Choose another output (-o).", path);
+    Pack pack = pack_reader(state);
+    leader_pack(leader, &pack);
+    if (pack.overrun || pack.left)
+        return fail_input(error, "the sampler's state in %s does not fit this config. Its draws can still be read.",
+                          path);
+    leader->seconds_before = json_number_value(json_object_get(reader_checkpoint(reader)->record, "seconds"));
+    return true;
+}
+
+static bool is_same(double before, double now, double tolerance)
+{
+    return before == now || (isnan(before) && isnan(now)) || fabs(before - now) <= tolerance + 1e-9 * fabs(before);
+}
+
+/* Rows alternate between a saved point and the same point evaluated now. */
+static bool compare_rows(const Target *target, const double *rows, size_t pairs, const char *path, GError **error)
+{
+    const Schema *schema = target->schema;
+    const size_t width = schema->column_count, derived_end = schema_columns_through(schema, ROLE_DERIVED);
+    /* Backwards, so that a term is named rather than the total. */
+    for (size_t column = width; column-- > target->dim;) {
+        double size = 0;
+        for (size_t pair = 0; pair < pairs; pair++)
+            size = fmax(size, isfinite(rows[2 * pair * width + column]) ? fabs(rows[2 * pair * width + column]) : 0);
+        for (size_t pair = 0; pair < pairs; pair++) {
+            const double *before = rows + 2 * pair * width, *now = before + width;
+            if (is_same(before[column], now[column], column < derived_end ? ROUNDING / 10 * size : ROUNDING))
+                continue;
+            g_autofree char *point = schema_format_point(schema, before, target->dim);
+            g_autofree char *change = g_strdup_printf("the likelihood has changed. %s was %.10g and is now %.10g at %s",
+                                                      schema->columns[column].name, before[column], now[column], point);
+            return refuse(path, change, error);
+        }
+    }
+    return true;
+}
+
+static bool compare_points(const Leader *leader, const Chain *probes, const char *path, GError **error)
+{
+    Target *target = leader->context.target;
+    const int count = leader->context.chains;
+    const size_t width = target->schema->column_count;
+    g_autofree Walker *walkers = chains_lend_walkers(probes, count);
+    g_autofree double *rows = dense_new(2 * count * width);
+    for (int c = 0; c < count; c++) {
+        target_describe(target, leader->chains[c].walker.point, 1, rows + 2 * c * width, width);
+        target_describe(target, probe_result(target, walkers, count, c, NULL), 1, rows + (2 * c + 1) * width, width);
+    }
+    return compare_rows(target, rows, count, path, error);
+}
+
+bool restart_check_likelihood(Crew *crew, const Leader *leader, const char *path, Interrupt *interrupt, GError **error)
+{
+    const MethodContext *context = &leader->context;
+    if (!context->target->plugins || !sampler_has_started(leader->method))
+        return true;
+    g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
+    for (int c = 0; c < context->chains; c++)
+        g_array_append_vals(thetas, leader->chains[c].walker.point->theta, context->target->dim);
+    Assignment assignment = {0};
+    round_set_probes(&assignment.round, "restart", context, thetas);
+    Chain *probes = chains_new(context->target, 0, context->chains);
+    const bool same = crew_lead(crew, &assignment, probes, &(Supervisor){0}, interrupt, error) &&
+                      (*interrupt || compare_points(leader, probes, path, error));
+    chains_free(probes, context->chains);
+    round_clear(&assignment.round);
+    return same;
+}

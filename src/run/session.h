@@ -1,0 +1,41 @@
+/* One invocation of a run, as every rank holds it, and the tasks that the ranks do together between rounds. */
+#pragma once
+
+#include "input/config.h"
+#include "run/crew.h"
+#include "run/leader.h"
+#include "store/lease.h"
+
+typedef struct {
+    Post *post;
+    const Config *config;
+    Target *target;
+    RunHeader header;
+    bool resumed;
+    Writer *writer;
+    Crew *crew;
+
+    /* Rank 0 only: */
+    Lease *lease;
+    Leader *leader;
+    char *state_found; /* in the record of a resumed file */
+} Session;
+
+/* Collective. Claims the output and restores any run that it holds, but changes nothing in it. `began` is the clock's
+ * reading when the program started. */
+Session *session_open(Post *post, const Config *config, Target *target, bool overwrite, double began, GError **error);
+void session_close(Session *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_close)
+
+typedef struct {
+    enum { TASK_RESERVE, TASK_CONFIRM, TASK_DEMOTE, TASK_FINISH, TASK_LEAVE } kind;
+    Capacity capacity;
+    int64_t draws;
+    Demotion demotion;
+} Task;
+
+/* Rank 0: has all ranks do a task. */
+bool session_order(Session *session, Task task, const Checkpoint *checkpoint, GError **error);
+
+/* The other ranks: work until told to leave. */
+void session_serve(Session *session);

@@ -1,0 +1,163 @@
+#include "run/stopping.h"
+
+#include <inttypes.h>
+
+#include "numeric/dense.h"
+
+/* Fewer draws than this in a chain say nothing about how it mixes. */
+enum { FEWEST_DRAWS = 50 };
+
+Assessment assessment_none(void)
+{
+    const Worst unknown = {.rhat = NAN, .ess = NAN};
+    return (Assessment){.moments = unknown, .confirmed = unknown, .r_minus_1 = NAN, .calibration = 1};
+}
+
+/* NaN is worse than any number. */
+static void worst_add(Worst *worst, size_t column, double rhat, double ess)
+{
+    if (!isnan(worst->rhat) && !(rhat <= worst->rhat)) {
+        worst->rhat = rhat;
+        worst->rhat_column = column;
+    }
+    if (!isnan(worst->ess) && !(ess >= worst->ess)) {
+        worst->ess = ess;
+        worst->ess_column = column;
+    }
+}
+
+void assessment_gather(Assessment *assessment, const Target *target, const Chain *chains, int count)
+{
+    g_autofree const Batches **batches = g_new(const Batches *, count);
+    for (int c = 0; c < count; c++)
+        batches[c] = &chains[c].batches;
+    assessment->draws = chains[0].batches.draws;
+    assessment->moments = (Worst){.rhat = 0, .ess = INFINITY};
+    for (size_t column = 0; column < chains[0].batches.columns; column++) {
+        const Mixing mixing = batches_mixing(batches, count, column);
+        /* Whether an undefined derived quantity is exempt shows only in its draws. */
+        if (column < target->dim || !isnan(mixing.rhat))
+            worst_add(&assessment->moments, column, mixing.rhat, mixing.ess);
+    }
+}
+
+void assessment_confirm(Assessment *assessment, const Target *target, const Estimate *estimates)
+{
+    assessment->confirmed_draws = assessment->draws;
+    assessment->confirmed = (Worst){.rhat = 0, .ess = INFINITY};
+    assessment->r_minus_1 = NAN;
+    for (size_t column = 0; column < schema_columns_through(target->schema, ROLE_DERIVED); column++) {
+        const Estimate *estimate = &estimates[column];
+        if (column < target->dim || !(estimate->constant || estimate->not_finite))
+            worst_add(&assessment->confirmed, column, estimate->rhat, estimate->ess);
+    }
+    const double ratio = assessment->confirmed.ess / assessment->moments.ess;
+    assessment->calibration = ratio > 0 && isfinite(ratio) ? ratio : 1;
+}
+
+Worst assessment_worst(const Assessment *assessment)
+{
+    if (assessment_is_confirmed(assessment))
+        return assessment->confirmed;
+    Worst worst = assessment->moments;
+    worst.ess *= assessment->calibration;
+    return worst;
+}
+
+bool stopping_wants_confirmation(const Assessment *assessment, const StopSettings *stop)
+{
+    /* The lowest of many batch-means estimates falls short of the truth by about this much. */
+    const double leniency = 0.75;
+    const double ess = assessment->moments.ess * fmax(assessment->calibration, 1);
+    const bool promising =
+        assessment->draws >= stop->min_draws && assessment->moments.rhat <= stop->rhat && ess >= leniency * stop->ess;
+    /* The first round is short, and shows how the tails mix before the long rounds are planned. */
+    return promising || !assessment->confirmed_draws;
+}
+
+bool stopping_has_mixed(const Assessment *assessment, const StopSettings *stop)
+{
+    return assessment_is_confirmed(assessment) && assessment->draws >= stop->min_draws &&
+           assessment->moments.rhat <= stop->rhat && assessment->confirmed.rhat <= stop->rhat &&
+           assessment->confirmed.ess >= stop->ess;
+}
+
+bool stopping_is_met(const Assessment *assessment, const StopSettings *stop)
+{
+    return stopping_has_mixed(assessment, stop) &&
+           (stop->r_minus_1 == UNSET || assessment->r_minus_1 <= stop->r_minus_1);
+}
+
+double stopping_forecast(const Assessment *assessment, const StopSettings *stop)
+{
+    const Worst worst = assessment_worst(assessment);
+    if (isnan(worst.rhat) || isnan(worst.ess) || isnan(assessment->moments.rhat))
+        return INFINITY;
+    /* Each of these falls in proportion to the draws. */
+    const double rhat = fmax(worst.rhat, assessment->moments.rhat);
+    double factor = fmax(stop->ess / worst.ess, (square(rhat) - 1) / (square(stop->rhat) - 1));
+    if (stop->r_minus_1 != UNSET && assessment_is_confirmed(assessment))
+        factor = fmax(factor, assessment->r_minus_1 / stop->r_minus_1);
+    return fmax(factor * assessment->draws, stop->min_draws);
+}
+
+int64_t stopping_first_goal(double guess)
+{
+    return CLAMP(guess / 4, FEWEST_DRAWS, 1e5);
+}
+
+int64_t stopping_next_goal(const Assessment *assessment, const StopSettings *stop, bool calls_are_dear)
+{
+    const double draws = assessment->draws, forecast = stopping_forecast(assessment, stop);
+    /* Dear calls are best spent creeping up on the goal; where they are cheap, a second confirmation costs more than
+     * overshooting does. A forecast from few draws is rough, and errs on the long side. */
+    const double aim = calls_are_dear ? draws + 0.7 * (forecast - draws) : 1.04 * forecast;
+    const double least = calls_are_dear ? 1.04 : 1.08, most = calls_are_dear || !isfinite(forecast) ? 2 : 4;
+    return fmax(CLAMP(fmax(aim, stop->min_draws), least * draws, most * draws), draws + 10);
+}
+
+static void explain_disagreement(GString *text, const Assessment *assessment, const Target *target, size_t column,
+                                 const Estimate *estimate)
+{
+    const char *name = target->schema->columns[column].name;
+    const double rhat = fmax(assessment->confirmed.rhat, assessment->moments.rhat);
+    g_string_append_printf(text, "R-hat of %s is %.3f, and chain %d differs most from the others. ", name, rhat,
+                           estimate->odd_chain);
+    if (column < target->dim && target->improper[column])
+        g_string_append_printf(text, "If the data do not hold %s, the posterior is improper: give it a proper prior. ",
+                               name);
+    g_string_append(text, rhat > 1.2 ? "Chains this far apart are in separate modes or stuck: look at `mcmc-mpi plot "
+                                       "trace`, then try `method = tempering` or narrower priors."
+                                     : "Raise max_draws in [stop] and run the same command again to continue.");
+}
+
+char *stopping_explain(const Assessment *assessment, const StopSettings *stop, const Target *target,
+                       const Estimate *estimates)
+{
+    GString *text = g_string_new(NULL);
+    const Worst worst = assessment->confirmed;
+    const Column *columns = target->schema->columns;
+    if (isnan(worst.rhat) || isnan(worst.ess)) {
+        const size_t column = isnan(worst.rhat) ? worst.rhat_column : worst.ess_column;
+        g_string_printf(text,
+                        "R-hat or ESS of %s is undefined: the draws are too few, or chain %d has not moved. Raise "
+                        "max_draws in [stop]; with a fixed proposal, try a smaller scale.",
+                        columns[column].name, estimates[column].odd_chain);
+    } else if (worst.rhat > stop->rhat || assessment->moments.rhat > stop->rhat) {
+        const size_t column = worst.rhat > stop->rhat ? worst.rhat_column : assessment->moments.rhat_column;
+        explain_disagreement(text, assessment, target, column, &estimates[column]);
+    } else {
+        if (worst.ess < stop->ess)
+            g_string_printf(text, "The ESS of %s is %.0f, short of %.0f; chain %d differs most from the others. ",
+                            columns[worst.ess_column].name, worst.ess, stop->ess,
+                            estimates[worst.ess_column].odd_chain);
+        else if (assessment->draws >= stop->min_draws)
+            g_string_printf(text, "R-1 is %.3g, above %g. ", assessment->r_minus_1, stop->r_minus_1);
+        const double forecast = stopping_forecast(assessment, stop);
+        g_string_append(text, "Raise max_draws in [stop]");
+        if (isfinite(forecast))
+            g_string_append_printf(text, " past %.0f", forecast);
+        g_string_append(text, " and run the same command again to continue.");
+    }
+    return g_string_free(text, FALSE);
+}

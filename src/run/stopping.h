@@ -1,0 +1,53 @@
+/* The stopping rule: what the draws so far amount to, and how many more are needed. */
+#pragma once
+
+#include "diagnose/estimate.h"
+#include "input/settings.h"
+#include "run/chain.h"
+
+/* The worst figures over all quantities. NaN if any that counts is undefined. */
+typedef struct {
+    double rhat, ess;
+    size_t rhat_column, ess_column;
+} Worst;
+
+typedef struct {
+    int64_t draws; /* for each chain */
+    Worst moments; /* from the chains' batches */
+
+    /* From the stored draws, when there were `confirmed_draws` of them: */
+    int64_t confirmed_draws;
+    Worst confirmed;
+    double r_minus_1;
+    double calibration; /* the confirmed ESS over that from the batches */
+} Assessment;
+
+Assessment assessment_none(void);
+void assessment_gather(Assessment *assessment, const Target *target, const Chain *chains, int count);
+void assessment_confirm(Assessment *assessment, const Target *target, const Estimate *estimates);
+
+static inline bool assessment_is_confirmed(const Assessment *assessment)
+{
+    return assessment->draws && assessment->confirmed_draws == assessment->draws;
+}
+
+/* The best figures at hand. */
+Worst assessment_worst(const Assessment *assessment);
+
+/* Whether the moments make it worth reading the draws back. */
+bool stopping_wants_confirmation(const Assessment *assessment, const StopSettings *stop);
+
+/* The rule but for R-1, and the whole of it. */
+bool stopping_has_mixed(const Assessment *assessment, const StopSettings *stop);
+bool stopping_is_met(const Assessment *assessment, const StopSettings *stop);
+
+/* The draws that each chain is expected to need in all. */
+double stopping_forecast(const Assessment *assessment, const StopSettings *stop);
+
+/* Draws for each chain after the first round, given a guess at the total, and after each later one. */
+int64_t stopping_first_goal(double guess);
+int64_t stopping_next_goal(const Assessment *assessment, const StopSettings *stop, bool calls_are_dear);
+
+/* Why a confirmed assessment falls short, and what to try. */
+char *stopping_explain(const Assessment *assessment, const StopSettings *stop, const Target *target,
+                       const Estimate *estimates);
