@@ -54,9 +54,9 @@ find_missing() {
     need required pkg-config pkg-config has pkg-config
     need required 'libopenmpi-dev openmpi-bin' openmpi has mpicc mpirun
     need required libhdf5-openmpi-dev 'hdf5=*=mpi_openmpi*' has_parallel_hdf5
-    need required libgsl-dev gsl pkg-config --exists gsl
-    need required libglib2.0-dev glib pkg-config --exists glib-2.0
-    need required libjansson-dev jansson pkg-config --exists jansson
+    need required libgsl-dev gsl pkg-config --exists 'gsl >= 2.5'
+    need required libglib2.0-dev glib pkg-config --exists 'glib-2.0 >= 2.68'
+    need required libjansson-dev jansson pkg-config --exists 'jansson >= 2.11'
     need optional libcairo2-dev 'cairo expat zlib xorg-xorgproto' pkg-config --exists cairo-pdf cairo-png
     need optional 'fontconfig fonts-dejavu-core' 'fontconfig font-ttf-dejavu-sans-mono' has_font
     need small 'libinih-dev libinih1' '' has_header ini.h

@@ -30,3 +30,5 @@ foreach(folder base numeric input formula model kernel warmup diagnose store run
   include(${folder}/layer.cmake OPTIONAL)
   set(previous ${layer})
 endforeach()
+
+include(packaging.cmake)

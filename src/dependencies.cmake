@@ -7,9 +7,15 @@ find_package(HDF5 REQUIRED COMPONENTS C HL)
 if(NOT HDF5_IS_PARALLEL)
   message(FATAL_ERROR "The HDF5 in ${HDF5_INCLUDE_DIRS} was built without MPI. Point HDF5_ROOT at a parallel one.")
 endif()
-pkg_check_modules(GSL REQUIRED IMPORTED_TARGET GLOBAL gsl)
-pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET GLOBAL glib-2.0)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
+if(HDF5_VERSION AND HDF5_VERSION VERSION_LESS 1.10.5)
+  message(FATAL_ERROR "HDF5 ${HDF5_VERSION} is too old: 1.10.5 or later is needed.")
+endif()
+pkg_check_modules(GSL REQUIRED IMPORTED_TARGET GLOBAL gsl>=2.5)
+pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET GLOBAL glib-2.0>=2.68)
+# With these, a call that needs a newer GLib draws a warning.
+target_compile_definitions(PkgConfig::GLIB INTERFACE GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68
+                           GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.11)
 
 add_library(parallel_hdf5 INTERFACE)
 target_include_directories(parallel_hdf5 SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
