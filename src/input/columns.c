@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "input/layout.h"
+#include "input/dialect.h"
 #include "input/marks.h"
 #include "input/text.h"
 
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     const char *path;
-    const Layout *layout;
+    const Dialect *dialect;
     ColumnReading *columns;
     size_t count, named; /* cells in the header, and up to the last that has a name */
     size_t rows;
@@ -66,10 +66,10 @@ static bool check_row(const TableReading *table, const Records *records, GError 
 static bool check_last_row(const TableReading *table, Place place, GError **error)
 {
     static const char *const labels[] = {"total", "total:", "totals", "grand total", "sum", "mean", "average", NULL};
-    g_auto(Records) last = records_open(place, table->layout->delimiter);
+    g_auto(Records) last = records_open(place, table->dialect->delimiter);
     if (!records_next(&last) || !cell_is_one_of(&last.cells[0], labels))
         return true;
-    g_auto(Records) earlier = records_open(table->layout->body, table->layout->delimiter);
+    g_auto(Records) earlier = records_open(table->dialect->body, table->dialect->delimiter);
     while (records_next(&earlier) && earlier.start.at < place.at)
         if (cell_is_one_of(&earlier.cells[0], labels))
             return true;
@@ -88,7 +88,7 @@ static void resize_columns(TableReading *table, size_t rows)
 
 static bool read_numbers(TableReading *table, GError **error)
 {
-    g_auto(Records) records = records_open(table->layout->body, table->layout->delimiter);
+    g_auto(Records) records = records_open(table->dialect->body, table->dialect->delimiter);
     Place last = {0};
     for (size_t capacity = 0; records_next(&records); table->rows++) {
         if (!check_row(table, &records, error))
@@ -156,7 +156,7 @@ static void sort_levels(ColumnReading *column)
 static void read_texts(TableReading *table)
 {
     g_autoptr(GString) scratch = g_string_new(NULL);
-    g_auto(Records) records = records_open(table->layout->body, table->layout->delimiter);
+    g_auto(Records) records = records_open(table->dialect->body, table->dialect->delimiter);
     for (size_t row = 0; records_next(&records); row++) {
         for (size_t i = 0; i < table->named; i++) {
             ColumnReading *column = &table->columns[i];
@@ -236,7 +236,7 @@ static void finish_columns(TableReading *table)
             settle_levels(column->array);
         }
         if (column->array && !column->array->unusable)
-            column->array->unusable = find_flaw(column, &marks, table->layout->delimiter);
+            column->array->unusable = find_flaw(column, &marks, table->dialect->delimiter);
     }
 }
 
@@ -244,11 +244,11 @@ static void declare_columns(TableReading *table, const Entry *entry, GHashTable 
 {
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < table->count; i++) {
-        const char *header = table->layout->names[i];
+        const char *header = table->dialect->names[i];
         if (!*header)
             continue;
         table->named = i + 1;
-        g_autofree char *name = layout_identifier(header);
+        g_autofree char *name = dialect_identifier(header);
         if (!*name) {
             g_free(name);
             name = g_strdup_printf("column_%zu", i + 1);
@@ -271,15 +271,15 @@ static void declare_columns(TableReading *table, const Entry *entry, GHashTable 
     }
 }
 
-bool columns_read(const Layout *layout, const char *path, const Entry *entry, GHashTable *wanted, GPtrArray *arrays,
+bool columns_read(const Dialect *dialect, const char *path, const Entry *entry, GHashTable *wanted, GPtrArray *arrays,
                   GError **error)
 {
-    const size_t count = g_strv_length(layout->names);
+    const size_t count = g_strv_length(dialect->names);
     if (count > COLUMN_LIMIT)
         return fail_input(error, "%s has more columns than the limit of %d; read it with matrix()", path, COLUMN_LIMIT);
     g_autofree ColumnReading *columns = g_new0(ColumnReading, count);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(LineMark));
-    TableReading table = {.path = path, .layout = layout, .columns = columns, .count = count, .lines = lines};
+    TableReading table = {.path = path, .dialect = dialect, .columns = columns, .count = count, .lines = lines};
     declare_columns(&table, entry, wanted, arrays);
     if (!read_numbers(&table, error))
         return false;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "input/data.h"
-#include "input/layout.h"
+#include "input/dialect.h"
 
-/* Appends the columns of `entry`'s table to `arrays`. The layout has names. `wanted` is the set of identifiers that the
- * config uses. A flaw in one column is noted in that column; one in the rows is an error. */
-bool columns_read(const Layout *layout, const char *path, const Entry *entry, GHashTable *wanted, GPtrArray *arrays,
+/* Appends the columns of `entry`'s table to `arrays`. The dialect has names. `wanted` is the set of identifiers that
+ * the config uses. A flaw in one column is noted in that column; one in the rows is an error. */
+bool columns_read(const Dialect *dialect, const char *path, const Entry *entry, GHashTable *wanted, GPtrArray *arrays,
                   GError **error);

@@ -186,13 +186,13 @@ static bool load_table(const Loading *loading, const Entry *entry, GError **erro
     g_autofree char *text = text_read(path, DATA_FILE_LIMIT, error);
     if (!text)
         return false;
-    g_auto(Layout) layout = layout_detect(text, loading->wanted);
+    g_auto(Dialect) dialect = dialect_detect(text, loading->wanted);
     /* A comment above a plain list of numbers is no header, if the config calls the list by its key. */
-    const bool list = layout.width == 1 && layout.names && line_is_comment(text) &&
-                      g_hash_table_contains(loading->wanted, entry->key) && !layout.names_wanted;
-    if (!layout.names || list)
+    const bool list = dialect.width == 1 && dialect.names && line_is_comment(text) &&
+                      g_hash_table_contains(loading->wanted, entry->key) && !dialect.names_wanted;
+    if (!dialect.names || list)
         return load_headless(loading, entry, text, path, error);
-    return columns_read(&layout, path, entry, loading->wanted, loading->arrays, error);
+    return columns_read(&dialect, path, entry, loading->wanted, loading->arrays, error);
 }
 
 static bool names_table(const Config *config, const Entry *user, const char *name, size_t length)

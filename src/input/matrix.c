@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "input/layout.h"
+#include "input/dialect.h"
 #include "input/marks.h"
 #include "input/text.h"
 
@@ -59,37 +59,37 @@ static bool holds_numbers(char **names)
 }
 
 /* pandas and R write row labels under an empty name, and pandas numbers columns that have none. */
-static void find_start(Reading *reading, Layout *layout, const char *text)
+static void find_start(Reading *reading, Dialect *dialect, const char *text)
 {
-    g_auto(Records) records = records_open(layout->body, layout->delimiter);
-    if (!layout->names && records_next(&records) && records.count > 1 && !records.cells[0].length &&
+    g_auto(Records) records = records_open(dialect->body, dialect->delimiter);
+    if (!dialect->names && records_next(&records) && records.count > 1 && !records.cells[0].length &&
         cell_is_one_of(&records.cells[1], (const char *[]){"0", NULL})) {
-        layout->body = records.next;
+        dialect->body = records.next;
         reading->labels = 1;
-    } else if (layout->names && holds_numbers(layout->names)) {
-        g_clear_pointer(&layout->names, g_strfreev);
-        layout->body = (Place){text, 1};
-    } else if (layout->names) {
-        reading->labels = !*layout->names[0];
+    } else if (dialect->names && holds_numbers(dialect->names)) {
+        g_clear_pointer(&dialect->names, g_strfreev);
+        dialect->body = (Place){text, 1};
+    } else if (dialect->names) {
+        reading->labels = !*dialect->names[0];
     }
 }
 
 /* Returns the place of the first row. */
 static Place begin(Reading *reading, const char *text)
 {
-    g_auto(Layout) layout = layout_detect(text, NULL);
-    find_start(reading, &layout, text);
-    reading->delimiter = layout.delimiter;
+    g_auto(Dialect) dialect = dialect_detect(text, NULL);
+    find_start(reading, &dialect, text);
+    reading->delimiter = dialect.delimiter;
     Matrix *matrix = reading->matrix;
-    g_auto(Records) first = records_open(layout.body, layout.delimiter);
+    g_auto(Records) first = records_open(dialect.body, dialect.delimiter);
     if (records_next(&first)) {
         reading->first_line = first.start.line;
         matrix->columns = count_values(reading, &first);
     }
-    if (layout.names && g_strv_length(layout.names) == reading->labels + matrix->columns)
-        matrix->names = g_strdupv(layout.names + reading->labels);
+    if (dialect.names && g_strv_length(dialect.names) == reading->labels + matrix->columns)
+        matrix->names = g_strdupv(dialect.names + reading->labels);
     matrix->unmatched_header = !matrix->names && line_is_comment(text);
-    return layout.body;
+    return dialect.body;
 }
 
 static bool check_marks(const Reading *reading, GError **error)

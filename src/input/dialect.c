@@ -1,4 +1,4 @@
-#include "input/layout.h"
+#include "input/dialect.h"
 
 #include <string.h>
 
@@ -170,7 +170,7 @@ static char *spell_in_ascii(const char *text)
     return g_str_to_ascii(spelled->str, "C");
 }
 
-char *layout_identifier(const char *written)
+char *dialect_identifier(const char *written)
 {
     g_autofree char *ascii = spell_in_ascii(written);
     GString *name = g_string_new(NULL);
@@ -242,7 +242,7 @@ static Header rate_header(const char *start, const char *end, const Sample *samp
     g_autofree char *line = g_strndup(start, end - start);
     Header header = {.names = read_header(line, sample->delimiter, data)};
     for (char **name = header.names; name && *name; name++) {
-        g_autofree char *identifier = layout_identifier(*name);
+        g_autofree char *identifier = dialect_identifier(*name);
         header.named += *identifier && !cell_is_number(&(Cell){*name, strlen(*name), false});
         header.wanted += wanted && g_hash_table_contains(wanted, identifier);
     }
@@ -285,7 +285,7 @@ static Header find_row_header(const Sample *sample, size_t count, const Row *dat
     return best;
 }
 
-static void find_header(Layout *layout, const char *text, const Sample *sample, GHashTable *wanted)
+static void find_header(Dialect *dialect, const char *text, const Sample *sample, GHashTable *wanted)
 {
     const size_t first_data = find_data(sample);
     const bool all_text = first_data == sample->count;
@@ -311,22 +311,22 @@ static void find_header(Layout *layout, const char *text, const Sample *sample, 
         body = data - sample->rows + 1;
     while (header.names && body < first_data && !all_text && sample->rows[body].decorative)
         body++;
-    layout->names = header.names;
-    layout->names_wanted = header.wanted > 0;
-    layout->body = body < sample->count ? sample->rows[body].start : sample->rows[body - 1].next;
+    dialect->names = header.names;
+    dialect->names_wanted = header.wanted > 0;
+    dialect->body = body < sample->count ? sample->rows[body].start : sample->rows[body - 1].next;
 }
 
-Layout layout_detect(const char *text, GHashTable *wanted)
+Dialect dialect_detect(const char *text, GHashTable *wanted)
 {
     g_autofree Sample *sample = g_new0(Sample, 1);
     take_sample(sample, text, choose_delimiter(sample, text, wanted != NULL));
-    Layout layout = {.delimiter = sample->delimiter, .width = sample->width, .body = {text, 1}};
-    if (layout.width)
-        find_header(&layout, text, sample, wanted);
-    return layout;
+    Dialect dialect = {.delimiter = sample->delimiter, .width = sample->width, .body = {text, 1}};
+    if (dialect.width)
+        find_header(&dialect, text, sample, wanted);
+    return dialect;
 }
 
-void layout_clear(Layout *layout)
+void dialect_clear(Dialect *dialect)
 {
-    g_strfreev(layout->names);
+    g_strfreev(dialect->names);
 }
