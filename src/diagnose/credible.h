@@ -20,5 +20,7 @@ typedef struct {
     double limit; /* the one-sided limit, or NaN */
 } Credible;
 
+Credible credible_undefined(void);
+
 /* `density` is that of the same values, or NULL if they have none. */
 Credible credible_find(Sorted sorted, const Density *density, double level);

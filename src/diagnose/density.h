@@ -10,6 +10,7 @@
 typedef struct {
     double from, to;               /* the first and last of the evenly spaced points */
     bool at_lower, at_upper;       /* whether `from` and `to` are hard bounds */
+    bool wraps;                    /* whether they are the same place, a period apart */
     double bandwidth;              /* the kernel's standard deviation */
     double height[DENSITY_POINTS]; /* integrates to the share of the draws that lie between `from` and `to` */
 } Density;
@@ -19,6 +20,9 @@ typedef struct {
  * its bounds. False if the values do not vary. */
 bool density_estimate(const double *values, const double *weights, size_t count, double effective, const Column *column,
                       Density *density);
+
+/* Interpolates; zero outside the points. */
+double density_at(const Density *density, double value);
 
 static inline double density_point(const Density *density, size_t index)
 {

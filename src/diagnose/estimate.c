@@ -16,7 +16,7 @@ struct Estimator {
     Halves halves, folded;
     size_t *moves;
     double *work; /* the halves, then the middles */
-    double *sorted, *distances;
+    double *sorted;
     uint32_t *order, *folded_order, *first_tied;
     float *scores; /* the normal score of ties that span the places i to j, at i + j */
 };
@@ -46,7 +46,6 @@ Estimator *estimator_new(size_t chains, size_t draws)
         .moves = g_new(size_t, 2 * chains),
         .work = g_new(double, all),
         .sorted = g_new(double, all),
-        .distances = g_new(double, split),
         .order = g_new(uint32_t, all),
         .folded_order = g_new(uint32_t, split),
         .first_tied = g_new(uint32_t, split),
@@ -64,7 +63,6 @@ void estimator_free(Estimator *estimator)
     g_free(estimator->moves);
     g_free(estimator->work);
     g_free(estimator->sorted);
-    g_free(estimator->distances);
     g_free(estimator->order);
     g_free(estimator->folded_order);
     g_free(estimator->first_tied);
@@ -134,16 +132,17 @@ static inline uint64_t bits_of(double value)
     return bits;
 }
 
-/* Puts each draw's normal score in its place in `work`. Ties are frequent and irregular, so nothing here branches. */
+/* Puts each draw's normal score in its place in `work`, which `sorted` may be. Ties are frequent and irregular, so
+ * nothing here branches. */
 static void score_ranks(Estimator *estimator, const double *sorted, const uint32_t *order)
 {
     const uint32_t count = (uint32_t)estimator->split;
     uint32_t *restrict first_tied = estimator->first_tied;
-    double *restrict work = estimator->work;
+    double *work = estimator->work;
     const float *scores = estimator->scores;
     first_tied[0] = 0;
     for (uint32_t i = 1, first = 0; i < count; i++) {
-        const uint32_t start = i & -(uint32_t)(sorted[i] < sorted[i - 1] || sorted[i] > sorted[i - 1]);
+        const uint32_t start = i & -(uint32_t)islessgreater(sorted[i], sorted[i - 1]);
         first_tied[i] = first = MAX(first, start);
     }
     for (uint32_t i = count, last = count - 1; i--;) {
@@ -153,10 +152,11 @@ static void score_ranks(Estimator *estimator, const double *sorted, const uint32
     }
 }
 
-/* Distances from the median fall and then rise along the sorted draws, so a merge from both ends sorts them. */
+/* Distances from the median fall and then rise along the sorted draws, so a merge from both ends sorts them, into
+ * `work`. */
 VECTORISED static void fold(Estimator *estimator, double median)
 {
-    double *restrict sorted = estimator->sorted, *restrict distances = estimator->distances;
+    double *restrict sorted = estimator->sorted, *restrict distances = estimator->work;
     const uint32_t *restrict order = estimator->order;
     uint32_t *restrict folded_order = estimator->folded_order;
     const size_t count = estimator->split;
@@ -187,7 +187,7 @@ static void set_diagnostics(Estimator *estimator, const double tail_ends[2], Est
     score_ranks(estimator, sorted, estimator->order);
     estimate->ess_bulk = ess_of_work(estimator);
     fold(estimator, estimate->median);
-    score_ranks(estimator, estimator->distances, estimator->folded_order);
+    score_ranks(estimator, estimator->work, estimator->folded_order);
     halves_centre(&estimator->folded, estimator->work);
     halves_set_rhat(&estimator->halves, &estimator->folded, estimate);
     halves_set_ess(&estimator->halves, estimator->moves, tail_ess, tails_differ, estimate);

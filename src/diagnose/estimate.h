@@ -19,7 +19,7 @@ typedef struct {
     int odd_chain; /* the stuck chain, or else the one that differs most from the others, counted from 0 */
 } Estimate;
 
-/* Buffers, reused from one quantity to the next: 44 bytes for each draw. */
+/* Buffers, reused from one quantity to the next: 36 bytes for each draw. */
 typedef struct Estimator Estimator;
 
 Estimator *estimator_new(size_t chains, size_t draws);

@@ -23,6 +23,7 @@ typedef struct {
     const char *state;           /* as reader_run_state gives it; NULL for text chains */
     json_t *record, *provenance; /* empty objects for text chains */
     GPtrArray *notes;            /* sentences on what was read: an unfinished run, a cut last row */
+    char **chain_names;          /* for messages: "3", or a text chain's file name */
     SampleSource *source;
 } Samples;
 
@@ -43,6 +44,13 @@ static inline size_t rows_in_chain(const Rows *rows, int chain)
 {
     return rows->starts[chain + 1] - rows->starts[chain];
 }
+
+/* The column of a statistic such as "lp", or -1. */
+ptrdiff_t samples_statistic(const Samples *samples, const char *name);
+
+/* The weight of all posterior rows: the number of draws that they stand for. */
+double samples_weight(const Samples *samples);
+double samples_chain_weight(const Samples *samples, int chain);
 
 /* Fills `values` with rows[kind].count numbers. */
 bool samples_read(const Samples *samples, DrawKind kind, size_t column, double *values, GError **error);

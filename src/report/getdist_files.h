@@ -1,0 +1,23 @@
+/* The files that describe GetDist text chains. */
+#pragma once
+
+#include "base/error.h"
+
+/* A chain's row is the weight, minus the log posterior, and then the quantities. */
+enum { GETDIST_WEIGHT, GETDIST_MINUS_LP, GETDIST_QUANTITIES };
+
+/* The paths root_N.txt in order of N, or else root.N.txt, or else root.txt. Empty if there is none. */
+GPtrArray *getdist_chain_files(const char *root);
+
+typedef struct {
+    char *name, *label;
+    bool derived, periodic;
+    double lower, upper;
+} Description;
+
+/* A Description for each of the `count` quantities: from root.paramnames or else the chains' `header`, which may be
+ * NULL, and from root.ranges or else Cobaya's root.updated.yaml. */
+GArray *getdist_describe(const char *root, char **header, size_t count, GError **error);
+
+/* Whether root.properties.ini sets `key` to true. */
+bool getdist_has_property(const char *root, const char *key);

@@ -1,0 +1,17 @@
+/* What a kind of stored draws provides to report/samples.c. */
+#pragma once
+
+#include "report/samples.h"
+
+/* The first member of each kind's own struct. */
+struct SampleSource {
+    bool (*read)(SampleSource *source, Stretch stretch, double *values, GError **error);
+    void (*close)(SampleSource *source);
+};
+
+/* Each fills in `samples`, which may be closed whether it fails or not. */
+bool samples_load_run(Samples *samples, const char *path, GError **error);
+bool samples_load_text(Samples *samples, const char *root, double burn_in, GError **error);
+
+/* Appends a sentence to a list of notes. */
+void notes_add(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
