@@ -27,3 +27,15 @@ double circular_sd(const Resultant *resultant, const Column *column)
     const double length = hypot(resultant->cosine, resultant->sine) / resultant->weight;
     return sqrt(fmax(-2 * log(length), 0)) / radians_per_unit(column);
 }
+
+Resultant unwrap_all(double *values, const double *weights, size_t count, const Column *column)
+{
+    Resultant resultant = {0};
+    if (!column->periodic)
+        return resultant;
+    resultant_add(&resultant, values, weights, count, column);
+    const double centre = circular_mean(&resultant, column);
+    for (size_t i = 0; i < count; i++)
+        values[i] = unwrap(values[i], centre, column);
+    return resultant;
+}

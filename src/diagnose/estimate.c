@@ -95,12 +95,11 @@ static void drop_middles(Estimator *estimator)
     }
 }
 
-/* Works in units of the range, so that no scale overflows. */
 VECTORISED static void set_moments(Estimator *estimator, Estimate *estimate)
 {
     double *work = estimator->work;
     const size_t all = estimator->all;
-    const double unit = fmax(estimator->sorted[all - 1] / 2 - estimator->sorted[0] / 2, 1e-300);
+    const double unit = safe_unit(estimator->sorted[0], estimator->sorted[all - 1]);
     const double half_median = estimate->median / 2, scale = 1 / unit;
     for (size_t i = 0; i < all; i++)
         work[i] = (work[i] / 2 - half_median) * scale;
@@ -193,11 +192,6 @@ static void set_diagnostics(Estimator *estimator, const double tail_ends[2], Est
     halves_set_ess(&estimator->halves, estimator->moves, tail_ess, tails_differ, estimate);
 }
 
-static double exact_quantile(const void *sorted, double probability)
-{
-    return sorted_quantile(*(const Sorted *)sorted, probability);
-}
-
 Estimate estimator_run(Estimator *estimator, const double *values, const Column *column)
 {
     const size_t all = estimator->all;
@@ -210,16 +204,10 @@ Estimate estimator_run(Estimator *estimator, const double *values, const Column 
         return estimate_constant(range[0]);
 
     split_chains(estimator, values);
-    Resultant resultant = {0};
-    if (column->periodic) {
-        resultant_add(&resultant, values, NULL, all, column);
-        const double centre = circular_mean(&resultant, column);
-        for (size_t i = 0; i < all; i++)
-            estimator->work[i] = unwrap(estimator->work[i], centre, column);
-    }
+    const Resultant resultant = unwrap_all(estimator->work, NULL, all, column);
     sort_values(estimator->work, all, estimator->sorted, estimator->order);
     const Sorted sorted = {estimator->sorted, NULL, all};
-    estimate_set_quantiles(&estimate, exact_quantile, &sorted);
+    estimate_set_exact_quantiles(&estimate, sorted);
     set_moments(estimator, &estimate);
     if (estimator->halves.length >= SHORTEST_HALF) {
         const double tail_ends[] = {sorted_quantile(sorted, LOWER_TAIL), sorted_quantile(sorted, UPPER_TAIL)};

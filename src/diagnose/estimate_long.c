@@ -152,7 +152,7 @@ static void score_bins(Passes *passes, Sorted pilot)
     const double median = sorted_quantile(pilot, 0.5), below_greatest = nextafter(passes->range[1], -INFINITY);
     const double lower = sorted_quantile(pilot, LOWER_TAIL), upper = sorted_quantile(pilot, UPPER_TAIL);
     passes->origin = median;
-    passes->unit = fmax(passes->range[1] / 2 - passes->range[0] / 2, 1e-300);
+    passes->unit = safe_unit(passes->range[0], passes->range[1]);
     passes->tails_differ = upper < passes->range[1];
     passes->bins = g_new(Bin, passes->bin_count);
     for (size_t b = 0; b < passes->bin_count; b++) {

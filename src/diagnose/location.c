@@ -38,6 +38,16 @@ void estimate_set_quantiles(Estimate *estimate, QuantileFunction *quantile, cons
     estimate->interval95[1] = quantile(context, 0.975);
 }
 
+static double exact_quantile(const void *sorted, double probability)
+{
+    return sorted_quantile(*(const Sorted *)sorted, probability);
+}
+
+void estimate_set_exact_quantiles(Estimate *estimate, Sorted sorted)
+{
+    estimate_set_quantiles(estimate, exact_quantile, &sorted);
+}
+
 double wrapping_shift(double median, const Column *column)
 {
     return column->periodic ? unwrap(median, (column->lower + column->upper) / 2, column) - median : 0;

@@ -3,11 +3,13 @@
 
 #include "diagnose/chain_tests.h"
 #include "diagnose/estimate.h"
+#include "diagnose/spread.h"
+#include "diagnose/symptoms.h"
 #include "report/grid.h"
 #include "report/samples.h"
 
 typedef struct {
-    double mean, sd, lag_one; /* lag_one: the autocorrelation of neighbouring draws */
+    Spread spread;
     double geweke;
     RafteryLewis raftery_lewis;
 } ChainTests;
@@ -16,11 +18,12 @@ typedef struct {
     Estimate estimate;
     Psrf psrf;
     double autocorrelation_time; /* in draws */
+    Symptoms symptoms;
     ChainTests *chains;
 } QuantityTests;
 
 typedef struct {
-    size_t draws;
+    double draws;
     double acceptance, divergences; /* NaN where unknown */
 } ChainFacts;
 

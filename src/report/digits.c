@@ -64,3 +64,17 @@ char *format_error(double error)
 {
     return digits_format(digits_for(error, error), error);
 }
+
+char *format_rhat(double rhat)
+{
+    return rhat > 999 ? g_strdup(">999") : format_fixed(rhat, 3);
+}
+
+char *format_ess(const Estimate *estimate, double ess)
+{
+    const char *reason = estimate->constant     ? "constant"
+                         : estimate->not_finite ? "not finite"
+                         : estimate->stuck      ? "stuck"
+                                                : NULL;
+    return reason ? g_strdup(reason) : format_fixed(floor(ess), 0);
+}

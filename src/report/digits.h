@@ -28,3 +28,7 @@ char *digits_format_interval(Digits digits, const double interval[2]);
 char *format_error(double error);
 
 char *format_fixed(double value, int decimals);
+char *format_rhat(double rhat);
+
+/* One of the estimate's ESS, or the reason that it means nothing. */
+char *format_ess(const Estimate *estimate, double ess);

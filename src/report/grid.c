@@ -62,3 +62,12 @@ void grid_print(const Grid *grid, FILE *out)
         print_row(grid, row, widths, out);
     }
 }
+
+void grid_print_section(Grid *grid, FILE *out)
+{
+    if (grid_rows(grid) > 1) {
+        fputc('\n', out);
+        grid_print(grid, out);
+    }
+    grid_free(grid);
+}

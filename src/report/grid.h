@@ -30,3 +30,6 @@ static inline const char *grid_cell(const Grid *grid, size_t row, size_t column)
 
 /* In aligned columns. A long grid repeats its heading. */
 void grid_print(const Grid *grid, FILE *out);
+
+/* Prints a blank line and the grid, unless it has only a heading, and frees it. */
+void grid_print_section(Grid *grid, FILE *out);

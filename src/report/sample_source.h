@@ -1,7 +1,7 @@
 /* What a kind of stored draws provides to report/samples.c. */
 #pragma once
 
-#include "report/samples.h"
+#include "report/notes.h"
 
 /* The first member of each kind's own struct. */
 struct SampleSource {
@@ -12,6 +12,3 @@ struct SampleSource {
 /* Each fills in `samples`, which may be closed whether it fails or not. */
 bool samples_load_run(Samples *samples, const char *path, GError **error);
 bool samples_load_text(Samples *samples, const char *root, double burn_in, GError **error);
-
-/* Appends a sentence to a list of notes. */
-void notes_add(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -9,13 +9,7 @@
 /* Weights become repeats, but never of more draws than this, or than these many times the rows. */
 enum { MOST_REPEATED_DRAWS = 1 << 22, MOST_REPEATS = 4 };
 
-void notes_add(GPtrArray *notes, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_ptr_array_add(notes, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
-}
+#define NOTABLY_UNEVEN 1.25 /* the mean length over the shortest */
 
 /* People also give a root as their shell completes it, "root_" or "root.", or name one of its files. */
 static char *find_root(const char *path)
@@ -50,6 +44,18 @@ static bool load(Samples *samples, const char *path, double burn_in, GError **er
     return samples_load_run(samples, path, error);
 }
 
+static void note_uneven(Samples *samples)
+{
+    const size_t shortest = samples_even_length(samples);
+    size_t all = 0;
+    for (int chain = 0; chain < samples->chains; chain++)
+        all += samples_chain_length(samples, chain);
+    if ((double)all > NOTABLY_UNEVEN * (double)shortest * samples->chains)
+        notes_add(samples->notes,
+                  "The chains differ in length. For R-hat and ESS each is thinned evenly to the %zu draws of the shortest.",
+                  shortest);
+}
+
 Samples *samples_open(const char *path, double burn_in, GError **error)
 {
     if (burn_in < 0 || burn_in >= 1) {
@@ -60,6 +66,7 @@ Samples *samples_open(const char *path, double burn_in, GError **error)
     samples->notes = g_ptr_array_new_with_free_func(g_free);
     if (!load(samples, path, burn_in, error))
         return NULL;
+    note_uneven(samples);
     samples->parameters = schema_columns_through(samples->schema, ROLE_PARAMETER);
     samples->quantities = schema_columns_through(samples->schema, ROLE_DERIVED);
     return g_steal_pointer(&samples);

@@ -11,22 +11,24 @@ enum {
 
 void table_add_diagnostics(Grid *grid, const Estimate *estimate)
 {
-    const char *reason = estimate->constant     ? "constant"
-                         : estimate->not_finite ? "not finite"
-                         : estimate->stuck      ? "stuck"
-                                                : NULL;
     grid_take(grid, format_error(estimate->mcse));
-    grid_take(grid, estimate->rhat > 999 ? g_strdup(">999") : format_fixed(estimate->rhat, 3));
-    grid_take(grid, reason ? g_strdup(reason) : format_fixed(floor(estimate->ess), 0));
+    grid_take(grid, format_rhat(estimate->rhat));
+    grid_take(grid, format_ess(estimate, estimate->ess));
 }
 
-static void add_row(Grid *grid, const Column *column, const Estimate *estimate)
+void table_add_location(Grid *grid, const Column *column, const Estimate *estimate)
 {
     const Digits digits = digits_of_estimate(estimate);
     grid_take(grid, g_strdup(column->name));
     grid_take(grid, digits_format(digits, estimate->mean));
     grid_take(grid, digits_format(digits, estimate->sd));
     grid_take(grid, digits_format(digits, estimate->median));
+}
+
+static void add_row(Grid *grid, const Column *column, const Estimate *estimate)
+{
+    const Digits digits = digits_of_estimate(estimate);
+    table_add_location(grid, column, estimate);
     grid_take(grid, digits_format_interval(digits, estimate->interval68));
     grid_take(grid, digits_format_interval(digits, estimate->interval95));
     table_add_diagnostics(grid, estimate);

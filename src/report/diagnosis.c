@@ -1,0 +1,122 @@
+#include "report/diagnosis.h"
+
+#include "diagnose/circle.h"
+#include "diagnose/r_minus_1.h"
+#include "report/covariance.h"
+#include "report/survey.h"
+#include "report/verdict.h"
+
+static void test_chains(const Survey *survey, ChainTests *tests)
+{
+    const Samples *samples = survey->samples;
+    for (int chain = 0; chain < samples->chains; chain++) {
+        const size_t length = samples_chain_length(samples, chain);
+        g_autofree double *draws = g_new(double, length);
+        samples_chain(samples, chain, survey->values, draws);
+        tests[chain] = (ChainTests){spread_of(draws, length), geweke(draws, length), raftery_lewis(draws, length)};
+    }
+}
+
+static bool test_quantity(Survey *survey, size_t column, QuantityTests *tests, GError **error)
+{
+    const Samples *samples = survey->samples;
+    const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
+    const size_t chains = (size_t)samples->chains;
+    if (!survey_column(survey, column, &tests->estimate, error))
+        return false;
+    if (samples->schema->columns[column].periodic) {
+        unwrap_all(survey->values, rows->weights, rows->count, &samples->schema->columns[column]);
+        if (survey->even != survey->values)
+            samples_even(samples, survey->values, survey->even);
+    }
+    tests->psrf = psrf(survey->even, chains, survey->length);
+    tests->autocorrelation_time = samples_weight(samples) / tests->estimate.ess_bulk;
+    if (!tests->estimate.not_finite && !tests->estimate.constant)
+        tests->symptoms = symptoms_find(survey->even, chains, survey->length, samples->quantities);
+    tests->chains = g_new(ChainTests, chains);
+    test_chains(survey, tests->chains);
+    return true;
+}
+
+/* The sum of a statistic over one chain, or NaN if the run has none of that name. */
+static bool sum_statistic(const Samples *samples, const char *name, int chain, double *sum, GError **error)
+{
+    const ptrdiff_t column = samples_statistic(samples, name);
+    const size_t count = column < 0 ? 0 : rows_in_chain(&samples->rows[DRAWS_POSTERIOR], chain);
+    g_autofree double *values = g_new(double, count);
+    if (!samples_read_stretch(samples, (Stretch){DRAWS_POSTERIOR, chain, 0, count, (size_t)column, 1}, values, error))
+        return false;
+    *sum = column < 0 ? NAN : 0;
+    for (size_t i = 0; i < count; i++)
+        *sum += values[i];
+    return true;
+}
+
+/* In Metropolis chains a row stands for an accepted move, and its weight for the steps until the next. */
+static double acceptance_from_weights(const Rows *rows, int chain, double weight)
+{
+    for (size_t row = rows->starts[chain]; row < rows->starts[chain + 1]; row++)
+        if (rows->weights[row] != floor(rows->weights[row]))
+            return NAN;
+    return (double)rows_in_chain(rows, chain) / weight;
+}
+
+static bool find_facts(const Samples *samples, int chain, ChainFacts *facts, GError **error)
+{
+    const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
+    facts->draws = samples_chain_weight(samples, chain);
+    double accepted;
+    if (!sum_statistic(samples, "acceptance_rate", chain, &accepted, error) ||
+        !sum_statistic(samples, "diverging", chain, &facts->divergences, error))
+        return false;
+    facts->acceptance = rows->weights ? acceptance_from_weights(rows, chain, facts->draws) : accepted / facts->draws;
+    return true;
+}
+
+static bool find_r_minus_1(Diagnosis *diagnosis, GError **error)
+{
+    const Samples *samples = diagnosis->samples;
+    if (samples->parameters > MAX_COVARIANCE_PARAMETERS)
+        return true;
+    g_autoptr(Covariance) covariance = covariance_new(samples, samples->parameters, error);
+    if (!covariance)
+        return false;
+    if (!samples->state) /* text chains have columns for fixed parameters */
+        g_free(covariance_drop_fixed(covariance, (size_t)samples->chains));
+    diagnosis->r_minus_1 = r_minus_1(covariance->chain_means, (size_t)samples->chains, covariance->within);
+    return true;
+}
+
+Diagnosis *diagnosis_new(const Samples *samples, GError **error)
+{
+    g_autoptr(Diagnosis) diagnosis = g_new(Diagnosis, 1);
+    *diagnosis = (Diagnosis){
+        .samples = samples,
+        .quantities = g_new0(QuantityTests, samples->quantities),
+        .chains = g_new0(ChainFacts, samples->chains),
+        .r_minus_1 = NAN,
+    };
+    g_auto(Survey) survey = survey_start(samples);
+    for (size_t c = 0; c < samples->quantities; c++)
+        if (!test_quantity(&survey, c, &diagnosis->quantities[c], error))
+            return NULL;
+    for (int chain = 0; chain < samples->chains; chain++)
+        if (!find_facts(samples, chain, &diagnosis->chains[chain], error))
+            return NULL;
+    if (!find_r_minus_1(diagnosis, error))
+        return NULL;
+    diagnosis->verdict = verdict_reach(diagnosis);
+    return g_steal_pointer(&diagnosis);
+}
+
+void diagnosis_free(Diagnosis *diagnosis)
+{
+    if (!diagnosis)
+        return;
+    for (size_t c = 0; c < diagnosis->samples->quantities; c++)
+        g_free(diagnosis->quantities[c].chains);
+    g_free(diagnosis->quantities);
+    g_free(diagnosis->chains);
+    verdict_clear(&diagnosis->verdict);
+    g_free(diagnosis);
+}

@@ -1,0 +1,112 @@
+/* A summary for programs: JSON and CSV, with every digit. */
+#include "report/estimate_json.h"
+#include "report/fields.h"
+#include "report/summary.h"
+
+static json_t *numbers_to_json(const double *numbers, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_from_double(numbers[i]));
+    return array;
+}
+
+static double limit_if(const Credible *credible, Quote quote)
+{
+    return credible->quote == quote ? credible->limit : NAN;
+}
+
+static json_t *credible_to_json(const Credible *credible, double level)
+{
+    json_t *object = json_pack("{s:f}", "level", level);
+    json_object_set_new(object, "equal_tailed", numbers_to_json(credible->equal_tailed, 2));
+    json_object_set_new(object, "hdi", numbers_to_json(credible->highest_density, 2));
+    json_set_number(object, "lower_limit", limit_if(credible, QUOTE_LOWER_LIMIT));
+    json_set_number(object, "upper_limit", limit_if(credible, QUOTE_UPPER_LIMIT));
+    json_object_set_new(object, "constrained", json_boolean(credible->quote != QUOTE_NOTHING));
+    return object;
+}
+
+static json_t *marginal_to_json(const Summary *summary, size_t column)
+{
+    const Marginal *marginal = &summary->marginals[column];
+    json_t *object = json_object(), *intervals = json_array();
+    json_set_number(object, "mean", marginal->estimate.mean);
+    json_set_number(object, "sd", marginal->estimate.sd);
+    json_set_number(object, "median", marginal->estimate.median);
+    json_set_number(object, "best", marginal->best);
+    json_set_number(object, "mcse", marginal->estimate.mcse);
+    json_set_diagnostics(object, &marginal->estimate);
+    json_object_set_new(object, "derived", json_boolean(column >= summary->samples->parameters));
+    for (size_t l = 0; l < summary->level_count; l++)
+        json_array_append_new(intervals, credible_to_json(&marginal->credible[l], summary->levels[l]));
+    json_object_set_new(object, "intervals", intervals);
+    return object;
+}
+
+static json_t *correlation_to_json(const Summary *summary)
+{
+    json_t *names = json_array(), *matrix = json_array();
+    for (size_t i = 0; i < summary->correlated; i++) {
+        json_array_append_new(names, json_string(summary->samples->schema->columns[i].name));
+        json_array_append_new(matrix,
+                              numbers_to_json(summary->correlation + i * summary->correlated, summary->correlated));
+    }
+    return json_pack("{s:o, s:o}", "names", names, "matrix", matrix);
+}
+
+json_t *summary_to_json(const Summary *summary)
+{
+    const Samples *samples = summary->samples;
+    json_t *object = json_pack("{s:b}", "converged", summary->converged);
+    json_set_origin(object, samples, summary->notes);
+    json_t *evidence = json_pack("{s:n, s:n}", "value", "error"), *parameters = json_object();
+    json_object_update(evidence, json_object_get(samples->record, "log_evidence"));
+    json_object_set_new(object, "log_evidence", evidence);
+    json_set_number(object, "best_lp", summary->best_lp);
+    for (size_t c = 0; c < samples->quantities; c++)
+        json_object_set_new(parameters, samples->schema->columns[c].name, marginal_to_json(summary, c));
+    json_object_set_new(object, "parameters", parameters);
+    json_object_set_new(object, "correlation", correlation_to_json(summary));
+    for (const char *const *key = (const char *[]){"modes", "rejected", NULL}; *key; key++) {
+        json_t *value = json_object_get(samples->record, *key);
+        json_object_set(object, *key, value ? value : json_null());
+    }
+    return object;
+}
+
+/* An undefined figure is an empty field. */
+static void append_numbers(GString *line, const double *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char field[FIELD_NUMBER_SIZE];
+        g_string_append_c(line, ',');
+        if (!isnan(numbers[i]))
+            g_string_append_len(line, field, field_number(field, numbers[i]) - field);
+    }
+}
+
+void summary_print_csv(const Summary *summary, FILE *out)
+{
+    g_autoptr(GString) line = g_string_new("name,mean,sd,median,best,mcse,rhat,ess_bulk,ess_tail");
+    const char *const ends[] = {"lower", "upper", "hdi_lower", "hdi_upper", "lower_limit", "upper_limit"};
+    for (size_t l = 0; l < summary->level_count; l++)
+        for (size_t e = 0; e < G_N_ELEMENTS(ends); e++)
+            g_string_append_printf(line, ",%s_%.10g", ends[e], 100 * summary->levels[l]);
+    fprintf(out, "%s\n", line->str);
+    for (size_t c = 0; c < summary->samples->quantities; c++) {
+        const Marginal *marginal = &summary->marginals[c];
+        const Estimate *estimate = &marginal->estimate;
+        field_append_text(g_string_truncate(line, 0), summary->samples->schema->columns[c].name);
+        const double figures[] = {estimate->mean, estimate->sd,   estimate->median,   marginal->best,
+                                  estimate->mcse, estimate->rhat, estimate->ess_bulk, estimate->ess_tail};
+        append_numbers(line, figures, G_N_ELEMENTS(figures));
+        for (const Credible *credible = marginal->credible; credible < marginal->credible + summary->level_count;
+             credible++) {
+            append_numbers(line, credible->equal_tailed, 2);
+            append_numbers(line, credible->highest_density, 2);
+            append_numbers(line, (double[]){limit_if(credible, QUOTE_LOWER_LIMIT), limit_if(credible, QUOTE_UPPER_LIMIT)}, 2);
+        }
+        fprintf(out, "%s\n", line->str);
+    }
+}

@@ -1,0 +1,113 @@
+/* A summary for a paper: a tabular that needs no package. */
+#include <string.h>
+
+#include "report/digits.h"
+#include "report/summary.h"
+
+/* Errors that differ by less than this share of the larger are quoted as one. */
+#define SYMMETRIC 0.1
+
+/* Commands that only typeset. A label with any other is shown as text, since it could run in the author's document. */
+static const char harmless_commands[] =
+    "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|upsilon|phi|chi|psi|"
+    "omega|var(epsilon|theta|pi|rho|sigma|phi)|Gamma|Delta|Theta|Lambda|Xi|Pi|Sigma|Upsilon|Phi|Psi|Omega|"
+    "math(rm|bf|it|sf|tt|cal)|text(rm|bf|it|sf|tt)?|rm|bf|it|cal|ln|log|exp|sin|cos|tan|min|max|sum|prod|int|sqrt|frac|"
+    "hat|bar|tilde|vec|dot|ddot|overline|widehat|widetilde|odot|oplus|star|ast|prime|ell|hbar|infty|partial|nabla|"
+    "times|cdot|pm|mp|sim|approx|perp|parallel|langle|rangle|circ|dagger|left|right|leq?|geq?|to|q?quad";
+
+static bool is_harmless(const char *label)
+{
+    int depth = 0;
+    for (const char *at = label; *at && depth >= 0; at++)
+        if (*at == '\\' && at[1])
+            at++;
+        else
+            depth += (*at == '{') - (*at == '}');
+    g_autofree char *pattern = g_strdup_printf(
+        "^(\\\\(%s)(?![A-Za-z])|\\\\[ ,;:!_%%{}|]|[_^](?![_^}]|$)|[-A-Za-z0-9 +*/=<>()[\\]{}|.,;:!'~])++\\z", harmless_commands);
+    return !depth && g_regex_match_simple(pattern, label, 0, 0);
+}
+
+static void print_text(const char *text, FILE *out)
+{
+    static const char *const spelled[128] = {
+        ['\\'] = "\\textbackslash{}", ['^'] = "\\textasciicircum{}", ['~'] = "\\textasciitilde{}",
+        ['<'] = "\\textless{}",       ['>'] = "\\textgreater{}",     ['|'] = "\\textbar{}",
+    };
+    if (*text == '[' || *text == '*') /* the \\ before it would take these for its own */
+        fputs("{}", out);
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        if (*at < G_N_ELEMENTS(spelled) && spelled[*at])
+            fputs(spelled[*at], out);
+        else
+            fprintf(out, "%s%c", strchr("#$%&_{}", *at) ? "\\" : "", g_ascii_iscntrl(*at) ? ' ' : *at);
+}
+
+/* An element's label comes from the data, so it is text even where the variable's is mathematics. */
+static void print_name(const Schema *schema, size_t column, FILE *out)
+{
+    const Variable *variable = &schema->variables[schema->columns[column].variable];
+    if (variable->label && is_harmless(variable->label)) {
+        fprintf(out, "$%s$", variable->label);
+        print_text(schema->columns[column].name + strlen(variable->name), out);
+    } else {
+        print_text(schema->columns[column].name, out);
+    }
+}
+
+static char *format_interval(Digits digits, double mean, const double interval[2])
+{
+    const double down = mean - interval[0], up = interval[1] - mean;
+    const bool inside = down >= 0 && up >= 0;
+    g_autofree char *centre = digits_format_mantissa(digits, mean);
+    g_autofree char *first = digits_format_mantissa(digits, inside ? down : interval[0]);
+    g_autofree char *second = digits_format_mantissa(digits, inside ? up : interval[1]);
+    g_autofree char *either = digits_format_mantissa(digits, (down + up) / 2);
+    if (!inside)
+        return g_strdup_printf("[%s, %s]", first, second);
+    if (fabs(up - down) <= SYMMETRIC * fmax(up, down) || g_str_equal(first, second))
+        return g_strdup_printf(digits.exponent ? "(%s \\pm %s)" : "%s \\pm %s", centre, either);
+    return g_strdup_printf(digits.exponent ? "(%s^{+%s}_{-%s})" : "%s^{+%s}_{-%s}", centre, second, first);
+}
+
+static void print_constraint(const Estimate *estimate, const Credible *credible, FILE *out)
+{
+    if (credible->quote == QUOTE_NOTHING || isnan(estimate->mean)) {
+        fputs("---", out);
+        return;
+    }
+    /* A constant has no uncertainty, and gets six digits. */
+    const Digits digits =
+        estimate->constant ? digits_for(estimate->mean, 1e-4 * fabs(estimate->mean)) : digits_of_estimate(estimate);
+    const char *relation = credible->quote == QUOTE_UPPER_LIMIT ? "< " : credible->quote == QUOTE_LOWER_LIMIT ? "> " : "";
+    g_autofree char *figure = *relation            ? digits_format_mantissa(digits, credible->limit)
+                              : estimate->constant ? digits_format_mantissa(digits, estimate->mean)
+                                                   : format_interval(digits, estimate->mean, credible->highest_density);
+    fprintf(out, "$%s%s", relation, figure);
+    if (digits.exponent)
+        fprintf(out, " \\times 10^{%d}", digits.exponent);
+    fputc('$', out);
+}
+
+void summary_print_latex(const Summary *summary, FILE *out)
+{
+    fputs("% Means with highest-density intervals, or one-sided limits; --- is unconstrained.\n", out);
+    fputs("\\begin{tabular}{l", out);
+    for (size_t l = 0; l < summary->level_count; l++)
+        fputc('c', out);
+    fputs("}\n\\hline\nParameter", out);
+    for (size_t l = 0; l < summary->level_count; l++)
+        fprintf(out, " & %.10g\\%%", 100 * summary->levels[l]);
+    fputs(" \\\\\n\\hline\n", out);
+    for (size_t c = 0; c < summary->samples->quantities; c++) {
+        if (c && c == summary->samples->parameters)
+            fputs("\\hline\n", out);
+        print_name(summary->samples->schema, c, out);
+        for (size_t l = 0; l < summary->level_count; l++) {
+            fputs(" & ", out);
+            print_constraint(&summary->marginals[c].estimate, &summary->marginals[c].credible[l], out);
+        }
+        fputs(" \\\\\n", out);
+    }
+    fputs("\\hline\n\\end{tabular}\n", out);
+}
