@@ -76,8 +76,8 @@ static void take_profile(Profile *profile, const double *values)
         sds[c] = spread.sd;
         times[c] = spread.sd > 0 ? spectral_time(chain + first, late) : (double)late;
     }
-    profile->sd = gsl_stats_median(sds, 1, profile->chains);
-    profile->time = gsl_stats_median(times, 1, profile->chains);
+    profile->sd = dense_median(sds, profile->chains);
+    profile->time = dense_median(times, profile->chains);
 }
 
 static double late_ess(const Profile *profile)

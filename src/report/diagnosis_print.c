@@ -69,8 +69,9 @@ void diagnosis_print_text(const Diagnosis *diagnosis, FILE *out)
     const Samples *samples = diagnosis->samples;
     g_autofree char *heading = describe_samples(samples);
     print_paragraph("", heading, out);
-    for (size_t i = 0; i < samples->notes->len; i++)
-        print_paragraph("- ", samples->notes->pdata[i], out);
+    g_autoptr(GPtrArray) notes = notes_gather(samples);
+    for (size_t i = 0; i < notes->len; i++)
+        print_paragraph("- ", notes->pdata[i], out);
     if (samples->rows[DRAWS_POSTERIOR].count)
         print_tests(diagnosis, out);
     fputc('\n', out);
@@ -123,7 +124,8 @@ json_t *diagnosis_to_json(const Diagnosis *diagnosis)
 {
     const Samples *samples = diagnosis->samples;
     json_t *object = json_pack("{s:o}", "verdict", verdict_to_json(&diagnosis->verdict));
-    json_set_origin(object, samples, samples->notes);
+    g_autoptr(GPtrArray) notes = notes_gather(samples);
+    json_set_origin(object, samples, notes);
     json_set_number(object, "r_minus_1", diagnosis->r_minus_1);
     json_t *acceptance = json_array(), *divergences = json_array(), *parameters = json_object();
     for (int chain = 0; chain < samples->chains; chain++) {

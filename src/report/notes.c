@@ -81,8 +81,11 @@ static void add_evidence(GPtrArray *notes, const json_t *evidence)
     }
 }
 
-void notes_add_record(GPtrArray *notes, const Samples *samples)
+GPtrArray *notes_gather(const Samples *samples)
 {
+    GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < samples->notes->len; i++)
+        notes_add(notes, "%s", (const char *)samples->notes->pdata[i]);
     const char *message = json_string_value(json_object_get(samples->record, "message"));
     if (message && *message && g_strcmp0(samples->state, "converged") != 0)
         notes_add(notes, "How it ended: %s", message);
@@ -93,6 +96,7 @@ void notes_add_record(GPtrArray *notes, const Samples *samples)
     add_rejected(notes, samples);
     add_modes(notes, samples);
     add_evidence(notes, json_object_get(samples->record, "log_evidence"));
+    return notes;
 }
 
 char *describe_samples(const Samples *samples)

@@ -7,8 +7,8 @@
 
 void notes_add(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* What a run's record holds: its own notes, rejected points, modes and the evidence. */
-void notes_add_record(GPtrArray *notes, const Samples *samples);
+/* The samples' own notes, then what a run's record holds: its notes, rejected points, modes and the evidence. */
+GPtrArray *notes_gather(const Samples *samples);
 
 /* "fit: 8 chains of 2000 draws, method nuts, converged" */
 char *describe_samples(const Samples *samples);

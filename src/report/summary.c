@@ -141,7 +141,7 @@ static void judge(Summary *summary)
     }
     summary->converged = samples->state ? g_str_equal(samples->state, "converged") : judged && !failed;
     if (!summary->converged && samples->rows[DRAWS_POSTERIOR].count)
-        notes_add(summary->notes, "NOT CONVERGED: do not quote these figures. `mcmc-mpi diagnose` says why.");
+        g_ptr_array_insert(summary->notes, 0, g_strdup("Not converged: do not quote these figures. `mcmc-mpi diagnose` says why."));
 }
 
 Summary *summary_new(const Samples *samples, const double *levels, size_t level_count, GError **error)
@@ -154,16 +154,13 @@ Summary *summary_new(const Samples *samples, const double *levels, size_t level_
         .marginals = g_new0(Marginal, samples->quantities),
         .best_lp = NAN,
         .heading = describe_samples(samples),
-        .notes = g_ptr_array_new_with_free_func(g_free),
+        .notes = notes_gather(samples),
     };
     for (size_t l = 0; l < level_count; l++)
         summary->levels[l] = levels[l];
     if (!add_marginals(summary, error) || !add_correlations(summary, error))
         return NULL;
     judge(summary);
-    for (size_t i = 0; i < samples->notes->len; i++)
-        g_ptr_array_add(summary->notes, g_strdup(samples->notes->pdata[i]));
-    notes_add_record(summary->notes, samples);
     return g_steal_pointer(&summary);
 }
 
