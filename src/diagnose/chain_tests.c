@@ -164,7 +164,8 @@ RafteryLewis raftery_lewis(const double *chain, size_t count)
 
     double pairs[4];
     count_patterns(flags, count, thin, 2, pairs);
-    const double enter = pairs[1] / (pairs[0] + pairs[1]), leave = pairs[2] / (pairs[2] + pairs[3]), rate = enter + leave;
+    const double enter = pairs[1] / (pairs[0] + pairs[1]), leave = pairs[2] / (pairs[2] + pairs[3]),
+                 rate = enter + leave;
     result.burn_in = (double)thin * ceil(log(RAFTERY_CONVERGENCE * rate / fmax(enter, leave)) / log(fabs(1 - rate)));
     result.total = result.burn_in + (double)thin * ceil((2 - rate) * enter * leave * precision / pow(rate, 3));
     const double ratio = result.total / result.minimum, scale = pow(10, 2 - floor(log10(ratio)));

@@ -25,5 +25,6 @@ static inline double unwrap(double value, double centre, const Column *column)
     return value - period * rint((value - centre) / period);
 }
 
-/* Unwraps a periodic column's values about their circular mean, and returns their resultant. Others stay as they are. */
+/* Unwraps a periodic column's values about their circular mean, and returns their resultant. Others stay as they are.
+ */
 Resultant unwrap_all(double *values, const double *weights, size_t count, const Column *column);

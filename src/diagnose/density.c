@@ -10,8 +10,8 @@
 enum {
     POINTS = DENSITY_POINTS,
     STEPS = POINTS - 1,
-    PILOT = 16384,        /* draws that choose the range */
-    PLUG_IN_STAGES = 5,   /* derivatives estimated on the way to the bandwidth; more change nothing */
+    PILOT = 16384,      /* draws that choose the range */
+    PLUG_IN_STAGES = 5, /* derivatives estimated on the way to the bandwidth; more change nothing */
     BANDWIDTH_ROUNDS = 30,
     KERNEL_REACH = 5,     /* bandwidths */
     LEAST_EFFECTIVE = 50, /* smoothing for fewer draws would merge modes that the draws show plainly */
@@ -29,7 +29,8 @@ static bool find_pilot_range(const double *pilot, size_t count, double range[2])
     sort_values(pilot, count, values, order);
     const Sorted sorted = {values, NULL, count};
     const double low = sorted_quantile(sorted, 0.025), high = sorted_quantile(sorted, 0.975);
-    range[0] = low < high ? fmax(sorted_quantile(sorted, TAIL_LEFT_OUT), low - HEAVY_TAIL_REACH * (high - low)) : *values;
+    range[0] =
+        low < high ? fmax(sorted_quantile(sorted, TAIL_LEFT_OUT), low - HEAVY_TAIL_REACH * (high - low)) : *values;
     range[1] = low < high ? fmin(sorted_quantile(sorted, 1 - TAIL_LEFT_OUT), high + HEAVY_TAIL_REACH * (high - low))
                           : values[count - 1];
     return range[0] < range[1] && isfinite(range[1] - range[0]);

@@ -11,17 +11,17 @@
 
 enum {
     TENTHS = 10,
-    LATE_TENTH = 5,   /* the first of the later half */
+    LATE_TENTH = 5, /* the first of the later half */
     FEWEST_DRAWS = 40,
-    PILOT = 16384,    /* late draws that place the clipping */
-    MIXING_ESS = 20,  /* in a later half; with less, a chain's own autocorrelation time is not known */
+    PILOT = 16384,   /* late draws that place the clipping */
+    MIXING_ESS = 20, /* in a later half; with less, a chain's own autocorrelation time is not known */
     MODE_GAP_ERRORS = 8,
 };
 
-#define FALSE_ALARM 0.001     /* for each test of drift, over all quantities together */
-#define CLIPPED 0.01          /* in each tail, so that heavy ones cannot mimic a drift */
-#define TIME_ALLOWANCE 1.3    /* for the error of the autocorrelation time */
-#define FAR_START_RANGES 1.0  /* beyond the range of the later draws, in its own width */
+#define FALSE_ALARM 0.001    /* for each test of drift, over all quantities together */
+#define CLIPPED 0.01         /* in each tail, so that heavy ones cannot mimic a drift */
+#define TIME_ALLOWANCE 1.3   /* for the error of the autocorrelation time */
+#define FAR_START_RANGES 1.0 /* beyond the range of the later draws, in its own width */
 #define SETTLED_ERRORS 3.0
 
 /* Means and sds are of clipped values, in a unit of their own. */
@@ -90,7 +90,8 @@ static void find_separation(const Profile *profile, const double *values, Sympto
     size_t ends[2];
     gsl_stats_minmax_index(&ends[0], &ends[1], profile->late_means, 1, profile->chains);
     const double gap = (profile->late_means[ends[1]] - profile->late_means[ends[0]]) / profile->sd;
-    symptoms->separated = late_ess(profile) >= MIXING_ESS && gap > fmax(1, MODE_GAP_ERRORS * sqrt(2 / late_ess(profile)));
+    symptoms->separated =
+        late_ess(profile) >= MIXING_ESS && gap > fmax(1, MODE_GAP_ERRORS * sqrt(2 / late_ess(profile)));
     const size_t first = tenth_start(profile, LATE_TENTH);
     for (int e = 0; e < 2; e++) {
         symptoms->apart[e] = (int)ends[e];

@@ -13,8 +13,8 @@ typedef struct {
 
     /* The chains begin elsewhere than they go on. */
     bool drifting;
-    int drifter;       /* the plainest case */
-    double unsettled;  /* the share of each chain to drop; above 1/2 if they never settle */
+    int drifter;      /* the plainest case */
+    double unsettled; /* the share of each chain to drop; above 1/2 if they never settle */
 } Symptoms;
 
 /* `values` holds the chains one after another, finite and unwrapped. `quantities` is how many get this test. */

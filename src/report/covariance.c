@@ -89,7 +89,7 @@ Covariance *covariance_new(const Samples *samples, size_t columns, GError **erro
     if (!columns)
         return g_steal_pointer(&covariance);
     const size_t block_rows = MAX(BLOCK_VALUES / columns, (size_t)FEWEST_BLOCK_ROWS);
-    g_autofree double *centres = dense_new(columns), *block = g_new(double, block_rows * columns);
+    g_autofree double *centres = dense_new(columns), *block = g_new(double, block_rows *columns);
     g_autofree double *roots = g_new(double, block_rows);
     g_autoptr(Moments) part = moments_new(columns);
     Blocks blocks = {samples, columns, block_rows, centres, block, roots, part};

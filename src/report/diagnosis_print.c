@@ -89,8 +89,9 @@ static json_t *count_to_json(double count)
 
 static json_t *raftery_lewis_to_json(const RafteryLewis *test)
 {
-    return json_pack("{s:o, s:o, s:o, s:o}", "burn_in", count_to_json(test->burn_in), "total", count_to_json(test->total),
-                     "minimum", count_to_json(test->minimum), "dependence", json_from_double(test->dependence));
+    return json_pack("{s:o, s:o, s:o, s:o}", "burn_in", count_to_json(test->burn_in), "total",
+                     count_to_json(test->total), "minimum", count_to_json(test->minimum), "dependence",
+                     json_from_double(test->dependence));
 }
 
 static json_t *quantity_to_json(const QuantityTests *tests, int chains)
@@ -117,7 +118,8 @@ static json_t *verdict_to_json(const Verdict *verdict)
         json_array_append_new(findings, json_pack("{s:s, s:s, s:s}", "fault", finding->fault, "problem",
                                                   finding->problem, "advice", finding->advice));
     }
-    return json_pack("{s:b, s:s, s:o}", "trusted", verdict->trusted, "headline", verdict->headline, "findings", findings);
+    return json_pack("{s:b, s:s, s:o}", "trusted", verdict->trusted, "headline", verdict->headline, "findings",
+                     findings);
 }
 
 json_t *diagnosis_to_json(const Diagnosis *diagnosis)

@@ -107,7 +107,8 @@ static char *format_row(const Samples *samples, Layout layout, Stretch stretch, 
     const bool is_csv = layout == LAYOUT_CSV;
     const size_t leading = is_csv && rows->weights ? 3 : 2, columns = is_csv ? stretch.columns : samples->quantities;
     for (size_t i = 0; i < leading + columns; i++) {
-        line = field_number(line, i < leading ? (is_csv ? csv : getdist)[i] : block[(i - leading) * stretch.rows + row]);
+        line =
+            field_number(line, i < leading ? (is_csv ? csv : getdist)[i] : block[(i - leading) * stretch.rows + row]);
         *line++ = is_csv ? ',' : ' ';
     }
     line[-1] = '\n';
@@ -120,7 +121,7 @@ static bool write_chain(const Samples *samples, int chain, Layout layout, FILE *
     const size_t count = rows_in_chain(&samples->rows[DRAWS_POSTERIOR], chain);
     const size_t block_rows = MAX(BLOCK_VALUES / columns, (size_t)FEWEST_BLOCK_ROWS);
     const ptrdiff_t lp = samples_statistic(samples, "lp");
-    g_autofree double *block = g_new(double, block_rows * columns);
+    g_autofree double *block = g_new(double, block_rows *columns);
     g_autofree char *text = g_malloc(block_rows * (columns + 3) * FIELD_NUMBER_SIZE);
     for (size_t first = 0; first < count && !ferror(file); first += block_rows) {
         const Stretch stretch = {DRAWS_POSTERIOR, chain, first, MIN(block_rows, count - first), 0, columns};
@@ -178,7 +179,8 @@ static bool write_descriptions(Output *output, const Samples *samples, const cha
         g_string_append(ranges, column->periodic ? " periodic\n" : "\n");
     }
     const bool burn_in_removed = samples->state || samples->rows[DRAWS_WARMUP].count;
-    g_autofree char *properties = g_strdup_printf("burn_removed = %c\n" OWN_PROPERTY " = T\n", burn_in_removed ? 'T' : 'F');
+    g_autofree char *properties =
+        g_strdup_printf("burn_removed = %c\n" OWN_PROPERTY " = T\n", burn_in_removed ? 'T' : 'F');
     return output_text(output, root, ".properties.ini", properties, error) &&
            output_text(output, root, ".paramnames", paramnames->str, error) &&
            output_text(output, root, ".ranges", ranges->str, error);
@@ -186,7 +188,8 @@ static bool write_descriptions(Output *output, const Samples *samples, const cha
 
 static bool write_covmat(Output *output, const Samples *samples, const char *root, char **names, GError **error)
 {
-    g_autoptr(Covariance) covariance = covariance_new(samples, MIN(samples->parameters, MAX_COVARIANCE_PARAMETERS), error);
+    g_autoptr(Covariance) covariance =
+        covariance_new(samples, MIN(samples->parameters, MAX_COVARIANCE_PARAMETERS), error);
     if (!covariance)
         return false;
     g_autofree size_t *kept = covariance_drop_fixed(covariance, (size_t)samples->chains);
@@ -194,7 +197,7 @@ static bool write_covmat(Output *output, const Samples *samples, const char *roo
     g_autofree char **kept_names = g_new0(char *, dim + 1);
     for (size_t i = 0; i < dim; i++)
         kept_names[i] = names[kept[i]];
-    g_autofree double *matrix = g_new(double, dim * dim);
+    g_autofree double *matrix = g_new(double, dim *dim);
     moments_covariance(covariance->pooled, matrix);
     return covmat_write(&(Covmat){dim, kept_names, matrix}, output_add(output, root, ".covmat"), error);
 }

@@ -70,7 +70,8 @@ char *field_number(char *into, double value)
     into = mempcpy(into, digits + before_point, count - before_point);
     if (plain)
         return into;
-    const char suffix[] = {'e', exponent < 0 ? '-' : '+', (char)('0' + ABS(exponent) / 10), (char)('0' + ABS(exponent) % 10)};
+    const char suffix[] = {'e', exponent < 0 ? '-' : '+', (char)('0' + ABS(exponent) / 10),
+                           (char)('0' + ABS(exponent) % 10)};
     return mempcpy(into, suffix, sizeof suffix);
 }
 

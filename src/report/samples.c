@@ -51,9 +51,10 @@ static void note_uneven(Samples *samples)
     for (int chain = 0; chain < samples->chains; chain++)
         all += samples_chain_length(samples, chain);
     if ((double)all > NOTABLY_UNEVEN * (double)shortest * samples->chains)
-        notes_add(samples->notes,
-                  "The chains differ in length. For R-hat and ESS each is thinned evenly to the %zu draws of the shortest.",
-                  shortest);
+        notes_add(
+            samples->notes,
+            "The chains differ in length. For R-hat and ESS each is thinned evenly to the %zu draws of the shortest.",
+            shortest);
 }
 
 Samples *samples_open(const char *path, double burn_in, GError **error)

@@ -35,7 +35,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Samples, samples_close)
 
 /* The option of every command that takes text chains. `variable` is a double that starts as NAN. */
 #define SAMPLES_BURN_IN_OPTION(variable)                                                                               \
-    {"burn-in", 0, 0, G_OPTION_ARG_DOUBLE, &(variable), "For text chains: the fraction of each to drop", "F"}
+    {                                                                                                                  \
+        "burn-in", 0, 0, G_OPTION_ARG_DOUBLE, &(variable), "For text chains: the fraction of each to drop", "F"        \
+    }
 
 /* Bad input, with the reason, if there are no posterior draws. */
 bool samples_require_draws(const Samples *samples, GError **error);

@@ -141,7 +141,8 @@ static void judge(Summary *summary)
     }
     summary->converged = samples->state ? g_str_equal(samples->state, "converged") : judged && !failed;
     if (!summary->converged && samples->rows[DRAWS_POSTERIOR].count)
-        g_ptr_array_insert(summary->notes, 0, g_strdup("Not converged: do not quote these figures. `mcmc-mpi diagnose` says why."));
+        g_ptr_array_insert(summary->notes, 0,
+                           g_strdup("Not converged: do not quote these figures. `mcmc-mpi diagnose` says why."));
 }
 
 Summary *summary_new(const Samples *samples, const double *levels, size_t level_count, GError **error)

@@ -105,7 +105,8 @@ void summary_print_csv(const Summary *summary, FILE *out)
              credible++) {
             append_numbers(line, credible->equal_tailed, 2);
             append_numbers(line, credible->highest_density, 2);
-            append_numbers(line, (double[]){limit_if(credible, QUOTE_LOWER_LIMIT), limit_if(credible, QUOTE_UPPER_LIMIT)}, 2);
+            append_numbers(line,
+                           (double[]){limit_if(credible, QUOTE_LOWER_LIMIT), limit_if(credible, QUOTE_UPPER_LIMIT)}, 2);
         }
         fprintf(out, "%s\n", line->str);
     }

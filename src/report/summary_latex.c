@@ -24,7 +24,8 @@ static bool is_harmless(const char *label)
         else
             depth += (*at == '{') - (*at == '}');
     g_autofree char *pattern = g_strdup_printf(
-        "^(\\\\(%s)(?![A-Za-z])|\\\\[ ,;:!_%%{}|]|[_^](?![_^}]|$)|[-A-Za-z0-9 +*/=<>()[\\]{}|.,;:!'~])++\\z", harmless_commands);
+        "^(\\\\(%s)(?![A-Za-z])|\\\\[ ,;:!_%%{}|]|[_^](?![_^}]|$)|[-A-Za-z0-9 +*/=<>()[\\]{}|.,;:!'~])++\\z",
+        harmless_commands);
     return !depth && g_regex_match_simple(pattern, label, 0, 0);
 }
 
@@ -79,7 +80,9 @@ static void print_constraint(const Estimate *estimate, const Credible *credible,
     /* A constant has no uncertainty, and gets six digits. */
     const Digits digits =
         estimate->constant ? digits_for(estimate->mean, 1e-4 * fabs(estimate->mean)) : digits_of_estimate(estimate);
-    const char *relation = credible->quote == QUOTE_UPPER_LIMIT ? "< " : credible->quote == QUOTE_LOWER_LIMIT ? "> " : "";
+    const char *relation = credible->quote == QUOTE_UPPER_LIMIT   ? "< "
+                           : credible->quote == QUOTE_LOWER_LIMIT ? "> "
+                                                                  : "";
     g_autofree char *figure = *relation            ? digits_format_mantissa(digits, credible->limit)
                               : estimate->constant ? digits_format_mantissa(digits, estimate->mean)
                                                    : format_interval(digits, estimate->mean, credible->highest_density);

@@ -96,7 +96,8 @@ void summary_print_text(const Summary *summary, FILE *out)
     if (summary->samples->rows[DRAWS_POSTERIOR].count) {
         grid_print_section(summary_estimates_grid(summary), out);
         grid_print_section(summary_intervals_grid(summary), out);
-        grid_print_section((summary->correlated <= LARGEST_MATRIX ? correlation_matrix : strongest_pairs)(summary), out);
+        grid_print_section((summary->correlated <= LARGEST_MATRIX ? correlation_matrix : strongest_pairs)(summary),
+                           out);
     }
     if (summary->notes->len)
         fputc('\n', out);

@@ -124,7 +124,8 @@ static char *advise_burn_in(const Case *found)
         return g_strdup_printf("Run again with a `burn_in` under [sampler] that is longer by %.0f draws, or leave it "
                                "out, so that the warm-up finds its own length.",
                                ceil(share * found->diagnosis->chains[0].draws));
-    const double dropped = (double)samples->rows[DRAWS_WARMUP].count, kept = (double)samples->rows[DRAWS_POSTERIOR].count;
+    const double dropped = (double)samples->rows[DRAWS_WARMUP].count,
+                 kept = (double)samples->rows[DRAWS_POSTERIOR].count;
     return g_strdup_printf("Drop more of each chain: try `--burn-in %.2g`.",
                            fmin((dropped + share * kept) / (dropped + kept), 0.99));
 }
@@ -156,7 +157,8 @@ static Finding explain_slow(const Case *found)
 {
     const Estimate *estimate = &found->worst->estimate;
     if (isnan(estimate->rhat + estimate->ess))
-        return (Finding){"too_few_draws", g_strdup_printf("The shortest chain has too few draws to test %s.", found->names),
+        return (Finding){"too_few_draws",
+                         g_strdup_printf("The shortest chain has too few draws to test %s.", found->names),
                          g_strdup("Run longer.")};
     const bool slow = estimate->ess < 0.1 * samples_weight(found->diagnosis->samples);
     return (Finding){
@@ -179,7 +181,8 @@ static bool are_copies(const Diagnosis *diagnosis, int first, int second)
 {
     bool moved = false;
     for (size_t c = 0; c < diagnosis->samples->parameters; c++) {
-        const Spread a = diagnosis->quantities[c].chains[first].spread, b = diagnosis->quantities[c].chains[second].spread;
+        const Spread a = diagnosis->quantities[c].chains[first].spread,
+                     b = diagnosis->quantities[c].chains[second].spread;
         if (a.mean != b.mean || a.sd != b.sd)
             return false;
         moved |= a.sd > 0;
@@ -193,11 +196,11 @@ static void find_copies(const Diagnosis *diagnosis, Verdict *verdict)
     for (int second = 1; second < samples->chains; second++)
         for (int first = 0; first < second; first++)
             if (are_copies(diagnosis, first, second)) {
-                add_finding(verdict,
-                            (Finding){"identical_chains",
-                                      g_strdup_printf("Chains %s and %s are the same, so their agreement shows nothing.",
-                                                      samples->chain_names[first], samples->chain_names[second]),
-                                      g_strdup("Remove the copy, or give each chain its own seed.")});
+                add_finding(verdict, (Finding){"identical_chains",
+                                               g_strdup_printf(
+                                                   "Chains %s and %s are the same, so their agreement shows nothing.",
+                                                   samples->chain_names[first], samples->chain_names[second]),
+                                               g_strdup("Remove the copy, or give each chain its own seed.")});
                 return;
             }
 }
@@ -210,12 +213,13 @@ static void find_divergences(const Diagnosis *diagnosis, Verdict *verdict)
         divergences += diagnosis->chains[chain].divergences;
     const double share = divergences / samples_weight(diagnosis->samples);
     if (share > 0 && !g_str_equal(diagnosis->samples->state, "converged"))
-        add_finding(verdict, (Finding){"divergences",
-                                       g_strdup_printf("%.0f trajectories diverged (%.2g%%), so the chains may be missing "
-                                                       "a narrow part of the posterior.",
-                                                       divergences, 100 * share),
-                                       g_strdup("Reparametrise. In a hierarchical model, sample standard normals and "
-                                                "scale them under [model].")});
+        add_finding(verdict,
+                    (Finding){"divergences",
+                              g_strdup_printf("%.0f trajectories diverged (%.2g%%), so the chains may be missing "
+                                              "a narrow part of the posterior.",
+                                              divergences, 100 * share),
+                              g_strdup("Reparametrise. In a hierarchical model, sample standard normals and "
+                                       "scale them under [model].")});
 }
 
 /* The sampler knows more than its draws show, such as a missed tail, or a stricter target. */
@@ -248,7 +252,8 @@ static char *write_headline(const Diagnosis *diagnosis, bool trusted)
     if (!trusted)
         return g_strdup("Not converged: do not rely on these draws yet.");
     if (diagnosis->samples->chains == 1)
-        return g_strdup("The chain looks converged, but one chain cannot show a mode that it never found: run several.");
+        return g_strdup(
+            "The chain looks converged, but one chain cannot show a mode that it never found: run several.");
     return g_strdup_printf("Converged: the chains agree and have settled, with R-hat at most %g and ESS at least %d.",
                            TRUSTED_RHAT, TRUSTED_ESS);
 }

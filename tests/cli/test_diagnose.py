@@ -65,7 +65,10 @@ def test_scale_changes_nothing(mcmc, scale):
     assert faults(scaled) == faults(plain)
     for name in draws:
         for key, values in figures(scaled["parameters"][name]).items():
-            np.testing.assert_allclose(values, figures(plain["parameters"][name])[key], rtol=1e-6, err_msg=name)
+            # As in posterior, rounding decides which of the two middle draws is nearer the median. That moves two
+            # folded scores by 0.24 each, and R-hat by up to about 0.24 over the number of draws.
+            tolerance = 0.24 / draws[name].size if key == "rhat" else 1e-6
+            np.testing.assert_allclose(values, figures(plain["parameters"][name])[key], rtol=tolerance, err_msg=name)
 
 
 def test_r_minus_1_is_the_largest_eigenvalue(mcmc):

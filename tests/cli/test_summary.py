@@ -35,7 +35,9 @@ def test_weights_unequal_lengths_and_burn_in(mcmc, whole):
     assert ours["mean"] == pytest.approx(np.average(x, weights=weights), abs=1e-8)
     covariance = np.cov(x, y, aweights=weights, bias=True)
     assert ours["sd"] == pytest.approx(np.sqrt(covariance[0, 0]), rel=1 / len(x))
-    assert summary["correlation"]["matrix"][0][1] == pytest.approx(covariance[0, 1] / np.sqrt(covariance.diagonal().prod()))
+    assert summary["correlation"]["matrix"][0][1] == pytest.approx(
+        covariance[0, 1] / np.sqrt(covariance.diagonal().prod())
+    )
     assert summary["parameters"]["y"]["best"] == y[np.argmin(abs(x - 1e6))]
     for end, probability in zip(ours["intervals"][1]["equal_tailed"], (0.025, 0.975), strict=True):
         assert np.average(x <= end, weights=weights) == pytest.approx(probability, abs=3 / len(x))
@@ -154,7 +156,12 @@ def test_cobaya_chains_with_a_cut_last_row(mcmc):
     mcmc.write("run.updated.yaml", COBAYA_YAML)
     summary = mcmc.json("summary", "run")
     found = summary["parameters"]
-    assert {name: entry["derived"] for name, entry in found.items()} == {"a": False, "c": False, "b": True, "chi2": True}
+    assert {name: entry["derived"] for name, entry in found.items()} == {
+        "a": False,
+        "c": False,
+        "b": True,
+        "chi2": True,
+    }
     assert found["a"]["mean"] == pytest.approx(a.mean())
     assert found["a"]["intervals"][0]["upper_limit"] == pytest.approx(-found["b"]["intervals"][0]["lower_limit"])
     assert found["c"]["sd"] < 0.11
