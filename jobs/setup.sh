@@ -49,6 +49,7 @@ need() {
 find_missing() {
     from_debian=() from_conda=() required=() optional=() small=()
     need required 'gcc libc6-dev' c-compiler has_compiler
+    need required binutils binutils has ar nm
     need required make make has make
     need required cmake cmake has_cmake
     need required pkg-config pkg-config has pkg-config
@@ -57,7 +58,7 @@ find_missing() {
     need required libgsl-dev gsl pkg-config --exists 'gsl >= 2.5'
     need required libglib2.0-dev glib pkg-config --exists 'glib-2.0 >= 2.68'
     need required libjansson-dev jansson pkg-config --exists 'jansson >= 2.11'
-    need optional libcairo2-dev 'cairo expat zlib xorg-xorgproto' pkg-config --exists cairo-pdf cairo-png
+    need optional libcairo2-dev 'cairo expat freetype zlib xorg-xorgproto' pkg-config --exists cairo-pdf cairo-png
     need optional 'fontconfig fonts-dejavu-core' 'fontconfig font-ttf-dejavu-sans-mono' has_font
     need small 'libinih-dev libinih1' '' has_header ini.h
     need small 'libcsv-dev libcsv3' '' has_header csv.h
@@ -69,7 +70,6 @@ find_missing() {
     need required git git has git
     need required g++ cxx-compiler has c++
     need required gfortran fortran-compiler has gfortran
-    need required binutils binutils has nm
     need optional netcdf-bin libnetcdf has ncdump
     need optional poppler-utils poppler has pdftotext
     need optional 'r-cran-coda r-cran-posterior' 'r-coda r-posterior' Rscript -e 'find.package(c("coda", "posterior"))'
