@@ -44,7 +44,7 @@ char *data_locate_row(const DataArray *array, size_t row);
 
 /* Appends a scalar with no value yet to `arrays`, which owns it and frees it with data_array_free. */
 DataArray *data_array_new(const char *name, const Entry *entry, GPtrArray *arrays);
-void data_array_free(void *array);
+void data_array_free(void *pointer);
 
 /* Collective: copies rank 0's arrays, which come from `entries`, into the empty `arrays` of the others. */
 void data_arrays_share(const Team *team, const GPtrArray *entries, GPtrArray *arrays);

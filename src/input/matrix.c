@@ -49,13 +49,15 @@ static bool read_row(Reading *reading, const Records *records, GError **error)
 /* Whether a row that was taken for the header is rather data with a flaw, which must not vanish. */
 static bool holds_numbers(char **names)
 {
+    if (!*names || !**names)
+        return false;
     size_t numbers = 0;
     for (char **name = names; *name; name++) {
         const Cell cell = {*name, strlen(*name), false};
         double number;
         numbers += cell_is_number(&cell) || cell_read_not_finite(&cell, &number);
     }
-    return **names && (2 * numbers >= g_strv_length(names) || g_ascii_isdigit(names[0][**names == '-']));
+    return 2 * numbers >= g_strv_length(names) || g_ascii_isdigit(names[0][**names == '-']);
 }
 
 /* pandas and R write row labels under an empty name, and pandas numbers columns that have none. */
@@ -70,7 +72,7 @@ static void find_start(Reading *reading, Dialect *dialect, const char *text)
         g_clear_pointer(&dialect->names, g_strfreev);
         dialect->body = (Place){text, 1};
     } else if (dialect->names) {
-        reading->labels = !*dialect->names[0];
+        reading->labels = g_strcmp0(dialect->names[0], "") == 0;
     }
 }
 
