@@ -13,14 +13,8 @@ struct Reader {
     RunHeader header;
     Layout layout;
     Checkpoint checkpoint;
-    bool held; /* by a job that is alive */
+    char *host; /* of the job that is alive on it, if there is one */
 };
-
-static bool is_held(const char *path)
-{
-    g_autofree char *host = lease_holder(path);
-    return host != NULL;
-}
 
 static bool read_checkpoint(const Reader *reader, Checkpoint *checkpoint, GError **error)
 {
@@ -36,13 +30,18 @@ Reader *reader_open(const char *path, GError **error)
     reader->path = g_strdup(path);
     reader->file = (File){-1, reader->path};
     /* Asking before and after keeps a job that ends or starts meanwhile from looking killed. */
-    reader->held = is_held(path);
+    reader->host = lease_holder(path);
+    if (reader->host && !g_file_test(path, G_FILE_TEST_EXISTS)) {
+        fail_input(error, "%s is not there yet: a job on %s is starting it", path, reader->host);
+        return NULL;
+    }
     if (!skeleton_read(&reader->file, &reader->header, &reader->layout, error))
         return NULL;
     if (!read_checkpoint(reader, &reader->checkpoint, error))
         return NULL;
     g_clear_pointer(&reader->checkpoint.state, g_bytes_unref);
-    reader->held = reader->held || is_held(path);
+    if (!reader->host)
+        reader->host = lease_holder(path);
     return g_steal_pointer(&reader);
 }
 
@@ -54,6 +53,7 @@ void reader_close(Reader *reader)
     layout_clear(&reader->layout);
     run_header_clear(&reader->header);
     file_close(&reader->file);
+    g_free(reader->host);
     g_free(reader->path);
     g_free(reader);
 }
@@ -88,7 +88,12 @@ const char *reader_run_state(const Reader *reader)
     const char *state = json_string_value(json_object_get(reader->checkpoint.record, "state"));
     if (state && !g_str_equal(state, "running"))
         return state;
-    return reader->held ? "running" : "killed";
+    return reader->host ? "running" : "killed";
+}
+
+const char *reader_host(const Reader *reader)
+{
+    return reader->host;
 }
 
 bool reader_read(Reader *reader, Block block, double *values, GError **error)

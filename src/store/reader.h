@@ -28,6 +28,9 @@ int64_t reader_draws(const Reader *reader, DrawKind kind);
 /* "running", "stopped", "killed", "failed", "converged" or "not_converged". */
 const char *reader_run_state(const Reader *reader);
 
+/* Where a job is alive on the file, or NULL. */
+const char *reader_host(const Reader *reader);
+
 /* A box of draws, which may span variables. In memory it is indexed [column][chain][draw]. */
 typedef struct {
     DrawKind kind;

@@ -1,0 +1,26 @@
+#!/bin/bash
+# Samples a likelihood that uses OpenMP threads, and requeues itself until the run has converged.
+#   sbatch openmp.sbatch [config.ini [OPTION...]]
+# Edit the account, the size and the config. Submit it again at any time to continue the run.
+#SBATCH --account=YOUR_ACCOUNT
+#SBATCH --ntasks=16
+#SBATCH --cpus-per-task=8
+#SBATCH --time=12:00:00
+#SBATCH --job-name=mcmc
+#SBATCH --output=%x-%j.out
+#SBATCH --open-mode=append
+#SBATCH --requeue
+#SBATCH --signal=USR1@120
+config=${1:-config.ini}
+most_requeues=200
+
+export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK
+# Since SLURM 22.05, srun may not inherit --cpus-per-task, and would then put all of a rank's threads on one core.
+srun --mpi=pmix --kill-on-bad-exit=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" mcmc-mpi "$config" "${@:2}"
+status=$?
+
+# 75 means stopped with more to do. Failures (1, 2) and giving up (3) need a person.
+if ((status == 75 && ${SLURM_RESTART_COUNT:-0} < most_requeues)); then
+    scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"
