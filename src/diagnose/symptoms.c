@@ -1,11 +1,13 @@
 #include "diagnose/symptoms.h"
 
+#include <glib.h>
 #include <gsl/gsl_cdf.h>
 #include <gsl/gsl_statistics_double.h>
+#include <math.h>
 
 #include "diagnose/chain_tests.h"
-#include "diagnose/location.h"
 #include "diagnose/resample.h"
+#include "diagnose/sort.h"
 #include "diagnose/spread.h"
 #include "numeric/dense.h"
 
@@ -13,22 +15,22 @@ enum {
     TENTHS = 10,
     LATE_TENTH = 5, /* the first of the later half */
     FEWEST_DRAWS = 40,
-    PILOT = 16384,   /* late draws that place the clipping */
+    PILOT = 16384,   /* late draws that place the bins */
+    BINS = 128,      /* of equal probability */
     MIXING_ESS = 20, /* in a later half; with less, a chain's own autocorrelation time is not known */
     MODE_GAP_ERRORS = 8,
 };
 
-#define FALSE_ALARM 0.001    /* for each test of drift, over all quantities together */
-#define CLIPPED 0.01         /* in each tail, so that heavy ones cannot mimic a drift */
-#define TIME_ALLOWANCE 1.3   /* for the error of the autocorrelation time */
-#define FAR_START_RANGES 1.0 /* beyond the range of the later draws, in its own width */
+#define FALSE_ALARM 0.001  /* for each test of drift, over all quantities together */
+#define TIME_ALLOWANCE 1.3 /* for the error of the autocorrelation time */
 #define SETTLED_ERRORS 3.0
+#define NORMAL_REACH 1.7 /* the range of some thousand normal draws over the range of the bins' edges */
 
-/* Means and sds are of clipped values, in a unit of their own. */
+/* Means and sds are of normal scores, so that a skewed or heavy tail cannot mimic a drift. */
 typedef struct {
     size_t chains, draws;
-    double late_range[2]; /* of the values as they are */
-    double *tenths;       /* each chain's mean in each tenth */
+    double late_range[2], edges[BINS - 1]; /* of the values themselves */
+    double *tenths;                        /* each chain's mean in each tenth */
     double *late_means;
     double sd, time; /* the typical chain's, in its later half */
 } Profile;
@@ -38,7 +40,7 @@ static size_t tenth_start(const Profile *profile, size_t tenth)
     return tenth * profile->draws / TENTHS;
 }
 
-static void find_clips(Profile *profile, const double *values, double clips[2])
+static void place_edges(Profile *profile, const double *values)
 {
     const size_t first = tenth_start(profile, LATE_TENTH), late = profile->draws - first;
     const size_t each = MIN(late, PILOT / profile->chains + 1), count = each * profile->chains;
@@ -52,21 +54,30 @@ static void find_clips(Profile *profile, const double *values, double clips[2])
         resample_evenly(values + c * profile->draws + first, NULL, late, pilot + c * each, each);
     }
     sort_values(pilot, count, sorted, order);
-    clips[0] = sorted_quantile((Sorted){sorted, NULL, count}, CLIPPED);
-    clips[1] = sorted_quantile((Sorted){sorted, NULL, count}, 1 - CLIPPED);
+    for (size_t b = 1; b < BINS; b++)
+        profile->edges[b - 1] = sorted[b * count / BINS];
+}
+
+/* No scores make such a quantity normal. It is derived or stuck, and other tests will speak for it. */
+static bool is_mostly_one_value(const Profile *profile)
+{
+    for (size_t b = 0; b + BINS / 3 < BINS - 1; b++)
+        if (profile->edges[b] == profile->edges[b + BINS / 3])
+            return true;
+    return false;
 }
 
 static void take_profile(Profile *profile, const double *values)
 {
-    double clips[2];
-    find_clips(profile, values, clips);
-    const double unit = safe_unit(clips[0], clips[1]);
+    double scores[BINS];
+    for (size_t b = 0; b < BINS; b++)
+        scores[b] = gsl_cdf_ugaussian_Pinv(((double)b + 0.5) / BINS);
     const size_t first = tenth_start(profile, LATE_TENTH), late = profile->draws - first;
     g_autofree double *chain = g_new(double, profile->draws);
     g_autofree double *sds = dense_new(profile->chains), *times = dense_new(profile->chains);
     for (size_t c = 0; c < profile->chains; c++) {
         for (size_t i = 0; i < profile->draws; i++)
-            chain[i] = (CLAMP(values[c * profile->draws + i], clips[0], clips[1]) - clips[0]) / unit;
+            chain[i] = scores[count_up_to(profile->edges, BINS - 1, values[c * profile->draws + i])];
         for (size_t t = 0; t < TENTHS; t++) {
             const size_t start = tenth_start(profile, t);
             profile->tenths[c * TENTHS + t] = spread_of(chain + start, tenth_start(profile, t + 1) - start).mean;
@@ -139,12 +150,14 @@ static void find_drift(const Profile *profile, double chance, Symptoms *symptoms
     symptoms->unsettled = late_ess(profile) < MIXING_ESS ? 1 : (double)(tenth + 1) / TENTHS;
 }
 
-/* A few draws from a far start can ruin a mean and an sd, and yet pass every test of ranks or clipped values. */
+/* A few draws from a far start can ruin a mean and an sd, and yet pass every test of ranks. Far means by more than
+ * the later draws' whole range, and by much more if that range shows heavy tails. */
 static void find_far_start(const Profile *profile, const double *values, Symptoms *symptoms)
 {
     const double *range = profile->late_range;
-    double farthest = FAR_START_RANGES * (range[1] - range[0]);
-    for (size_t c = 0; farthest > 0 && c < profile->chains; c++) {
+    const double width = range[1] - range[0], reach = width / (profile->edges[BINS - 2] - profile->edges[0]);
+    double farthest = width * fmax(1, square(reach / NORMAL_REACH));
+    for (size_t c = 0; c < profile->chains; c++) {
         const double *chain = values + c * profile->draws, distance = fmax(range[0] - *chain, *chain - range[1]);
         size_t outside = 0;
         while (chain[outside] < range[0] || chain[outside] > range[1])
@@ -165,7 +178,14 @@ Symptoms symptoms_find(const double *values, size_t chains, size_t draws, size_t
     if (draws < FEWEST_DRAWS)
         return symptoms;
     g_autofree double *tenths = dense_new(chains * TENTHS), *late_means = dense_new(chains);
-    Profile profile = {chains, draws, {INFINITY, -INFINITY}, tenths, late_means, NAN, NAN};
+    Profile profile = {.chains = chains,
+                       .draws = draws,
+                       .late_range = {INFINITY, -INFINITY},
+                       .tenths = tenths,
+                       .late_means = late_means};
+    place_edges(&profile, values);
+    if (is_mostly_one_value(&profile))
+        return symptoms;
     take_profile(&profile, values);
     find_separation(&profile, values, &symptoms);
     find_drift(&profile, FALSE_ALARM / (double)quantities, &symptoms);

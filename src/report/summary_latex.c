@@ -7,6 +7,9 @@
 /* Errors that differ by less than this share of the larger are quoted as one. */
 #define SYMMETRIC 0.1
 
+/* With one error under this share of the other, or a mean outside the interval, its ends are quoted instead. */
+#define LOPSIDED 0.1
+
 /* Commands that only typeset. A label with any other is shown as text, since it could run in the author's document. */
 static const char harmless_commands[] =
     "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|upsilon|phi|chi|psi|"
@@ -59,7 +62,7 @@ static void print_name(const Schema *schema, size_t column, FILE *out)
 static char *format_interval(Digits digits, double mean, const double interval[2])
 {
     const double down = mean - interval[0], up = interval[1] - mean;
-    const bool inside = down >= 0 && up >= 0;
+    const bool inside = fmin(down, up) >= LOPSIDED * fmax(down, up);
     g_autofree char *centre = digits_format_mantissa(digits, mean);
     g_autofree char *first = digits_format_mantissa(digits, inside ? down : interval[0]);
     g_autofree char *second = digits_format_mantissa(digits, inside ? up : interval[1]);
