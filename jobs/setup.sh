@@ -29,25 +29,31 @@ has_parallel_hdf5() {
     has h5pcc || has h5pcc.openmpi || pkg-config --exists hdf5-openmpi || [[ -d ${HDF5_ROOT:-} ]]
 }
 
+has_italic_font() {
+    fc-list ':slant=italic,oblique' family | grep -v Mono
+}
+
+has_fuzzer() {
+    clang -fsanitize=fuzzer,address -x c -o /dev/null - <<<'int LLVMFuzzerTestOneInput(void) { return 0; }'
+}
+
 # need KIND DEBIAN_PACKAGES CONDA_PACKAGES PROBE...
 # KIND is required, optional (the build or the tests do without), or small (CMake can fetch it).
 need() {
-    local kind=$1 debian conda
+    local kind=$1 conda=$3 debian
     read -ra debian <<<"$2"
-    read -ra conda <<<"$3"
     shift 3
     "$@" &>/dev/null && return
     from_debian+=("${debian[@]}")
-    from_conda+=(${conda[@]+"${conda[@]}"})
     case $kind in
-    required) required+=("${debian[@]}") ;;
-    optional) optional+=("${debian[@]}") ;;
+    required) required+=("${debian[@]}") conda_required+=" $conda" ;;
+    optional) optional+=("${debian[@]}") conda_optional+=" $conda" ;;
     small) small+=("${debian[@]}") ;;
     esac
 }
 
 find_missing() {
-    from_debian=() from_conda=() required=() optional=() small=()
+    from_debian=() conda_required='' conda_optional='' required=() optional=() small=()
     need required 'gcc libc6-dev' c-compiler has_compiler
     need required binutils binutils has ar nm
     need required make make has make
@@ -59,7 +65,7 @@ find_missing() {
     need required libglib2.0-dev glib pkg-config --exists 'glib-2.0 >= 2.68'
     need required libjansson-dev jansson pkg-config --exists 'jansson >= 2.11'
     need optional libcairo2-dev 'cairo expat freetype zlib xorg-xorgproto' pkg-config --exists cairo-pdf cairo-png
-    need optional 'fontconfig fonts-dejavu-core' 'fontconfig font-ttf-dejavu-sans-mono' has_font
+    need optional 'fontconfig fonts-dejavu-core fonts-dejavu-extra' 'fontconfig fonts-conda-forge' has_italic_font
     need small 'libinih-dev libinih1' '' has_header ini.h
     need small 'libcsv-dev libcsv3' '' has_header csv.h
     need small librandom123-dev '' has_header Random123/philox.h
@@ -83,14 +89,6 @@ find_missing() {
     need required shellcheck shellcheck has shellcheck
 }
 
-has_font() {
-    [[ $(fc-list) ]]
-}
-
-has_fuzzer() {
-    clang -fsanitize=fuzzer,address -x c -o /dev/null - <<<'int LLVMFuzzerTestOneInput(void) { return 0; }'
-}
-
 may_use_apt() {
     has apt-get >/dev/null || return 1
     ((EUID == 0)) && return
@@ -107,11 +105,14 @@ install_with_apt() {
 }
 
 install_with_conda() {
-    local conda action=create
+    local conda packages action=create
+    read -ra packages <<<"$1"
+    ((${#packages[@]})) || return 0
     conda=${MAMBA_EXE:-$(command -v micromamba || command -v mamba || command -v conda)} || return 0
     [[ -d $MCMC_DEPS/conda/conda-meta ]] && action=install
-    echo "Installing ${from_conda[*]} from conda-forge into $MCMC_DEPS/conda"
-    "$conda" "$action" --yes --quiet --prefix "$MCMC_DEPS/conda" --override-channels -c conda-forge "${from_conda[@]}"
+    echo "Installing ${packages[*]} from conda-forge into $MCMC_DEPS/conda"
+    "$conda" "$action" --yes --quiet --prefix "$MCMC_DEPS/conda" --override-channels -c conda-forge "${packages[@]}" ||
+        echo "conda-forge did not supply these" >&2
 }
 
 # These need only the C library, so Debian's builds work wherever they are unpacked.
@@ -141,9 +142,8 @@ find_missing
 if may_use_apt; then
     install_with_apt
 else
-    if ((${#from_conda[@]})); then
-        install_with_conda || echo "conda-forge did not supply these" >&2
-    fi
+    install_with_conda "$conda_required"
+    install_with_conda "$conda_optional"
     if ((${#small[@]})) && has apt-get >/dev/null; then
         unpack_small_packages || echo "CMake will fetch their sources instead" >&2
     fi
