@@ -30,7 +30,7 @@ has_parallel_hdf5() {
 }
 
 has_italic_font() {
-    fc-list ':slant=italic,oblique' family | grep -v Mono
+    fc-list : family style | grep -E 'Italic|Oblique' | grep -v Mono
 }
 
 has_fuzzer() {
