@@ -29,16 +29,21 @@ enum {
     MOST_TUNING_ROUNDS = 8,
 };
 
+static double *hinted_widths(const Hint *hint, size_t dim)
+{
+    double *widths = dense_new(dim);
+    for (size_t i = 0; hint && i < dim; i++)
+        widths[i] = hint->known[i] ? sqrt(hint->covariance[i * dim + i]) : 0;
+    return widths;
+}
+
 /* Whether there was one to take. A width in the parameter's own units says little near a bound. */
 static bool take_hinted_scale(const NutsMethod *self, size_t i, double slope, double *scale)
 {
-    const Hint *hint = self->method.context->hint;
-    if (!hint || !hint->known[i])
-        return false;
     const AxisKind kind = self->space->axes[i].kind;
-    const double width = sqrt(hint->covariance[i * self->space->dim + i]) / fabs(slope);
+    const double width = self->hinted[i] / fabs(slope);
     *scale = kind == AXIS_PLAIN || kind == AXIS_PERIODIC ? width : fmin(width, 1);
-    return isnormal(*scale);
+    return self->hinted[i] > 0 && isnormal(*scale);
 }
 
 /* Without a hint, the spread of the starts is at least in the right units. */
@@ -75,6 +80,7 @@ static Method *nuts_create(const MethodContext *context, GError **error)
         .progress = {.step_size = pow(dim, -0.25) / 2,
                      .target_acceptance = acceptance == UNSET ? DEFAULT_ACCEPTANCE : acceptance,
                      .least_shortfall = INFINITY},
+        .hinted = hinted_widths(context->hint, dim),
         .own_scales = dense_new(context->chains * dim),
         .step_sizes = dense_new(context->chains),
         .standings = g_new0(Standing, context->chains),
@@ -90,6 +96,7 @@ static void nuts_destroy(Method *method)
     NutsMethod *self = (NutsMethod *)method;
     g_free(self->space);
     metric_free(self->metric);
+    g_free(self->hinted);
     g_free(self->own_scales);
     g_free(self->step_sizes);
     g_free(self->standings);
@@ -105,6 +112,7 @@ static void nuts_pack(Method *method, Pack *pack)
     const size_t dim = self->space->dim, chains = method->context->chains;
     PACK(pack, self->progress);
     metric_pack(&self->metric, pack);
+    pack_memory(pack, self->hinted, dim * sizeof(double));
     pack_doubles(pack, &self->own_scales, chains * dim);
     pack_memory(pack, self->step_sizes, chains * sizeof(double));
     pack_memory(pack, self->standings, chains * sizeof(Standing));
@@ -188,7 +196,7 @@ static double typical_step_size(const NutsMethod *self)
 {
     const int chains = self->method.context->chains;
     g_autofree double *sizes = dense_copy(self->step_sizes, chains);
-    return gsl_stats_median(sizes, 1, chains);
+    return dense_median(sizes, chains);
 }
 
 static void after_learning(NutsMethod *self, Walker *walkers)
@@ -311,6 +319,7 @@ static void begin_tally(NutsMethod *self)
 {
     NutsProgress *progress = &self->progress;
     progress->transitions = progress->steps = progress->saturated = progress->walls = progress->unstable = 0;
+    progress->doubted = false;
     memset(self->unstable_at, 0, self->space->dim * sizeof(double));
 }
 

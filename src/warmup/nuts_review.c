@@ -77,6 +77,7 @@ static Review review_divergences(NutsMethod *self, const Sampled *sampled, char 
     const double forecast = (count - 2 * sqrt(count)) * final_ess / sampled->ess;
     if (count <= allowed && !(can_slow_down && forecast > allowed))
         return REVIEW_TRUST;
+    progress->doubted = true;
     g_autofree char *what = count_divergences(self);
     if (!can_slow_down) {
         *reason = g_strdup_printf(
@@ -84,12 +85,11 @@ static Review review_divergences(NutsMethod *self, const Sampled *sampled, char 
             "faster than any one step size can follow. If a scale parameter is the cause, write a = normal(mu, tau) as "
             "z = normal(0, 1), with a = mu + tau * z in [model].",
             what, progress->target_acceptance);
-        progress->doubted = true;
         return REVIEW_GIVE_UP;
     }
     progress->caution++;
     progress->target_acceptance = 1 - (1 - progress->target_acceptance) / CAUTION_FACTOR;
-    *reason = g_strdup_printf("%s. Adapting again with smaller steps.", what);
+    *reason = g_strdup_printf("%s, so the target acceptance rises to %.3g.", what, progress->target_acceptance);
     return REVIEW_REWARM;
 }
 
@@ -120,27 +120,18 @@ Review nuts_review(Method *method, Walker *walkers, const Sampled *sampled, char
     return verdict == REVIEW_TRUST ? review_mixing(self, sampled, reason) : verdict;
 }
 
-G_GNUC_PRINTF(2, 3) static void add_note(json_t *record, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    json_array_append_new(json_object_get(record, "notes"), json_vsprintf(format, arguments));
-    va_end(arguments);
-}
-
 static void describe_divergences(const NutsMethod *self, json_t *record)
 {
     const NutsProgress *progress = &self->progress;
-    if (progress->caution)
-        add_note(record, "Divergences raised the target acceptance to %.3g.", progress->target_acceptance);
     g_autofree char *what = progress->unstable > 0 ? count_divergences(self) : NULL;
     if (what)
-        add_note(record, "%s.%s", what, progress->doubted ? "" : " So few hide less than the Monte Carlo error.");
+        method_note(record, "%s.%s", what, progress->doubted ? "" : " So few hide less than the Monte Carlo error.");
     if (progress->walls > 0)
-        add_note(record,
-                 "%.0f trajectories ended at an edge where the density drops to zero. They are stored as divergences, "
-                 "but do not bias the draws.",
-                 progress->walls);
+        method_note(
+            record,
+            "%.0f trajectories ended at an edge where the density drops to zero. They are stored as divergences, "
+            "but do not bias the draws.",
+            progress->walls);
 }
 
 void nuts_describe(const Method *method, json_t *record)
@@ -148,17 +139,18 @@ void nuts_describe(const Method *method, json_t *record)
     const NutsMethod *self = (const NutsMethod *)method;
     const NutsProgress *progress = &self->progress;
     if (progress->restarted)
-        add_note(record,
-                 "The warm-up restarted %d %s from the others' positions. The posterior mass around %s was estimated "
-                 "at 1e-%.0f of theirs, or less.",
-                 progress->restarted, progress->restarted == 1 ? "chain" : "chains",
-                 progress->restarted == 1 ? "it" : "them", fmin(floor(progress->least_shortfall / M_LN10), 300));
+        method_note(
+            record,
+            "The warm-up restarted %d %s from the others' positions. The posterior mass around %s was estimated "
+            "at 1e-%.0f of theirs, or less.",
+            progress->restarted, progress->restarted == 1 ? "chain" : "chains",
+            progress->restarted == 1 ? "it" : "them", fmin(floor(progress->least_shortfall / M_LN10), 300));
     if (progress->phase != NUTS_SAMPLE)
         return;
     describe_divergences(self, record);
     if (progress->saturated > NOTABLE_SATURATION * progress->transitions)
-        add_note(record, "%.0f%% of trajectories were cut short by max_depth. That costs time, not accuracy.",
-                 100 * progress->saturated / progress->transitions);
+        method_note(record, "%.0f%% of trajectories were cut short by max_depth. That costs time, not accuracy.",
+                    100 * progress->saturated / progress->transitions);
     const size_t rank = self->metric->rank;
     const char *shape = rank == self->metric->dim ? "dense" : rank ? "low_rank" : "diagonal";
     json_object_set_new(record, "nuts",

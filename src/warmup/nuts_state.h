@@ -28,7 +28,7 @@ typedef struct {
     int64_t spent, window; /* transitions of each chain: in all of the warm-up, and in a round of learning */
     double step_size, target_acceptance;
     int caution, relearned; /* how often sampling began again, for divergences and for slow mixing */
-    bool doubted;           /* there are too many divergences, and no caution is left */
+    bool doubted;           /* there have been too many divergences since the freeze */
     int restarted;          /* chains moved away from places of negligible mass */
     double least_shortfall; /* of those */
     double transitions, steps, saturated, walls, unstable; /* since the freeze */
@@ -38,6 +38,7 @@ typedef struct {
     Method method;
     Space *space;
     NutsProgress progress;
+    double *hinted;        /* each parameter's width in its own units, or 0 */
     Metric *metric;        /* NULL until the chains share one */
     double *own_scales;    /* a row for each chain, until then */
     double *step_sizes;    /* for each chain */

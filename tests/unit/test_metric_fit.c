@@ -97,8 +97,11 @@ static void flat_and_linear_densities_give_finite_metrics(void **state G_GNUC_UN
     }
     for (MetricChoice choice = METRIC_AUTO; choice <= METRIC_DENSE; choice++) {
         g_autoptr(Metric) metric = metric_fit(&cloud, choice, 2, (double[]){1, 1, 42}, 1e9);
-        assert_near(metric->scale[0] / truth->scale[0], 2, 0.5);
-        assert_near(metric->scale[1] / truth->scale[1], 2, 0.5);
+        g_auto(Cloud) whitened = cloud_whitened(&cloud, metric);
+        double means[3], spreads[3];
+        column_moments(whitened.positions, cloud.count, 3, means, spreads);
+        assert_near(spreads[0], 0.5, 0.1);
+        assert_near(spreads[1], 0.5, 0.1);
         assert_near(metric->scale[2], 42, 0);
         assert_true(isfinite(metric_log_volume(metric)));
     }

@@ -1,0 +1,127 @@
+"""Times the peers on one case: four chains, as two cores would run them. Compilation is never timed."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import arviz
+import jax
+import numpy as np
+import nutpie
+import pandas as pd
+import pymc as pm
+import pymc_models
+from numpyro.infer.hmc import hmc
+from pymc.sampling.jax import get_jaxified_logp
+from simulate import read_case
+
+CHAINS, CORES, DRAWS, WARMUP = 4, 2, 2000, 1000
+LARGEST_DENSE = 120  # parameters; past this, a dense metric never won
+
+jax.config.update("jax_enable_x64", True)
+
+
+@dataclass
+class Timing:
+    name: str
+    warmup_seconds: float
+    sampling_seconds: float
+    draws: Any  # chain, draw, parameter
+
+    def seconds_to(self, ess: float) -> float:
+        """The warm-up, plus sampling scaled to this bulk ESS in the worst parameter."""
+        lowest = min(arviz.ess(self.draws[:, :, i]) for i in range(self.draws.shape[2]))
+        return float(self.warmup_seconds + self.sampling_seconds * ess / lowest)
+
+
+def build_stan(case: Path, folder: Path) -> tuple[Path, float]:
+    """Returns the program, and the seconds that it took to compile."""
+    environment, program = Path(os.environ["STAN_ENV"]), folder / case.name
+    record = program.with_suffix(".seconds")
+    if not record.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(case / "model.stan", program.with_suffix(".stan"))
+        flags = ["STANCFLAGS=--O1", "STAN_NO_RANGE_CHECKS=true", "CXXFLAGS_OPTIM=-march=native"]
+        make = ["make", "-C", str(environment / "bin/cmdstan"), *flags, str(program)]
+        began = time.perf_counter()
+        subprocess.run(["micromamba", "run", "-p", str(environment), *make], check=True, capture_output=True)
+        record.write_text(str(time.perf_counter() - began))
+    return program, float(record.read_text())
+
+
+def run_cmdstan(case: Path, program: Path, dim: int) -> Iterator[Timing]:
+    data = {name: values.tolist() for name, values in read_case(case).items()}
+    inputs, output = program.with_suffix(".json"), program.with_suffix(".csv")
+    inputs.write_text(json.dumps(data | {"N": len(pd.read_csv(case / "data.csv"))}))
+    for metric in ["diag_e", "dense_e"][: 1 + (dim <= LARGEST_DENSE)]:
+        seconds, chains = np.zeros(2), []
+        for chain in range(CHAINS):
+            words = f"sample num_samples={DRAWS} algorithm=hmc metric={metric} id={chain + 1} random seed=1".split()
+            files = ["data", f"file={inputs}", "output", f"file={output}"]
+            done = subprocess.run([str(program), *words, *files], check=True, capture_output=True, text=True)
+            seconds += [float(found) for found in re.findall(r"(\S+) seconds", done.stdout)[-3:-1]]
+            chains.append(pd.read_csv(output, comment="#").filter(regex="[^_]$").to_numpy())
+        yield Timing(f"cmdstan {metric}", seconds[0] / CORES, seconds[1] / CORES, np.stack(chains))
+
+
+def build_pymc(case: Path) -> Any:
+    with pm.Model() as model:
+        getattr(pymc_models, case.name)(SimpleNamespace(**read_case(case)))
+    return model
+
+
+def run_nutpie(model: Any) -> Iterator[Timing]:
+    compiled = nutpie.compile_pymc_model(model)
+
+    def timed(low_rank: bool, draws: int, raw: bool) -> tuple[float, Any]:
+        began = time.perf_counter()
+        trace = nutpie.sample(
+            compiled,
+            draws=draws,
+            chains=CHAINS,
+            cores=CORES,
+            seed=1,
+            save_warmup=False,
+            progress_bar=False,
+            low_rank_modified_mass_matrix=low_rank,
+            return_raw_trace=raw,
+        )
+        return time.perf_counter() - began, trace
+
+    for low_rank in False, True:
+        warmup, _ = timed(low_rank, 1, raw=True)
+        # Quick models need more draws, or the difference of two timings is all noise.
+        draws = int(DRAWS * np.clip(0.5 / warmup, 1, 10))
+        total, _ = timed(low_rank, draws, raw=True)
+        posterior = timed(low_rank, draws, raw=False)[1].posterior
+        values = [posterior[variable.name].values.reshape(CHAINS, draws, -1) for variable in model.free_RVs]
+        yield Timing("nutpie low-rank" if low_rank else "nutpie", warmup, total - warmup, np.concatenate(values, axis=2))
+
+
+def run_numpyro(model: Any, dim: int) -> Iterator[Timing]:
+    point = model.initial_point()
+    centre, unravel = jax.flatten_util.ravel_pytree([point[value.name] for value in model.value_vars])
+    log_density = get_jaxified_logp(model)
+    for dense in [False, True][: 1 + (dim <= LARGEST_DENSE)]:
+        begin, step = hmc(lambda x: -log_density(unravel(x)))
+
+        def advance(state: Any, count: int, step: Any = step) -> Any:
+            return jax.lax.scan(lambda now, _: (step(now), now.z), state, length=count)
+
+        jitter = np.random.default_rng(1).uniform(-1, 1, (CHAINS, dim))
+        states = [begin(centre + jitter[c], WARMUP, dense_mass=dense, rng_key=jax.random.key(c)) for c in range(CHAINS)]
+        seconds = []
+        for count in WARMUP, DRAWS:
+            compiled = jax.jit(advance, static_argnums=1).lower(states[0], count).compile()
+            began = time.perf_counter()
+            states, draws = zip(*jax.block_until_ready([compiled(state) for state in states]), strict=True)
+            seconds.append((time.perf_counter() - began) / CORES)
+        yield Timing("numpyro dense" if dense else "numpyro", seconds[0], seconds[1], np.stack(draws))
