@@ -6,6 +6,7 @@
 #include "input/number.h"
 #include "input/text.h"
 #include "report/cobaya_params.h"
+#include "report/notes.h"
 
 #define DESCRIPTION_LIMIT ((size_t)64 << 20)
 
@@ -145,12 +146,17 @@ static bool read_ranges(const char *path, GHashTable *by_name, GError **error)
     return true;
 }
 
-static bool read_names(const char *root, char **header, size_t count, GArray *all, GError **error)
+static bool read_names(const char *root, char **header, size_t count, GArray *all, GPtrArray *notes, GError **error)
 {
     g_autofree char *paramnames = existing(root, ".paramnames");
     if (paramnames)
         return read_paramnames(paramnames, all, count, error);
+    if (!header)
+        notes_add(notes, "There is no .paramnames, nor a # line with a name for each column, so they are numbered.");
     for (size_t i = 0; i < count; i++) {
+        if (header && strchr(header[GETDIST_QUANTITIES + i], ' '))
+            return fail_input(error, "the header of %s has `%s` for one name; separate names with plain spaces", root,
+                              header[GETDIST_QUANTITIES + i]);
         g_autofree char *numbered = g_strdup_printf("param%zu", i + 1);
         add_description(all, header ? header[GETDIST_QUANTITIES + i] : numbered, NULL);
     }
@@ -175,11 +181,11 @@ static bool read_details(const char *root, GArray *all, GError **error)
     return !ranges || read_ranges(ranges, by_name, error);
 }
 
-GArray *getdist_describe(const char *root, char **header, size_t count, GError **error)
+GArray *getdist_describe(const char *root, char **header, size_t count, GPtrArray *notes, GError **error)
 {
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(Description));
     g_array_set_clear_func(all, description_clear);
-    const bool read = read_names(root, header, count, all, error) && read_details(root, all, error);
+    const bool read = read_names(root, header, count, all, notes, error) && read_details(root, all, error);
     return read ? g_steal_pointer(&all) : NULL;
 }
 

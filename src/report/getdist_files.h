@@ -17,7 +17,7 @@ typedef struct {
 
 /* A Description for each of the `count` quantities: from root.paramnames or else the chains' `header`, which may be
  * NULL, and from root.ranges or else Cobaya's root.updated.yaml. */
-GArray *getdist_describe(const char *root, char **header, size_t count, GError **error);
+GArray *getdist_describe(const char *root, char **header, size_t count, GPtrArray *notes, GError **error);
 
 /* Whether root.properties.ini sets `key` to true. */
 bool getdist_has_property(const char *root, const char *key);

@@ -153,9 +153,9 @@ static void add_column(TextSource *text, const Description *description, Role ro
     column->periodic = description->periodic;
 }
 
-static bool make_schema(TextSource *text, const char *root, GError **error)
+static bool make_schema(TextSource *text, const char *root, GPtrArray *notes, GError **error)
 {
-    g_autoptr(GArray) all = getdist_describe(root, text->header, text->width - GETDIST_QUANTITIES, error);
+    g_autoptr(GArray) all = getdist_describe(root, text->header, text->width - GETDIST_QUANTITIES, notes, error);
     if (!all)
         return false;
     text->file_columns = g_new(size_t, text->width);
@@ -241,7 +241,7 @@ bool samples_load_text(Samples *samples, const char *root, double burn_in, GErro
             return false;
     if (!names->len)
         return fail_input(error, "the chains of %s hold no draws", root);
-    if (!make_schema(text, root, error))
+    if (!make_schema(text, root, samples->notes, error))
         return false;
     samples->schema = text->schema;
     samples->chains = (int)names->len;
