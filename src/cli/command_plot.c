@@ -1,0 +1,103 @@
+#include "base/log.h"
+#include "cli/command.h"
+#include "report/getdist_files.h"
+#include "report/plot_subject.h"
+
+extern const Command command_plot;
+
+static bool choose_format(const char *output, Format *format, GError **error)
+{
+    static const char *const endings[] = {[FORMAT_SVG] = ".svg", [FORMAT_PNG] = ".png", [FORMAT_PDF] = ".pdf"};
+    g_autofree char *lower = g_ascii_strdown(output ? output : "", -1);
+    for (*format = 0; *format < G_N_ELEMENTS(endings); ++*format)
+        if (g_str_has_suffix(lower, endings[*format]))
+            return true;
+    return fail_input(error, "name the figure with -o FILE.png, -o FILE.svg or -o FILE.pdf");
+}
+
+static bool check_size(const char *option, double value, double least, double most, GError **error)
+{
+    return value == 0 || (value >= least && value <= most) ||
+           fail_input(error, "%s must be from %g to %g", option, least, most);
+}
+
+static bool names_a_quantity(GPtrArray *runs, const char *word)
+{
+    for (guint r = 0; r < runs->len; r++)
+        if (schema_has_name(((Samples *)runs->pdata[r])->schema, word))
+            return true;
+    return false;
+}
+
+static bool looks_like_a_run(const char *word)
+{
+    g_autoptr(GPtrArray) chains = getdist_chain_files(word);
+    return chains->len || g_file_test(word, G_FILE_TEST_IS_REGULAR) || (strpbrk(word, "./") && !strchr(word, '['));
+}
+
+/* Runs come first, then names. */
+static bool open_runs(char ***words, double burn_in, GPtrArray *runs, GError **error)
+{
+    for (; **words && !names_a_quantity(runs, **words); ++*words) {
+        const char *word = **words;
+        if (runs->len && !looks_like_a_run(word))
+            break;
+        if (runs->len == PLOT_MAX_RUNS)
+            return fail_input(error, "a plot holds at most %d runs", PLOT_MAX_RUNS);
+        Samples *run = samples_open(word, burn_in, error);
+        if (!run)
+            return false;
+        g_ptr_array_add(runs, run);
+        for (guint i = 0; i < run->notes->len; i++)
+            log_note("%s: %s", run->name, (char *)run->notes->pdata[i]);
+    }
+    return true;
+}
+
+static ExitStatus run_plot(char **argv, GError **error)
+{
+    g_autofree char *output = NULL;
+    g_auto(GStrv) legends = NULL, ranges = NULL, marks = NULL;
+    double burn_in = NAN;
+    PlotRequest request = {0};
+    const GOptionEntry options[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The figure: .png, .svg or .pdf", "FILE"},
+        {"legend", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &legends, "What to call each run in turn; may hold $LaTeX$",
+         "TEXT"},
+        {"range", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &ranges, "The limits of an axis", "NAME=LOW:HIGH"},
+        {"mark", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &marks, "A value to draw a dashed line at", "NAME=VALUE"},
+        {"width", 0, 0, G_OPTION_ARG_DOUBLE, &request.inches, "The figure's width; text keeps its size", "INCHES"},
+        {"dpi", 0, 0, G_OPTION_ARG_DOUBLE, &request.dots_per_inch, "The resolution of a PNG (200)", "N"},
+        SAMPLES_BURN_IN_OPTION(burn_in),
+        {0},
+    };
+    g_auto(GStrv) words = command_parse(&command_plot, argv, options, 2, G_MAXUINT, error);
+    const PlotKind *kind = words ? plot_kind_find(words[0], error) : NULL;
+    if (!kind || !choose_format(output, &request.format, error) ||
+        !check_size("--width", request.inches, 2, 100, error) ||
+        !check_size("--dpi", request.dots_per_inch, 30, 2400, error))
+        return EXIT_BAD_INPUT;
+
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)samples_close);
+    request.names = words + 1;
+    if (!open_runs(&request.names, burn_in, runs, error))
+        return EXIT_BAD_INPUT;
+    if (legends && g_strv_length(legends) > runs->len) {
+        fail_input(error, "--legend is given %u times, for %u runs", g_strv_length(legends), runs->len);
+        return EXIT_BAD_INPUT;
+    }
+    for (; request.run_count < runs->len; request.run_count++)
+        request.runs[request.run_count] = runs->pdata[request.run_count];
+    request.legends = legends;
+    request.ranges = ranges;
+    request.marks = marks;
+    g_autoptr(GBytes) figure = plot_render(kind, &request, error);
+    return figure && plot_save(output, figure, error) ? EXIT_DONE : EXIT_FAILED;
+}
+
+const Command command_plot = {
+    .name = "plot",
+    .arguments = "trace|corner|scatter|marginal|autocorr|progress RUN... [NAME...] -o FILE.png|svg|pdf",
+    .purpose = "draw traces, marginals, contours or diagnostics",
+    .run = run_plot,
+};
