@@ -1,0 +1,14 @@
+/* Draws from the prior of one parameter, which may be a vector. */
+#pragma once
+
+#include "formula/term.h"
+
+typedef struct Drawer Drawer;
+
+/* `term` must outlive it. */
+Drawer *drawer_new(Graph *graph, const Term *term, size_t length);
+void drawer_free(Drawer *drawer);
+
+/* `inputs` must hold the parameters that the prior depends on. An improper prior gives a point within 2 of zero, or of
+ * zero in the logarithm of the distance from its bound. */
+void drawer_draw(Drawer *drawer, Random *random, const double *inputs, double *values);

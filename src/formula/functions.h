@@ -1,0 +1,13 @@
+/* The operators and built-in functions. */
+#pragma once
+
+#include "formula/scope.h"
+
+bool functions_has(const Syntax *name);
+
+/* Fails, with the nearest, unless `name` names one. */
+bool functions_check_name(Scope *scope, const Syntax *name);
+
+/* `operands` has the syntax of each value. */
+bool functions_apply(Scope *scope, const Syntax *name, const Syntax *const *operands, Value *values, size_t count,
+                     Value *result);

@@ -1,0 +1,284 @@
+#include "formula/labels.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/nearest.h"
+#include "formula/algebra.h"
+#include "formula/check.h"
+#include "numeric/dense.h"
+
+static int compare_numbers(const void *a, const void *b)
+{
+    const double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static guint hash_number(gconstpointer key)
+{
+    const double number = *(const double *)key + 0.0; /* -0 is 0 */
+    guint64 bits;
+    memcpy(&bits, &number, sizeof bits);
+    return (guint)(((bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15U) >> 32);
+}
+
+/* The fewest digits that read back as the same number. */
+static char *spell_number(double number)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    const char *const formats[] = {fabs(number) < 0x1p63 && number == floor(number) ? "%.0f" : "%.15g", "%.16g",
+                                   "%.17g"};
+    for (size_t f = 0; f < G_N_ELEMENTS(formats); f++)
+        if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, formats[f], number + 0.0), NULL) == number)
+            break;
+    return g_strdup(text);
+}
+
+static void list_numbers(const Node *column, Labels *labels)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(hash_number, g_double_equal);
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(double));
+    for (size_t i = 0; i < column->length; i++)
+        if (g_hash_table_add(seen, &column->values[i]))
+            g_array_append_val(numbers, column->values[i]);
+    g_array_sort(numbers, compare_numbers);
+    labels->count = numbers->len;
+    labels->numbers = (double *)(void *)g_array_free(numbers, FALSE);
+    labels->names = g_new0(char *, labels->count + 1);
+    labels->are_integers = true;
+    for (size_t k = 0; k < labels->count && labels->count <= MAX_PARAMETERS; k++) {
+        labels->names[k] = spell_number(labels->numbers[k]);
+        labels->are_integers &= labels->numbers[k] == floor(labels->numbers[k]) && fabs(labels->numbers[k]) < 0x1p63;
+    }
+}
+
+const Labels *labels_of(Scope *scope, const Value *column)
+{
+    gpointer key = column->array ? (gpointer)column->array : column->node;
+    Labels *labels = g_hash_table_lookup(scope->labels, key);
+    if (labels)
+        return labels;
+    labels = g_new0(Labels, 1);
+    labels->column = column->array;
+    if (value_is_text(column)) {
+        labels->names = g_strdupv(column->array->levels);
+        labels->count = g_strv_length(labels->names);
+    } else {
+        list_numbers(column->node, labels);
+    }
+    g_hash_table_insert(scope->labels, key, labels);
+    return labels;
+}
+
+char **value_labels(const Value *value)
+{
+    if (value->shape == DATA_SCALAR || value->labels)
+        return value->labels ? g_strdupv(value->labels->names) : NULL;
+    char **names = g_new0(char *, value->length + 1);
+    for (size_t i = 0; i < value->length; i++)
+        names[i] = g_strdup_printf("%zu", i + 1);
+    return names;
+}
+
+/* From each name to its place plus one. */
+static GHashTable *places_of(char *const *names)
+{
+    GHashTable *places = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t k = 0; names[k]; k++)
+        g_hash_table_insert(places, names[k], GSIZE_TO_POINTER(k + 1));
+    return places;
+}
+
+static double place_of(GHashTable *places, const char *name)
+{
+    return (double)GPOINTER_TO_SIZE(g_hash_table_lookup(places, name)) - 1;
+}
+
+/* The place of each element of `keys` among `labels`, or -1. */
+static double *find_labels(const Labels *labels, const Value *keys)
+{
+    double *found = dense_new(keys->length);
+    g_autoptr(GHashTable) places = places_of(labels->names);
+    for (size_t i = 0; i < keys->length; i++) {
+        const double key = keys->text ? 0 : node_at(keys->node, i);
+        if (value_is_text(keys)) {
+            found[i] = place_of(places, keys->text ? keys->text : keys->array->levels[(size_t)key]);
+        } else if (labels->numbers) {
+            const double *place = bsearch(&key, labels->numbers, labels->count, sizeof key, compare_numbers);
+            found[i] = place ? (double)(place - labels->numbers) : -1;
+        } else {
+            g_autofree char *name = spell_number(key);
+            found[i] = place_of(places, name);
+        }
+    }
+    return found;
+}
+
+/* If the table of `value` has a column that holds each label once: the row of each label. */
+static Node *rows_by_label(Scope *scope, const Syntax *where, const Labels *labels, const Value *value)
+{
+    Symbol *key = labels->column && value->length == labels->count
+                      ? scope_sibling(scope, value->rows, labels->column->name)
+                      : NULL;
+    if (!key || key->array->unusable || !check_symbol(scope, key, where))
+        return NULL;
+    g_autofree double *places = find_labels(labels, &key->value), *rows = dense_new(labels->count);
+    g_autofree bool *taken = g_new0(bool, labels->count);
+    for (size_t i = 0; i < labels->count; i++) {
+        if (places[i] < 0 || taken[(size_t)places[i]])
+            return NULL;
+        taken[(size_t)places[i]] = true;
+        rows[(size_t)places[i]] = (double)i;
+    }
+    return graph_table(scope->graph, g_steal_pointer(&rows), labels->count);
+}
+
+static bool fail_mismatch(Scope *scope, const Syntax *where, const Syntax *const syntaxes[2], const Value *a,
+                          const Value *b)
+{
+    g_autofree char *first = value_describe(a), *second = value_describe(b);
+    const Value *labelled = a->labels ? a : b;
+    const char *column = labelled->labels && labelled->labels->column ? labelled->labels->column->name : NULL;
+    g_autofree char *advice = column ? g_strdup_printf("; to match it with rows, index it: [%s]", column)
+                              : (a->shape == DATA_MATRIX) != (b->shape == DATA_MATRIX)
+                                  ? g_strdup("; their product is dot(matrix, vector)")
+                                  : g_strdup("");
+    return scope_fail(scope, where, "lengths differ: `%.*s` is %s, but `%.*s` is %s%s", SYNTAX_QUOTE(syntaxes[0]),
+                      first, SYNTAX_QUOTE(syntaxes[1]), second, advice);
+}
+
+static bool labels_clash(const Labels *a, const Labels *b)
+{
+    return a && b && a != b && !g_strv_equal((const char *const *)a->names, (const char *const *)b->names);
+}
+
+bool values_align(Scope *scope, const Syntax *where, const Syntax *const *operands, Value *values, size_t count,
+                  Value *joint)
+{
+    *joint = value_scalar(NULL);
+    const Syntax *leader = NULL;
+    for (size_t v = 0; v < count; v++) {
+        const Value *value = &values[v];
+        if (value->shape == DATA_SCALAR)
+            continue;
+        if (leader &&
+            (value->shape != joint->shape || value->length != joint->length || value->columns != joint->columns))
+            return fail_mismatch(scope, where, (const Syntax *[]){leader, operands[v]}, joint, value);
+        if (labels_clash(joint->labels, value->labels))
+            return scope_fail(scope, where, "`%.*s` and `%.*s` have different labels; index each by its column",
+                              SYNTAX_QUOTE(leader), SYNTAX_QUOTE(operands[v]));
+        leader = leader && !value->labels ? leader : operands[v];
+        *joint = (Value){NULL,
+                         value->shape,
+                         value->length,
+                         value->columns,
+                         joint->labels ? joint->labels : value->labels,
+                         .rows = joint->rows ? joint->rows : value->rows};
+    }
+    for (size_t v = 0; joint->labels && v < count; v++) {
+        Node *rows = values[v].labels ? NULL : rows_by_label(scope, where, joint->labels, &values[v]);
+        if (rows)
+            values[v] = (Value){graph_gather(scope->graph, values[v].node, rows), DATA_VECTOR, joint->length, 1,
+                                .labels = joint->labels};
+    }
+    return true;
+}
+
+static char *spell_key(const Value *keys, size_t index)
+{
+    if (keys->text)
+        return g_strdup(keys->text);
+    const double key = node_at(keys->node, index);
+    return value_is_text(keys) ? g_strdup(keys->array->levels[(size_t)key]) : spell_number(key);
+}
+
+static Node *places_by_label(Scope *scope, const Syntax *syntax, const Labels *labels, const Value *keys)
+{
+    g_autofree double *places = find_labels(labels, keys);
+    for (size_t i = 0; i < keys->length; i++) {
+        if (places[i] >= 0)
+            continue;
+        g_autofree char *key = spell_key(keys, i), *place = value_locate(keys, i);
+        scope_fail(scope, syntax_child(syntax, 1),
+                   "index out of range: `%.*s` has no element `%s`%s; its labels run from `%s` to `%s`",
+                   SYNTAX_QUOTE(syntax_child(syntax, 0)), key, place, labels->names[0],
+                   labels->names[labels->count - 1]);
+        return NULL;
+    }
+    return graph_constant(scope->graph, g_steal_pointer(&places), keys->length);
+}
+
+static Node *places_by_count(Scope *scope, const Syntax *syntax, size_t k, size_t extent, const Value *index)
+{
+    const Syntax *vector = syntax_child(syntax, 0), *where = syntax_child(syntax, k);
+    if (value_is_text(index)) {
+        scope_fail(scope, where, "`%.*s` holds text, so `%.*s` must be declared over it, as in %.*s[%.*s] = ...",
+                   SYNTAX_QUOTE(where), SYNTAX_QUOTE(vector), SYNTAX_QUOTE(vector), SYNTAX_QUOTE(where));
+        return NULL;
+    }
+    for (size_t i = 0; i < index->node->length; i++) {
+        const double key = index->node->values[i];
+        if (key >= 1 && key <= (double)extent && key == floor(key))
+            continue;
+        g_autofree char *place = value_locate(index, i);
+        scope_fail(scope, where, "index out of range: %.15g%s, where `%.*s` takes whole numbers from 1 to %zu", key,
+                   place, SYNTAX_QUOTE(vector), extent);
+        return NULL;
+    }
+    return shifted(scope->graph, index->node, -1);
+}
+
+/* uranium[county] looks rows up, if uranium's own table has a text column county that names each row. */
+static void label_by_sibling(Scope *scope, const Syntax *where, Value *vector, const Value *index)
+{
+    Symbol *key = index->array && !vector->labels ? scope_sibling(scope, vector->rows, index->array->name) : NULL;
+    if (!key || !key->array->levels || key->array->unusable || !check_symbol(scope, key, where))
+        return;
+    const Labels *labels = labels_of(scope, &key->value);
+    Node *rows = rows_by_label(scope, where, labels, vector);
+    if (rows) {
+        vector->node = graph_gather(scope->graph, vector->node, rows);
+        vector->labels = labels;
+    }
+}
+
+bool value_index(Scope *scope, const Syntax *syntax, Value *values, Value *result)
+{
+    const Syntax *const *operands = (const Syntax *const *)syntax->children->pdata;
+    Value *array = &values[0];
+    for (size_t k = 1; k < syntax->count; k++)
+        if (!values[k].text && (!node_is_constant(values[k].node) || values[k].shape == DATA_MATRIX))
+            return scope_fail(scope, operands[k], "an index must be a number or a column of data; see also interp()");
+    label_by_sibling(scope, syntax, array, &values[1]);
+    values[1].node = array->labels ? places_by_label(scope, syntax, array->labels, &values[1])
+                                   : places_by_count(scope, syntax, 1, array->length / array->columns, &values[1]);
+    if (!values[1].node ||
+        (array->shape == DATA_MATRIX &&
+         !(values[2].node = places_by_count(scope, syntax, 2, array->columns, &values[2]))) ||
+        !values_align(scope, syntax, operands + 1, values + 1, syntax->count - 1, result))
+        return false;
+    Node *places = values[1].node;
+    if (array->shape == DATA_MATRIX)
+        places = add(scope->graph, scaled(scope->graph, (double)array->columns, places), values[2].node);
+    result->node = graph_gather(scope->graph, array->node, places);
+    return true;
+}
+
+bool values_code_text(Scope *scope, const Syntax *const *operands, Value *values)
+{
+    const size_t c = !values[0].text && value_is_text(&values[0]) ? 0 : 1;
+    Value *column = &values[c], *other = &values[1 - c];
+    if (column->text || !value_is_text(column) || !value_is_text(other))
+        return require_numbers(scope, operands[0], &values[0]) && require_numbers(scope, operands[1], &values[1]);
+    const Labels *labels = labels_of(scope, column);
+    other->node = graph_constant(scope->graph, find_labels(labels, other), other->length);
+    if (other->text && node_is(other->node, -1)) {
+        g_autofree char *advice = nearest_advice(other->text, (const char *const *)labels->names);
+        return scope_fail(scope, operands[1 - c], "`%.*s` never holds `%s`; %s", SYNTAX_QUOTE(operands[c]), other->text,
+                          advice);
+    }
+    other->text = NULL;
+    other->array = column->array = NULL;
+    return true;
+}

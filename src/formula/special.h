@@ -1,0 +1,21 @@
+/* Logarithms of distribution functions. GSL's own underflow in the far tails, where a truncated prior may well lie. */
+#pragma once
+
+#include <stdbool.h>
+
+#define LOG_SQRT_2PI 0.91893853320467274178
+
+/* ln Gamma(x) less Stirling's formula. */
+double stirling_error(double x);
+double digamma(double x);
+
+/* ln r - (r - 1) */
+double log_shortfall(double ratio);
+
+double log_normal_cdf(double z);
+
+/* The mass of gamma(shape, 1) above or below x. */
+double log_gamma_tail(double x, double shape, bool above);
+
+/* The mass of beta(a, b) below x. */
+double log_beta_below(double x, double a, double b);

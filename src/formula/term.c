@@ -1,0 +1,438 @@
+#include "formula/term.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/nearest.h"
+#include "formula/algebra.h"
+#include "formula/check.h"
+#include "formula/labels.h"
+#include "formula/multi_normal.h"
+#include "formula/sums.h"
+
+/* The operands of a law and its components, as they are gathered. */
+typedef struct {
+    Scope *scope;
+    GArray *values;
+    GPtrArray *syntaxes;
+    size_t length; /* once they are aligned */
+    Term *term;
+} Builder;
+
+static const char *const domain_names[] = {"finite", "positive", "zero or positive", "between 0 and 1",
+                                           "a whole number from 0 up, given as data"};
+
+bool term_is_law(const Scope *scope, const Syntax *syntax)
+{
+    return syntax->kind == SYNTAX_CALL && distribution_find(syntax->name) &&
+           !g_hash_table_contains(scope->functions, syntax->name);
+}
+
+bool term_require_law(Scope *scope, const Syntax *syntax)
+{
+    if (term_is_law(scope, syntax))
+        return true;
+    if (syntax->kind == SYNTAX_NAME && distribution_find(syntax->name))
+        return scope_fail(scope, syntax, "a distribution needs its brackets: %s(...)", syntax->name);
+    if (syntax->kind != SYNTAX_CALL || syntax->spot != syntax->start || !g_ascii_isalpha(*syntax->name))
+        return scope_fail(scope, syntax,
+                          "expected a distribution, such as normal(0, 1). A term that is written out is called "
+                          "log_density or log_density_NAME, and a constraint require or require_NAME");
+    g_autofree const char **names = distribution_names();
+    g_autofree char *lower = g_ascii_strdown(syntax->name, -1);
+    g_autofree char *advice = nearest_advice(g_str_has_prefix(lower, "gauss") ? "normal" : lower, names);
+    return scope_fail(scope, syntax, "unknown distribution `%s`; %s", syntax->name, advice);
+}
+
+static Value *operand(const Builder *builder, size_t index)
+{
+    return &g_array_index(builder->values, Value, index);
+}
+
+static void add_value(Builder *builder, const Syntax *syntax, Value value)
+{
+    g_array_append_val(builder->values, value);
+    g_ptr_array_add(builder->syntaxes, (gpointer)syntax);
+}
+
+/* `syntax` is NULL for a bound that was not given. */
+static bool add_operand(Builder *builder, const Syntax *call, const Syntax *syntax, double otherwise)
+{
+    Value value = value_scalar(graph_number(builder->scope->graph, otherwise));
+    if (syntax && !check_numbers(builder->scope, syntax, NULL, &value))
+        return false;
+    add_value(builder, syntax ? syntax : call, value);
+    return true;
+}
+
+static size_t arity(const Distribution *distribution)
+{
+    size_t count = 0;
+    while (count < MAX_ARGUMENTS && distribution->arguments[count].name)
+        count++;
+    return count;
+}
+
+static bool check_form(Scope *scope, const Syntax *call, const Distribution *distribution, const char *const *keywords)
+{
+    if (call->count != arity(distribution)) {
+        g_autoptr(GString) names = g_string_new(NULL);
+        for (size_t a = 0; a < arity(distribution); a++)
+            g_string_append_printf(names, "%s%s", a ? ", " : "", distribution->arguments[a].name);
+        return scope_fail(scope, call, "write %s(%s), with %zu unnamed argument%s, not %zu%s", call->name, names->str,
+                          arity(distribution), arity(distribution) == 1 ? "" : "s", call->count,
+                          call->count > arity(distribution) ? "; bounds are written lower= and upper=" : "");
+    }
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    for (size_t k = 0; k < 2 && distribution->family != FAMILY_MULTI_NORMAL; k++)
+        g_ptr_array_add(known, k ? "upper" : "lower");
+    for (; keywords && *keywords; keywords++)
+        g_ptr_array_add(known, (char *)*keywords);
+    g_ptr_array_add(known, NULL);
+    for (size_t c = call->count; c < call->children->len; c++) {
+        const Syntax *argument = syntax_child(call, c);
+        if (g_strv_contains((const char *const *)known->pdata, argument->keyword))
+            continue;
+        g_autofree char *advice =
+            known->len > 1 ? nearest_advice(argument->keyword, (const char *const *)known->pdata) : NULL;
+        return entry_fail_at(call->entry, argument->start, scope->error, "%s takes no `%s=` here%s%s", call->name,
+                             argument->keyword, advice ? "; " : "", advice ? advice : "");
+    }
+    return true;
+}
+
+static Law *read_law(Builder *builder, const Syntax *call, const char *const *keywords);
+
+static bool read_components(Builder *builder, Law *mixture)
+{
+    for (size_t c = 0; c < 2; c++) {
+        const Syntax *syntax = syntax_child(mixture->syntax, c + 1);
+        const Law *law = mixture->components[c] = read_law(builder, syntax, NULL);
+        if (!law)
+            return false;
+        if (law->distribution->family == FAMILY_FLAT || law->distribution->family == FAMILY_MULTI_NORMAL)
+            return scope_fail(builder->scope, syntax, "%s cannot be part of a mixture", syntax->name);
+    }
+    return law_is_discrete(mixture->components[0]) == law_is_discrete(mixture->components[1]) ||
+           scope_fail(builder->scope, mixture->syntax,
+                      "the parts of a mixture must both be continuous, or both be of counts");
+}
+
+static Law *read_law(Builder *builder, const Syntax *call, const char *const *keywords)
+{
+    if (!term_require_law(builder->scope, call))
+        return NULL;
+    g_autoptr(Law) law = g_new(Law, 1);
+    *law = (Law){distribution_find(call->name), call, builder->values->len, {NULL, NULL}};
+    const bool is_mixture = law->distribution->family == FAMILY_MIXTURE;
+    if (!check_form(builder->scope, call, law->distribution, keywords) ||
+        !add_operand(builder, call, syntax_keyword(call, "lower"), -INFINITY) ||
+        !add_operand(builder, call, syntax_keyword(call, "upper"), INFINITY))
+        return NULL;
+    for (size_t a = 0; a < (is_mixture ? 1 : call->count); a++)
+        if (!add_operand(builder, call, syntax_child(call, a), 0))
+            return NULL;
+    return !is_mixture || read_components(builder, law) ? g_steal_pointer(&law) : NULL;
+}
+
+static void refuse_where(Builder *builder, Node *condition)
+{
+    Graph *graph = builder->scope->graph;
+    builder->term->refused = add(graph, builder->term->refused, graph_sum(graph, condition, condition->length));
+}
+
+/* The first element in which a constant condition holds, or -1. */
+static ptrdiff_t first_holding(const Node *condition)
+{
+    for (size_t i = 0; i < condition->length; i++)
+        if (condition->values[i] != 0)
+            return (ptrdiff_t)i;
+    return -1;
+}
+
+static bool is_in_domain(double x, Domain domain)
+{
+    const bool in[] = {true, x > 0, x >= 0, x >= 0 && x <= 1, x >= 0 && x == floor(x)};
+    return isfinite(x) && in[domain];
+}
+
+/* False for a NaN, which has to come through to be reported. Where a long vector cannot be negative, the density itself
+ * deals with zero. */
+static Node *out_of_domain(Graph *graph, Node *x, Domain domain)
+{
+    Node *zero = graph_number(graph, 0);
+    if (domain == DOMAIN_REAL || x->op == OP_INV_LOGIT)
+        return zero;
+    Node *low = x->length > 1 && node_is_nonnegative(x)
+                    ? zero
+                    : compare(graph, domain == DOMAIN_POSITIVE ? OP_IF_AT_MOST : OP_IF_LESS, x, zero);
+    return domain == DOMAIN_PROBABILITY ? either(graph, compare(graph, OP_IF_LESS, graph_number(graph, 1), x), low)
+                                        : low;
+}
+
+static bool check_domain(Builder *builder, size_t index, Domain domain, const char *what)
+{
+    const Value *value = operand(builder, index);
+    const Syntax *syntax = builder->syntaxes->pdata[index];
+    if (!node_is_constant(value->node)) {
+        refuse_where(builder, out_of_domain(builder->scope->graph, value->node, domain));
+        return domain != DOMAIN_COUNT ||
+               scope_fail(builder->scope, syntax, "%s must be %s", what, domain_names[domain]);
+    }
+    for (size_t i = 0; i < value->node->length; i++) {
+        if (is_in_domain(value->node->values[i], domain))
+            continue;
+        g_autofree char *place = value_locate(value, i);
+        return scope_fail(builder->scope, syntax, "%s must be %s, but it is %.15g%s", what,
+                          domain_names[isfinite(value->node->values[i]) ? domain : DOMAIN_REAL], value->node->values[i],
+                          place);
+    }
+    return true;
+}
+
+static bool check_order(Builder *builder, const Law *law, size_t first)
+{
+    Node *lower = operand(builder, first)->node, *upper = operand(builder, first + 1)->node;
+    Graph *graph = builder->scope->graph;
+    Node *empty = pick(graph, law_is_discrete(law) ? OP_IF_AT_MOST : OP_IF_LESS, lower, upper, graph_number(graph, 0),
+                       graph_number(graph, 1));
+    if (!node_is_constant(empty)) {
+        if (!node_is(lower, -INFINITY) && !node_is(upper, INFINITY))
+            refuse_where(builder, empty);
+        return true;
+    }
+    const ptrdiff_t row = first_holding(empty);
+    if (row < 0)
+        return true;
+    if (!node_is_constant(lower) || !node_is_constant(upper))
+        return scope_fail(builder->scope, builder->syntaxes->pdata[first], "the lower bound must be below the upper");
+    g_autofree char *place = value_locate(operand(builder, first + (upper->length > 1)), (size_t)row);
+    return scope_fail(builder->scope, builder->syntaxes->pdata[first],
+                      "the lower bound, %.15g, must be below the upper, %.15g%s", node_at(lower, (size_t)row),
+                      node_at(upper, (size_t)row), place);
+}
+
+static bool check_arguments(Builder *builder, const Law *law)
+{
+    const Distribution *distribution = law->distribution;
+    for (size_t a = 0; a < (law->components[0] ? 1 : arity(distribution)); a++) {
+        g_autofree char *what =
+            g_strdup_printf("the argument `%s` of %s", distribution->arguments[a].name, distribution->name);
+        if (!check_domain(builder, law->first + LAW_ARGUMENTS + a, distribution->arguments[a].domain, what))
+            return false;
+    }
+    for (size_t b = law->first; b < law->first + LAW_ARGUMENTS && law_is_discrete(law); b++)
+        if (builder->syntaxes->pdata[b] != law->syntax && !node_is(operand(builder, b)->node, INFINITY) &&
+            !check_domain(builder, b, DOMAIN_COUNT, "a bound on a count"))
+            return false;
+    return check_order(builder, law, law->first + LAW_LOWER) &&
+           (distribution->support != SUPPORT_BETWEEN || check_order(builder, law, law->first + LAW_ARGUMENTS)) &&
+           (!law->components[0] ||
+            (check_arguments(builder, law->components[0]) && check_arguments(builder, law->components[1])));
+}
+
+static bool check_support(Builder *builder, const Value *x, Node *outside)
+{
+    const Term *term = builder->term;
+    Graph *graph = builder->scope->graph;
+    Node *const *operands = (Node *const *)term->operands->pdata, *lower, *upper;
+    law_bounds(graph, term->law, operands, true, &lower, &upper);
+    const ptrdiff_t empty =
+        first_holding(compare(graph, law_is_discrete(term->law) ? OP_IF_LESS : OP_IF_AT_MOST, upper, lower));
+    if (empty >= 0)
+        return scope_fail(builder->scope, term->body, "these bounds leave nothing of %s", term->body->name);
+    if (!node_is_constant(x->node))
+        return !law_is_discrete(term->law) ||
+               scope_fail(builder->scope, term->body,
+                          "%s is a distribution of counts, which must be data; parameters are continuous",
+                          term->body->name);
+    for (size_t i = 0; i < builder->length; i++) {
+        const double value = node_at(x->node, i);
+        if (isfinite(value) && value >= node_at(lower, i) && value <= node_at(upper, i) &&
+            (!law_is_discrete(term->law) || value == floor(value)) &&
+            (!node_is_constant(outside) || node_at(outside, i) == 0))
+            continue;
+        g_autofree char *place = value_locate(x, i);
+        return scope_fail(builder->scope, term->key,
+                          "`%.*s` is %.15g%s, outside the support of %s: %s between %.15g and %.15g",
+                          SYNTAX_QUOTE(term->key), value, place, term->body->name,
+                          law_is_discrete(term->law)                                 ? "whole numbers"
+                          : value == node_at(lower, i) || value == node_at(upper, i) ? "strictly"
+                                                                                     : "numbers",
+                          node_at(lower, i), node_at(upper, i));
+    }
+    return true;
+}
+
+static bool build_elementwise(Builder *builder)
+{
+    Term *term = builder->term;
+    Graph *graph = builder->scope->graph;
+    const Value *x = operand(builder, builder->values->len - 1);
+    if (!check_arguments(builder, term->law))
+        return false;
+    const LawDensity density = law_density(graph, term->law, (Node *const *)term->operands->pdata, x->node);
+    if (!check_support(builder, x, density.outside))
+        return false;
+    for (size_t p = 0; p < density.density.count; p++)
+        term->smooth = add(graph, term->smooth, graph_sum(graph, density.density.parts[p], builder->length));
+    refuse_where(builder, density.outside);
+    term->has_walls = !node_is_constant(density.outside);
+    return true;
+}
+
+/* Brings the operands, up to `count`, and x to one shape. */
+static bool align_operands(Builder *builder, size_t count, bool is_declaration)
+{
+    const size_t last = builder->values->len - 1;
+    const Syntax **syntaxes = (const Syntax **)builder->syntaxes->pdata;
+    g_autofree Value *values = g_new(Value, count + 1);
+    g_autofree const Syntax **operands = g_new(const Syntax *, count + 1);
+    for (size_t v = 0; v <= count; v++) {
+        values[v] = *operand(builder, v ? v - 1 : last);
+        operands[v] = syntaxes[v ? v - 1 : last];
+        if (v && is_declaration && !check_fits(builder->scope, operands[0], &values[0], operands[v], &values[v]))
+            return false;
+    }
+    Value joint;
+    if (!values_align(builder->scope, builder->term->body, operands, values, count + 1, &joint))
+        return false;
+    builder->length = joint.length;
+    for (size_t v = 0; v <= count; v++) {
+        Value *value = operand(builder, v ? v - 1 : last);
+        if (count < last && values[v].node != value->node)
+            return scope_fail(builder->scope, operands[v],
+                              "the rows of `%.*s` are not in the order of the labels, so the "
+                              "order of the covariance is unclear; index the labelled vector by its column",
+                              SYNTAX_QUOTE(operands[v]));
+        *value = value->shape == DATA_SCALAR ? *value : values[v];
+    }
+    for (size_t v = 0; v <= last; v++)
+        g_ptr_array_add(builder->term->operands, operand(builder, v)->node);
+    return true;
+}
+
+static Term *term_new(Graph *graph, const Syntax *key, const Syntax *body)
+{
+    Term *term = g_new(Term, 1);
+    *term = (Term){key, body, graph_number(graph, 0), graph_number(graph, 0), g_ptr_array_new(), NULL, false};
+    return term;
+}
+
+void term_free(Term *term)
+{
+    if (!term)
+        return;
+    g_ptr_array_unref(term->operands);
+    law_free(term->law);
+    g_free(term);
+}
+
+static bool build_multi_normal(Builder *builder)
+{
+    const size_t mean = LAW_ARGUMENTS, covariance = mean + 1, x = mean + 2;
+    if (!check_domain(builder, mean, DOMAIN_REAL, "the mean") ||
+        !check_domain(builder, covariance, DOMAIN_REAL, "the covariance") ||
+        !check_domain(builder, x, DOMAIN_REAL, "the value"))
+        return false;
+    Node *residual = subtract(builder->scope->graph, operand(builder, x)->node, operand(builder, mean)->node);
+    if (operand(builder, x)->shape != DATA_VECTOR)
+        return scope_fail(builder->scope, builder->term->key, "multi_normal is a distribution of a vector");
+    Node *density = multi_normal_density(builder->scope, residual, builder->length,
+                                         builder->syntaxes->pdata[covariance], operand(builder, covariance));
+    builder->term->smooth = density;
+    return density;
+}
+
+Term *term_from_law(Scope *scope, const Syntax *key, Value x, const Syntax *body, const char *const *keywords,
+                    bool is_declaration)
+{
+    g_autoptr(Term) term = term_new(scope->graph, key, body);
+    g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(Value));
+    g_autoptr(GPtrArray) syntaxes = g_ptr_array_new();
+    Builder builder = {scope, values, syntaxes, 1, term};
+    if (!(term->law = read_law(&builder, body, keywords)))
+        return NULL;
+    const bool is_joint = term->law->distribution->family == FAMILY_MULTI_NORMAL;
+    const size_t aligned = values->len - is_joint;
+    add_value(&builder, key, x);
+    if (!align_operands(&builder, aligned, is_declaration) ||
+        !(is_joint ? build_multi_normal(&builder) : build_elementwise(&builder)))
+        return NULL;
+    return g_steal_pointer(&term);
+}
+
+/* Whether the key is `word` or word_NAME. */
+static bool is_keyed(const Syntax *key, const char *word)
+{
+    const size_t length = strlen(word);
+    return syntax_is_plain_name(key) && g_ascii_strncasecmp(key->name, word, length) == 0 &&
+           (key->name[length] == '\0' || key->name[length] == '_');
+}
+
+bool term_is_constraint(const Term *term)
+{
+    return !term->law && is_keyed(term->key, "require");
+}
+
+/* A density that is written out makes a wall with -inf, or with the logarithm of a condition. */
+static bool may_have_walls(Graph *graph, Node *density)
+{
+    g_autoptr(GPtrArray) nodes = graph_reach(graph, &density, 1);
+    for (size_t i = 0; i < nodes->len; i++) {
+        const Node *node = nodes->pdata[i], *operand = node->count ? node->operands[0] : node;
+        if (node_is(node, -INFINITY) ||
+            ((node->op == OP_LOG || node->op == OP_SUM_LOG) && operand->op >= OP_IF_LESS && operand->op <= OP_IF_EQUAL))
+            return true;
+    }
+    return false;
+}
+
+static Term *term_written_out(Scope *scope, const Syntax *key, const Syntax *body)
+{
+    Graph *graph = scope->graph;
+    g_autoptr(Term) term = term_new(graph, key, body);
+    Value value;
+    if (!check_numbers(scope, body, NULL, &value))
+        return NULL;
+    g_ptr_array_add(term->operands, value.node);
+    if (term_is_constraint(term)) {
+        const Op op = value.node->op;
+        Node *zero = graph_number(graph, 0), *one = graph_number(graph, 1);
+        const bool is_condition = node_is_constant(value.node) || (op >= OP_IF_LESS && op <= OP_IF_EQUAL) ||
+                                  (op == OP_GATHER && value.node->operands[0]->op >= OP_IF_LESS &&
+                                   value.node->operands[0]->op <= OP_IF_EQUAL);
+        if (!is_condition) {
+            scope_fail(scope, body, "a constraint must be a condition, such as a + b < 1");
+            return NULL;
+        }
+        term->refused = graph_sum(graph, if_else(graph, value.node, zero, one), value.length);
+    } else {
+        term->smooth = graph_sum(graph, value.node, value.length);
+    }
+    term->has_walls = !node_is_constant(term->refused) || may_have_walls(graph, term->smooth);
+    if (node_is_constant(term->refused) && !node_is(term->refused, 0)) {
+        scope_fail(scope, body, "this constraint can never hold");
+        return NULL;
+    }
+    return g_steal_pointer(&term);
+}
+
+Term *term_from_entry(Scope *scope, const Entry *entry)
+{
+    const Syntax *key = scope_parse(scope, entry, entry->key);
+    const Syntax *body = key ? scope_parse(scope, entry, entry->value) : NULL;
+    if (!body)
+        return NULL;
+    if (!term_is_law(scope, body) && (is_keyed(key, "require") || is_keyed(key, "log_density")))
+        return term_written_out(scope, key, body);
+    Value x;
+    if (!term_require_law(scope, body) || !check_numbers(scope, key, NULL, &x))
+        return NULL;
+    return term_from_law(scope, key, x, body, NULL, false);
+}
+
+Node *term_value(Graph *graph, Node *smooth, Node *refused)
+{
+    return pick(graph, OP_IF_LESS, graph_number(graph, 0), refused, graph_number(graph, -INFINITY), smooth);
+}

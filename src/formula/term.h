@@ -1,0 +1,35 @@
+/* One line of [params], [prior] or [likelihood], as a log density. */
+#pragma once
+
+#include "formula/law.h"
+
+typedef struct {
+    const Syntax *key, *body;
+    Node *smooth;        /* the log density, where the point is not refused */
+    Node *refused;       /* a scalar that is positive where a value or an argument is out of range */
+    GPtrArray *operands; /* Node: those of the law, if any, and last the value that it is a law of */
+    Law *law;            /* NULL for a constraint or a density that is written out */
+    bool has_walls;      /* something that depends on parameters may leave the support */
+} Term;
+
+/* Whether `syntax` calls a distribution. */
+bool term_is_law(const Scope *scope, const Syntax *syntax);
+
+/* Fails unless it does, with the nearest name. */
+bool term_require_law(Scope *scope, const Syntax *syntax);
+
+/* `x` follows the distribution that `body` calls. `keywords`, which ends with NULL, lists those that the caller reads
+ * itself. With `is_declaration`, x is a parameter, whose shape the arguments must fit. */
+Term *term_from_law(Scope *scope, const Syntax *key, Value x, const Syntax *body, const char *const *keywords,
+                    bool is_declaration);
+
+/* A line of [prior] or [likelihood]. */
+Term *term_from_entry(Scope *scope, const Entry *entry);
+
+void term_free(Term *term);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Term, term_free)
+
+bool term_is_constraint(const Term *term);
+
+/* `smooth`, or -infinity where `refused`. */
+Node *term_value(Graph *graph, Node *smooth, Node *refused);

@@ -1,0 +1,332 @@
+/* Evaluates points, as many at a time as the compiled formulas have lanes. */
+#include <math.h>
+#include <string.h>
+
+#include "model/target_parts.h"
+
+/* Evaluations that share the lanes. Idle lanes read the first point again, and write to a spare row. */
+typedef struct {
+    Evaluation *members[MAX_LANES];
+    size_t count;
+    bool needs_gradient;
+    const double *slopes[MAX_LANES]; /* each member's gradient from the plugins */
+} Group;
+
+static double output(const Program *program, size_t slot, size_t lane)
+{
+    return program->out[slot * program->width + lane];
+}
+
+static double *extras_of(const Target *target, Point *point)
+{
+    return point->theta + target->dim;
+}
+
+static void join(Group *group, Evaluation *evaluation)
+{
+    group->members[group->count++] = evaluation;
+    group->needs_gradient |= evaluation->gradient != NULL;
+}
+
+/* Loads `count` values from `offset` on in each point's theta and extras. */
+static void load_points(const Program *program, const Group *group, size_t offset, size_t slot, size_t count)
+{
+    const double *rows[MAX_LANES];
+    for (size_t lane = 0; lane < program->width; lane++)
+        rows[lane] = group->members[lane < group->count ? lane : 0]->point->theta + offset;
+    program_load(program, slot, count, rows);
+}
+
+static void store_extras(const Target *target, const Group *group, size_t slot, size_t offset, size_t count)
+{
+    const Program *program = target->parts->program;
+    double *rows[MAX_LANES];
+    for (size_t lane = 0; lane < program->width; lane++)
+        rows[lane] =
+            lane < group->count ? extras_of(target, group->members[lane]->point) + offset : target->parts->spare;
+    program_store(program, slot, count, rows);
+}
+
+static void run_gradient(const Target *target, const Group *group)
+{
+    const TargetParts *parts = target->parts;
+    const Program *program = parts->program;
+    double *rows[MAX_LANES], *weights = program->in + parts->inputs.weight * program->width;
+    for (size_t lane = 0; lane < program->width; lane++) {
+        const Evaluation *member = lane < group->count ? group->members[lane] : NULL;
+        weights[lane] = member ? member->likelihood_weight : 1;
+        rows[lane] = member && member->gradient ? member->gradient : parts->spare;
+    }
+    program_run(program, KERNEL_GRADIENT);
+    program_store(program, parts->outputs.array, target->dim, rows);
+}
+
+static bool fail_infinite(Target *target, const Point *point, const Line *line, GError **error)
+{
+    g_autofree char *where = schema_format_point(target->schema, point->theta, target->dim);
+    const Entry *entry = line->term->key->entry;
+    return fail_running(error, "%s: %s is +infinity at %s", entry->origin, entry->key, where);
+}
+
+/* The slow path, for a point where some term is not finite. Only a density that is written out can be +infinity: that
+ * of a distribution comes of underflow. */
+static bool settle_rejection(Target *target, Evaluation *evaluation, bool by_prior, GError **error)
+{
+    const TargetParts *parts = target->parts;
+    Point *point = evaluation->point;
+    const double *terms = extras_of(target, point);
+    const Line *infinite = NULL;
+    bool refused = by_prior && !isfinite(terms[0]), undefined = false;
+    for (size_t l = 0; l < parts->lines->len && !refused; l++) {
+        const Line *line = line_at(parts, l);
+        if ((line->stage != STAGE_LIKELIHOOD) != by_prior || isfinite(terms[1 + l]))
+            continue;
+        if (terms[1 + l] == INFINITY && !line->term->law)
+            infinite = line;
+        else if (isnan(terms[1 + l]) && !by_prior && line_is_undefined(target, line, point))
+            undefined = true;
+        else
+            refused = true;
+    }
+    point->log_likelihood = -INFINITY;
+    if (by_prior)
+        point->log_prior = -INFINITY;
+    if (undefined && !refused)
+        evaluation->outcome = OUTCOME_NAN;
+    return !infinite || refused || fail_infinite(target, point, infinite, error);
+}
+
+static bool take_prior(Target *target, Evaluation *evaluation, size_t lane, GError **error)
+{
+    evaluation->point->log_prior = output(target->parts->program, target->parts->outputs.prior, lane);
+    evaluation->point->log_likelihood = 0;
+    evaluation->outcome = OUTCOME_EVALUATED;
+    evaluation->cost = 1;
+    if (G_LIKELY(isfinite(evaluation->point->log_prior)))
+        return true;
+    evaluation->outcome = OUTCOME_PRIOR_REFUSED;
+    evaluation->cost = 0;
+    return settle_rejection(target, evaluation, true, error);
+}
+
+static bool take_rest(Target *target, Evaluation *evaluation, size_t lane, GError **error)
+{
+    const TargetParts *parts = target->parts;
+    Point *point = evaluation->point;
+    if (evaluation->outcome != OUTCOME_EVALUATED)
+        return true;
+    point->log_prior += output(parts->program, parts->outputs.late_prior, lane);
+    point->log_likelihood += output(parts->program, parts->outputs.likelihood, lane);
+    return G_LIKELY(isfinite(point_log_density(point))) ||
+           settle_rejection(target, evaluation, !isfinite(point->log_prior), error);
+}
+
+/* Copies the terms of the stages from `first` to `last` into the extras, and zeroes later ones, so that no point keeps
+ * anything of another. */
+static void take_terms(const Target *target, const Group *group, TermStage first, TermStage last)
+{
+    const TargetParts *parts = target->parts;
+    for (size_t t = 0; t < parts->term_count; t++) {
+        const TermStage stage = t ? line_at(parts, t - 1)->stage : STAGE_PRIOR;
+        for (size_t lane = 0; lane < group->count && stage >= first; lane++)
+            extras_of(target, group->members[lane]->point)[t] = stage <= last ? output(parts->program, t, lane) : 0;
+    }
+}
+
+static bool evaluate_formulas(Target *target, const Group *group, GError **error)
+{
+    const Program *program = target->parts->program;
+    load_points(program, group, 0, 0, target->dim);
+    if (group->needs_gradient) {
+        run_gradient(target, group);
+    } else {
+        program_run(program, KERNEL_PRIOR);
+        program_run(program, KERNEL_REST);
+    }
+    store_extras(target, group, 0, 0, target->parts->term_count);
+    for (size_t lane = 0; lane < group->count; lane++)
+        if (!take_prior(target, group->members[lane], lane, error) ||
+            !take_rest(target, group->members[lane], lane, error))
+            return false;
+    return true;
+}
+
+static bool evaluate_before_plugins(Target *target, const Group *group, GError **error)
+{
+    const TargetParts *parts = target->parts;
+    load_points(parts->program, group, 0, 0, target->dim);
+    program_run(parts->program, KERNEL_PRIOR);
+    take_terms(target, group, STAGE_PRIOR, STAGE_PRIOR);
+    for (size_t lane = 0; lane < group->count; lane++) {
+        double *results = extras_of(target, group->members[lane]->point) + parts->extras.plugin_likelihoods;
+        memset(results, 0, (parts->plugin_count + parts->plugin_derived_count) * sizeof(double));
+        if (!take_prior(target, group->members[lane], lane, error))
+            return false;
+    }
+    if (!parts->inputs_are_theta) {
+        program_run(parts->program, KERNEL_INPUTS);
+        store_extras(target, group, parts->outputs.array, parts->extras.plugin_inputs, parts->plugin_input_count);
+    }
+    return true;
+}
+
+static bool evaluate_after_plugins(Target *target, Group *group, GError **error)
+{
+    const TargetParts *parts = target->parts;
+    const Program *program = parts->program;
+    load_points(program, group, 0, 0, target->dim);
+    load_points(program, group, target->dim + parts->extras.plugin_derived, target->dim, parts->plugin_derived_count);
+    if (group->needs_gradient) {
+        for (size_t lane = group->count; lane < program->width; lane++)
+            group->slopes[lane] = group->slopes[0];
+        program_load(program, parts->inputs.plugin_gradient, parts->plugin_input_count, group->slopes);
+        run_gradient(target, group);
+    } else {
+        program_run(program, KERNEL_REST);
+    }
+    take_terms(target, group, STAGE_LATE_PRIOR, STAGE_LIKELIHOOD);
+    for (size_t lane = 0; lane < group->count; lane++)
+        if (!take_rest(target, group->members[lane], lane, error))
+            return false;
+    return true;
+}
+
+static const double *plugin_inputs_of(const Target *target, const Point *point)
+{
+    return point->theta + (target->parts->inputs_are_theta ? 0 : target->dim + target->parts->extras.plugin_inputs);
+}
+
+/* Lists a call for each point that the prior let through. */
+static void list_calls(Target *target, Evaluation *batch, size_t count)
+{
+    TargetParts *parts = target->parts;
+    g_array_set_size(parts->calls, 0);
+    g_array_set_size(parts->call_gradients, count * parts->plugin_input_count + 1);
+    for (Evaluation *evaluation = batch; evaluation < batch + count; evaluation++) {
+        if (evaluation->outcome != OUTCOME_EVALUATED)
+            continue;
+        double *extras = extras_of(target, evaluation->point);
+        double *slopes = &g_array_index(parts->call_gradients, double, parts->calls->len * parts->plugin_input_count);
+        const PluginCall call = {.inputs = plugin_inputs_of(target, evaluation->point),
+                                 .kept_inputs = evaluation->from ? plugin_inputs_of(target, evaluation->from) : NULL,
+                                 .theta = evaluation->point->theta,
+                                 .chain = evaluation->chain,
+                                 .log_likelihoods = extras + parts->extras.plugin_likelihoods,
+                                 .derived = extras + parts->extras.plugin_derived,
+                                 .gradient = evaluation->gradient ? slopes : NULL};
+        g_array_append_val(parts->calls, call);
+    }
+}
+
+/* Returns whether the point is still in the running. */
+static bool take_call(const Target *target, Evaluation *evaluation, const PluginCall *call)
+{
+    evaluation->outcome = call->outcome;
+    evaluation->cost = call->cost;
+    for (size_t p = 0; p < target->parts->plugin_count; p++)
+        evaluation->point->log_likelihood += call->log_likelihoods[p];
+    if (call->outcome == OUTCOME_EVALUATED && isfinite(evaluation->point->log_likelihood))
+        return true;
+    evaluation->point->log_likelihood = -INFINITY;
+    return false;
+}
+
+static bool call_plugins(Target *target, Evaluation *batch, size_t count, GError **error)
+{
+    TargetParts *parts = target->parts;
+    list_calls(target, batch, count);
+    PluginCall *call = (PluginCall *)(void *)parts->calls->data;
+    if (parts->calls->len && !plugins_evaluate(target->plugins, call, parts->calls->len, error))
+        return false;
+    Group group = {0};
+    for (size_t e = 0; e < count; e++) {
+        if (batch[e].outcome == OUTCOME_EVALUATED) {
+            group.slopes[group.count] = call->gradient ? call->gradient : parts->spare;
+            if (take_call(target, &batch[e], call++))
+                join(&group, &batch[e]);
+        }
+        if (group.count == parts->program->width || (group.count && e + 1 == count)) {
+            if (!evaluate_after_plugins(target, &group, error))
+                return false;
+            group = (Group){0};
+        }
+    }
+    return true;
+}
+
+bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **error)
+{
+    for (size_t next = 0; next < count;) {
+        Group group;
+        group.count = 0;
+        group.needs_gradient = false;
+        while (next < count && group.count < target->parts->program->width)
+            join(&group, &batch[next++]);
+        if (!(target->plugins ? evaluate_before_plugins : evaluate_formulas)(target, &group, error))
+            return false;
+    }
+    return !target->plugins || call_plugins(target, batch, count, error);
+}
+
+void target_log_priors(Target *target, const double *thetas, size_t count, double *log_priors)
+{
+    const Program *program = target->parts->program;
+    const double *rows[MAX_LANES];
+    for (size_t first = 0; first < count; first += program->width) {
+        const size_t lanes = MIN(count - first, program->width);
+        for (size_t lane = 0; lane < program->width; lane++)
+            rows[lane] = thetas + (first + (lane < lanes ? lane : 0)) * target->dim;
+        program_load(program, 0, target->dim, rows);
+        program_run(program, KERNEL_PRIOR);
+        for (size_t lane = 0; lane < lanes; lane++) {
+            const double log_prior = output(program, target->parts->outputs.prior, lane);
+            log_priors[first + lane] = log_prior < INFINITY ? log_prior : -INFINITY;
+        }
+    }
+}
+
+static const Point *point_at(const Target *target, const Point *points, size_t index)
+{
+    return (const Point *)(const void *)((const char *)points + index * target->point_size);
+}
+
+static void describe_derived(Target *target, const Point *points, size_t count, double *rows, size_t stride)
+{
+    const TargetParts *parts = target->parts;
+    const Program *program = parts->program;
+    const double *thetas[MAX_LANES], *from_plugins[MAX_LANES];
+    double *destinations[MAX_LANES];
+    for (size_t first = 0; first < count; first += program->width) {
+        for (size_t lane = 0; lane < program->width; lane++) {
+            const bool is_idle = first + lane >= count;
+            thetas[lane] = point_at(target, points, is_idle ? first : first + lane)->theta;
+            from_plugins[lane] = thetas[lane] + target->dim + parts->extras.plugin_derived;
+            destinations[lane] = is_idle ? parts->spare : rows + (first + lane) * stride + target->dim;
+        }
+        program_load(program, 0, target->dim, thetas);
+        program_load(program, target->dim, parts->plugin_derived_count, from_plugins);
+        program_run(program, KERNEL_DERIVED);
+        program_store(program, parts->outputs.array, parts->derived_count, destinations);
+    }
+}
+
+void target_describe(Target *target, const Point *points, size_t count, double *rows, size_t stride)
+{
+    const TargetParts *parts = target->parts;
+    if (parts->derived_count)
+        describe_derived(target, points, count, rows, stride);
+    for (size_t i = 0; i < count; i++) {
+        const Point *point = point_at(target, points, i);
+        const double *extras = point->theta + target->dim;
+        double *row = rows + i * stride, *statistics = row + target->dim + parts->derived_count;
+        memcpy(row, point->theta, target->dim * sizeof(double));
+        statistics[0] = point->log_prior;
+        statistics[1] = point->log_likelihood;
+        statistics[2] = extras[0];
+        for (size_t l = 0; l < parts->lines->len; l++)
+            if (line_at(parts, l)->column >= 0)
+                row[line_at(parts, l)->column] = extras[1 + l];
+        for (size_t p = 0; p < parts->plugin_count; p++)
+            row[parts->plugin_columns[p]] = extras[parts->extras.plugin_likelihoods + p];
+    }
+}

@@ -1,0 +1,332 @@
+/* Reads a config into a target. */
+#include <string.h>
+
+#include "formula/algebra.h"
+#include "formula/check.h"
+#include "formula/labels.h"
+#include "model/target_parts.h"
+#include "numeric/dense.h"
+
+/* Each element is a column of every stored draw. */
+enum { MAX_DERIVED = 1000000 };
+
+static bool define_section(Scope *scope, const Config *config, const char *section)
+{
+    const GPtrArray *entries = config_entries(config, section);
+    for (size_t e = 0; e < entries->len; e++)
+        if (!scope_define(scope, section, entries->pdata[e]))
+            return false;
+    return true;
+}
+
+static bool declare_names(Target *target, const Config *config)
+{
+    TargetParts *parts = target->parts;
+    Scope *scope = parts->scope;
+    if (!define_section(scope, config, "params") || !define_section(scope, config, "model") ||
+        !define_section(scope, config, "derived"))
+        return false;
+    for (size_t p = 0; p < parts->plugin_count; p++) {
+        const PluginSection *section = plugins_section(target->plugins, p);
+        for (char **name = section->derived; name && *name; name++, parts->plugin_derived_count++)
+            if (!scope_declare(scope, "plugin", section->derived_entry, *name))
+                return false;
+    }
+    for (size_t s = 0; s < scope->symbols->len; s++) {
+        Symbol *symbol = scope->symbols->pdata[s];
+        const bool is_derived = g_str_equal(symbol->section, "derived") || g_str_equal(symbol->section, "plugin");
+        if (is_derived)
+            g_ptr_array_add(parts->derived, symbol);
+        if ((is_derived || g_str_equal(symbol->section, "params")) &&
+            (g_str_equal(symbol->name, "chain") || g_str_equal(symbol->name, "draw")))
+            return entry_fail(symbol->entry, scope->error,
+                              "`%s` names a dimension of the output file; choose another name", symbol->name);
+    }
+    return true;
+}
+
+static bool needs_plugins(const Target *target, Node *const *nodes, size_t count)
+{
+    const TargetParts *parts = target->parts;
+    return parts->plugin_derived_count &&
+           depends_on_slots(parts->scope->graph, nodes, count, target->dim, target->dim + parts->plugin_derived_count);
+}
+
+static void place_plugin_derived(Target *target)
+{
+    const TargetParts *parts = target->parts;
+    for (size_t k = 0; k < parts->plugin_derived_count; k++) {
+        Symbol *symbol = parts->derived->pdata[parts->derived->len - parts->plugin_derived_count + k];
+        symbol->value = value_scalar(graph_leaf(parts->scope->graph, OP_INPUT, target->dim + k, 1));
+        symbol->known = true;
+    }
+}
+
+/* Adds a symbol whose value is stored, or passed to a plugin. */
+static bool add_variable(Scope *scope, Schema *schema, Symbol *symbol, const Syntax *use, Role role)
+{
+    const Value *value = &symbol->value;
+    if (!check_symbol(scope, symbol, use) || !require_numbers(scope, use ? use : symbol->body, value))
+        return false;
+    if (value->shape == DATA_MATRIX && role == ROLE_DERIVED)
+        return scope_fail(scope, symbol->body, "a matrix cannot be stored; derive its elements, as in m[1, 2]");
+    if (schema->column_count + value->length > MAX_DERIVED)
+        return scope_fail(scope, use ? use : symbol->body, "this makes %zu values for each draw, and the limit is %d",
+                          schema->column_count + value->length, MAX_DERIVED);
+    g_auto(GStrv) elements = value_labels(value);
+    schema_add(schema, &(Variable){.name = symbol->name,
+                                   .role = role,
+                                   .elements = elements,
+                                   .integer_labels = !value->labels || value->labels->are_integers});
+    return true;
+}
+
+static bool add_derived(Target *target)
+{
+    TargetParts *parts = target->parts;
+    for (size_t d = 0; d < parts->derived->len; d++)
+        if (!add_variable(parts->scope, target->schema, parts->derived->pdata[d], NULL, ROLE_DERIVED))
+            return false;
+    parts->derived_count = target->schema->column_count - target->dim;
+    return true;
+}
+
+static bool add_lines(Target *target, const Config *config, const char *section, TermStage stage)
+{
+    TargetParts *parts = target->parts;
+    const GPtrArray *entries = config_entries(config, section);
+    for (size_t e = 0; e < entries->len; e++) {
+        Line line = {term_from_entry(parts->scope, entries->pdata[e]), stage, -1};
+        if (!line.term)
+            return false;
+        const bool is_late = needs_plugins(target, (Node *[]){line.term->smooth, line.term->refused}, 2);
+        if (stage == STAGE_PRIOR && is_late)
+            line.stage = STAGE_LATE_PRIOR;
+        target->has_gradient &= !is_late;
+        target->has_walls |= line.term->has_walls;
+        target->has_joint_prior |= stage == STAGE_PRIOR;
+        target->prior_needs_plugins |= line.stage == STAGE_LATE_PRIOR;
+        g_array_append_val(parts->lines, line);
+    }
+    return true;
+}
+
+/* `name` stands in a plugin's `params`. */
+static bool add_named_input(Target *target, Schema *schema, const Entry *entry, const char *name)
+{
+    Scope *scope = target->parts->scope;
+    const char *spot = strstr(entry->value, name) ? strstr(entry->value, name) : entry->value;
+    const Syntax syntax = {SYNTAX_NAME,         entry, spot, spot, spot + MIN(strlen(name), strlen(spot)),
+                           .name = (char *)name};
+    Symbol *symbol = g_hash_table_lookup(scope->names, name);
+    if (!symbol)
+        return scope_fail_unknown(scope, &syntax);
+    if (!add_variable(scope, schema, symbol, &syntax, ROLE_PARAMETER))
+        return false;
+    g_ptr_array_add(target->parts->plugin_inputs, symbol);
+    return !needs_plugins(target, &symbol->value.node, 1) ||
+           scope_fail(scope, &syntax,
+                      "`%s` comes from a plugin; to pass results from one plugin to another, use `needs`", name);
+}
+
+static bool add_plugin_inputs(Target *target, const PluginSection *section)
+{
+    TargetParts *parts = target->parts;
+    Schema *schema = schema_new();
+    g_ptr_array_add(parts->plugin_schemas, schema);
+    for (char **name = section->params; section->params_entry && *name; name++)
+        if (!add_named_input(target, schema, section->params_entry, *name))
+            return false;
+    for (size_t s = 0; !section->params_entry && s < parts->scope->symbols->len; s++) {
+        Symbol *symbol = parts->scope->symbols->pdata[s];
+        if (!g_str_equal(symbol->section, "params"))
+            continue;
+        if (!add_variable(parts->scope, schema, symbol, NULL, ROLE_PARAMETER))
+            return false;
+        g_ptr_array_add(parts->plugin_inputs, symbol);
+    }
+    parts->plugin_input_count += schema->column_count;
+    return true;
+}
+
+/* PREFIX_NAME, with the name made fit for a variable, and unique. */
+static ptrdiff_t add_statistic(Schema *schema, GHashTable *taken, const char *prefix, const char *name)
+{
+    g_autoptr(GString) text = g_string_new(prefix);
+    for (bool apart = true; name && *name; name++) {
+        const bool kept = g_ascii_isalnum(*name) || *name == '_' || (*name & 0x80);
+        if (kept)
+            g_string_append_printf(text, "%s%c", apart ? "_" : "", *name);
+        apart = !kept;
+    }
+    const size_t stem = text->len;
+    for (int copy = 2; !g_hash_table_add(taken, g_strdup(text->str)); copy++)
+        g_string_append_printf(g_string_truncate(text, stem), "_%d", copy);
+    schema_add(schema, &(Variable){.name = text->str, .role = ROLE_STATISTIC});
+    return (ptrdiff_t)schema->column_count - 1;
+}
+
+static void add_statistics(Target *target)
+{
+    TargetParts *parts = target->parts;
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    add_statistic(target->schema, taken, "log_prior", NULL);
+    add_statistic(target->schema, taken, "log_likelihood", NULL);
+    add_statistic(target->schema, taken, "log_prior", "params");
+    for (size_t l = 0; l < parts->lines->len; l++) {
+        Line *line = line_at(parts, l);
+        if (!term_is_constraint(line->term))
+            line->column =
+                add_statistic(target->schema, taken, line->stage == STAGE_LIKELIHOOD ? "log_likelihood" : "log_prior",
+                              line->term->key->entry->key);
+    }
+    parts->plugin_columns = g_new(ptrdiff_t, parts->plugin_count);
+    for (size_t p = 0; p < parts->plugin_count; p++)
+        parts->plugin_columns[p] =
+            add_statistic(target->schema, taken, "log_likelihood", plugins_section(target->plugins, p)->name);
+}
+
+static bool read_formulas(Target *target, const Config *config, GError **error)
+{
+    TargetParts *parts = target->parts;
+    if (!(parts->scope = scope_new(parts->data, error)) || !declare_names(target, config) || !parameters_shape(target))
+        return false;
+    if (target->dim == 0)
+        return fail_input(error, "%s has no parameter to sample; give one a prior in [params], as in a = normal(0, 1)",
+                          config->path);
+    place_plugin_derived(target);
+    if (!parameters_build(target) || !add_derived(target) || !add_lines(target, config, "prior", STAGE_PRIOR) ||
+        !add_lines(target, config, "likelihood", STAGE_LIKELIHOOD))
+        return false;
+    for (size_t p = 0; p < parts->plugin_count; p++)
+        if (!add_plugin_inputs(target, plugins_section(target->plugins, p)))
+            return false;
+    if (!check_unused(parts->scope))
+        return false;
+    add_statistics(target);
+    return target->plugins || config_entries(config, "likelihood")->len ||
+           fail_input(error,
+                      "%s has no likelihood; add a [likelihood] or a [plugin] section. To sample the prior alone, "
+                      "write log_density = 0 in [likelihood]",
+                      config->path);
+}
+
+/* Marks the plugin inputs that move with one element of a parameter. */
+static void mark_changed(const Target *target, GPtrArray *const *reaches, const Parameter *parameter, size_t element,
+                         bool *changed)
+{
+    const GPtrArray *inputs = target->parts->plugin_inputs;
+    for (size_t k = 0; k < inputs->len; k++) {
+        const Value *value = &((const Symbol *)inputs->pdata[k])->value;
+        const Node *own = parameter->symbol->value.node, *node = value->node;
+        const bool is_element =
+            node->op == OP_GATHER && node->operands[0] == own && node_is_constant(node->operands[1]);
+        const bool depends = reach_find(reaches[k], own) >= 0;
+        for (size_t i = 0; i < value->length; i++)
+            *changed++ = node == own  ? i == element
+                         : is_element ? node_at(node->operands[1], i) == (double)element
+                                      : depends;
+    }
+}
+
+static void find_change_costs(Target *target)
+{
+    const TargetParts *parts = target->parts;
+    g_autoptr(GPtrArray) reaches = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    for (size_t k = 0; k < parts->plugin_inputs->len; k++)
+        g_ptr_array_add(reaches,
+                        graph_reach(parts->scope->graph, &((Symbol *)parts->plugin_inputs->pdata[k])->value.node, 1));
+    g_autofree bool *changed = g_new(bool, parts->plugin_input_count + 1);
+    target->change_cost = dense_new(target->dim);
+    for (size_t p = 0; p < parts->parameters->len; p++) {
+        const Parameter *parameter = parts->parameters->pdata[p];
+        for (size_t i = 0; i < parameter->symbol->value.length; i++) {
+            mark_changed(target, (GPtrArray *const *)reaches->pdata, parameter, i, changed);
+            target->change_cost[parameter->first + i] =
+                target->plugins ? plugins_change_cost(target->plugins, changed) : 1;
+        }
+    }
+}
+
+static bool open_parts(Target *target, const Team *team, const Config *config, DatasetReader *read_dataset,
+                       GError **error)
+{
+    TargetParts *parts = target->parts;
+    if (!(parts->data = data_load(team, config, read_dataset, error)))
+        return false;
+    if (plugins_declare(config, &target->plugins, error)) {
+        parts->plugin_count = target->plugins ? plugins_count(target->plugins) : 0;
+        read_formulas(target, config, error);
+    }
+    if (!team->agree(team, error))
+        return false;
+    if (target->plugins) {
+        if (!plugins_open(target->plugins, team, (Schema *const *)parts->plugin_schemas->pdata, target->schema,
+                          parts->data, error))
+            return false;
+        target->has_gradient &= plugins_have_gradient(target->plugins);
+        target->tolerates_nan = plugins_tolerate_nan(target->plugins);
+    }
+    target->batch_size = target->plugins ? plugins_batch_size(target->plugins) : MAX_LANES;
+    find_change_costs(target);
+    return target_compile(target, team, error);
+}
+
+static void line_clear(gpointer line)
+{
+    term_free(((Line *)line)->term);
+}
+
+Target *target_open(const Team *team, const Config *config, DatasetReader *read_dataset, GError **error)
+{
+    g_autoptr(Target) target = g_new0(Target, 1);
+    target->schema = schema_new();
+    target->has_gradient = true;
+    TargetParts *parts = target->parts = g_new0(TargetParts, 1);
+    parts->parameters = g_ptr_array_new_with_free_func((GDestroyNotify)parameter_free);
+    parts->draw_order = g_ptr_array_new();
+    parts->lines = g_array_new(FALSE, FALSE, sizeof(Line));
+    g_array_set_clear_func(parts->lines, line_clear);
+    parts->derived = g_ptr_array_new();
+    parts->plugin_inputs = g_ptr_array_new();
+    parts->plugin_schemas = g_ptr_array_new_with_free_func((GDestroyNotify)schema_free);
+    parts->calls = g_array_new(FALSE, FALSE, sizeof(PluginCall));
+    parts->call_gradients = g_array_new(FALSE, FALSE, sizeof(double));
+
+    GError *failure = NULL;
+    if (!open_parts(target, team, config, read_dataset, &failure)) {
+        g_propagate_error(error, failure);
+        return NULL;
+    }
+    parts->scope->error = NULL;
+    return g_steal_pointer(&target);
+}
+
+void target_free(Target *target)
+{
+    if (!target)
+        return;
+    TargetParts *parts = target->parts;
+    if (target->plugins)
+        plugins_free(target->plugins);
+    program_free(parts->program);
+    evaluator_free(parts->inspector);
+    g_ptr_array_unref(parts->parameters);
+    g_ptr_array_unref(parts->draw_order);
+    g_array_unref(parts->lines);
+    g_ptr_array_unref(parts->derived);
+    g_ptr_array_unref(parts->plugin_inputs);
+    g_ptr_array_unref(parts->plugin_schemas);
+    g_array_unref(parts->calls);
+    g_array_unref(parts->call_gradients);
+    g_free(parts->plugin_columns);
+    g_free(parts->spare);
+    g_free(parts->point_inputs);
+    scope_free(parts->scope);
+    data_free(parts->data);
+    g_free(parts);
+    schema_free(target->schema);
+    g_free(target->improper);
+    g_free(target->change_cost);
+    g_free(target);
+}
