@@ -16,7 +16,7 @@ from typing import Any
 # Each rank evaluates the model by itself.
 os.environ["COBAYA_NOMPI"] = "1"
 
-from cobaya.model import get_model  # noqa: E402
+from cobaya.model import get_model  # type: ignore[import-untyped]  # noqa: E402
 
 
 def load(yaml: str) -> Any:
@@ -28,7 +28,7 @@ def load(yaml: str) -> Any:
 
 
 def setup(folder: str, yaml: str, kept_states: int = 17) -> Any:
-    """`kept_states` lets a step in fast parameters skip the theory: it takes two for each chain of a rank, and one more."""
+    """`kept_states` lets fast steps skip the theory. It takes two for each chain of a rank, and one more."""
     model = load(os.path.join(folder, yaml))
     model.set_cache_size(kept_states)
     return model

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from cobaya.likelihood import Likelihood
+from cobaya.likelihood import Likelihood  # type: ignore[import-untyped]
 
 
-class Distances(Likelihood):  # type: ignore[misc,unused-ignore]
+class Distances(Likelihood):  # type: ignore[misc]
     def initialize(self) -> None:
         self.table = np.genfromtxt("desi_distances.txt", dtype=None, names="z,value,kind", encoding="utf-8")
         self.precision = np.linalg.inv(np.loadtxt("desi_covariance.txt"))

@@ -5,14 +5,15 @@ import json
 import sys
 from typing import Any
 
-import model
 import numpy as np
 from cobaya import run
 from cobaya.likelihood import Likelihood
 from cobaya.theory import Theory
 
+import model
 
-class Slow(Theory):  # type: ignore[misc,unused-ignore]
+
+class Slow(Theory):
     params = dict.fromkeys(model.SLOW)
     speed = 1 / model.SLOW_COST
 
@@ -23,7 +24,7 @@ class Slow(Theory):  # type: ignore[misc,unused-ignore]
         return self.current_state["signal"]
 
 
-class Fast(Likelihood):  # type: ignore[misc,unused-ignore]
+class Fast(Likelihood):
     params = dict.fromkeys(model.FAST)
     speed = 1 / model.FAST_COST
 

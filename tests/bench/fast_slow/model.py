@@ -23,9 +23,10 @@ SLOW = {
     "odd_even": (0.15, 0, 0.3),
     "damping": (0.7, 0.4, 1.2),
 }
-FOREGROUNDS = {"points": (1.0, 0, 3), "clustered": (0.8, 0, 3), "dust": (0.5, 0, 3), "index": (0.8, 0, 1.6)}
-INSTRUMENT = {"gain": (1.0, 0.004), "beam": (0.0, 0.01), "leak": (0.0, 0.05)}  # normal priors: the mean and sd
-FAST = {f"{name}{channel}": prior for name, prior in (FOREGROUNDS | INSTRUMENT).items() for channel in range(CHANNELS)}
+FOREGROUNDS = {"points": (1.0, 0, 3), "clustered": (0.8, 0, 3), "dust": (0.5, 0, 3)}
+# Name: the mean and sd of a normal prior.
+MEASURED = {"index": (0.8, 0.1), "gain": (1.0, 0.004), "beam": (0.0, 0.01), "leak": (0.0, 0.05)}
+FAST = {f"{name}{channel}": prior for name, prior in (FOREGROUNDS | MEASURED).items() for channel in range(CHANNELS)}
 
 calls = {"slow": 0, "fast": 0}
 
