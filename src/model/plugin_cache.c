@@ -60,13 +60,13 @@ static Pair *pair_of(ResultCache *cache, int chain)
 
 static bool holds(const ResultCache *cache, const Slot *slot, const double *key, size_t length)
 {
-    return slot && key && slot->length == length && memcmp(slot->values, key, cache->key_length * sizeof *key) == 0;
+    return key && slot->length == length && memcmp(slot->values, key, cache->key_length * sizeof *key) == 0;
 }
 
 bool result_cache_find(ResultCache *cache, int chain, const double *key, double *result, size_t length)
 {
     const Pair *pair = pair_of(cache, chain);
-    const Slot *candidates[] = {pair->newer, pair->older, cache->last};
+    const Slot *candidates[] = {pair->newer, pair->older, cache->last ?: pair->newer};
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
         if (holds(cache, candidates[i], key, length)) {
             memcpy(result, candidates[i]->values + cache->key_length, length * sizeof *result);

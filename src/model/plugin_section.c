@@ -70,10 +70,14 @@ static void sort_entries(Plugin *plugin, const Section *section, const Entry **f
 /* Commas or spaces part the names, except inside brackets. */
 static bool read_names(const Entry *entry, char ***names, GError **error)
 {
+    if (!entry) {
+        *names = g_new0(char *, 1);
+        return true;
+    }
     g_autoptr(GRegex) name = g_regex_new("(?:[^\\s,\\[]|\\s*\\[[^\\]]*\\]?)+", 0, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree char *list = g_strdup(entry ? entry->value : "");
+    g_autofree char *list = g_strdup(entry->value);
     if (*list == '[' && g_str_has_suffix(list, "]")) /* as in YAML */
         list[0] = list[strlen(list) - 1] = ' ';
     GPtrArray *found = g_ptr_array_new();
@@ -104,7 +108,7 @@ static bool read_provides(Plugin *plugin, const Entry *entry, GError **error)
         if (length + (double)plugin->provides->column_count > MOST_PROVIDED)
             return entry_fail(entry, error, "a plugin can provide at most %d numbers", MOST_PROVIDED);
         g_auto(GStrv) elements = length > 0 ? g_new0(char *, (size_t)length + 1) : NULL;
-        for (size_t i = 0; i < (size_t)length; i++)
+        for (size_t i = 0; elements && i < (size_t)length; i++)
             elements[i] = g_strdup_printf("%zu", i + 1);
         schema_add(plugin->provides, &(Variable){.name = name, .elements = elements});
     }

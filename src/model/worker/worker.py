@@ -130,7 +130,9 @@ class Function:
                 constants[name] = constant(source)
                 if constants[name] is MISSING and argument.default is argument.empty:
                     offered = f"; its inputs are {', '.join(inputs)}" if inputs else ""
-                    raise Misuse(f"{self.name}() takes `{name}`, which is no input, data or key of the section{offered}")
+                    raise Misuse(
+                        f"{self.name}() takes `{name}`, which is no input, data or key of the section{offered}"
+                    )
         self.constants = {name: value for name, value in constants.items() if value is not MISSING}
         self.call = functools.partial(function, **self.constants) if self.constants else function
         self.scalars = [(name, at) for name, at in self.inputs.items() if isinstance(at, int)]
@@ -212,7 +214,7 @@ class Plugin:
         return sum(flag for name, flag in ABILITIES.items() if callable(getattr(self.module, name, None)))
 
     def result(self, log_likelihood: Any, outputs: Any = MISSING) -> array[float]:
-        row = self.blank[:]
+        row: array[float] = self.blank[:]
         row[0] = number(log_likelihood)
         if self.outputs and math.isfinite(row[0]):
             if outputs is MISSING:

@@ -1,0 +1,242 @@
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/nearest.h"
+#include "cli/parallel.h"
+#include "input/number.h"
+#include "model/plugins.h"
+#include "model/trial.h"
+#include "run/hint.h"
+#include "store/reader.h"
+#include "warmup/sampler.h"
+
+extern const Command command_check;
+
+/* What runs on test posteriors have needed, roughly. */
+enum {
+    CALLS_PER_DRAW = 3,
+    WARMUP_CALLS = 1500,
+    WARMUP_CALLS_PER_SQUARED_DIM = 10,
+    GRADIENTS_PER_DRAW = 20,
+    WARMUP_GRADIENTS_PER_CHAIN = 10000,
+    FEW_CHAINS = 8,
+    MANY_CHAINS = 64,
+};
+
+/* Where the value starts, if `text` starts with "NAME =". Names come first, since a label may hold any character. */
+static const char *after_name(const char *text, const char *name)
+{
+    if (!g_str_has_prefix(text, name))
+        return NULL;
+    text += strlen(name);
+    text += strspn(text, " ");
+    return *text == '=' ? text + 1 + strspn(text + 1, " ") : NULL;
+}
+
+static bool fail_name(const Target *target, const char *text, GError **error)
+{
+    g_autofree const char **names = g_new0(const char *, target->dim + 1);
+    for (size_t c = 0; c < target->dim; c++)
+        names[c] = target->schema->columns[c].name;
+    g_autofree char *name = g_strstrip(g_strndup(text, strcspn(text, "=,")));
+    g_autofree char *advice = nearest_advice(name, names);
+    return fail_input(error, "--at takes 'NAME = VALUE, ...' for the sampled parameters, and `%s` has no such form; %s",
+                      name, advice);
+}
+
+static bool parse_point(const Target *target, const char *text, double *theta, GError **error)
+{
+    static const char separators[] = ",; \t\n";
+    for (size_t c = 0; c < target->dim; c++)
+        theta[c] = NAN;
+    for (size_t column = 0; *(text += strspn(text, separators)); column++) {
+        const char *value = NULL;
+        for (size_t tried = 0; !value && tried < target->dim; tried++)
+            if (!(value = after_name(text, target->schema->columns[column %= target->dim].name)))
+                column++;
+        if (!value)
+            return fail_name(target, text, error);
+        const size_t length = strcspn(value, separators);
+        if (!number_parse(value, length, '.', &theta[column]))
+            return fail_input(error, "--at: `%.*s` is not a number", (int)length, value);
+        text = value + length;
+    }
+    for (size_t c = 0; c < target->dim; c++)
+        if (isnan(theta[c]))
+            return fail_input(error, "--at lacks a value for %s", target->schema->columns[c].name);
+    return true;
+}
+
+static bool print_point(Target *target, Point *point, GError **error)
+{
+    const Schema *schema = target->schema;
+    g_autofree double *row = g_new(double, schema->column_count);
+    target_describe(target, point, 1, row, schema->column_count);
+    for (size_t c = 0; c < schema->column_count; c++)
+        printf("%s = %.17g\n", schema->columns[c].name, row[c]);
+    if (!target->has_gradient)
+        return true;
+    fflush(stdout);
+    if (!target_evaluate(target, &(Evaluation){point, row, 1, .chain = -1}, 1, error))
+        return false;
+    for (size_t c = 0; c < target->dim; c++)
+        printf("gradient for %s = %.17g\n", schema->columns[c].name, row[c]);
+    return true;
+}
+
+static bool replay(Target *target, const char *text, GError **error)
+{
+    g_autofree Point *point = g_malloc0(target->point_size);
+    Evaluation evaluation = {.point = point, .likelihood_weight = 1, .chain = -1};
+    if (!parse_point(target, text, point->theta, error) || !target_evaluate(target, &evaluation, 1, error))
+        return false;
+    if (isfinite(point_log_density(point)))
+        return print_point(target, point, error);
+    g_autofree char *reason = target_explain_refusal(target, point);
+    if (evaluation.outcome > OUTCOME_EVALUATED)
+        return fail_running(error, "%s %s at this point", reason,
+                            evaluation.outcome == OUTCOME_NAN ? "gives NaN" : "fails");
+    printf("This point is impossible: %s refuses it.\n", reason);
+    return true;
+}
+
+/* By making a file, since permissions say nothing of quotas or read-only mounts. */
+static bool try_output(const char *output, GError **error)
+{
+    g_autofree char *probe = g_strconcat(output, ".XXXXXX", NULL);
+    const int file = g_file_test(output, G_FILE_TEST_IS_DIR) ? (errno = EISDIR, -1) : g_mkstemp(probe);
+    const bool writable = file >= 0 && write(file, "", 1) == 1 && (g_access(output, W_OK) == 0 || errno == ENOENT);
+    const int cause = errno;
+    if (file >= 0) {
+        close(file);
+        g_unlink(probe);
+    }
+    return writable || fail_input(error, "cannot write the output %s: %s", output, g_strerror(cause));
+}
+
+static void print_parameters(const Config *config, const Target *target)
+{
+    const GPtrArray *entries = config_entries(config, "params");
+    int width = 0;
+    for (guint i = 0; i < entries->len; i++)
+        width = MAX(width, (int)strlen(((const Entry *)entries->pdata[i])->key));
+    const size_t derived = schema_columns_through(target->schema, ROLE_DERIVED) - target->dim;
+    printf("Parameters: %zu sampled, %zu derived\n", target->dim, derived);
+    for (guint i = 0; i < entries->len; i++) {
+        const Entry *entry = entries->pdata[i];
+        printf("  %-*s = %s\n", width, entry->key, entry->value);
+    }
+}
+
+static char *format_seconds(double seconds)
+{
+    static const char *const units[] = {"s", "ms", "us", "ns"};
+    size_t unit = 0;
+    for (; seconds < 1 && unit + 1 < G_N_ELEMENTS(units); unit++)
+        seconds *= 1000;
+    return g_strdup_printf("%.*f %s", seconds < 10 ? 1 : 0, seconds, units[unit]);
+}
+
+static void print_costs(const Target *target, const Trial *trial)
+{
+    printf("Starts: %zu of %zu have a finite density; the best log density is %.6g\n", trial->finite, trial->drawn,
+           trial->best_log_density);
+    g_autofree char *whole = format_seconds(trial->seconds);
+    printf("Cost: %s for a point, %s\n", whole, target->has_gradient ? "with its gradient" : "which has no gradient");
+    for (size_t i = 0; target->plugins && i < plugins_count(target->plugins); i++) {
+        const PluginTally tally = plugins_tally(target->plugins, i);
+        g_autofree char *each = format_seconds(tally.seconds / (double)MAX(tally.calls, 1));
+        printf("  %s: %s a call\n", plugins_section(target->plugins, i)->name, each);
+    }
+}
+
+static void print_forecast(MethodContext context, double seconds, int chains)
+{
+    context.chains = chains;
+    const double draws = method_effective_draws(&context), dim = (double)context.target->dim;
+    const double calls = sampler_has_trajectories(context.target, &context.settings->sampler)
+                             ? GRADIENTS_PER_DRAW * draws + WARMUP_GRADIENTS_PER_CHAIN * (double)chains
+                             : CALLS_PER_DRAW * draws + WARMUP_CALLS_PER_SQUARED_DIM * dim * dim + WARMUP_CALLS;
+    const double hours = calls * seconds / 3600;
+    printf("  %d chains: about %.0f calls and ", chains, calls);
+    printf(hours < 0.01 ? "under 0.01 core-hours\n" : hours < 10 ? "%.2g core-hours\n" : "%.0f core-hours\n", hours);
+}
+
+static bool report_findings(const Trial *trial, GError **error)
+{
+    fflush(stdout);
+    for (guint i = 0; i < trial->doubts->len; i++)
+        log_warning("%s", (const char *)trial->doubts->pdata[i]);
+    if (!trial->faults->len)
+        return true;
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < trial->faults->len; i++)
+        g_string_append_printf(text, "%s%s", i ? "\n" : "", (const char *)trial->faults->pdata[i]);
+    return fail_input(error, "%s", text->str);
+}
+
+/* Setting the sampler up tries its settings against the target. */
+static bool try_sampler(MethodContext context, GError **error)
+{
+    g_autoptr(Hint) hint = NULL;
+    if (!hint_load(&context.settings->sampler, context.target, &hint, error))
+        return false;
+    context.hint = hint;
+    Method *sampler = method_sampler.create(&context, error);
+    if (!sampler)
+        return false;
+    printf("Method: %s\n", sampler_method_name(sampler));
+    method_sampler.destroy(sampler);
+    return true;
+}
+
+static bool check(const Config *config, Target *target, const char *output, GError **error)
+{
+    const RunSettings *asked = &config->settings.run;
+    const MethodContext context = {.target = target,
+                                   .settings = &config->settings,
+                                   .seed = asked->seed == UNSET ? 1 : (uint64_t)asked->seed,
+                                   .chains = asked->chains == UNSET ? FEW_CHAINS : (int)asked->chains};
+    if (!try_output(output, error) || !try_sampler(context, error))
+        return false;
+    print_parameters(config, target);
+    fflush(stdout); /* the calls may be slow, or crash */
+    g_autoptr(Trial) trial = trial_run(target, context.seed, error);
+    if (!trial)
+        return false;
+    print_costs(target, trial);
+    puts("Forecast, for one thread a rank; a curved or many-peaked posterior can take ten times as much:");
+    print_forecast(context, trial->seconds, context.chains);
+    if (asked->chains == UNSET)
+        print_forecast(context, trial->seconds, MANY_CHAINS);
+    printf("Output: %s%s\n", output, g_file_test(output, G_FILE_TEST_EXISTS) ? " exists, and would be continued" : "");
+    if (!report_findings(trial, error))
+        return false;
+    printf("%s is ready to run.\n", config->path);
+    return true;
+}
+
+static ExitStatus run(char **argv, GError **error)
+{
+    g_auto(GStrv) overrides = NULL;
+    g_autofree char *at = NULL, *output = NULL;
+    const GOptionEntry options[] = {
+        OPTION_SET(&overrides),
+        {"at", 0, 0, G_OPTION_ARG_FILENAME, &at, "Evaluate just this point", "'NAME = VALUE, ...'"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The file that the run would write", "FILE"},
+        {0},
+    };
+    g_auto(GStrv) words = command_parse(&command_check, argv, options, 1, 1, error);
+    g_autoptr(Config) config =
+        words ? config_read(&team_of_one, words[0], (const char *const *)overrides, error) : NULL;
+    g_autoptr(Target) target = config ? target_open(&team_of_one, config, store_read_dataset, error) : NULL;
+    const bool passed = target && (at ? replay(target, at, error)
+                                      : check(config, target, output ?: config->settings.run.output, error));
+    return passed ? EXIT_DONE : error_status(*error);
+}
+
+const Command command_check = {"check", "config.ini [--set SECTION.KEY=VALUE]... [-o FILE] [--at 'NAME = VALUE, ...']",
+                               "Try everything on a login node before queueing", run};
