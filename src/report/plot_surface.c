@@ -20,7 +20,7 @@
 #define STRETCHES 134
 
 /* Where the kernel covers fewer effective draws than this, as in a heavy tail, it is widened by this factor. */
-#define SPARSE_DRAWS 40.0
+#define SPARSE_DRAWS 100.0
 #define SPARSE_WIDENING 3.0
 
 #define LEAST_DRAWS 10
