@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 
-void command_report(const GError *error)
+void command_print_error(const GError *error)
 {
     log_clear_transient();
     fprintf(stderr, "mcmc-mpi: %s\n", error->message);

@@ -16,4 +16,4 @@ char **command_parse(const Command *command, char **argv, const GOptionEntry *op
                      GError **error);
 
 /* Prints a failure. */
-void command_report(const GError *error);
+void command_print_error(const GError *error);

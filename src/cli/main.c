@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "commands.h"
+#include "store/reader.h"
 
 #define DECLARE(name) extern const Command command_##name;
 FOR_EACH_COMMAND(DECLARE)
@@ -52,12 +53,13 @@ int main(int argc G_GNUC_UNUSED, char **argv)
 {
     setlocale(LC_CTYPE, ""); /* numbers keep their decimal point in every locale */
     gsl_set_error_handler_off();
+    store_start();
     g_autoptr(GError) error = NULL;
     const ExitStatus status = dispatch(argv, &error);
     if (!error && (fflush(stdout) || ferror(stdout)))
         fail_running(&error, "cannot write to standard output");
     if (!error)
         return status;
-    command_report(error);
+    command_print_error(error);
     return error_status(error);
 }

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "run/interrupts.h"
 
 /* Open MPI reads these at start-up. A value that the user or the site has set stands. */
 static void set_mpi_defaults(void)
@@ -16,6 +15,9 @@ static void set_mpi_defaults(void)
 
 ExitStatus parallel_run(ExitStatus (*work)(Post *post, char **argv, GError **error), char **argv)
 {
+    /* Help is served as the options are parsed, and needs no MPI. */
+    if (g_strv_contains((const char *const *)argv, "--help") || g_strv_contains((const char *const *)argv, "-h"))
+        return work(&(Post){.team = team_of_one}, argv, &(GError *){NULL}) ;
     set_mpi_defaults();
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
@@ -27,7 +29,7 @@ ExitStatus parallel_run(ExitStatus (*work)(Post *post, char **argv, GError **err
     const ExitStatus status = work(post, argv, &error);
     /* mpirun ends all ranks when one exits with a failure, so everything is said before they part. */
     if (error && post->team.rank == 0)
-        command_report(error);
+        command_print_error(error);
     fflush(stdout);
     post_free(post);
     MPI_Finalize();
