@@ -42,7 +42,7 @@ static void read_cell(ColumnReading *column, const Cell *cell, size_t row, size_
         array->values[row] = NAN;
     } else {
         g_autofree char *excerpt = text_excerpt(cell->text, cell->length);
-        const bool grouped = g_regex_match_simple("^-?[0-9]{1,3}([,.' \u00A0][0-9]{3})+([.,][0-9]+)?$", excerpt, 0, 0);
+        const bool grouped = g_regex_match_simple("^-?[0-9]{1,3}([,.' ][0-9]{3})+([.,][0-9]+)?$", excerpt, 0, 0);
         array->not_numeric =
             g_strdup_printf("%s, line %zu: `%s` in the column `%s` is not a number%s", array->file, line, excerpt,
                             array->header, grouped ? "; save it without thousands separators" : "");

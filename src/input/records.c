@@ -6,8 +6,6 @@
 
 #include "input/number.h"
 
-#define NO_BREAK_SPACE "\xC2\xA0"
-
 /* libcsv grows its buffer by a fixed step, so the limit keeps a quote that never closes from taking quadratic time. */
 enum { QUOTED_BUFFER_STEP = 1000, QUOTED_RECORD_LIMIT = 1 << 20 };
 
@@ -27,19 +25,12 @@ static inline bool is_blank(char c)
     return c == ' ' || c == '\t';
 }
 
-static inline size_t blank_length(const char *start, const char *end, bool at_end)
-{
-    if (start < end && is_blank(at_end ? end[-1] : *start))
-        return 1;
-    return end - start >= 2 && memcmp(at_end ? end - 2 : start, NO_BREAK_SPACE, 2) == 0 ? 2 : 0;
-}
-
 static inline void add_cell(Records *records, const char *start, const char *end, bool quoted)
 {
-    for (size_t blank; (blank = blank_length(start, end, false));)
-        start += blank;
-    for (size_t blank; (blank = blank_length(start, end, true));)
-        end -= blank;
+    while (start < end && is_blank(*start))
+        start++;
+    while (start < end && is_blank(end[-1]))
+        end--;
     if (records->count == records->capacity) {
         records->capacity = 2 * records->capacity + 16;
         records->cells = g_renew(Cell, records->cells, records->capacity);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0"
 
 enum { EXCERPT_LENGTH = 60, BLOCK_SIZE = 1 << 20 };
 
@@ -50,23 +51,29 @@ char *text_read(const char *path, size_t limit, GError **error)
     return text_normalise(g_steal_pointer(&text));
 }
 
-char *text_normalise(char *text)
+/* `plain` is no longer than `odd`. */
+static void replace_all(char *text, const char *odd, const char *plain)
 {
-    const char *from = text;
-    while (strncmp(from, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        from += strlen(BYTE_ORDER_MARK);
-    char *to = text;
-    while (*from) {
-        const size_t length = strchrnul(from, '\r') - from;
-        if (to != from)
-            memmove(to, from, length);
-        to += length;
+    char *to = strstr(text, odd);
+    if (!to)
+        return;
+    for (const char *from = to; *from;) {
+        from += strlen(odd);
+        const char *next = strstr(from, odd);
+        const size_t length = next ? (size_t)(next - from) : strlen(from);
+        to = mempcpy(to, plain, strlen(plain));
+        to = (char *)memmove(to, from, length) + length;
         from += length;
-        if (*from && *++from != '\n')
-            *to++ = '\n';
     }
     *to = '\0';
-    return text;
+}
+
+char *text_normalise(char *text)
+{
+    replace_all(text, BYTE_ORDER_MARK, "");
+    replace_all(text, NO_BREAK_SPACE, " ");
+    replace_all(text, "\r\n", "\n");
+    return strchr(text, '\r') ? g_strdelimit(text, "\r", '\n') : text;
 }
 
 char *text_excerpt(const char *text, size_t length)

@@ -7,7 +7,7 @@
 
 #define DATA_FILE_LIMIT ((size_t)16 << 30)
 
-/* A file's text, without a byte-order mark and with every line ending as '\n'. More than `limit` bytes, or a file that
+/* A file's text, with plain spaces and line ends and no byte-order mark. More than `limit` bytes, or a file that
  * is not text, is bad input. */
 char *text_read(const char *path, size_t limit, GError **error);
 

@@ -84,6 +84,7 @@ static void tables_as_people_save_them(void **state G_GNUC_UNUSED)
         "x;y\r\n1,5;2\r\n-3;4000\r\n",
         "x\t\ty\n1.5\t2\n-3\t\t\t4000\n",
         "x y\n1,5 2\n-3 4000\n",
+        "# x\u00A0y\n1.5\u00A02\n-3 4000\n",
         "x,y\n\"1,5\",2\n-3,4000\n",
         "x | y\n--|--\n1.5 | 2\n-3 | 4000\n",
         "# my data\n# x y\n# m kg\n1.5D+00 2 # good\n-3 4.0D+03\n",
