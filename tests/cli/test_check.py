@@ -1,0 +1,58 @@
+import pytest
+
+PARAMS = "[params]\na = normal(0, 1)\nb = normal(0, 1)\n"
+
+
+def check(mcmc, source, *arguments, params=PARAMS, expect=0):
+    mcmc.write("like.py", source)
+    mcmc.write("fit.ini", f"{params}[plugin]\nfile = like.py\n")
+    return mcmc.run("check", "fit.ini", *arguments, expect=expect)
+
+
+def test_a_sound_config_passes_and_nothing_is_written(mcmc):
+    done = check(mcmc, "def loglike(a, b): return -a * a - abs(b)")
+    for part in ("a = normal(0, 1)", "a call", "core-hours", "ready to run"):
+        assert part in done.stdout
+    assert not done.stderr
+    assert sorted(path.name for path in mcmc.folder.iterdir()) == ["fit.ini", "like.py"]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("import random\ndef loglike(a, b): return a + b + random.random()", "not repeatable"),
+        ("import math\ndef loglike(a, b): return -math.inf", "the prior refused 0"),
+        ("def loglike(a, b): return a * b\ndef loglike_grad(a, b): return a * b, [b, 1.02 * a]", "differences for b"),
+        ("def loglike(a, b): return a * b\ndef loglike_grad(a, b): return a * b + 1, [b, a]", "with its gradient"),
+    ],
+)
+def test_faults_are_caught(mcmc, source, message):
+    assert message in check(mcmc, source, expect=2).stderr
+
+
+def test_a_right_gradient_passes_at_any_scale(mcmc):
+    source = """
+        def loglike(a, b): return -((a - 1e6) * 1e4) ** 2 - (b * 1e20) ** 4 - 1e9
+        def loglike_grad(a, b): return loglike(a, b), {"a": -2e8 * (a - 1e6), "b": -4e80 * b**3}"""
+    check(mcmc, source, params="[params]\na = normal(1e6, 0.01)\nb = normal(0, 1e-20)\n")
+
+
+def test_a_parameter_that_changes_nothing(mcmc):
+    source = "def loglike(a): return -a * a"
+    assert "b changes nothing" in check(mcmc, source).stderr
+    assert "improper" in check(mcmc, source, "--set", "params.b=flat()", expect=2).stderr
+    assert not check(mcmc, source, params="[params]\na = normal(b, 1)\nb = normal(0, 1)\n").stderr
+
+
+@pytest.mark.parametrize("output", ["absent/fit.h5", "like.py/fit.h5", "."])
+def test_an_output_that_cannot_be_written(mcmc, output):
+    assert "cannot write" in check(mcmc, "def loglike(a, b): return a + b", "-o", output, expect=2).stderr
+
+
+def test_replaying_a_point(mcmc):
+    source = "def loglike(a, b): return a / b if a else float('-inf')"
+    assert "log_likelihood = 0.25\n" in check(mcmc, source, "--at", "b=4,a=1").stdout
+    assert "impossible" in check(mcmc, source, "--at", "a = 0, b = 1").stdout
+    assert "ZeroDivisionError" in check(mcmc, source, "--at", "a = 1, b = 0", expect=1).stderr
+    assert "lacks a value for b" in check(mcmc, source, "--at", "a = 1", expect=2).stderr
+    assert "`c`" in check(mcmc, source, "--at", "a = 1, c = 2", expect=2).stderr
