@@ -6,8 +6,8 @@
 #include "report/getdist_files.h"
 #include "report/sample_source.h"
 
-/* Weights become repeats, but never of more draws than this, or than these many times the rows. */
-enum { MOST_REPEATED_DRAWS = 1 << 22, MOST_REPEATS = 4 };
+/* Weights become repeats. To bound the work, rows get at most this many on average, and fewer in a large set. */
+enum { MOST_REPEATS = 200, LARGE_SET = 1 << 22, MOST_REPEATS_IF_LARGE = 4 };
 
 #define NOTABLY_UNEVEN 1.25 /* the mean length over the shortest */
 
@@ -145,7 +145,7 @@ double samples_chain_weight(const Samples *samples, int chain)
 size_t samples_chain_length(const Samples *samples, int chain)
 {
     const size_t rows = rows_in_chain(&samples->rows[DRAWS_POSTERIOR], chain);
-    const size_t most = MAX(MOST_REPEATS * rows, MOST_REPEATED_DRAWS / (size_t)samples->chains);
+    const size_t most = CLAMP(LARGE_SET / (size_t)samples->chains, MOST_REPEATS_IF_LARGE * rows, MOST_REPEATS * rows);
     return (size_t)fmin(ceil(samples_chain_weight(samples, chain)), (double)most);
 }
 

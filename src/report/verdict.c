@@ -227,16 +227,14 @@ static void find_unfinished(const Samples *samples, Verdict *verdict)
 {
     if (!samples->state || g_str_equal(samples->state, "converged"))
         return;
-    const char *message = json_string_value(json_object_get(samples->record, "message"));
-    const bool running = g_str_equal(samples->state, "running");
     const bool ended = g_str_equal(samples->state, "not_converged") || g_str_equal(samples->state, "failed");
-    add_finding(verdict,
-                (Finding){"unfinished",
-                          g_strdup_printf("The run has not met its stopping rule%s%s", ended && message ? ": " : ".",
-                                          ended && message ? message : ""),
-                          g_strdup(running ? "Let it finish."
-                                   : ended ? "Remove the cause, or raise `max_draws`, and run the same command again."
-                                           : "Run the same command again to continue it.")});
+    if (ended && verdict->finding_count)
+        return;
+    const char *advice = ended
+                             ? "The note on how it ended gives the cause. Remove that, and run the same command again."
+                         : g_str_equal(samples->state, "running") ? "Let it finish."
+                                                                  : "Run the same command again to continue it.";
+    add_finding(verdict, (Finding){"unfinished", g_strdup("The run has not met its stopping rule."), g_strdup(advice)});
 }
 
 static size_t count_judged(const Diagnosis *diagnosis)

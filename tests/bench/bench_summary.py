@@ -44,18 +44,27 @@ def measure(folder: str, *command: str) -> tuple[float, float, str]:
     return time.perf_counter() - started, usage.ru_maxrss / 1024, output
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", type=Path, default=Path("build/mcmc-mpi"))
+def make_parser(doc: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=doc)
+    parser.add_argument("--program", type=lambda path: str(Path(path).resolve()), default="build/mcmc-mpi")
     parser.add_argument("--draws", type=int, default=1_000_000)
     parser.add_argument("--parameters", type=int, default=30)
-    options = parser.parse_args()
-    program, draws = str(options.program.resolve()), options.draws // CHAINS
+    return parser
+
+
+def sample(folder: str, options: argparse.Namespace) -> None:
+    """Leaves run.h5 in the folder."""
+    draws = options.draws // CHAINS
+    config = CONFIG.format(chains=CHAINS, draws=draws, most=10 * draws, parameters=options.parameters)
+    Path(folder, "run.ini").write_text(config)
+    measure(folder, options.program, "run.ini", "--quiet")
+    print(f"file: {Path(folder, 'run.h5').stat().st_size / 2**20:.0f} MB")
+
+
+def main() -> None:
+    options = make_parser(__doc__).parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        config = CONFIG.format(chains=CHAINS, draws=draws, most=10 * draws, parameters=options.parameters)
-        Path(folder, "run.ini").write_text(config)
-        measure(folder, program, "run.ini", "--quiet")
-        print(f"file: {Path(folder, 'run.h5').stat().st_size / 2**20:.0f} MB")
+        sample(folder, options)
         times = {}
         for command in (
             "summary run.h5",
@@ -64,7 +73,7 @@ def main() -> None:
             "export run.h5 --format getdist -o text",
             "summary text",
         ):
-            times[command], megabytes, _ = measure(folder, program, *command.split())
+            times[command], megabytes, _ = measure(folder, options.program, *command.split())
             print(f"{command:40}{times[command]:8.2f} s{megabytes:8.0f} MB")
         _, megabytes, output = measure(folder, sys.executable, "-W", "ignore", "-c", ARVIZ)
         print(f"{'arviz.summary':40}{float(output):8.2f} s{megabytes:8.0f} MB")
