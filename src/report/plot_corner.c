@@ -75,6 +75,8 @@ static Panel corner_panel(const Corner *corner, size_t row, size_t column)
                    : column ? MARKS_TICKS
                             : MARKS_LABELLED,
         .abutting = true,
+        .x_overhung = column + 1 < corner->count && corner->axes[column + 1].bounded,
+        .y_overhung = row > 1 && corner->axes[row - 1].bounded,
         .slanted = first.width < SLANT_BELOW,
         .title_font = title_font(corner),
         .title_gaps = corner->title_gaps,

@@ -50,12 +50,14 @@ void panel_horizontal(const Panel *panel, double y, Style style)
 
 static Ticks x_ticks(const Panel *panel)
 {
-    return ticks_choose(&panel->x, (TickRoom){panel->box.width / TICK_FONT, !panel->slanted, panel->abutting});
+    return ticks_choose(&panel->x,
+                        (TickRoom){panel->box.width / TICK_FONT, !panel->slanted, panel->abutting, panel->x_overhung});
 }
 
 static Ticks y_ticks(const Panel *panel)
 {
-    return ticks_choose(&panel->y, (TickRoom){panel->box.height / TICK_FONT, false, panel->abutting});
+    return ticks_choose(&panel->y,
+                        (TickRoom){panel->box.height / TICK_FONT, false, panel->abutting, panel->y_overhung});
 }
 
 static double x_depth(const Panel *panel, const Ticks *ticks)

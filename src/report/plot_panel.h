@@ -20,7 +20,8 @@ typedef struct {
     Box box;
     Axis x, y;
     Marks x_marks, y_marks;
-    bool abutting; /* other panels touch this one */
+    bool abutting;               /* other panels touch this one */
+    bool x_overhung, y_overhung; /* as in TickRoom */
     bool y_on_right;
     bool slanted; /* the labels of the x ticks */
     double title_font;

@@ -155,7 +155,11 @@ Axis profiles_axis(const Subject *subject, const Profile *profiles, size_t count
         range = range_join(range, profiles[r].range);
         constant |= profiles[r].range.low == profiles[r].range.high;
     }
-    return subject_axis(subject, range_pad(range, constant ? 0.05 : 0));
+    Axis axis = subject_axis(subject, range_pad(range, constant ? 0.05 : 0));
+    for (size_t r = 0; r < count; r++)
+        axis.bounded |=
+            profiles[r].varies && profiles[r].density.at_lower && profiles[r].density.from == axis.range.low;
+    return axis;
 }
 
 /* Fills under the parts of the curve that are above `level`. */

@@ -177,5 +177,5 @@ Axis subject_axis(const Subject *subject, Range natural)
         range = (Range){asked.low, range.high > asked.low ? range.high : asked.low + width};
     if (!isnan(asked.high))
         range = (Range){range.low < asked.high ? range.low : asked.high - width, asked.high};
-    return (Axis){.range = range_pad(range, 0), .label = subject->label};
+    return (Axis){.range = range_pad(range, 0), .label = subject->label, .bounded = !isnan(asked.low)};
 }

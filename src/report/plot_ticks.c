@@ -13,7 +13,8 @@
 #define TIGHT_SPACING 1.4
 #define LABEL_GAP 0.8
 
-#define OVERHANG 0.8
+/* How far the label of a bound may reach past its panel. */
+#define OVERHANG 1.0
 
 /* Relative to its ends, the narrowest range that doubles can still divide into ticks. */
 #define NARROWEST 1e-13
@@ -61,9 +62,9 @@ static int decade_of(double value)
 static void add_tick(Ticks *ticks, const Axis *axis, TickRoom room, double value, const char *label)
 {
     const double width = label_width(label), place = axis_share(axis, value) * room.length;
-    /* A short label may overhang the low end, which is often a bound at zero. The neighbour leaves room for it. */
-    const double before = room.contained && room.lengthwise ? fmax(width / 2 - OVERHANG, 0) : 0;
-    const double after = !room.contained ? 0 : room.lengthwise ? width / 2 + OVERHANG : TIGHT_SPACING * 0.9;
+    const double half = !room.contained ? 0 : room.lengthwise ? width / 2 + LABEL_GAP / 4 : TIGHT_SPACING / 2;
+    const double before = axis->bounded ? fmax(half - OVERHANG, 0) : half;
+    const double after = half + (room.overhung ? (room.lengthwise ? OVERHANG + LABEL_GAP / 4 : half) : 0);
     if (place < before - 1e-6 || place > room.length - after + 1e-6 || ticks->count == MAX_TICKS)
         return;
     ticks->values[ticks->count] = value;

@@ -12,7 +12,8 @@ typedef struct {
     Range range; /* finite, with low < high, and positive if logarithmic */
     const char *label;
     bool logarithmic;
-    bool whole; /* it counts something, so ticks fall on integers */
+    bool bounded; /* the low end is a hard bound or the user's choice, and so worth a label */
+    bool whole;   /* it counts something, so ticks fall on integers */
 } Axis;
 
 #define MAX_TICKS 24
@@ -33,6 +34,7 @@ typedef struct {
     double length;
     bool lengthwise; /* labels are written along the axis, so that their width is what takes room */
     bool contained;  /* labels keep clear of the ends, where another panel's begin */
+    bool overhung;   /* the panel past the high end is bounded, and its label may reach into this one */
 } TickRoom;
 
 Ticks ticks_choose(const Axis *axis, TickRoom room);

@@ -91,27 +91,41 @@ static bool has_band(const Samples *samples)
     return samples->rows[DRAWS_POSTERIOR].count > (size_t)samples->chains * MAX_LINE_POINTS;
 }
 
+static int compare_lows(const void *a, const void *b)
+{
+    const double first = ((const Range *)a)->low, second = ((const Range *)b)->low;
+    return (first > second) - (first < second);
+}
+
+/* A box for each set of ranges that overlap, so that the gap between chains in different modes stays empty. */
+static void add_boxes(GArray *outline, Range *ranges, int count, double from, double to)
+{
+    qsort(ranges, count, sizeof *ranges, compare_lows);
+    for (int i = 0; i < count && ranges[i].low <= ranges[i].high;) {
+        Range box = ranges[i++];
+        while (i < count && ranges[i].low <= box.high)
+            box = range_join(box, ranges[i++]);
+        const Point corners[] = {{from, box.low}, {to, box.low}, {to, box.high}, {from, box.high}, POINT_BREAK};
+        g_array_append_vals(outline, corners, G_N_ELEMENTS(corners));
+    }
+}
+
 static void draw_band(const Trace *trace, const Panel *panel)
 {
     const Rows *rows = rows_of(trace, DRAWS_POSTERIOR);
+    const int chains = trace->samples->chains;
     const double step = (panel->x.range.high + 1) / BAND_STEPS;
-    Point outline[4 * BAND_STEPS];
+    g_autoptr(GArray) outline = g_array_new(FALSE, FALSE, sizeof(Point));
+    g_autofree Range *ranges = g_new(Range, chains);
     for (size_t i = 0; i < BAND_STEPS; i++) {
-        Range range = RANGE_EMPTY;
-        for (int chain = 0; chain < trace->samples->chains; chain++) {
+        for (int chain = 0; chain < chains; chain++) {
             const size_t length = rows_in_chain(rows, chain), first = MIN((size_t)(i * step), length);
             const size_t end = MIN((size_t)ceil((i + 1) * step), length);
-            range =
-                range_join(range, range_of(trace->values[DRAWS_POSTERIOR] + rows->starts[chain] + first, end - first));
+            ranges[chain] = range_of(trace->values[DRAWS_POSTERIOR] + rows->starts[chain] + first, end - first);
         }
-        if (range.low > range.high)
-            range = (Range){panel->y.range.low, panel->y.range.low};
-        for (size_t side = 0; side < 2; side++) {
-            outline[2 * i + side] = (Point){(i + side) * step, range.high};
-            outline[4 * BAND_STEPS - 1 - 2 * i - side] = (Point){(i + side) * step, range.low};
-        }
+        add_boxes(outline, ranges, chains, i * step, (i + 1) * step);
     }
-    panel_path(panel, outline, G_N_ELEMENTS(outline), (Style){.fill = BAND_COLOUR});
+    panel_path(panel, (Point *)outline->data, outline->len, (Style){.fill = BAND_COLOUR});
 }
 
 static void draw_chain(const Trace *trace, const Panel *panel, int chain, size_t points, Style style)
@@ -200,8 +214,8 @@ static void draw_trace(const Trace *trace, const Panel *panel)
     if (chains > PALETTE_SIZE)
         draw_crowd(trace, panel);
     for (int chain = 0; chains <= PALETTE_SIZE && chain < chains; chain++) {
-        const Colour colour = colour_with_opacity(palette_colour(chain), chains > 2 ? 0.75 : 1);
-        draw_chain(trace, panel, chain, trace->line_points, (Style){.stroke = colour, .width = chains > 2 ? 0.4 : 0.6});
+        const Colour colour = colour_with_opacity(palette_colour(chain), chains > 2 ? 0.85 : 1);
+        draw_chain(trace, panel, chain, trace->line_points, (Style){.stroke = colour, .width = chains > 4 ? 0.4 : 0.6});
     }
     if (burn_in > 0)
         panel_vertical(panel, 0, (Style){.stroke = GUIDE_GREY, .width = 0.6});
@@ -268,7 +282,8 @@ static bool draw_traces(Figure *figure, GError **error)
     const size_t count = figure->subjects->len, runs = figure->request->run_count;
     add_keys(figure);
     const size_t columns = runs > 1 && count > 1 ? runs : count * runs <= 5 ? 1 : 0;
-    if (!figure_open_grid(figure, count * runs, columns, (Point){columns == 1 ? 400 : 270, 76}, 0, error))
+    if (!figure_open_grid(figure, count * runs, columns,
+                          (Point){columns == 1 ? 400 : 270, count * runs == 1 ? 110 : 76}, 0, error))
         return false;
     for (size_t r = 0; r < runs; r++)
         if (!draw_run(figure, r, error))

@@ -77,7 +77,8 @@ static void ticks_tell_the_truth_at_any_scale(void **state G_GNUC_UNUSED)
             pow(10, trial % 2 ? g_rand_double_range(random, -35, 35) : g_rand_double_range(random, -6, 6));
         const double low = width * g_rand_double_range(random, -1, 1) * pow(10, g_rand_int_range(random, 0, 11));
         const Axis axis = {.range = {low, low + width}};
-        const Ticks ticks = ticks_choose(&axis, (TickRoom){g_rand_double_range(random, 7.5, 50), false, trial % 3});
+        const Ticks ticks =
+            ticks_choose(&axis, (TickRoom){g_rand_double_range(random, 7.5, 50), false, trial % 3, trial % 3 == 2});
         assert_in_range(ticks.count, 2, 9);
         for (size_t i = 0; i < ticks.count; i++) {
             assert_in_range(strlen(ticks.labels[i]), 1, 9);
