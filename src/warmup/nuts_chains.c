@@ -11,12 +11,10 @@ static const double MASS_REACH = 1e6;  /* in effect none: a chain's mass is not 
 static const double RAPID_GROWTH = 20; /* more than the noise in a scale from a few draws */
 static const double CATCHING_UP = 0.2; /* the share of its shortfall that a chain makes good in a round */
 static const double SHARED_VARIANCE = 0.5; /* of any parameter, at least this much must lie within chains */
-enum {
-    /* Rounds of approach. A slow climb is mostly along a ridge, which a pooled metric deals with better. */
-    ROUNDS_FOR_SLOW_CLIMBS = 6,
-    ROUNDS_FOR_CATCHING_UP = 30,
-    ROUNDS_FOR_GROWTH = 100,
-};
+/* A slow climb is mostly along a ridge, which a pooled metric deals with better than the approach does. */
+static const double STEEP_CLIMB = 30;
+static const double STRAGGLING_SHARE = 0.25; /* of the chains: the approach does not wait long for so few */
+enum { ROUNDS_FOR_ANY_CLIMB = 5, ROUNDS_FOR_STEEP_CLIMBS = 40, ROUNDS_FOR_GROWTH = 100 };
 
 /* In ln(mass): one part in 20,000, and several times the noise in the estimate. */
 static double negligible_shortfall(size_t dim)
@@ -128,35 +126,38 @@ void nuts_assess_chains(NutsMethod *self, const Walker *walkers)
         self->standings[c].shortfall = best - self->standings[c].mass;
 }
 
-static bool climbs(const NutsMethod *self, int chain)
+/* A chain's last gain, against what chance allows: the log density of one at rest wanders by sqrt(dim / 2). */
+static double climb(const NutsMethod *self, int chain)
 {
-    /* The log density of a chain at rest wanders by sqrt(dim / 2). */
-    return self->standings[chain].gain > 3 + 2 * sqrt(self->space->dim);
+    return self->standings[chain].gain / (3 + 2 * sqrt(self->space->dim));
 }
 
 static bool catches_up(const NutsMethod *self, int chain)
 {
-    return climbs(self, chain) && self->standings[chain].gain > CATCHING_UP * self->standings[chain].shortfall;
+    return climb(self, chain) > 1 && self->standings[chain].gain > CATCHING_UP * self->standings[chain].shortfall;
 }
 
 bool nuts_chains_approaching(const NutsMethod *self)
 {
-    const int rounds = self->progress.rounds;
-    for (int c = 0; c < self->method.context->chains; c++)
-        if ((rounds < ROUNDS_FOR_SLOW_CLIMBS && climbs(self, c)) ||
-            (rounds < ROUNDS_FOR_CATCHING_UP && catches_up(self, c)) ||
-            (rounds < ROUNDS_FOR_GROWTH && self->standings[c].growth > RAPID_GROWTH && !nuts_chain_lags(self, c)))
+    const int rounds = self->progress.rounds, chains = self->method.context->chains;
+    int steep = 0;
+    for (int c = 0; c < chains; c++) {
+        const bool lags = nuts_chain_lags(self, c), is_steep = climb(self, c) > STEEP_CLIMB;
+        steep += is_steep && (!lags || catches_up(self, c));
+        if ((rounds < ROUNDS_FOR_ANY_CLIMB && climb(self, c) > 1) ||
+            (rounds < ROUNDS_FOR_STEEP_CLIMBS && is_steep && !lags) ||
+            (rounds < ROUNDS_FOR_GROWTH && self->standings[c].growth > RAPID_GROWTH && !lags))
             return true;
-    return false;
+    }
+    return rounds < ROUNDS_FOR_STEEP_CLIMBS && steep > STRAGGLING_SHARE * chains;
 }
 
-int nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient)
+void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient)
 {
     const MethodContext *context = self->method.context;
     NutsProgress *progress = &self->progress;
-    int lagging = 0, donor = 0;
+    int donor = 0;
     for (int c = 0; c < context->chains; c++) {
-        lagging += nuts_chain_lags(self, c);
         if (!nuts_chain_lags(self, c) || (patient && catches_up(self, c)))
             continue;
         do
@@ -168,7 +169,6 @@ int nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient)
         progress->least_shortfall = fmin(progress->least_shortfall, self->standings[c].shortfall);
         progress->restarted++;
     }
-    return lagging;
 }
 
 Cloud nuts_pool(NutsMethod *self, const Walker *walkers)

@@ -22,6 +22,7 @@ enum {
     FIRST_WINDOW = 12,
     LONGEST_WINDOW = 300, /* chains that still disagree are left to the stopping rule */
     MOST_LEARNING_ROUNDS = 30,
+    MOST_LAGGING_ROUNDS = 4,
     FEWEST_POOLED = 300,
     MOST_POOLED = 4000,
     MOST_NOTED_DOUBLES = 1 << 23,
@@ -210,16 +211,20 @@ static void after_learning(NutsMethod *self, Walker *walkers)
     share_metric(self, metric);
 
     const bool tired = progress->window >= LONGEST_WINDOW || progress->rounds >= MOST_LEARNING_ROUNDS;
-    const bool agree = nuts_chains_agree(self, &pool, pool.count / nuts_draw_count(walkers, dim));
+    const bool improving = loss > POOR_LOSS && !tired;
+    const size_t pooled_chains = pool.count / nuts_draw_count(walkers, dim);
+    const bool together = pooled_chains == (size_t)self->method.context->chains;
+    const bool agree = nuts_chains_agree(self, &pool, pooled_chains);
     /* A chain is judged only once it has had a round with a fair metric. */
-    const bool fair = tired || (progress->rounds > 1 && !(loss > POOR_LOSS));
-    const bool together = fair && !nuts_restart_laggards(self, walkers, !tired);
+    progress->lagging_rounds = together ? 0 : progress->lagging_rounds + !improving;
+    if (progress->lagging_rounds > 1 || tired)
+        nuts_restart_laggards(self, walkers, !tired && progress->lagging_rounds < MOST_LAGGING_ROUNDS);
     const bool enough = (double)progress->window * self->method.context->chains >= draws_wanted(self);
     const bool done = enough && (tired || (together && agree && loss < SETTLED_LOSS));
     if (budget_left(self, 1) == UNSET ? done : !has_room_to_learn(self)) {
         progress->step_size = typical_step_size(self);
         enter(self, NUTS_TUNE);
-    } else if (!(loss > POOR_LOSS) || progress->rounds >= MOST_LEARNING_ROUNDS) {
+    } else if (tired || (together && !improving)) {
         progress->window *= 2;
     }
 }
@@ -297,7 +302,8 @@ static void plan_round(NutsMethod *self, Round *round)
         .small_share = progress->caution && !steered ? CAUTIOUS_SHARE : 0,
     };
     if (steered && !progress->caution && !progress->relearned)
-        tuning.max_depth = MIN(tuning.max_depth, APPROACH_DEPTH + (self->metric ? progress->rounds : 0));
+        tuning.max_depth =
+            MIN(tuning.max_depth, APPROACH_DEPTH + (self->metric && !progress->lagging_rounds ? progress->rounds : 0));
     g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func((GDestroyNotify)metric_free);
     for (size_t c = 0; !self->metric && c < chains; c++)
         g_ptr_array_add(own, metric_new(dim, self->own_scales + c * dim, 0, NULL, NULL));

@@ -16,6 +16,7 @@ enum {
     MOST_RELEARNING = 2,
     PATIENCE = 10, /* windows of sampling before slow mixing is blamed on the warm-up */
     FEWEST_PATIENT_STEPS = 500,
+    HOPELESS_STEPS = 20000, /* chains that are unmixed by then would need about a million */
 };
 
 static void add_tallies(NutsMethod *self, const Walker *walkers)
@@ -99,16 +100,19 @@ static Review review_mixing(NutsMethod *self, const Sampled *sampled, char **rea
     if (sampled->steps < MAX(PATIENCE * progress->window, FEWEST_PATIENT_STEPS) ||
         sampled->ess > UNMIXED_ESS * self->method.context->chains)
         return REVIEW_TRUST;
-    if (progress->relearned < MOST_RELEARNING) {
+    const bool saturated = progress->saturated > NOTABLE_SATURATION * progress->transitions;
+    if (progress->relearned < (saturated ? 1 : MOST_RELEARNING)) {
         progress->relearned++;
         progress->window *= 2;
-        *reason = g_strdup("The chains are not mixing. Adapting again, for longer.");
+        *reason = g_strdup("The chains were not mixing.");
         return REVIEW_REWARM;
     }
-    if (progress->saturated < NOTABLE_SATURATION * progress->transitions)
+    if (!saturated && sampled->steps < HOPELESS_STEPS)
         return REVIEW_TRUST;
-    *reason = g_strdup("The chains do not mix, and their trajectories reach max_depth without turning back. Some "
-                       "combination of parameters may be held neither by the data nor by a prior.");
+    *reason =
+        g_strdup(saturated ? "The chains do not mix, and their trajectories reach max_depth without turning back. "
+                             "Some combination of parameters may be held neither by the data nor by a prior."
+                           : "The chains do not cross to one another's ground, so more draws would not help.");
     return REVIEW_GIVE_UP;
 }
 

@@ -24,6 +24,7 @@ typedef struct {
 /* Plain data, saved as it is. */
 typedef struct {
     NutsPhase phase;
+    int lagging_rounds;    /* in a row, with a fair metric */
     int rounds;            /* finished in this phase */
     int64_t spent, window; /* transitions of each chain: in all of the warm-up, and in a round of learning */
     double step_size, target_acceptance;
@@ -55,8 +56,8 @@ void nuts_assess_chains(NutsMethod *self, const Walker *walkers);
 bool nuts_chains_approaching(const NutsMethod *self);
 /* Whether a chain stands where the mass is negligible. */
 bool nuts_chain_lags(const NutsMethod *self, int chain);
-/* Moves the lagging chains onto others, sparing those that are catching up if `patient`. Returns how many lagged. */
-int nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient);
+/* Moves the lagging chains onto others, sparing those that are catching up if `patient`. */
+void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient);
 /* The draws of the chains that do not lag, one chain after another. Sets `mean` and `spread`. */
 Cloud nuts_pool(NutsMethod *self, const Walker *walkers);
 /* Whether the `chains` equal parts of a pool, as nuts_pool last gave it, cover much the same ground. */
