@@ -147,9 +147,9 @@ static void print_costs(const Target *target, const Trial *trial)
     g_autofree char *whole = format_seconds(trial->seconds);
     printf("Cost: %s for a point, %s\n", whole, target->has_gradient ? "with its gradient" : "which has no gradient");
     for (size_t i = 0; target->plugins && i < plugins_count(target->plugins); i++) {
-        const PluginTally tally = plugins_tally(target->plugins, i);
-        g_autofree char *each = format_seconds(tally.seconds / (double)MAX(tally.calls, 1));
-        printf("  %s: %s a call\n", plugins_section(target->plugins, i)->name, each);
+        g_autofree char *each = format_seconds(trial->plugin_seconds[i]);
+        const char *name = plugins_section(target->plugins, i)->name;
+        printf("  %s%s: %s a call\n", g_str_equal(name, "plugin") ? "" : "plugin ", name, each);
     }
 }
 

@@ -64,7 +64,7 @@ static bool fail_silent(Plugin *plugin, const Request *request, Outcome *outcome
     /* Python's fault handler adds a heading, our own frames and a list of modules. */
     g_autofree char *trace = worker->has_died ? g_strdup("") : memory_file_text(worker->trace);
     g_autoptr(GRegex) noise =
-        g_regex_new("^(Fatal Python.*|Extension modules.*|.*File \"<(mcmc-mpi|string)>\".*|)(\n|$)",
+        g_regex_new("^(Fatal Python.*|Current thread.*|Extension modules.*|.*File \"<(mcmc-mpi|string)>\".*|)(\n|$)",
                     G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
     g_autofree char *frames = g_strchomp(g_regex_replace_literal(noise, trace, -1, 0, "", 0, NULL));
     g_autofree char *details = *frames ? g_strconcat("Traceback, innermost first:\n", frames, NULL) : NULL;

@@ -9,7 +9,7 @@
 enum {
     MOST_STARTS = 8,
     LEAST_STARTS = 2,
-    MOST_DRAWS = 100000,
+    MOST_DRAWS = 20000,
     LEAST_REFUSALS = 100, /* by the likelihood, before giving up on a start */
     LONG_VECTOR = 100,    /* beyond this, elements are not tried one by one */
     GRADIENT_POINTS = 2,
@@ -290,27 +290,44 @@ static bool try_parameters(Bench *bench, GError **error)
     return true;
 }
 
-/* A full batch where that is no dearer than one point. */
-static bool time_a_point(Bench *bench, GError **error)
+/* Every point is new, if only just, since a plugin may keep results of its own. */
+static bool evaluate_fresh_batch(Bench *bench, size_t done, GError **error)
 {
     Target *target = bench->target;
-    const size_t count = target->batch_size;
-    g_autofree char *points = g_malloc(count * target->point_size);
-    g_autofree double *gradients = g_new(double, count * target->dim);
-    g_autofree Evaluation *batch = g_new(Evaluation, count);
+    g_autofree char *points = g_malloc(target->batch_size * target->point_size);
+    g_autofree double *gradients = g_new(double, target->batch_size * target->dim);
+    g_autofree Evaluation *batch = g_new(Evaluation, target->batch_size);
+    for (size_t i = 0; i < target->batch_size; i++) {
+        const Point *start = start_at(bench, (done + i) % MAX(bench->trial->finite, 1));
+        Point *point = memcpy(points + i * target->point_size, start, target->point_size);
+        for (size_t c = 0; c < target->dim; c++)
+            point->theta[c] *= 1 - 4 * DBL_EPSILON * (double)(done + i + 1);
+        batch[i] = (Evaluation){point, target->has_gradient ? gradients + i * target->dim : NULL, 1, .chain = -1};
+    }
+    forget(bench);
+    return target_evaluate(target, batch, target->batch_size, error);
+}
+
+/* Last of all, once the plugins' first calls, which may load or compile, are behind them. */
+static bool time_calls(Bench *bench, GError **error)
+{
+    const Plugins *plugins = bench->target->plugins;
+    const size_t count = plugins ? plugins_count(plugins) : 0;
+    g_autofree PluginTally *before = g_new(PluginTally, count);
+    for (size_t i = 0; i < count; i++)
+        before[i] = plugins_tally(plugins, i);
     const double started = clock_seconds();
-    size_t next = 0;
-    do {
-        for (size_t i = 0; i < count; i++) {
-            Point *point = memcpy(points + i * target->point_size,
-                                  start_at(bench, next++ % MAX(bench->trial->finite, 1)), target->point_size);
-            batch[i] = (Evaluation){point, target->has_gradient ? gradients + i * target->dim : NULL, 1, .chain = -1};
-        }
-        forget(bench);
-        if (!target_evaluate(target, batch, count, error))
+    size_t done = 0;
+    for (; done < LEAST_STARTS || clock_seconds() < started + TIMING_SECONDS; done += bench->target->batch_size)
+        if (!evaluate_fresh_batch(bench, done, error))
             return false;
-    } while (clock_seconds() < started + TIMING_SECONDS);
-    bench->trial->seconds = (clock_seconds() - started) / (double)next;
+    bench->trial->seconds = (clock_seconds() - started) / (double)done;
+    bench->trial->plugin_seconds = g_new(double, count);
+    for (size_t i = 0; i < count; i++) {
+        const PluginTally after = plugins_tally(plugins, i);
+        bench->trial->plugin_seconds[i] =
+            (after.seconds - before[i].seconds) / (double)MAX(after.calls - before[i].calls, 1);
+    }
     return true;
 }
 
@@ -337,7 +354,7 @@ Trial *trial_run(Target *target, uint64_t seed, GError **error)
     g_autofree double *gradient = g_new(double, target->dim);
     Bench bench = {target, trial, random_stream(seed, RANDOM_STREAM_LEADER), starts, probe, gradient};
     const bool done = find_starts(&bench, error) && (!target->plugins || try_plugins(&bench, error)) &&
-                      try_parameters(&bench, error) && time_a_point(&bench, error);
+                      try_parameters(&bench, error) && time_calls(&bench, error);
     return done ? g_steal_pointer(&trial) : NULL;
 }
 
@@ -345,5 +362,6 @@ void trial_free(Trial *trial)
 {
     g_ptr_array_unref(trial->faults);
     g_ptr_array_unref(trial->doubts);
+    g_free(trial->plugin_seconds);
     g_free(trial);
 }

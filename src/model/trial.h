@@ -6,9 +6,10 @@
 typedef struct {
     size_t drawn, finite; /* starts */
     double best_log_density;
-    double seconds;    /* for one point, with its gradient if there is one */
-    GPtrArray *faults; /* sentences: what must be mended */
-    GPtrArray *doubts; /* sentences: what may be intended */
+    double seconds;         /* for one point, with its gradient if there is one */
+    double *plugin_seconds; /* for one call of each */
+    GPtrArray *faults;      /* sentences: what must be mended */
+    GPtrArray *doubts;      /* sentences: what may be intended */
 } Trial;
 
 /* Fails if a plugin does, or if no start has a finite density. */

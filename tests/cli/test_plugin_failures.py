@@ -119,9 +119,9 @@ def test_a_stack_overflow_is_reported(mcmc):
     ("file", "fault"), [("like.cpp", "segfault"), ("like.cpp", "exit"), ("like.cpp", "hang"), ("like.py", "exception")]
 )
 def test_failures_can_be_rejected(mcmc, file, fault):
-    edge = 2.4 if fault == "hang" else 2
+    edge = 2.45 if fault == "hang" else 2.3
     prepare(mcmc, file, fault, edge=edge)
-    done = mcmc.run("fit.ini", ranks=4, settings={"plugin.on_error": "reject"})
+    done = mcmc.run("fit.ini", ranks=4, settings={"plugin.on_error": "reject", "plugin.timeout": "0.1s"})
     assert not processes(mcmc)
     assert "rejected" in done.stdout + done.stderr
     with h5py.File(mcmc.folder / "fit.h5") as run:

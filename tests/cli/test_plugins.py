@@ -201,6 +201,11 @@ def test_a_vectorised_plugin_gives_the_same_draws(mcmc):
         assert np.array_equal(2 * one["posterior/a"][:], many["posterior/twice"][:])
 
 
+def test_a_likelihood_written_for_emcee(mcmc):
+    mcmc.write("like.py", "def loglike(theta): return theta @ [100, 10, 1]")
+    assert values_at(mcmc, mcmc.write("fit.ini", f"{TWO_PARAMETERS}[plugin]\nfile = like.py"))["log_likelihood"] == 67
+
+
 PROPOSALS = {
     "move.c": """
         #include <math.h>

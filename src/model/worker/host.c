@@ -207,7 +207,8 @@ int main(int argc, char **argv)
     if (argc < 4 || getppid() != atoi(argv[1]))
         return EXIT_FAILURE;
     setsid(); /* out of reach of a KILL sent to the rank's group, which would leave nobody to clear up */
-    prctl(PR_SET_NAME, "mcmc-worker");
+    program_invocation_short_name = "mcmc-worker";
+    prctl(PR_SET_NAME, program_invocation_short_name);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* thousands of rejected crashes must not fill a disk */
     close_inherited_files();
 

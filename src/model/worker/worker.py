@@ -126,6 +126,9 @@ class Function:
                 self.inputs.update((key, at) for key, at in inputs.items() if at not in self.inputs.values())
             elif source in inputs:
                 self.inputs[name] = inputs[source]
+            elif name == "theta" and inputs and constant(name) is MISSING:
+                last = list(inputs.values())[-1]
+                self.inputs[name] = slice(0, last.stop if isinstance(last, slice) else last + 1)
             elif argument.kind is not argument.VAR_POSITIONAL:
                 constants[name] = constant(source)
                 if constants[name] is MISSING and argument.default is argument.empty:
