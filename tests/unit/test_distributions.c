@@ -1,0 +1,243 @@
+/* Each density, plain and truncated, against GSL; its gradient; and draws from it. */
+#include <gsl/gsl_cdf.h>
+#include <gsl/gsl_randist.h>
+#include <gsl/gsl_sf_erf.h>
+#include <gsl/gsl_sort_double.h>
+
+#include "check.h"
+#include "numeric/dense.h"
+#include "trial.h"
+
+typedef double Reference(double x, double a, double b);
+
+#define REFERENCE(name, density, mass)                                                                                 \
+    static double name##_pdf(double x, double a, G_GNUC_UNUSED double b)                                               \
+    {                                                                                                                  \
+        return density;                                                                                                \
+    }                                                                                                                  \
+    static double name##_cdf(double x, double a, G_GNUC_UNUSED double b)                                               \
+    {                                                                                                                  \
+        return mass;                                                                                                   \
+    }
+
+static double expit(double x)
+{
+    return 1 / (1 + exp(-x));
+}
+
+REFERENCE(uniform, gsl_ran_flat_pdf(x, a / 9, 9 * b), gsl_cdf_flat_P(x, a / 9, 9 * b))
+REFERENCE(log_uniform, gsl_ran_flat_pdf(log(x), log(a / 9), log(9 * b)) / x,
+          gsl_cdf_flat_P(log(x), log(a / 9), log(9 * b)))
+REFERENCE(normal, gsl_ran_gaussian_pdf(x - a, b), gsl_cdf_gaussian_P(x - a, b))
+REFERENCE(student_t, gsl_ran_tdist_pdf((x - 1) / b, 3 * a) / b, gsl_cdf_tdist_P((x - 1) / b, 3 * a))
+REFERENCE(cauchy, gsl_ran_cauchy_pdf(x - a, b), gsl_cdf_cauchy_P(x - a, b))
+REFERENCE(laplace, gsl_ran_laplace_pdf(x - a, b), gsl_cdf_laplace_P(x - a, b))
+REFERENCE(logistic, gsl_ran_logistic_pdf(x - a, b), gsl_cdf_logistic_P(x - a, b))
+REFERENCE(lognormal, gsl_ran_lognormal_pdf(x, a, b), gsl_cdf_lognormal_P(x, a, b))
+REFERENCE(exponential, gsl_ran_exponential_pdf(x, 1 / a), gsl_cdf_exponential_P(x, 1 / a))
+REFERENCE(gamma, gsl_ran_gamma_pdf(x, a, 1 / b), gsl_cdf_gamma_P(x, a, 1 / b))
+REFERENCE(inv_gamma, gsl_ran_gamma_pdf(1 / x, a, 1 / b) / (x * x), gsl_cdf_gamma_Q(1 / x, a, 1 / b))
+REFERENCE(weibull, gsl_ran_weibull_pdf(x, b, a), gsl_cdf_weibull_P(x, b, a))
+REFERENCE(beta, gsl_ran_beta_pdf(x, 8 * a, b), gsl_cdf_beta_P(x, 8 * a, b))
+REFERENCE(mixture, expit(a) * normal_pdf(x, a, b) + expit(-a) * exponential_pdf(x, b, 0) / exponential_cdf(2, b, 0),
+          expit(a) * normal_cdf(x, a, b) + expit(-a) * exponential_cdf(x, b, 0) / exponential_cdf(2, b, 0))
+REFERENCE(binomial, gsl_ran_binomial_pdf(x, a / 3, 9), gsl_cdf_binomial_P(x, a / 3, 9))
+REFERENCE(binomial_logit, gsl_ran_binomial_pdf(x, expit(a - b), 9), gsl_cdf_binomial_P(x, expit(a - b), 9))
+REFERENCE(poisson, gsl_ran_poisson_pdf(x, a), gsl_cdf_poisson_P(x, a))
+REFERENCE(poisson_log, gsl_ran_poisson_pdf(x, exp(a)), gsl_cdf_poisson_P(x, exp(a)))
+REFERENCE(neg_binomial, gsl_ran_negative_binomial_pdf(x, b / (a + b), b),
+          gsl_cdf_negative_binomial_P(x, b / (a + b), b))
+
+typedef struct {
+    const char *call; /* without its closing bracket */
+    Reference *pdf, *cdf;
+} Case;
+
+#define CASE(name, arguments)                                                                                          \
+    {                                                                                                                  \
+#name "(" arguments, name##_pdf, name##_cdf                                                                    \
+    }
+
+static const Case continuous[] = {
+    CASE(uniform, "a / 9, 9 * b"), CASE(log_uniform, "a / 9, 9 * b"),
+    CASE(normal, "a, b"),          CASE(student_t, "3 * a, 1, b"),
+    CASE(cauchy, "a, b"),          CASE(laplace, "a, b"),
+    CASE(logistic, "a, b"),        CASE(lognormal, "a, b"),
+    CASE(exponential, "a"),        CASE(gamma, "a, b"),
+    CASE(inv_gamma, "a, b"),       CASE(weibull, "a, b"),
+    CASE(beta, "8 * a, b"),        CASE(mixture, "inv_logit(a), normal(a, b), exponential(b, upper=2)"),
+};
+
+static const Case discrete[] = {CASE(binomial, "9, a / 3"), CASE(binomial_logit, "9, a - b"), CASE(poisson, "a"),
+                                CASE(poisson_log, "a"), CASE(neg_binomial, "a, b")};
+
+static double between(Random *random, double low, double high)
+{
+    return low + (high - low) * random_uniform(random);
+}
+
+static void check_truncations(const Trial *trial, double density, double below_lower, double below_upper)
+{
+    assert_near(trial_column(trial, "log_likelihood_x_1"), log(density), 1e-11);
+    assert_near(trial_column(trial, "log_likelihood_x_2"), log(density / (1 - below_lower)), 1e-9);
+    assert_near(trial_column(trial, "log_likelihood_x_3"), log(density / below_upper), 1e-9);
+    assert_near(trial_column(trial, "log_likelihood_x_4"), log(density / (below_upper - below_lower)), 1e-9);
+}
+
+static Trial *open_truncations(const char *declarations, const char *call)
+{
+    return trial_open("[params]\na = flat()\nb = flat()\n%s\n[likelihood]\nx[1] = %s)\nx[2] = %s, lower=low)\n"
+                      "x[3] = %s, upper=high)\nx[4] = %s, lower=low, upper=high)\n",
+                      declarations, call, call, call, call);
+}
+
+static void continuous_densities_match_gsl(G_GNUC_UNUSED void **state)
+{
+    Random random = random_stream(1, 0);
+    for (size_t c = 0; c < G_N_ELEMENTS(continuous); c++) {
+        trial_use_instruction_set(c);
+        const Case *law = &continuous[c];
+        g_autoptr(Trial) trial = open_truncations("low = flat()\nhigh = flat()\nx[4] = flat()", law->call);
+        for (int repeat = 0; repeat < 40; repeat++) {
+            const double a = between(&random, 0.2, 2.5), b = between(&random, 0.5, 2.5), x = between(&random, 0.5, 0.7);
+            const double low = between(&random, 0.3, 0.49), high = between(&random, 0.71, 0.99);
+            trial_check_gradient(trial, (double[]){a, b, low, high, x, x, x, x});
+            check_truncations(trial, law->pdf(x, a, b), law->cdf(low, a, b), law->cdf(high, a, b));
+        }
+        assert_true(trial_evaluate(trial, (double[]){1, 1, 0.6, 0.9, 0.7, 0.5, 0.7, 0.7}) == -INFINITY);
+        assert_true(trial_evaluate(trial, (double[]){-1, -1, 0.4, 0.9, 0.7, 0.7, 0.7, 0.7}) == -INFINITY);
+        assert_int_equal(trial->outcome, OUTCOME_EVALUATED);
+    }
+}
+
+static void discrete_densities_match_gsl(G_GNUC_UNUSED void **state)
+{
+    Random random = random_stream(2, 0);
+    for (size_t c = 0; c < G_N_ELEMENTS(discrete); c++) {
+        trial_use_instruction_set(c);
+        const Case *law = &discrete[c];
+        g_autoptr(Trial) trial =
+            open_truncations("[data]\nlow = 2\nhigh = 6\nx = [3, 3, 3, 3]\ny = [0, 1, 9]", law->call);
+        g_autoptr(Trial) ends =
+            trial_open("[data]\ny = [0, 1, 9]\n[params]\na = flat()\nb = flat()\n[likelihood]\ny = %s)", law->call);
+        for (int repeat = 0; repeat < 40; repeat++) {
+            const double a = between(&random, 0.2, 2.5), b = between(&random, 0.5, 2.5);
+            trial_check_gradient(trial, (double[]){a, b});
+            check_truncations(trial, law->pdf(3, a, b), law->cdf(1, a, b), law->cdf(6, a, b));
+            trial_check_gradient(ends, (double[]){a, b});
+            assert_near(ends->point->log_likelihood, log(law->pdf(0, a, b) * law->pdf(1, a, b) * law->pdf(9, a, b)),
+                        1e-11);
+        }
+    }
+}
+
+static void bernoulli_is_right_in_its_tails(G_GNUC_UNUSED void **state)
+{
+    trial_use_instruction_set(0);
+    g_autoptr(Trial) trial =
+        trial_open("[data]\ny = [1, 1, 0]\n[params]\na = flat()\np = flat()\n[likelihood]\n"
+                   "y = bernoulli_logit(a)\ny * 1 = bernoulli(inv_logit(a))\ny + 0 = bernoulli(p)");
+    trial_check_gradient(trial, (double[]){0, 0.3});
+    assert_near(trial_column(trial, "log_likelihood_y"), -3 * M_LN2, 1e-15);
+    assert_near(trial_column(trial, "log_likelihood_y_0"), log(0.3 * 0.3 * 0.7), 1e-15);
+    trial_check_gradient(trial, (double[]){-2000, 0.3});
+    assert_near(trial_column(trial, "log_likelihood_y"), -4000, 0);
+    assert_near(trial_column(trial, "log_likelihood_y_1"), -4000, 0);
+    assert_true(trial_evaluate(trial, (double[]){0, 1.1}) == -INFINITY);
+}
+
+/* Each has a known limit, which the textbook formula misses by cancellation or underflow. */
+static void extreme_arguments_keep_their_digits(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(Trial) trial = trial_open(
+        "[data]\nn = 7\nm = 1e8\n[params]\nbig = flat()\nx = flat()\nfar = flat()\n[likelihood]\n"
+        "x = student_t(big, 0, 1)\nn = neg_binomial(x, big)\n1e7 + x = gamma(1e14, 1e7)\n0.5 + x / 2e7 = beta(big / "
+        "2e4, big / 2e4)\n"
+        "far + x = normal(0, 1, lower=far)\n10 * far + x = gamma(1, 1, lower=10 * far)\nm = poisson(m + x * 1e4)\n");
+    const double x = 1.25, far = 300, normal = log(gsl_ran_ugaussian_pdf(x));
+    trial_evaluate(trial, (double[]){1e18, x, far});
+    assert_near(trial_column(trial, "log_likelihood_x"), normal, 1e-13);
+    assert_near(trial_column(trial, "log_likelihood_n"), log(gsl_ran_poisson_pdf(7, x)), 1e-12);
+    assert_near(trial_column(trial, "log_likelihood_1e7_x"), normal, 1e-6);
+    assert_near(trial_column(trial, "log_likelihood_0_5_x_2e7"), normal + log(2e7), 1e-6);
+    assert_near(trial_column(trial, "log_likelihood_far_x"),
+                -0.5 * square(far + x) - 0.5 * log(2 * M_PI) - gsl_sf_log_erfc(far / M_SQRT2) + M_LN2, 1e-9);
+    assert_near(trial_column(trial, "log_likelihood_10_far_x"), -x, 1e-11);
+    assert_near(trial_column(trial, "log_likelihood_m"), normal - log(1e4), 1e-3);
+}
+
+static double reference_multi_normal(const double *residual, double *covariance, size_t dim)
+{
+    gsl_matrix_view factor = gsl_matrix_view_array(covariance, dim, dim);
+    g_autofree double *zeros = dense_new(2 * dim);
+    gsl_vector_const_view x = gsl_vector_const_view_array(residual, dim);
+    gsl_vector_view mean = gsl_vector_view_array(zeros, dim), work = gsl_vector_view_array(zeros + dim, dim);
+    assert_true(dense_cholesky(covariance, dim));
+    double log_density;
+    gsl_ran_multivariate_gaussian_log_pdf(&x.vector, &mean.vector, &factor.matrix, &log_density, &work.vector);
+    return log_density;
+}
+
+static void multi_normal_takes_fixed_and_varying_covariances(G_GNUC_UNUSED void **state)
+{
+    enum { DIM = 11 };
+    g_autoptr(GString) distances = g_string_new(NULL);
+    for (int i = 0; i < DIM * DIM; i++)
+        g_string_append_printf(distances, "%d%c", abs(i / DIM - i % DIM), i % DIM == DIM - 1 ? '\n' : ' ');
+    trial_file("distances.txt", distances->str);
+    g_autoptr(Trial) trial =
+        trial_open("[data]\nd = matrix(distances.txt)\n[params]\ns = flat()\nr = flat()\nx[%d] = flat()\n[likelihood]\n"
+                   "x = multi_normal(r, s * exp(-d))\nx + 0 = multi_normal(0, exp(-d / r) + diagonal(s + 0 * x))\n",
+                   DIM);
+    double theta[DIM + 2] = {0.7, 1.9}, residual[DIM], fixed[DIM * DIM], varying[DIM * DIM];
+    Random random = random_stream(3, 0);
+    random_normals(&random, theta + 2, DIM);
+    for (int i = 0; i < DIM * DIM; i++) {
+        const int distance = abs(i / DIM - i % DIM);
+        residual[i % DIM] = theta[2 + i % DIM] - theta[1];
+        fixed[i] = theta[0] * exp(-distance);
+        varying[i] = exp(-distance / theta[1]) + (distance ? 0 : theta[0]);
+    }
+    trial_check_gradient(trial, theta);
+    assert_near(trial_column(trial, "log_likelihood_x"), reference_multi_normal(residual, fixed, DIM), 1e-12);
+    assert_near(trial_column(trial, "log_likelihood_x_0"), reference_multi_normal(theta + 2, varying, DIM), 1e-12);
+    theta[0] = -5;
+    assert_true(trial_evaluate(trial, theta) == -INFINITY);
+    assert_int_equal(trial->outcome, OUTCOME_EVALUATED);
+}
+
+/* The narrow truncation is drawn mostly by inversion, and the wide one by rejection. */
+static void draws_follow_the_prior(G_GNUC_UNUSED void **state)
+{
+    enum { COUNT = G_N_ELEMENTS(continuous), DRAWS = 1500 };
+    const double a = 0.8, b = 1.7, lowers[] = {0.1, 0.6}, uppers[] = {0.95, 0.602};
+    g_autoptr(GString) text = g_string_new("[data]\na = 0.8\nb = 1.7\n[likelihood]\nlog_density = 0\n[params]\n");
+    for (size_t c = 0; c < COUNT; c++)
+        g_string_append_printf(text, "x%zu[2] = %s, lower=[0.1, 0.6], upper=[0.95, 0.602])\n", c, continuous[c].call);
+    g_autoptr(Trial) trial = trial_open("%s", text->str);
+    g_autofree double *draws = dense_new((size_t)DRAWS * 2 * COUNT);
+    Random random = random_stream(4, 0);
+    for (size_t d = 0; d < DRAWS; d++)
+        target_draw_prior(trial->target, &random, draws + d * 2 * COUNT);
+    for (size_t k = 0; k < (size_t)2 * COUNT; k++) {
+        Reference *cdf = continuous[k / 2].cdf;
+        const double first = cdf(lowers[k % 2], a, b), mass = cdf(uppers[k % 2], a, b) - first;
+        gsl_sort(draws + k, (size_t)2 * COUNT, DRAWS);
+        /* Kolmogorov's limit at 3e-5. */
+        for (size_t d = 0; d < DRAWS; d++)
+            assert_near((cdf(draws[d * 2 * COUNT + k], a, b) - first) / mass, (d + 0.5) / DRAWS, 2.36 / sqrt(DRAWS));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(continuous_densities_match_gsl),
+        cmocka_unit_test(discrete_densities_match_gsl),
+        cmocka_unit_test(bernoulli_is_right_in_its_tails),
+        cmocka_unit_test(extreme_arguments_keep_their_digits),
+        cmocka_unit_test(multi_normal_takes_fixed_and_varying_covariances),
+        cmocka_unit_test(draws_follow_the_prior),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,205 @@
+/* The language: its grammar, labels, integrals, and accuracy where that is hard. */
+#include <float.h>
+
+#include "check.h"
+#include "numeric/dense.h"
+#include "trial.h"
+
+typedef struct {
+    const char *formula;
+    double expected; /* with a = 1; NaN if it must be NaN */
+} Example;
+
+/* Each as a derived quantity. */
+static void check_examples(const char *preamble, const Example *examples, size_t count, double tolerance)
+{
+    g_autoptr(GString) text = g_string_new(preamble);
+    g_string_append(text, "\n[likelihood]\nlog_density = 0\n[derived]\n");
+    for (size_t e = 0; e < count; e++)
+        g_string_append_printf(text, "d%zu = %s\n", e, examples[e].formula);
+    g_autoptr(Trial) trial = trial_open("%s", text->str);
+    trial_evaluate(trial, (double[]){1, 2, 3, 4});
+    for (size_t e = 0; e < count; e++) {
+        const double value = trial->row[trial->target->dim + e], expected = examples[e].expected;
+        if (isnan(expected) ? !isnan(value)
+                            : !(value == expected || fabs(value - expected) <= tolerance * fabs(expected)))
+            fail_msg("%s is %.17g, not %.17g", examples[e].formula, value, expected);
+    }
+}
+
+static void operators_bind_as_in_mathematics(G_GNUC_UNUSED void **state)
+{
+    const Example examples[] = {
+        {"-2^2", -4},
+        {"2^3^2", 512},
+        {"2**-a", 0.5},
+        {"8 / 4 / 2", 1},
+        {"1 - 2 - 3", -4},
+        {"1.0D+03 + .5", 1000.5},
+        {"3 \u2212 a \u00d7 2", 1},
+        {"0 < a < 0.5", 0},
+        {"2 > a >= 1", 1},
+        {"not a == 2 and 1 or 0", 1},
+        {"(-2 * a)^3", -8},
+        {"f(2)", 4},
+        {"later", 7},
+        {"beta * gamma", 6},
+        {"[[1, 2], [3, a]][2, 1]", 3},
+        {"sum(dot([[a, 2], [3, 4]], [1, a]))", 10},
+        {"log10(1000) == 3", 1},
+        {"min([3, a, 2])", 1},
+        {"dot([1, 2], [a, 3])", 7},
+        {"max(a, sqrt(-a))", NAN},
+        {"interp(2.5 * a, [3, 2, 0], [10, 20, 0])", 15},
+        {"interp(9 * a, [1, 2], [5, 6])", 6},
+        {"interp(2, [a, 3 * a], [0, 4])", 2},
+        {"interp(2, [3 * a, a], [0, 4])", NAN},
+        {"two_pi", 2 * M_PI},
+        {"\u03c3", 4},
+    };
+    check_examples("[data]\ntwo_pi = 2 * pi\n[params]\na = flat()\nbeta = flat()\ngamma = flat()\n\u03c3 = flat()\n"
+                   "[model]\nf(a) = a^2\nlater = last + a\nlast = 6",
+                   examples, G_N_ELEMENTS(examples), 1e-15);
+}
+
+static void labels_match_elements_to_rows(G_GNUC_UNUSED void **state)
+{
+    trial_file("houses.csv", "county,floor area (m2),zone\nScott,10,30\nAnoka,20,5\nScott,30,30\nSt Louis,40,5\n");
+    trial_file("counties.csv", "county,uranium\nScott,200\nSt Louis,300\nAnoka,100\n");
+    const Example examples[] = {
+        {"z[Anoka]", 1},
+        {"z[\"St Louis\"]", 3},
+        {"sum(level[houses.county] * floor_area_m2)", 3 * 10 + 2 * 20 + 3 * 30 + 4 * 40},
+        {"sum(`floor area (m2)`)", 100},
+        {"(z + uranium)[Scott]", 202},
+        {"uranium[houses.county][2]", 100},
+        {"sum(houses.county == \"Scott\")", 2},
+        {"fixed[30]", 8},
+        {"sum(fixed[zone])", 30},
+    };
+    const char *preamble = "[data]\nhouses = houses.csv\ncounties = counties.csv\n[params]\nz[houses.county] = flat()\n"
+                           "fixed[zone] = [7, 8]\n[model]\nlevel = 1 + z\n";
+    check_examples(preamble, examples, G_N_ELEMENTS(examples), 0);
+
+    g_autoptr(Trial) trial = trial_open(
+        "%s[derived]\ntwice = 2 * level\nzones = fixed\n[likelihood]\nuranium = normal(100 * z, 1)", preamble);
+    assert_near(trial_evaluate(trial, (double[]){1, 2, 3}), -1.5 * log(2 * M_PI), 1e-14);
+    assert_near(trial_column(trial, "twice[St Louis]"), 8, 0);
+    assert_near(trial_column(trial, "zones[5]"), 7, 0);
+}
+
+static void integrals_are_right_or_nan(G_GNUC_UNUSED void **state)
+{
+    const char *preamble =
+        "[data]\nends = [3, 0.5, 3, 0, 2]\n[params]\na = flat()\n[model]\n"
+        "smooth(x) = exp(a * x)\nwave(x) = sin(50 * a * x)^2\npeak(x) = 1 + 100 * exp(-((x - 0.37 * a) / 1e-4)^2)\n"
+        "line(x) = 1 + 1e-12 / (1e-12 + (x - 0.37 * a)^2) * 1e3\nstep(x) = x > 0.9991 * a\nwindow(x) = 1 + 1e3 * "
+        "(abs(x - 0.3 * a) < 1e-4)\n"
+        "kink(x) = abs(x - a / 3)\nroot(x) = a / sqrt(x)\nlogarithm(x) = log(a * x)\nplanck(x) = x^3 / expm1(a * "
+        "x)\npole(x) = a / x\n"
+        "bell(x) = exp(-a * x^2)\ninner(y, x) = a * x * y\nouter(x) = integral(inner, 0, x, x)\ntable(x) = interp(x, "
+        "[0, 0.4, 0.401, 0.402, 1], [0, 0, 1, 0, 0]) * a\n"
+        "knots(x) = interp(x, [0, 1, 2], [a, 3 * a, a])\nseries(x) = sum([1, a] * x^[1, 2])\nlevel(x) = a\nwild(x) = "
+        "sin(a / x^3)\n";
+    const Example examples[] = {
+        {"integral(smooth, 0, 20)", expm1(20)},
+        {"integral(smooth, 2, a)", M_E - exp(2)},
+        {"integral(wave, 0, pi)", M_PI_2},
+        {"integral(peak, 0, 1)", 1 + 0.01 * sqrt(M_PI)},
+        {"integral(line, 0, 1)", 1 + 1e-3 * (atan(0.63e6) + atan(0.37e6))},
+        {"integral(step, 0, 1)", 0.0009},
+        {"integral(window, 0, 1)", 1.2},
+        {"integral(kink, 0, 1)", 5.0 / 18},
+        {"integral(root, 0, 4)", 4},
+        {"integral(logarithm, 0, 1)", -1},
+        {"integral(planck, 0, inf)", pow(M_PI, 4) / 15},
+        {"integral(bell, -inf, inf)", sqrt(M_PI)},
+        {"integral(bell, -1000, 3000)", sqrt(M_PI)},
+        {"integral(outer, 0, 2)", 2},
+        {"integral(table, 0, 1)", 0.001},
+        {"integral(knots, 0, 2)", 4},
+        {"integral(series, 0, 3)", 13.5},
+        {"integral(level, 1, 4)", 3},
+        {"integral(sin, 0, pi)", 2},
+        {"integral(root, 0, 0)", 0},
+        {"integral(smooth, 0, ends)[5]", expm1(2)},
+        {"integral(smooth, ends, 4)[2]", exp(4) - exp(0.5)},
+        {"integral(smooth, 1, ends)[4]", 1 - M_E},
+        {"integral(pole, 0, 1)", NAN},
+        {"integral(pole, 1, inf)", NAN},
+        {"integral(wild, 0, 1)", NAN},
+    };
+    check_examples(preamble, examples, G_N_ELEMENTS(examples), 1e-8);
+    g_autoptr(Trial) trial = trial_open("%s[likelihood]\nlog_density = ends * integral(smooth, 0, ends) + "
+                                        "integral(outer, 0, a) + integral(knots, 0, 2)",
+                                        preamble);
+    trial_check_gradient(trial, (double[]){0.8});
+}
+
+static void elementary_functions_are_accurate_everywhere(G_GNUC_UNUSED void **state)
+{
+    const double special[] = {0, -1, 1, -2, DBL_MIN / 8, DBL_MAX, -DBL_MAX, 709.7, 709.8, -745, -750, 1e-300};
+    for (size_t turn = 0; turn < 3; turn++) {
+        trial_use_instruction_set(turn);
+        g_autoptr(Trial) trial = trial_open(
+            "[params]\nx = flat()\n[likelihood]\nlog_density = 0\n[derived]\ne = exp(x)\nl = log(x)\np = log1p(x)");
+        Random random = random_stream(1, turn);
+        for (size_t i = 0; i < 20000; i++) {
+            const double x = i < G_N_ELEMENTS(special)
+                                 ? special[i]
+                                 : random_normal(&random) * exp((i % 2 ? 2 : 60) * random_normal(&random));
+            trial_evaluate(trial, &x);
+            const double expected[] = {exp(x), log(x), log1p(x)};
+            for (size_t f = 0; f < 3; f++)
+                if (!isnan(expected[f]) || !isnan(trial->row[1 + f]))
+                    assert_near(trial->row[1 + f], expected[f],
+                                isinf(expected[f]) ? 0 : 3 * DBL_EPSILON * fabs(expected[f]) + DBL_TRUE_MIN);
+        }
+    }
+    trial_use_instruction_set(0);
+}
+
+/* Data near 1e7 with a spread of 0.1, through sufficient statistics, and through products of many rows. */
+static void long_sums_keep_their_digits(G_GNUC_UNUSED void **state)
+{
+    enum { ROWS = 5000 };
+    const double theta[] = {1e7, 0.5, 0.1, 0.2, -0.1, 0.3, 0.08, 0.11, 0.13}, *z = theta + 3, *widths = z + 3;
+    g_autoptr(GString) table = g_string_new("x,g,y\n");
+    Random random = random_stream(2, 0);
+    long double squares = 0, grouped = 0, logs = 0, tiny = 0, huge = 0;
+    for (int i = 0; i < ROWS; i++) {
+        const double x = 2000 + random_normal(&random), y = 1e7 + 0.5 * x + z[i % 3] + 0.1 * random_normal(&random);
+        g_string_append_printf(table, "%.17g,%d,%.17g\n", x, i % 3, y);
+        const long double residual = (long double)y - 1e7 - 0.5 * x - z[i % 3];
+        squares += residual * residual / 0.01 + logl(2 * M_PI * 0.01);
+        grouped += residual * residual / square(widths[i % 3]) + logl(2 * M_PI * square(widths[i % 3]));
+        logs += logl(y + 0.5);
+        tiny += log1pl(exp(-x / 40 - 0.5));
+        huge += log1pl(exp(x / 40 - 0.5));
+    }
+    trial_file("offset.csv", table->str);
+    g_autoptr(Trial) trial = trial_open(
+        "[data]\nt = offset.csv\n[params]\na = flat()\nb = flat()\ns = flat()\nz[g] = flat()\nw[g] = flat()\n"
+        "[likelihood]\ny = normal(a + b * x + z[g], s)\ny - a = normal(b * x + z[g], w[g])\n[derived]\n"
+        "logs = sum(log(y + b))\ntiny = sum(log1p(exp(-x / 40 - b)))\nhuge = sum(log1p(exp(x / 40 - b)))");
+    trial_evaluate(trial, theta);
+    assert_true(trial->target->operations < ROWS);
+    /* A residual is known to about 1e-9, which is 1e-8 of its spread. */
+    assert_near(trial_column(trial, "log_likelihood_y"), (double)(-squares / 2), 1e-8 * ROWS);
+    assert_near(trial_column(trial, "log_likelihood_y_a"), (double)(-grouped / 2), 1e-8 * ROWS);
+    assert_near(trial_column(trial, "logs") / (double)logs, 1, 1e-14);
+    assert_near(trial_column(trial, "tiny") / (double)tiny, 1, 1e-13);
+    assert_near(trial_column(trial, "huge") / (double)huge, 1, 1e-14);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(operators_bind_as_in_mathematics),
+        cmocka_unit_test(labels_match_elements_to_rows),
+        cmocka_unit_test(integrals_are_right_or_nan),
+        cmocka_unit_test(elementary_functions_are_accurate_everywhere),
+        cmocka_unit_test(long_sums_keep_their_digits),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
