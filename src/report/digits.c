@@ -6,6 +6,8 @@
 /* Between these places plain decimals are easier to read than powers of ten. */
 enum { SMALLEST_PLAIN_PLACE = -4, LARGEST_PLAIN_PLACE = 7 };
 
+enum { MOST_EXTRA_PLACES = 4 };
+
 static int leading_place(double value)
 {
     return (int)floor(log10(fabs(value)));
@@ -19,7 +21,7 @@ Digits digits_for(double value, double uncertainty)
     /* 0.0996 rounds to 0.10, which has its two digits a place higher. */
     const int last = MAX(leading_place(uncertainty / 0.995) - 1, first - DBL_DIG);
     const bool plain = first >= SMALLEST_PLAIN_PLACE && (first <= LARGEST_PLAIN_PLACE || last <= 0);
-    return (Digits){.last_place = last, .exponent = plain ? 0 : first};
+    return (Digits){.first_place = first, .last_place = last, .exponent = plain ? 0 : first};
 }
 
 Digits digits_of_estimate(const Estimate *estimate)
@@ -47,6 +49,10 @@ char *digits_format_mantissa(Digits digits, double value)
 
 char *digits_format(Digits digits, double value)
 {
+    /* Heavy tails can put a mean or an interval's end far beyond the scale of the median. */
+    const double magnitude = fabs(value);
+    if (!digits.exact && isfinite(value) && magnitude > pow(10, digits.first_place + MOST_EXTRA_PLACES + 1))
+        digits = digits_for(value, magnitude / 10);
     g_autofree char *mantissa = digits_format_mantissa(digits, value);
     return digits.exponent && isfinite(value) ? g_strdup_printf("%se%d", mantissa, digits.exponent)
                                               : g_steal_pointer(&mantissa);

@@ -5,9 +5,9 @@
 
 /* How to print the values of one quantity. */
 typedef struct {
-    int last_place; /* the power of ten of the last digit */
-    int exponent;   /* the power of ten that is written after the digits; 0 for none */
-    bool exact;     /* there is no uncertainty to follow */
+    int first_place, last_place; /* the powers of ten of a typical value's first and last digit */
+    int exponent;                /* the power of ten that is written after the digits; 0 for none */
+    bool exact;                  /* there is no uncertainty to follow */
 } Digits;
 
 /* Two digits of the uncertainty. */
