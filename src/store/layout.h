@@ -57,7 +57,7 @@ typedef struct {
     size_t value_bytes;
 } Series;
 
-Series layout_series(const Layout *layout, DrawKind kind, size_t variable, Part part);
+Series layout_series(const Layout *layout, DrawKind kind, size_t index, Part part);
 uint64_t layout_overhang_bytes(const Layout *layout, DrawKind kind);
 
 /* Some elements of one variable at evenly spaced draws of one chain. */

@@ -190,7 +190,7 @@ static bool check_format(Handle root, const char *path, GError **error)
 {
     const htri_t present = H5Aexists(root, FORMAT_ATTRIBUTE);
     if (present == 0)
-        return fail_input(error, "%s is not a run of mcmc-mpi: it is some other HDF5 file", path);
+        return fail_input(error, "%s is not an mcmc-mpi run: it is some other HDF5 file", path);
     g_auto(Handle) attribute = H5Aopen(root, FORMAT_ATTRIBUTE, H5P_DEFAULT);
     g_auto(Handle) space = H5Aget_space(attribute);
     int version = 0;
@@ -242,7 +242,7 @@ static bool locate_all(const File *file, Handle restart, Layout *layout, GError 
 bool skeleton_read(File *file, RunHeader *header, Layout *layout, GError **error)
 {
     g_auto(Quiet) quiet = hdf_quiet();
-    g_auto(Handle) root = hdf_open(file->name, "a run of mcmc-mpi", error);
+    g_auto(Handle) root = hdf_open(file->name, "an mcmc-mpi run", error);
     if (root < 0 || !check_format(root, file->name, error))
         return false;
     /* Not by name, which may mean a newer file by now. */

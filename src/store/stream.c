@@ -1,6 +1,10 @@
 #include "store/stream.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "store/hdf.h"
 
@@ -61,10 +65,27 @@ Stream *stream_open(MPI_Comm comm, const char *path, const char *name, const Sch
     return stream;
 }
 
-/* Closing rewrites the superblock as it was, so it does not matter if that fails. */
-void stream_close(Stream *stream)
+/* On closing, one rank rewrites HDF5's superblock as it was, and if that write fails the others wait for ever. So
+ * MPI-IO's descriptors of the file first get a stand-in, in memory and of the same size. */
+static void detach_descriptors(const File *own)
+{
+    struct stat ours, other;
+    g_auto(File) stand_in = {memfd_create("closing", MFD_CLOEXEC), own->name};
+    if (fstat(own->descriptor, &ours) != 0 || ftruncate(stand_in.descriptor, ours.st_size) != 0)
+        return;
+    g_autoptr(GDir) listing = g_dir_open("/proc/self/fd", 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        const int descriptor = (int)g_ascii_strtoll(name, NULL, 10);
+        if (descriptor != own->descriptor && fstat(descriptor, &other) == 0 && other.st_dev == ours.st_dev &&
+            other.st_ino == ours.st_ino && (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY)
+            dup3(stand_in.descriptor, descriptor, O_CLOEXEC);
+    }
+}
+
+void stream_close(Stream *stream, const File *own)
 {
     g_auto(Quiet) quiet = hdf_quiet();
+    detach_descriptors(own);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
         for (size_t v = 0; v < stream->schema->variable_count; v++) {
             if (stream->targets[kind][v].dataset) {

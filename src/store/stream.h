@@ -11,8 +11,8 @@ typedef struct Stream Stream;
  * messages. */
 Stream *stream_open(MPI_Comm comm, const char *path, const char *name, const Schema *schema, GError **error);
 
-/* Collective. */
-void stream_close(Stream *stream);
+/* Collective. Writes nothing. `own` is the caller's descriptor of the same file, which stays open. */
+void stream_close(Stream *stream, const File *own);
 
 bool stream_put(Stream *stream, DrawKind kind, int chain, int64_t first, int64_t count, const double *rows,
                 GError **error);

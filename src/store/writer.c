@@ -49,9 +49,16 @@ Writer *writer_new(const Team *team, MPI_Comm comm, const char *path, const RunH
     return writer;
 }
 
+static void end_stream(Version *version)
+{
+    if (version->stream)
+        stream_close(version->stream, &version->file);
+    version->stream = NULL;
+}
+
 static void version_close(Version *version)
 {
-    g_clear_pointer(&version->stream, stream_close);
+    end_stream(version);
     layout_clear(&version->layout);
     file_close(&version->file);
 }
@@ -280,7 +287,7 @@ static bool install_version(Writer *writer, const char *partial, Version *next, 
         if (!agree(writer, error))
             return false;
     }
-    g_clear_pointer(&writer->current.stream, stream_close);
+    end_stream(&writer->current);
     if (leads(writer))
         partial_install(&next->file, partial, writer->path, error);
     return agree(writer, error);
@@ -298,7 +305,7 @@ static bool replace(Writer *writer, const Plan *plan, GError **error)
     if (!share_version(writer, &next, &partial, O_RDWR, error) || !fill_version(writer, plan, &next, error) ||
         !install_version(writer, partial, &next, error)) {
         version_close(&next);
-        if (leads(writer))
+        if (leads(writer) && partial)
             unlink(partial);
         return false;
     }
