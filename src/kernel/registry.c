@@ -1,8 +1,9 @@
+#include "kernel/fitted.h"
 #include "kernel/metropolis.h"
 #include "kernel/nuts.h"
 #include "kernel/probe.h"
 
-static const KernelType *const TYPES[] = {&kernel_probe, &kernel_metropolis, &kernel_nuts};
+static const KernelType *const TYPES[] = {&kernel_probe, &kernel_metropolis, &kernel_fitted, &kernel_nuts};
 
 Kernel *kernel_open(const char *name, Target *target, GBytes *tuning)
 {

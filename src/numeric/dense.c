@@ -119,6 +119,44 @@ void dense_multiply_transposed(const double *a, const double *b, size_t rows, si
     multiply((Product){a, b, 1, rows, inner, columns, out}, rows);
 }
 
+/* A panel is PANEL columns of a matrix, row after row, so that the inner loop reads memory in order. */
+enum { PANEL = 3 * WIDTH };
+
+__attribute__((always_inline)) static inline void add_panel_product(const double *left, const double *right,
+                                                                    size_t inner, double tile[WIDTH][PANEL])
+{
+    Vector sums[WIDTH][PANEL / WIDTH] = {{{0}}};
+    for (size_t k = 0; k < inner; k++)
+#pragma GCC unroll 8
+        for (int i = 0; i < WIDTH; i++)
+            for (int j = 0; j < PANEL / WIDTH; j++)
+                sums[i][j] += left[k * PANEL + i] * *(const Vector *)(right + k * PANEL + j * WIDTH);
+#pragma GCC unroll 8
+    for (int i = 0; i < WIDTH; i++)
+        for (int j = 0; j < PANEL / WIDTH; j++)
+            *(Vector *)(tile[i] + j * WIDTH) = sums[i][j];
+}
+
+VECTORISED void dense_add_gram(const double *a, size_t inner, size_t columns, double *sum)
+{
+    const size_t panel_count = (columns + PANEL - 1) / PANEL;
+    g_autofree double *memory = dense_new(panel_count * inner * PANEL + WIDTH);
+    double *panels = memory + (WIDTH - (size_t)memory / sizeof(double) % WIDTH);
+    for (size_t p = 0; p < panel_count; p++)
+        for (size_t k = 0; k < inner; k++)
+            memcpy(panels + (p * inner + k) * PANEL, a + k * columns + p * PANEL,
+                   MIN(PANEL, columns - p * PANEL) * sizeof *a);
+    for (size_t row = 0; row < columns; row += WIDTH)
+        for (size_t p = 0; p <= row / PANEL; p++) {
+            double tile[WIDTH][PANEL];
+            add_panel_product(panels + row / PANEL * inner * PANEL + row % PANEL, panels + p * inner * PANEL, inner,
+                              tile);
+            for (size_t i = 0; i < MIN(WIDTH, columns - row); i++)
+                for (size_t j = 0; j < MIN(PANEL, columns - p * PANEL); j++)
+                    sum[(row + i) * columns + p * PANEL + j] += tile[i][j];
+        }
+}
+
 void dense_apply_transposed(const double *matrix, const double *vector, size_t rows, size_t columns, double *out)
 {
     dense_multiply(vector, matrix, 1, rows, columns, out);

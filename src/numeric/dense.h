@@ -40,6 +40,9 @@ void dense_multiply(const double *a, const double *b, size_t rows, size_t inner,
 void dense_multiply_transposed(const double *a, const double *b, size_t rows, size_t inner, size_t columns,
                                double *out);
 
+/* Adds transpose(a) * a to the lower triangle of `sum`, and rubbish to the upper. `a` is `inner` by `columns`. */
+void dense_add_gram(const double *a, size_t inner, size_t columns, double *sum);
+
 /* outer * middle * transpose(outer), all square, to be freed with g_free. */
 double *dense_sandwich(const double *outer, const double *middle, size_t dim);
 

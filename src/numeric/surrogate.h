@@ -1,0 +1,59 @@
+/* A cheap stand-in for a log likelihood, in the shape that most likelihoods have: a sum of squared residuals.
+ *
+ *     u = whitened x, with a 1 appended        h = gate(G u) * (H u), element by element
+ *     r = A u + V h                            value = b u + w h - |r|^2 / 2
+ *
+ * Without units h it is a quadratic. Each unit is a linear term whose size varies smoothly along one direction, which
+ * is how a scale parameter or a bend enters a model. */
+#pragma once
+
+#include "base/pack.h"
+
+typedef struct {
+    size_t dim, units;
+    double *origin;
+    double *whitener; /* u = (x - origin) * whitener; upper triangular */
+    double *input;    /* dim + 1 rows, with columns for A (dim), b (1), then G and H in turn for each unit */
+    double *output;   /* for each unit, its column of V and its w */
+    double *wall;     /* a row on u: where it is negative, the likelihood is -infinity. NULL if none is known */
+} Surrogate;
+
+static inline size_t surrogate_features(const Surrogate *surrogate)
+{
+    return surrogate->dim + 1 + 2 * surrogate->units;
+}
+
+/* The quadratic of a normal density with this mean and Cholesky factor, and this value at the mean. */
+Surrogate *surrogate_new(size_t dim, const double *mean, const double *factor, double peak);
+Surrogate *surrogate_copy(const Surrogate *surrogate);
+void surrogate_free(Surrogate *surrogate);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Surrogate, surrogate_free)
+
+/* `*surrogate` may be NULL. */
+void surrogate_pack(Surrogate **surrogate, size_t dim, Pack *pack);
+
+/* Rows of x to rows of u, each dim + 1 long. */
+void surrogate_whiten(const Surrogate *surrogate, const double *rows, size_t count, double *inputs);
+
+/* The intermediate results for some rows, which fitting needs too. */
+typedef struct {
+    double *features;  /* u * input */
+    double *hidden;    /* h */
+    double *residuals; /* r, then b u + w h */
+} Layers;
+
+/* Room for `count` rows. Free `features` with g_free. */
+Layers surrogate_layers(const Surrogate *surrogate, size_t count);
+void surrogate_forward(const Surrogate *surrogate, const double *inputs, size_t count, Layers layers, double *values);
+
+/* The gate is exp(asinh t) - 1: exponential near zero, yet never more than linear. */
+static inline double surrogate_gate(double t)
+{
+    return t + __builtin_sqrt(1 + t * t) - 1;
+}
+
+/* The values at rows of x, falling off beyond any wall. */
+void surrogate_values(const Surrogate *surrogate, const double *rows, size_t count, double *values);
+
+/* The logarithm of that fall, for a row of u. */
+double surrogate_log_wall(const Surrogate *surrogate, const double *input);
