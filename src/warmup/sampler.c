@@ -2,13 +2,14 @@
 
 #include <string.h>
 
+#include "warmup/fitted_method.h"
 #include "warmup/metropolis_method.h"
 #include "warmup/nuts_method.h"
 #include "warmup/starts.h"
 
 static const MethodType *const TYPES[] = {
     [METHOD_METROPOLIS] = &method_metropolis,
-    [METHOD_FITTED] = &method_metropolis,
+    [METHOD_FITTED] = &method_fitted,
     [METHOD_NUTS] = &method_nuts,
     [METHOD_TEMPERING] = &method_metropolis,
 };

@@ -1,0 +1,343 @@
+#include "warmup/fitted_method.h"
+
+#include <string.h>
+
+#include "kernel/metropolis.h"
+#include "numeric/dense.h"
+#include "numeric/pareto.h"
+#include "warmup/fitted_state.h"
+#include "warmup/metropolis_method.h"
+#include "warmup/window.h"
+
+enum {
+    MOST_PARAMETERS = 500, /* each step of the climb and the fit costs their cube */
+    MOST_NOTES = 10000,    /* in a round, over all chains */
+    MOST_ROUNDS = 24,
+    MOST_REWARMS = 4,
+};
+
+static Method *fitted_create(const MethodContext *context, GError **error)
+{
+    if (context->target->dim > MOST_PARAMETERS) {
+        fail_input(error,
+                   "method `fitted` takes at most %d parameters, and this model has %zu. Give the likelihood a "
+                   "gradient, for NUTS, or set method = metropolis.",
+                   MOST_PARAMETERS, context->target->dim);
+        return NULL;
+    }
+    FittedMethod *fitted = g_new0(FittedMethod, 1);
+    fitted->method = (Method){&method_fitted, context};
+    fitted->climb = climb_new(context, RANDOM_STREAM_LEADER - 101);
+    fitted->learner = learner_new(context);
+    fitted->modes = g_array_new(FALSE, FALSE, sizeof(double));
+    fitted->moves = (MoveSettings){{0.8, 0.15, 0.05}, 0.1, 1, metropolis_best_step(context->target->dim)};
+    fitted->progress.slowness = INFINITY;
+    return &fitted->method;
+}
+
+static void fitted_destroy(Method *method)
+{
+    FittedMethod *fitted = (FittedMethod *)method;
+    g_clear_pointer(&fitted->climb, climb_free);
+    g_clear_pointer(&fitted->walk, method_metropolis.destroy);
+    learner_free(fitted->learner);
+    g_array_unref(fitted->modes);
+    g_free(fitted);
+}
+
+static void start_walk(FittedMethod *fitted)
+{
+    fitted->walk_settings = *fitted->method.context->settings;
+    fitted->walk_settings.sampler.burn_in = UNSET;
+    fitted->walk_context = *fitted->method.context;
+    fitted->walk_context.settings = &fitted->walk_settings;
+    fitted->walk_context.hint = NULL;
+    fitted->walk = method_metropolis.create(&fitted->walk_context, NULL);
+    fitted->progress.stage = FITTED_WALKING;
+    fitted->progress.has_walked = true;
+}
+
+static void fitted_method_pack(Method *method, Pack *pack)
+{
+    FittedMethod *fitted = (FittedMethod *)method;
+    PACK(pack, fitted->progress);
+    PACK(pack, fitted->moves);
+    pack_array(pack, fitted->modes);
+    if (fitted->progress.stage == FITTED_CLIMBING) {
+        climb_pack(fitted->climb, pack);
+        return;
+    }
+    g_clear_pointer(&fitted->climb, climb_free);
+    learner_pack(fitted->learner, pack);
+    if (fitted->progress.stage == FITTED_WALKING) {
+        if (!fitted->walk)
+            start_walk(fitted);
+        method_metropolis.pack(fitted->walk, pack);
+    }
+}
+
+/* Tunes the mix of moves to what each achieved. */
+static void tune_moves(FittedMethod *fitted, const Harvest *harvest)
+{
+    const size_t dim = fitted->method.context->target->dim;
+    const MoveRecord *records = harvest->moves;
+    const Learner *learner = fitted->learner;
+    MoveSettings *moves = &fitted->moves;
+
+    /* A good surrogate promises more than the last round showed. */
+    const double acceptance =
+        fmax(records[MOVE_INDEPENDENT].acceptance, 1.5 / (1 + learner_expected_slowness(learner)));
+    const double independent = CLAMP(1.4 * acceptance, 0.06, 0.94);
+    const double walk_jump = records[MOVE_WALK].jump, local_jump = records[MOVE_LOCAL].jump;
+    const double walking =
+        CLAMP((square(walk_jump) + 1e-12) / (square(walk_jump) + square(local_jump) + 2e-12), 0.2, 0.85);
+    moves->shares[MOVE_INDEPENDENT] = independent;
+    moves->shares[MOVE_WALK] = (1 - independent) * walking;
+    moves->shares[MOVE_LOCAL] = (1 - independent) * (1 - walking);
+
+    const double weight = records[MOVE_WALK].tried / (records[MOVE_WALK].tried + 10),
+                 best = metropolis_best_acceptance(dim);
+    moves->walk_size *= pow(CLAMP((records[MOVE_WALK].acceptance + 0.02) / (best + 0.02), 0.1, 3), 0.6 * weight);
+    moves->walk_size = fmin(moves->walk_size, 2 * metropolis_best_step(dim));
+    moves->smallest_local = CLAMP(moves->walk_size / 3, 1e-4, 0.2);
+    const bool free_steps = proposal_has_surrogate(learner->proposal);
+    moves->local_steps = free_steps ? CLAMP(2 * (int64_t)learner->proposal->envelope, 8, 100) : 1;
+}
+
+static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const char *activity, int64_t steps)
+{
+    const MethodContext *context = fitted->method.context;
+    const size_t dim = context->target->dim;
+    Proposal *proposal = fitted->learner->proposal;
+    g_autofree double *mean = dense_new(dim);
+    g_autofree double *covariance = dense_new(dim * dim);
+    mixture_moments(proposal->mixture, 0, mean, covariance);
+    FastTuning fast = {0};
+    /* Fast moves help only where full moves are often refused. */
+    if (fitted->progress.slowness > 3)
+        fast_tuning_set(&fast, context->target, mean, covariance);
+    fitted->moves.most_notes = MAX(4, MOST_NOTES / context->chains);
+
+    Pack pack = pack_writer();
+    fitted_pack(proposal, &fitted->moves, &fast, &pack);
+    fast_tuning_clear(&fast);
+    round_set(round, kind, activity, &kernel_fitted, &pack);
+    round->steps = steps;
+    const int64_t notes = kind == ROUND_SAMPLING ? fitted->moves.most_notes : MIN(steps, fitted->moves.most_notes);
+    round->notes_per_round = notes * fitted_note_length(context->target);
+}
+
+static void plan_fit(FittedMethod *fitted, Round *round)
+{
+    const MethodContext *context = fitted->method.context;
+    FittedProgress *progress = &fitted->progress;
+    const double first = MAX(MAX(240, 20 * context->target->dim), learner_calls_wanted(context->target));
+    progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_NOTES) : first;
+    const int64_t steps = MAX(4, ceil(progress->round_calls / context->chains));
+    progress->stage = FITTED_FITTING;
+    progress->rounds++;
+    progress->fit_calls += steps * context->chains;
+    plan_round(fitted, round, ROUND_WARMUP, "fit", steps);
+}
+
+/* Chains that share a proposal can agree and all be wrong, so each begins again from its own far point. */
+static void disperse(FittedMethod *fitted, const Harvest *harvest, Walker *walkers)
+{
+    const MethodContext *context = fitted->method.context;
+    const Proposal *proposal = fitted->learner->proposal;
+    const size_t count = harvest->far_points->len, size = context->target->point_size;
+    g_autofree double *x = dense_new(context->target->dim);
+    for (int c = 0; count && c < context->chains; c++) {
+        double best = -INFINITY;
+        /* Of a few, the lowest that is not absurdly low, and in this chain's mode if any is. */
+        for (int attempt = 0; attempt < 2 + 2 * MIN(proposal->modes, 8); attempt++) {
+            const Point *point =
+                (const Point *)(harvest->far_points->data + random_below(&fitted->learner->random, count) * size);
+            const double height = point_log_density(point) + space_from_theta(proposal->space, point->theta, x);
+            Weighing weighing;
+            proposal_weigh(proposal, x, 1, &weighing);
+            const double score = harvest->floor - height + (weighing.mode == c % proposal->modes ? 1e6 : 0);
+            if (height > harvest->floor && score > best) {
+                best = score;
+                memcpy(walkers[c].point, point, size);
+            }
+        }
+    }
+}
+
+static void plan_burn_in(FittedMethod *fitted, const Harvest *harvest, Walker *walkers, Round *round)
+{
+    const int64_t given = fitted->method.context->settings->sampler.burn_in;
+    disperse(fitted, harvest, walkers);
+    fitted->progress.stage = FITTED_BURNING;
+    plan_round(fitted, round, ROUND_WARMUP, "burn-in",
+               given != UNSET ? given : ceil(3 + 5 * fitted->progress.slowness));
+}
+
+static bool check_proper(const FittedMethod *fitted, const Walker *walkers, GError **error)
+{
+    const size_t dim = fitted->method.context->target->dim;
+    g_autofree double *mean = dense_new(dim);
+    g_autofree double *covariance = dense_new(dim * dim);
+    mixture_moments(fitted->learner->proposal->mixture, 0, mean, covariance);
+    g_autofree double *widths = covariance_runaway_widths(covariance, dim);
+    return method_check_proper(fitted->method.context, walkers, widths, error);
+}
+
+static void refit(FittedMethod *fitted, const Harvest *harvest)
+{
+    const double effective = method_effective_draws(fitted->method.context);
+    learner_remember(fitted->learner, harvest);
+    learner_refit(fitted->learner, harvest, harvest->slowness * effective);
+    tune_moves(fitted, harvest);
+    /* The new proposal is untried, so its promise is believed only so far. */
+    const double expected = learner_expected_slowness(fitted->learner);
+    fitted->progress.slowness = CLAMP(expected, harvest->slowness / 3, harvest->slowness);
+    if (g_getenv("DEBUG_FIT"))
+        g_printerr("  round %d calls %.0f: acc %.2f %.2f %.2f jump %.2f %.3f %.3f tau %.1f k %.2f rise %.1f -> K %zu "
+                   "expected %.2f\n",
+                   fitted->progress.rounds, fitted->progress.fit_calls, harvest->moves[0].acceptance,
+                   harvest->moves[1].acceptance, harvest->moves[2].acceptance, harvest->moves[0].jump,
+                   harvest->moves[1].jump, harvest->moves[2].jump, harvest->slowness, harvest->pareto_shape,
+                   harvest->rise, fitted->learner->proposal->mixture->count, expected);
+}
+
+/* Whether another round is unlikely to pay for itself. */
+static bool is_fitted(const FittedMethod *fitted, const Harvest *harvest)
+{
+    const FittedProgress *progress = &fitted->progress;
+    const MethodContext *context = fitted->method.context;
+    const double best_possible = 1.25, share_saved_by_a_round = 0.4;
+    const double effective = method_effective_draws(context);
+    const double saving = share_saved_by_a_round * (progress->slowness - best_possible) * effective;
+    const bool settled = harvest->rise < 0.5 + 0.5 * sqrt(context->target->dim);
+    const bool spent = progress->fit_calls > 0.7 * progress->slowness * effective;
+    return progress->rounds >= MOST_ROUNDS || (settled && (spent || saving < 1.4 * progress->round_calls));
+}
+
+/* The chains are still climbing, or stuck: the climb has not found where the mass is. */
+static bool is_lost(const FittedMethod *fitted, const Harvest *harvest)
+{
+    const MoveRecord *moves = harvest->moves;
+    const bool stuck = moves[MOVE_LOCAL].acceptance + moves[MOVE_WALK].acceptance < 0.02;
+    const bool rising = harvest->rise > 2 + sqrt(fitted->method.context->target->dim);
+    return !fitted->progress.has_walked && (stuck || (rising && fitted->progress.rounds > 1));
+}
+
+static bool plan_walk(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+{
+    if (!method_metropolis.plan(fitted->walk, walkers, round, error))
+        return false;
+    if (round->kind != ROUND_SAMPLING)
+        return true;
+    round_clear(round);
+    fitted_seed_from_walk(fitted, walkers);
+    g_clear_pointer(&fitted->walk, method_metropolis.destroy);
+    fitted->progress.rounds = 0;
+    plan_fit(fitted, round);
+    return true;
+}
+
+static bool fall_back(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+{
+    start_walk(fitted);
+    return plan_walk(fitted, walkers, round, error);
+}
+
+static bool plan_climb(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+{
+    if (climb_plan(fitted->climb, walkers, round))
+        return true;
+    const bool trusted = fitted_seed_from_climb(fitted, walkers);
+    if (g_getenv("DEBUG_FIT")) {
+        g_printerr("  climb: scout %ld, all %ld, starts %zu, modes %u, dropped %zu trusted %d\n",
+                   fitted->climb->progress.scout_calls, fitted->climb->progress.calls, fitted->climb->progress.launched,
+                   fitted->climb->modes->len, fitted->climb->progress.dropped, trusted);
+        for (unsigned m = 0; m < MIN(5, fitted->climb->modes->len); m++) {
+            Climber *c = fitted->climb->modes->pdata[m];
+            g_printerr("    mode stage %d height %.2f mass %.2f steps %d surveys %d surprise %.1f\n", c->ascent.stage,
+                       c->ascent.height, climber_log_mass(c, &fitted->climb->terrain), c->ascent.steps,
+                       c->ascent.surveys, c->ascent.surprise);
+        }
+    }
+    fitted->progress.climb = fitted->climb->progress;
+    g_clear_pointer(&fitted->climb, climb_free);
+    if (!trusted)
+        return fall_back(fitted, walkers, round, error);
+    plan_fit(fitted, round);
+    return true;
+}
+
+static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+{
+    g_autoptr(Harvest) harvest = harvest_new(fitted->method.context, fitted->learner->proposal, walkers);
+    if (is_lost(fitted, harvest))
+        return fall_back(fitted, walkers, round, error);
+    refit(fitted, harvest);
+    if (!check_proper(fitted, walkers, error))
+        return false;
+    if (fitted->progress.stage == FITTED_FITTING && is_fitted(fitted, harvest))
+        plan_burn_in(fitted, harvest, walkers, round);
+    else
+        plan_fit(fitted, round);
+    return true;
+}
+
+static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **error)
+{
+    FittedMethod *fitted = (FittedMethod *)method;
+    switch (fitted->progress.stage) {
+    case FITTED_CLIMBING:
+        return plan_climb(fitted, walkers, round, error);
+    case FITTED_WALKING:
+        return plan_walk(fitted, walkers, round, error);
+    case FITTED_BURNING:
+        fitted->progress.stage = FITTED_SAMPLING;
+        fitted->progress.findings = (Findings){0};
+        plan_round(fitted, round, ROUND_SAMPLING, "sampling", ceil(fitted->progress.slowness));
+        return true;
+    default:
+        return plan_after_fit(fitted, walkers, round, error);
+    }
+}
+
+static Review fitted_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason)
+{
+    FittedMethod *fitted = (FittedMethod *)method;
+    FittedProgress *progress = &fitted->progress;
+    g_autoptr(Harvest) harvest = harvest_new(method->context, fitted->learner->proposal, walkers);
+    fitted_gather_findings(fitted, harvest, walkers);
+
+    /* A heavy tail counts only if it holds weight: the shape alone is blind to scale. */
+    const bool missed = harvest->pareto_shape > PARETO_SHAPE_LIMIT && progress->findings.largest_share > 0.03;
+    const double spent = (double)sampled->steps * method->context->chains,
+                 remaining = spent / sampled->progress - spent;
+    const double planned = progress->slowness * method_effective_draws(method->context);
+    const bool slow = !(remaining < 4 * planned) && harvest->slowness > 2 * progress->slowness;
+    const bool stalled = spent > 3 * (planned + progress->fit_calls) && !(sampled->progress > 0.3);
+    if (g_getenv("DEBUG_FIT"))
+        g_printerr("  review %.0f: acc %.2f tau %.1f k %.2f share %.3f ess %.0f rhat %.3f progress %.2f\n", spent,
+                   sampled->acceptance, harvest->slowness, harvest->pareto_shape, progress->findings.largest_share,
+                   sampled->ess, sampled->rhat, sampled->progress);
+    if ((slow || stalled || (missed && progress->rewarms < 2 && sampled->progress < 0.7)) &&
+        progress->rewarms < MOST_REWARMS) {
+        progress->rewarms++;
+        progress->fit_calls += spent;
+        progress->rounds = MIN(progress->rounds, MOST_ROUNDS - 2);
+        *reason = g_strdup(missed ? "The proposal has missed part of the posterior."
+                                  : "The chains mix more slowly than the fit promised.");
+        return REVIEW_REWARM;
+    }
+    const double longer = 3;
+    if (missed && !(sampled->progress >= longer)) {
+        *reason = g_strdup(
+            "The proposal's importance weights have a heavy tail, a sign of a region that it seldom reaches, so "
+            "the run must be three times as long as the stopping rule asks.");
+        return REVIEW_DOUBT;
+    }
+    return REVIEW_TRUST;
+}
+
+const MethodType method_fitted = {
+    "fitted", fitted_create, fitted_destroy, fitted_method_pack, fitted_plan, fitted_review, fitted_describe,
+};

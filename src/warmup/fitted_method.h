@@ -1,0 +1,6 @@
+/* The warm-up of `fitted`: climb to the modes, fit a proposal in growing rounds, freeze it, and keep watch. */
+#pragma once
+
+#include "warmup/method.h"
+
+extern const MethodType method_fitted;

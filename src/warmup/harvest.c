@@ -1,0 +1,152 @@
+#include "warmup/harvest.h"
+
+#include <gsl/gsl_sort.h>
+
+#include "numeric/dense.h"
+#include "numeric/pareto.h"
+
+typedef struct {
+    Harvest *harvest;
+    const Target *target;
+    const Space *space;
+    double *jumps; /* for each move, along each axis */
+    double *x, *from;
+    double heights[2], counts[2], squared_heights, highest;
+} Reading;
+
+static void read_note(Reading *reading, const FittedNote *note, bool late)
+{
+    Harvest *harvest = reading->harvest;
+    const size_t dim = reading->target->dim, move = (size_t)note->move;
+    const Point *state = fitted_note_state(note, reading->target), *proposed = fitted_note_proposed(note);
+    const double height = point_log_density(state) + space_from_theta(reading->space, state->theta, reading->from);
+    swarm_add(harvest->states, reading->from, late ? 1 : 0.25);
+    reading->heights[late] += height;
+    reading->counts[late]++;
+    reading->squared_heights += late * square(height - reading->highest);
+
+    harvest->moves[move].tried++;
+    harvest->moves[move].acceptance += note->acceptance;
+    if (!isfinite(proposed->log_prior))
+        return;
+    const double value = point_log_density(proposed) + space_from_theta(reading->space, proposed->theta, reading->x);
+    swarm_add(harvest->values, reading->x, value);
+    if (!isnan(note->log_weight))
+        swarm_add(harvest->proposals, reading->x, note->log_weight);
+    if (isfinite(note->log_weight))
+        g_array_append_vals(harvest->far_points, proposed, 1);
+    for (size_t i = 0; note->acceptance > 0 && i < dim; i++)
+        reading->jumps[move * dim + i] += note->acceptance * square(reading->x[i] - reading->from[i]);
+}
+
+static double *axis_variances(const Swarm *swarm)
+{
+    const size_t dim = swarm->dim, count = swarm_count(swarm);
+    double *variances = dense_new(dim);
+    for (size_t j = 0; j < dim; j++) {
+        double mean = 0;
+        for (size_t i = 0; i < count; i++)
+            mean += swarm_row(swarm, i)[j] / count;
+        for (size_t i = 0; i < count; i++)
+            variances[j] += square(swarm_row(swarm, i)[j] - mean) / count;
+    }
+    return variances;
+}
+
+/* Returns the slowness that the jumps imply, were the chain autoregressive. */
+static double summarise_jumps(const Reading *reading)
+{
+    Harvest *harvest = reading->harvest;
+    const size_t dim = reading->target->dim;
+    g_autofree double *variances = axis_variances(harvest->states);
+    double overall = 0;
+    for (int move = 0; move < MOVE_COUNT; move++) {
+        MoveRecord *record = &harvest->moves[move];
+        /* Between the mean and the worst axis, since the worst of many is mostly noise in a short round. */
+        double mean = 0, worst = INFINITY;
+        for (size_t i = 0; i < dim; i++) {
+            const double jump = variances[i] > 0 ? reading->jumps[move * dim + i] / variances[i] : 0;
+            mean += jump / dim;
+            worst = fmin(worst, jump);
+        }
+        overall += sqrt(mean * worst) / swarm_count(harvest->states);
+        record->jump = sqrt(mean * worst) / fmax(record->tried, 1);
+        record->acceptance /= fmax(record->tried, 1);
+    }
+    return CLAMP(4 / overall - 1, 1, 1e4);
+}
+
+/* An independence sampler stays at a point for 1 / a steps, where a is the chance of leaving it. */
+static double sticking_time(const double *log_weights, size_t count)
+{
+    const double log_total = log_sum_exp(log_weights, count);
+    g_autofree double *weights = dense_new(count + 1);
+    for (size_t i = 0; i < count; i++)
+        weights[i] = exp(log_weights[i] - log_total);
+    gsl_sort(weights, 1, count);
+    double lighter = 0, time = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (weights[i] > 0)
+            time += weights[i] * (2 * count / (lighter / weights[i] + (count - i)) - 1);
+        lighter += weights[i];
+    }
+    return time > 0 ? time : INFINITY;
+}
+
+static void summarise(const Reading *reading)
+{
+    Harvest *harvest = reading->harvest;
+    const size_t count = swarm_count(harvest->proposals);
+    const double *log_weights = swarm_weights(harvest->proposals);
+    const double by_jumps = summarise_jumps(reading);
+    const double by_weights = sticking_time(log_weights, count) * swarm_count(harvest->states) / count;
+    /* Jumps overlook the long stays at rare points, and weights overlook the other moves. */
+    harvest->slowness = isnan(by_weights) ? by_jumps : CLAMP(by_weights, by_jumps, 3 * by_jumps);
+    harvest->pareto_shape = pareto_shape(log_weights, count);
+    double largest = -INFINITY;
+    for (size_t i = 0; i < count; i++)
+        largest = fmax(largest, log_weights[i]);
+    harvest->largest_share = exp(largest - log_sum_exp(log_weights, count));
+    harvest->log_mean_weight = swarm_from_log_weights(harvest->proposals);
+
+    const double share = 1 / harvest->slowness;
+    for (size_t i = 0; i < swarm_count(harvest->states); i++)
+        swarm_weights(harvest->states)[i] *= share;
+
+    const double mean = reading->heights[1] / reading->counts[1], dim = reading->target->dim;
+    const double variance = reading->squared_heights / reading->counts[1] - square(mean - reading->highest);
+    harvest->floor = mean - 2 - 3 * sqrt(fmax(variance, dim / 2));
+    harvest->rise = mean - reading->heights[0] / reading->counts[0];
+}
+
+Harvest *harvest_new(const MethodContext *context, const Proposal *proposal, const Walker *walkers)
+{
+    const Target *target = context->target;
+    const size_t dim = target->dim, length = fitted_note_length(target);
+    Harvest *harvest = g_new0(Harvest, 1);
+    harvest->proposals = swarm_new(dim);
+    harvest->states = swarm_new(dim);
+    harvest->values = swarm_new(dim);
+    harvest->far_points = g_array_new(FALSE, FALSE, target->point_size);
+
+    g_autofree double *work = dense_new((MOVE_COUNT + 2) * dim);
+    Reading reading = {harvest, target, proposal->space, work + 2 * dim, work, work + dim};
+    reading.highest = point_log_density(walkers[0].point);
+    for (int c = 0; c < context->chains; c++) {
+        const size_t count = walkers[c].notes->len / length;
+        for (size_t n = 0; n < count; n++)
+            read_note(&reading, (const FittedNote *)&g_array_index(walkers[c].notes, double, n *length),
+                      2 * n + 1 >= count);
+    }
+    summarise(&reading);
+    return harvest;
+}
+
+void harvest_free(Harvest *harvest)
+{
+    swarm_free(harvest->proposals);
+    swarm_free(harvest->states);
+    swarm_free(harvest->values);
+    g_array_unref(harvest->far_points);
+    g_free(harvest);
+}

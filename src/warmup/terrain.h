@@ -1,0 +1,40 @@
+/* The surface that a climb works on: the log density in SPACE_BOXED, which takes calls, plus a barrier at the walls of
+ * the box, which does not. Its summits are those of the density in unbounded coordinates, yet straight ridges stay
+ * straight. */
+#pragma once
+
+#include "model/space.h"
+
+typedef struct {
+    Space *space;
+    double prior_weight;  /* 0 to climb the likelihood alone */
+    double volume_weight; /* on the Jacobian and the barrier: 1 to find mass, and tiny to find the highest point */
+    double tolerance;     /* a climb ends when it expects to gain less than this */
+} Terrain;
+
+/* The height without the barrier. Fills `x` unless that is NULL. */
+double terrain_height(const Terrain *terrain, const Point *point, double *x);
+
+/* -INFINITY outside the box. */
+double terrain_barrier(const Terrain *terrain, const double *x);
+
+/* Adds the barrier's gradient, and its curvature to a matrix's diagonal. Either may be NULL. */
+void terrain_add_barrier(const Terrain *terrain, const double *x, double *gradient, double *curvature);
+
+/* How many times `direction` takes x to a wall, going forwards, or going either way. */
+double terrain_room(const Terrain *terrain, const double *x, const double *direction, bool either_way);
+
+/* a - b, the short way round for periodic parameters. */
+void terrain_difference(const Terrain *terrain, const double *a, const double *b, double *difference);
+
+/* Appends the parameters at x + size * direction to `thetas`. */
+void terrain_probe(const Terrain *terrain, const double *x, double size, const double *direction, GArray *thetas);
+
+/* The step to the top of the quadratic with this gradient and downward curvature, barrier included. Returns the gain
+ * that it promises. */
+double terrain_step(const Terrain *terrain, const double *x, const double *gradient, const double *curvature,
+                    double *step);
+
+/* Rows that are one standard deviation long and uncorrelated under `curvature` and the barrier, to be freed with
+ * g_free; NULL if those are not positive definite. Sets the logarithm of the volume that the rows span. */
+double *terrain_axes(const Terrain *terrain, const double *x, const double *curvature, double *log_volume);
