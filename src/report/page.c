@@ -33,6 +33,14 @@ G_GNUC_PRINTF(2, 3) static void add(const Page *page, const char *format, ...)
     g_string_append(page->out, valid);
 }
 
+/* Sentences put commands and settings between backticks. */
+static void add_prose(const Page *page, const char *text)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "`", -1);
+    for (size_t i = 0; parts[i]; i++)
+        add(page, i % 2 == 0 ? "%s" : parts[i + 1] ? "<code>%s</code>" : "`%s", parts[i]);
+}
+
 static void add_label(const Page *page, const char *latex)
 {
     g_autoptr(GArray) spans = label_parse(latex);
@@ -79,11 +87,19 @@ static void add_verdict(const Page *page)
     const Verdict *verdict = &page->diagnosis->verdict;
     add(page, "<section id=\"verdict\" class=\"%s\">\n<h2>%s</h2>\n", verdict->trusted ? "trusted" : "doubtful",
         verdict->headline);
-    for (size_t i = 0; i < verdict->finding_count; i++)
-        add(page, "<p><strong>%s</strong> %s</p>\n", verdict->findings[i].problem, verdict->findings[i].advice);
+    for (size_t i = 0; i < verdict->finding_count; i++) {
+        add(page, "<p><strong>");
+        add_prose(page, verdict->findings[i].problem);
+        add(page, "</strong> ");
+        add_prose(page, verdict->findings[i].advice);
+        add(page, "</p>\n");
+    }
     add(page, "</section>\n<ul class=\"notes\">\n");
-    for (guint i = 0; i < page->summary->notes->len; i++)
-        add(page, "<li>%s</li>\n", (char *)page->summary->notes->pdata[i]);
+    for (guint i = 0; i < page->summary->notes->len; i++) {
+        add(page, "<li>");
+        add_prose(page, page->summary->notes->pdata[i]);
+        add(page, "</li>\n");
+    }
     add(page, "</ul>\n");
 }
 
@@ -91,10 +107,10 @@ static void add_verdict(const Page *page)
 static void add_figure(const Page *page, const PlotKind *kind, PlotRequest request, const char *caption,
                        const char *choice)
 {
-    const size_t parameters = page->samples->parameters;
+    const size_t count = kind->derived ? page->samples->quantities : page->samples->parameters;
     request.runs[request.run_count++] = page->samples;
     request.format = FORMAT_SVG;
-    if (request.limit == MAX_IN_GRID && parameters >= FILLS_THE_WIDTH)
+    if (request.limit == MAX_IN_GRID && count >= FILLS_THE_WIDTH)
         request.inches = PAGE_INCHES;
     g_autoptr(GError) cause = NULL;
     g_autoptr(GBytes) svg = plot_render(kind, &request, &cause);
@@ -105,8 +121,8 @@ static void add_figure(const Page *page, const PlotKind *kind, PlotRequest reque
     add(page, "<figure>\n");
     g_string_append_len(page->out, g_bytes_get_data(svg, NULL), (gssize)g_bytes_get_size(svg));
     add(page, "<figcaption>%s", caption);
-    if (request.limit && parameters > request.limit)
-        add(page, " Of the %zu parameters, these are the %zu %s.", parameters, request.limit, choice);
+    if (request.limit && count > request.limit)
+        add(page, " These are %zu of %zu, %s.", request.limit, count, choice);
     add(page, "</figcaption>\n</figure>\n");
 }
 
@@ -147,12 +163,10 @@ static void add_results(const Page *page)
     add(page, "<h2 id=\"posterior\">Posterior</h2>\n");
     if (parameters > 1)
         add_figure(page, &plot_corner, (PlotRequest){.limit = MAX_IN_CORNER},
-                   "Marginal densities, and the regions that hold 68% and 95% of the posterior.",
-                   "first, scalars before vectors");
-    if (parameters == 1 || parameters > MAX_IN_CORNER)
+                   "Marginal densities, and the regions that hold 68% and 95% of the posterior.", "scalars first");
+    if (parameters == 1 || page->samples->quantities > MIN(parameters, MAX_IN_CORNER))
         add_figure(page, &plot_marginal, (PlotRequest){.limit = MAX_IN_GRID},
-                   "Marginal densities, shaded where they hold 68% and 95% of the posterior.",
-                   "first, scalars before vectors");
+                   "Marginal densities, shaded where they hold 68% and 95% of the posterior.", "scalars first");
 }
 
 static void add_convergence(Page *page)
@@ -162,8 +176,8 @@ static void add_convergence(Page *page)
     add(page, "<h2 id=\"convergence\">Convergence</h2>\n");
     add_figure(page, &plot_trace, request,
                "The chains, draw by draw. After the burn-in they should overlap, without trends or flat stretches.",
-               "of lowest ESS");
-    add_figure(page, &plot_autocorr, request, "How soon a chain forgets where it was.", "of lowest ESS");
+               "those of lowest ESS");
+    add_figure(page, &plot_autocorr, request, "How soon a chain forgets where it was.", "those of lowest ESS");
     add_figure(page, &plot_progress, (PlotRequest){0},
                "R-hat and ESS as the draws accumulated. R-hat should fall, and the ESS should grow in proportion.",
                NULL);
@@ -214,10 +228,16 @@ static void add_provenance(const Page *page)
         add(page, "<dt>time</dt><dd>%s</dd>\n", duration);
     json_object_foreach(provenance, key, value)
     {
-        if (!g_str_equal(key, "config_text"))
+        if (!g_str_equal(key, "config_text") && !g_str_equal(key, "fingerprint"))
             add_fact(page, key, value);
     }
     add(page, "<dt>report by</dt><dd>mcmc-mpi " MCMC_VERSION "</dd>\n</dl>\n");
+    if (!config)
+        return;
+    add(page,
+        "<details><summary>What a restart must match: the model, the inputs' hashes and the sampler</summary><dl>\n");
+    add_fact(page, "fingerprint", json_object_get(provenance, "fingerprint"));
+    add(page, "</dl></details>\n");
 }
 
 static void add_head(const Page *page)

@@ -131,7 +131,7 @@ bool figure_open_grid(Figure *figure, size_t count, size_t columns, Point panel,
     columns = columns ? columns : usual_columns(count, cell);
     if (figure->request->inches > 0) {
         const double width = 72 * figure->request->inches - right;
-        columns = MAX(MIN((size_t)(width / (0.6 * panel.x + margins.x)), columns), 1);
+        columns = MAX(MIN((size_t)(width / (0.75 * panel.x + margins.x)), columns), 1);
         const double scale = fmax(width / columns - margins.x, 20) / panel.x;
         cell = (Point){scale * panel.x + margins.x, fmax(scale, 0.75) * panel.y + margins.y};
     }

@@ -23,4 +23,5 @@ static bool draw_marginals(Figure *figure, GError **error)
     return true;
 }
 
-const PlotKind plot_marginal = {.name = "marginal", .usual = 100, .most = 1000, .draw = draw_marginals};
+const PlotKind plot_marginal = {
+    .name = "marginal", .usual = 100, .most = 1000, .derived = true, .draw = draw_marginals};

@@ -13,6 +13,9 @@
 #define TIGHT_SPACING 1.4
 #define LABEL_GAP 0.8
 
+/* A long axis reads better with few ticks than with all that fit. */
+#define MAX_INTERVALS 7.5
+
 /* How far the label of a bound may reach past its panel. */
 #define OVERHANG 1.0
 
@@ -74,11 +77,13 @@ static void add_tick(Ticks *ticks, const Axis *axis, TickRoom room, double value
 
 static bool is_crowded(const Ticks *ticks, const Axis *axis, TickRoom room, double least)
 {
-    /* A long axis reads better with few ticks than with all that fit. */
-    const double spacing = fmax(fmax(least, room.length / 7.5), room.lengthwise ? ticks->widest + LABEL_GAP : 0);
-    for (size_t i = 1; i < ticks->count; i++)
-        if ((axis_share(axis, ticks->values[i]) - axis_share(axis, ticks->values[i - 1])) * room.length < spacing)
+    for (size_t i = 1; i < ticks->count; i++) {
+        const double apart =
+            (axis_share(axis, ticks->values[i]) - axis_share(axis, ticks->values[i - 1])) * room.length;
+        const double labels = (label_width(ticks->labels[i]) + label_width(ticks->labels[i - 1])) / 2 + LABEL_GAP;
+        if (apart < fmax(least, room.length / MAX_INTERVALS) || (room.lengthwise && apart < labels))
             return true;
+    }
     return false;
 }
 
@@ -136,10 +141,9 @@ static Ticks choose_linear(const Axis *axis, TickRoom room)
             crowded = ticks;
         }
     }
-    /* Not even two labels fit, so only the middle one is kept. */
-    for (size_t i = 0; i < crowded.count; i++)
-        if (i != crowded.count / 2)
-            crowded.labels[i][0] = '\0';
+    /* No neighbouring labels fit, so every other one is left out. */
+    for (size_t i = 1; i < crowded.count; i += 2)
+        crowded.labels[i][0] = '\0';
     return crowded;
 }
 

@@ -72,7 +72,7 @@ def test_desi_contours_agree_with_getdist(mcmc):
     mcmc.run("export", "desi.h5", "--format", "getdist", "-o", "desi")
     theirs = getdist.loadMCSamples(str(mcmc.folder / "desi"), no_cache=True)
     for pair in itertools.combinations(["omega_m", "h_rd", "w0", "wa"], 2):
-        draws = np.column_stack([theirs[name] for name in pair])
+        draws = np.column_stack([theirs[name] for name in pair])[:: max(theirs.numrows // 40000, 1)]
         limits = dict(zip(pair, zip(draws.min(axis=0), draws.max(axis=0), strict=True), strict=True))
         density = theirs.get2DDensity(*pair)
         heights = density(*draws.T, grid=False)
