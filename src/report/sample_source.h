@@ -3,10 +3,17 @@
 
 #include "report/notes.h"
 
+/* Neighbouring elements of a vector: a stretch of them for each chain in turn. */
+typedef struct {
+    size_t first_column, columns;
+    double *values;
+} ReadAhead;
+
 /* The first member of each kind's own struct. */
 struct SampleSource {
     bool (*read)(SampleSource *source, Stretch stretch, double *values, GError **error);
     void (*close)(SampleSource *source);
+    ReadAhead ahead[DRAWS_KINDS];
 };
 
 /* Each fills in `samples`, which may be closed whether it fails or not. */

@@ -9,6 +9,8 @@
 /* Weights become repeats. To bound the work, rows get at most this many on average, and fewer in a large set. */
 enum { MOST_REPEATS = 200, LARGE_SET = 1 << 22, MOST_REPEATS_IF_LARGE = 4 };
 
+enum { READ_AHEAD_VALUES = 1 << 22 }; /* 32 MB */
+
 #define NOTABLY_UNEVEN 1.25 /* the mean length over the shortest */
 
 /* People also give a root as their shell completes it, "root_" or "root.", or name one of its files. */
@@ -80,6 +82,7 @@ void samples_close(Samples *samples)
     for (int kind = 0; kind < DRAWS_KINDS; kind++) {
         g_free(samples->rows[kind].starts);
         g_free(samples->rows[kind].weights);
+        g_free(samples->source ? samples->source->ahead[kind].values : NULL);
     }
     json_decref(samples->record);
     json_decref(samples->provenance);
@@ -110,13 +113,39 @@ bool samples_read_stretch(const Samples *samples, Stretch stretch, double *value
     return !stretch.rows || samples->source->read(samples->source, stretch, values, error);
 }
 
-bool samples_read(const Samples *samples, DrawKind kind, size_t column, double *values, GError **error)
+static bool read_columns(const Samples *samples, DrawKind kind, size_t first, size_t count, double *values,
+                         GError **error)
 {
     const Rows *rows = &samples->rows[kind];
     for (int chain = 0; chain < samples->chains; chain++) {
-        const Stretch stretch = {kind, chain, 0, rows_in_chain(rows, chain), column, 1};
-        if (!samples_read_stretch(samples, stretch, values + rows->starts[chain], error))
+        const Stretch stretch = {kind, chain, 0, rows_in_chain(rows, chain), first, count};
+        if (!samples_read_stretch(samples, stretch, values + rows->starts[chain] * count, error))
             return false;
+    }
+    return true;
+}
+
+/* The file interleaves a vector's elements, so that several cost no more to read than one. */
+bool samples_read(const Samples *samples, DrawKind kind, size_t column, double *values, GError **error)
+{
+    const Rows *rows = &samples->rows[kind];
+    if (!rows->count)
+        return true;
+    ReadAhead *ahead = &samples->source->ahead[kind];
+    if (column < ahead->first_column || column >= ahead->first_column + ahead->columns) {
+        const Variable *variable = &samples->schema->variables[samples->schema->columns[column].variable];
+        const size_t count = MIN(variable->first_column + variable->length - column, READ_AHEAD_VALUES / rows->count);
+        if (count <= 1)
+            return read_columns(samples, kind, column, 1, values, error);
+        *ahead = (ReadAhead){column, 0, g_renew(double, ahead->values, count * rows->count)};
+        if (!read_columns(samples, kind, column, count, ahead->values, error))
+            return false;
+        ahead->columns = count;
+    }
+    for (int chain = 0; chain < samples->chains; chain++) {
+        const size_t start = rows->starts[chain], length = rows_in_chain(rows, chain);
+        memcpy(values + start, ahead->values + start * ahead->columns + (column - ahead->first_column) * length,
+               length * sizeof *values);
     }
     return true;
 }

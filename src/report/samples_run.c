@@ -55,7 +55,7 @@ bool samples_load_run(Samples *samples, const char *path, GError **error)
     if (!reader)
         return false;
     RunSource *source = g_new(RunSource, 1);
-    *source = (RunSource){{read_run, close_run}, reader};
+    *source = (RunSource){{.read = read_run, .close = close_run}, reader};
     samples->source = &source->source;
 
     const RunHeader *header = reader_header(reader);

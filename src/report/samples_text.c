@@ -211,7 +211,7 @@ static TextSource *text_source_new(void)
 {
     TextSource *text = g_new(TextSource, 1);
     *text = (TextSource){
-        .source = {read_text, close_text},
+        .source = {.read = read_text, .close = close_text},
         .schema = schema_new(),
         .slabs = g_array_new(FALSE, FALSE, sizeof(Slab)),
         .chains = g_array_new(FALSE, FALSE, sizeof(TextChain)),

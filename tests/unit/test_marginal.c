@@ -1,4 +1,4 @@
-/* Densities, the symptoms of unconverged chains, and numbers as text. */
+/* Densities, the symptoms of unconverged chains, and figures as text. */
 #include <gsl/gsl_randist.h>
 
 #include "check.h"
@@ -8,6 +8,7 @@
 #include "numeric/random.h"
 #include "report/digits.h"
 #include "report/fields.h"
+#include "report/notes.h"
 #include "report/table.h"
 
 enum { DRAWS = 40000 };
@@ -141,6 +142,21 @@ static void a_long_table_keeps_its_worst_element(void **state G_GNUC_UNUSED)
     assert_non_null(strstr(text, "(394 more)"));
 }
 
+static void notes_give_modes_and_evidence(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(Schema) schema = schema_new();
+    schema_add(schema, &(Variable){.name = "x"});
+    g_autoptr(json_t) record = json_pack("{s:[{s:f, s:[f]}, {s:f, s:[f]}], s:{s:f, s:f, s:s}}", "modes", "weight", 0.75,
+                                         "location", -3.0, "weight", 0.25, "location", 4.5, "log_evidence", "value",
+                                         -23.96612, "error", 0.0123, "method", "bridge sampling");
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    g_autoptr(GPtrArray) notes =
+        notes_gather(&(Samples){.schema = schema, .parameters = 1, .record = record, .notes = none});
+    assert_int_equal(notes->len, 4);
+    assert_string_equal(notes->pdata[2], "Mode 2 has 25% of the mass, near x = 4.5.");
+    assert_string_equal(notes->pdata[3], "Log evidence: ln Z = -23.966 +/- 0.012, by bridge sampling.");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -151,6 +167,7 @@ int main(void)
         cmocka_unit_test(exported_numbers_read_back_exactly),
         cmocka_unit_test(digits_round_well),
         cmocka_unit_test(a_long_table_keeps_its_worst_element),
+        cmocka_unit_test(notes_give_modes_and_evidence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
