@@ -113,7 +113,7 @@ INLINE void stretch_group(const Metric *metric, size_t first, int count, bool in
     double amounts[2 * GROUP];
     for (int k = 0; k < count; k++) {
         const double width = metric->widths[first + k];
-        amounts[k] = ((sums[k][0] + sums[k][2]) + (sums[k][1] + sums[k][3])) * ((inverse ? 1 / width : width) - 1);
+        amounts[k] = quad_total(&sums[k]) * ((inverse ? 1 / width : width) - 1);
     }
     for (size_t i = 0; i < quads; i++) {
         Quad value = from[i];

@@ -18,6 +18,11 @@ static inline size_t quad_padded(size_t count)
     return (count + QUAD - 1) / QUAD * QUAD;
 }
 
+INLINE double quad_total(const Quad *sums)
+{
+    return ((*sums)[0] + (*sums)[2]) + ((*sums)[1] + (*sums)[3]);
+}
+
 typedef struct {
     size_t dim, padded, rank;
     double *scale;      /* `padded` */

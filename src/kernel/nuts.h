@@ -14,11 +14,12 @@ typedef struct {
     size_t metric_count, step_size_count;
     Metric **metrics;
     double *step_sizes;
-    int max_depth;
+    int max_depth; /* 1 to 20 */
     /* If not 0, each chain steers its own step size towards this acceptance, which is for warm-up only. */
     double steer_to;
-    /* The share of transitions that take a much smaller step, to get in and out of tight places. */
-    double small_share;
+    /* How often a step may be halved where the posterior is tight. That hides a step size that is too large, so tune
+     * with 0. */
+    int most_halvings;
     /* After the first `note_after` transitions of a round, every `note_every`th draw is noted; none if that is 0. */
     int64_t note_after, note_every;
 } NutsTuning;

@@ -12,7 +12,7 @@ void nuts_tuning_pack(NutsTuning *tuning, Pack *pack)
     pack_doubles(pack, &tuning->step_sizes, tuning->step_size_count);
     PACK(pack, tuning->max_depth);
     PACK(pack, tuning->steer_to);
-    PACK(pack, tuning->small_share);
+    PACK(pack, tuning->most_halvings);
     PACK(pack, tuning->note_after);
     PACK(pack, tuning->note_every);
 }

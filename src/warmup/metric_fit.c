@@ -8,6 +8,7 @@
 
 /* The share of a mean gradient that counts as spread, so that a constant one still gives a finite width. */
 static const double SLOPE_SHARE = 0.01;
+static const double VISIBLE_MOVE = 1e-15;     /* of a value; a smaller scale would be lost in rounding */
 static const double RIDGE = 1e-7;             /* its square must stand clear of an eigenvalue's rounding error */
 static const double RELATIVE_RIDGE = 1e-14;   /* and it of a covariance's */
 static const double NOTABLE_WIDTH = M_SQRT2;  /* less stretch than this is mostly noise, and gains little */
@@ -101,8 +102,7 @@ void metric_fit_scales(const Cloud *cloud, double reach, double *scales)
     for (size_t i = 0; i < cloud->dim; i++) {
         const double steepness = fmax(columns.slope_spread[i], SLOPE_SHARE * fabs(columns.slope[i]));
         const double scale = fmin(sqrt(columns.spread[i] / steepness), reach * columns.spread[i]);
-        if (isnormal(scale))
-            scales[i] = scale;
+        scales[i] = isnormal(scale) ? scale : fmax(scales[i], VISIBLE_MOVE * fabs(columns.mean[i]));
     }
 }
 

@@ -5,16 +5,16 @@
 #include "numeric/dense.h"
 #include "warmup/nuts_state.h"
 
-static const double OPEN_REACH = 100;  /* gradients can be trusted far beyond the ground that draws have covered */
-static const double WALLED_REACH = 2;  /* but they know nothing of walls and periods */
-static const double MASS_REACH = 1e6;  /* in effect none: a chain's mass is not to be underrated for moving slowly */
-static const double RAPID_GROWTH = 20; /* more than the noise in a scale from a few draws */
-static const double CATCHING_UP = 0.2; /* the share of its shortfall that a chain makes good in a round */
+static const double OPEN_REACH = 100;     /* gradients can be trusted far beyond the ground that draws have covered */
+static const double WALLED_REACH = 2;     /* but they know nothing of walls and periods */
+static const double MASS_REACH = 1e6;     /* in effect none: a chain's mass is not to be underrated for moving slowly */
+static const double RAPID_RESCALING = 20; /* more than the noise in a scale from a few draws */
+static const double CATCHING_UP = 0.2;    /* the share of its shortfall that a chain makes good in a round */
 static const double SHARED_VARIANCE = 0.5; /* of any parameter, at least this much must lie within chains */
 /* A slow climb is mostly along a ridge, which a pooled metric deals with better than the approach does. */
 static const double STEEP_CLIMB = 30;
 static const double STRAGGLING_SHARE = 0.25; /* of the chains: the approach does not wait long for so few */
-enum { ROUNDS_FOR_ANY_CLIMB = 5, ROUNDS_FOR_STEEP_CLIMBS = 40, ROUNDS_FOR_GROWTH = 100 };
+enum { ROUNDS_FOR_ANY_CLIMB = 5, ROUNDS_FOR_STEEP_CLIMBS = 40, ROUNDS_FOR_RESCALING = 100 };
 
 /* In ln(mass): one part in 20,000, and several times the noise in the estimate. */
 static double negligible_shortfall(size_t dim)
@@ -87,20 +87,21 @@ static double log_volume(const Cloud *draws, const Metric *metric, double step_s
     return total;
 }
 
-/* Returns the most that a scale grew. The step size's correction passes into the scales, which replace it. */
+/* Returns the largest factor by which a scale changed. The step size's correction passes into the scales, which replace
+ * it. */
 static double refit_own_scales(NutsMethod *self, int chain, const Cloud *draws, double reach)
 {
     const size_t dim = draws->dim;
-    double *scales = self->own_scales + chain * dim, growth = 0;
+    double *scales = self->own_scales + chain * dim, change = 1;
     g_autofree double *before = dense_copy(scales, dim);
     const double usual_step = self->progress.step_size;
     for (size_t i = 0; i < dim; i++)
         scales[i] *= self->step_sizes[chain] / usual_step;
     metric_fit_scales(draws, reach, scales);
     for (size_t i = 0; i < dim; i++)
-        growth = fmax(growth, scales[i] / before[i]);
+        change = fmax(change, fmax(scales[i] / before[i], before[i] / scales[i]));
     self->step_sizes[chain] = usual_step;
-    return growth;
+    return change;
 }
 
 void nuts_assess_chains(NutsMethod *self, const Walker *walkers)
@@ -119,7 +120,7 @@ void nuts_assess_chains(NutsMethod *self, const Walker *walkers)
         standing->level = level;
         standing->mass = level + log_volume(&draws, own ? own : self->metric, self->step_sizes[c],
                                             reach == WALLED_REACH ? reach : MASS_REACH);
-        standing->growth = own ? refit_own_scales(self, c, &draws, reach) : 1;
+        standing->rescaling = own ? refit_own_scales(self, c, &draws, reach) : 1;
         best = fmax(best, standing->mass);
     }
     for (int c = 0; c < chains; c++)
@@ -146,7 +147,7 @@ bool nuts_chains_approaching(const NutsMethod *self)
         steep += is_steep && (!lags || catches_up(self, c));
         if ((rounds < ROUNDS_FOR_ANY_CLIMB && climb(self, c) > 1) ||
             (rounds < ROUNDS_FOR_STEEP_CLIMBS && is_steep && !lags) ||
-            (rounds < ROUNDS_FOR_GROWTH && self->standings[c].growth > RAPID_GROWTH && !lags))
+            (rounds < ROUNDS_FOR_RESCALING && self->standings[c].rescaling > RAPID_RESCALING && !lags))
             return true;
     }
     return rounds < ROUNDS_FOR_STEEP_CLIMBS && steep > STRAGGLING_SHARE * chains;

@@ -11,10 +11,9 @@
 
 static const double DEFAULT_ACCEPTANCE = 0.8;
 static const double APPROACH_SHARE = 0.3, LEARN_SHARE = 0.85; /* where the phases end, within a given burn_in */
-static const double SETTLED_LOSS = 1.3;   /* a metric whose loss is within this factor of its successor's has settled */
-static const double POOR_LOSS = 4;        /* and one beyond this is still improving faster than more draws would help */
-static const double SETTLED_STEP = 0.08;  /* in ln(step size) */
-static const double CAUTIOUS_SHARE = 0.1; /* of small steps, once there have been divergences */
+static const double SETTLED_LOSS = 1.3;  /* a metric whose loss is within this factor of its successor's has settled */
+static const double POOR_LOSS = 4;       /* and one beyond this is still improving faster than more draws would help */
+static const double SETTLED_STEP = 0.08; /* in ln(step size) */
 enum {
     APPROACH_STEPS = 10,
     APPROACH_DEPTH = 6, /* until the metric is known, many short trajectories get further than a few long ones */
@@ -28,6 +27,7 @@ enum {
     MOST_NOTED_DOUBLES = 1 << 23,
     FEWEST_TUNING_DRAWS = 128, /* these give the acceptance to about 0.02 */
     MOST_TUNING_ROUNDS = 8,
+    FIRST_HALVINGS = 6,
 };
 
 static double *hinted_widths(const Hint *hint, size_t dim)
@@ -200,18 +200,18 @@ static double typical_step_size(const NutsMethod *self)
     return dense_median(sizes, chains);
 }
 
-static void after_learning(NutsMethod *self, Walker *walkers)
+static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
 {
     NutsProgress *progress = &self->progress;
     const size_t dim = self->space->dim;
     nuts_assess_chains(self, walkers);
     g_auto(Cloud) pool = nuts_pool(self, walkers);
     Metric *metric = fit_pool(self, walkers, &pool, self->metric->scale);
-    const double loss = metric_loss(self->metric, &pool) / metric_loss(metric, &pool);
+    const double loss = metric_loss(metric, &pool), excess = metric_loss(self->metric, &pool) / loss;
     share_metric(self, metric);
 
     const bool tired = progress->window >= LONGEST_WINDOW || progress->rounds >= MOST_LEARNING_ROUNDS;
-    const bool improving = loss > POOR_LOSS && !tired;
+    const bool improving = excess > POOR_LOSS && !tired;
     const size_t pooled_chains = pool.count / nuts_draw_count(walkers, dim);
     const bool together = pooled_chains == (size_t)self->method.context->chains;
     const bool agree = nuts_chains_agree(self, &pool, pooled_chains);
@@ -220,13 +220,14 @@ static void after_learning(NutsMethod *self, Walker *walkers)
     if (progress->lagging_rounds > 1 || tired)
         nuts_restart_laggards(self, walkers, !tired && progress->lagging_rounds < MOST_LAGGING_ROUNDS);
     const bool enough = (double)progress->window * self->method.context->chains >= draws_wanted(self);
-    const bool done = enough && (tired || (together && agree && loss < SETTLED_LOSS));
+    const bool done = enough && (tired || (together && agree && excess < SETTLED_LOSS));
     if (budget_left(self, 1) == UNSET ? done : !has_room_to_learn(self)) {
         progress->step_size = typical_step_size(self);
         enter(self, NUTS_TUNE);
     } else if (tired || (together && !improving)) {
         progress->window *= 2;
     }
+    return improving || agree || nuts_check_ridge(self, loss, error);
 }
 
 /* For normal errors in energy the acceptance is 2 Phi(-c step^2) (Beskos and others 2013). It falls faster than that
@@ -299,7 +300,7 @@ static void plan_round(NutsMethod *self, Round *round)
         .step_sizes = steered ? self->step_sizes : &progress->step_size,
         .max_depth = (int)context->settings->sampler.max_depth,
         .steer_to = steered ? progress->target_acceptance : 0,
-        .small_share = progress->caution && !steered ? CAUTIOUS_SHARE : 0,
+        .most_halvings = sampling ? FIRST_HALVINGS + progress->caution : 0,
     };
     if (steered && !progress->caution && !progress->relearned)
         tuning.max_depth =
@@ -343,7 +344,8 @@ static bool nuts_plan(Method *method, Walker *walkers, Round *round, GError **er
         after_approach(self, walkers);
         break;
     case NUTS_LEARN:
-        after_learning(self, walkers);
+        if (!after_learning(self, walkers, error))
+            return false;
         break;
     case NUTS_TUNE:
         after_tuning(self, walkers);

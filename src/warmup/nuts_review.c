@@ -12,12 +12,36 @@ static const double CAUTION_FACTOR = 3.5; /* on the rate of rejection; it about 
 static const double HIGHEST_ACCEPTANCE = 0.99;
 static const double UNMIXED_ESS = 3; /* for each chain */
 static const double NOTABLE_SATURATION = 0.2;
+/* A metric this elongated has run out of digits. With this loss, the draws are still a hundred times longer. */
+static const double THINNEST_RIDGE = 1e6, RUNAWAY_LOSS = 1e4;
 enum {
     MOST_RELEARNING = 2,
     PATIENCE = 10, /* windows of sampling before slow mixing is blamed on the warm-up */
     FEWEST_PATIENT_STEPS = 500,
     HOPELESS_STEPS = 20000, /* chains that are unmixed by then would need about a million */
 };
+
+bool nuts_check_ridge(const NutsMethod *self, double loss, GError **error)
+{
+    const Target *target = self->method.context->target;
+    const Metric *metric = self->metric;
+    const size_t rank = metric->rank;
+    if (!rank || metric->widths[rank - 1] < THINNEST_RIDGE * metric->widths[0] || loss < RUNAWAY_LOSS)
+        return true;
+    const double *along = metric->directions + (rank - 1) * metric->padded;
+    size_t first = 0, second = 1;
+    for (size_t i = 1; i < metric->dim; i++) {
+        second = fabs(along[i]) > fabs(along[first]) ? first : fabs(along[i]) > fabs(along[second]) ? i : second;
+        first = fabs(along[i]) > fabs(along[first]) ? i : first;
+    }
+    if (!target->improper[first] || !target->improper[second])
+        return true;
+    return fail_running(error,
+                        "the posterior looks improper: %s and %s run off together, so the likelihood holds only a "
+                        "combination of them. Give one a proper prior, or fix it to a number.",
+                        target->schema->columns[MIN(first, second)].name,
+                        target->schema->columns[MAX(first, second)].name);
+}
 
 static void add_tallies(NutsMethod *self, const Walker *walkers)
 {

@@ -18,7 +18,7 @@ typedef enum {
 typedef struct {
     double level, gain;     /* its mean log density, and the change in that */
     double mass, shortfall; /* ln of the posterior mass around it, and how far that is below the best chain's */
-    double growth;          /* the most that any of its own scales grew */
+    double rescaling;       /* the largest factor by which one of its own scales changed */
 } Standing;
 
 /* Plain data, saved as it is. */
@@ -66,5 +66,8 @@ bool nuts_chains_agree(const NutsMethod *self, const Cloud *pool, size_t chains)
 double nuts_reach(const NutsMethod *self, const Walker *walkers);
 
 /* nuts_review.c */
+
+/* Fails if the draws spread without end along a ridge of parameters that have no proper prior. */
+bool nuts_check_ridge(const NutsMethod *self, double loss, GError **error);
 Review nuts_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason);
 void nuts_describe(const Method *method, json_t *record);

@@ -130,7 +130,8 @@ static void every_metric_gives_the_moments(void **state G_GNUC_UNUSED)
         {0, 0.45, {.max_depth = 10}},
         {2, 0.7, {.max_depth = 10}},
         {DIM, 0.3, {.max_depth = 2}},
-        {DIM, 0.8, {.max_depth = 10, .small_share = 0.2}},
+        {DIM, 0.8, {.max_depth = 10, .most_halvings = 6}},
+        {0, 1.2, {.max_depth = 10, .most_halvings = 2}},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         Bench bench;
@@ -144,7 +145,7 @@ static void every_metric_gives_the_moments(void **state G_GNUC_UNUSED)
 static void a_wall_leaves_the_draws_unbiased(void **state G_GNUC_UNUSED)
 {
     Bench bench;
-    bench_open(&bench, DIM, 0.3, (NutsTuning){.max_depth = 10});
+    bench_open(&bench, DIM, 0.3, (NutsTuning){.max_depth = 10, .most_halvings = 6});
     bench.wall = 0;
     check_moments(&bench, 200000, (double[]){sqrt(2 / M_PI), 1, CORRELATION, 3, 12, 0.4, MEAN_COSINE, M_PI});
     assert_true(nuts_tally(&bench.walker)->walls > 1000);
@@ -203,7 +204,7 @@ static void a_walker_can_change_kernels_between_any_two_calls(void **state G_GNU
     Bench steady, moved[2];
     Bench *all[] = {&steady, &moved[0], &moved[1]};
     for (int i = 0; i < 3; i++)
-        bench_open(all[i], 2, 0.2, (NutsTuning){.max_depth = 10});
+        bench_open(all[i], 0, 0.6, (NutsTuning){.max_depth = 10, .most_halvings = 3});
     for (int i = 0; i < 2000; i++) {
         Transition transition;
         Bench *from = &moved[i % 2], *to = &moved[1 - i % 2];
