@@ -22,7 +22,9 @@ typedef struct {
 VECTORISED bool find_range(const double *values, size_t count, double range[2])
 {
     double least = INFINITY, greatest = -INFINITY, poison = 0;
+#ifndef __clang__ /* which cannot vectorise a minimum that may meet NaN, and would warn */
 #pragma omp simd reduction(min : least) reduction(max : greatest) reduction(+ : poison)
+#endif
     for (size_t i = 0; i < count; i++) {
         least = values[i] < least ? values[i] : least;
         greatest = values[i] > greatest ? values[i] : greatest;

@@ -25,7 +25,7 @@ static char *describe_point(const Samples *samples, const json_t *point)
     for (size_t c = 0; c < MIN(count, COORDINATES_SHOWN); c++)
         g_string_append_printf(text, "%s%s = %.6g", c ? ", " : "", samples->schema->columns[c].name,
                                json_to_double(json_array_get(point, c)));
-    return g_string_free(g_string_append(text, count > COORDINATES_SHOWN ? ", ..." : ""), FALSE);
+    return g_string_free(g_string_append(text, count > COORDINATES_SHOWN ? ", and so on" : ""), FALSE);
 }
 
 static void add_rejected(GPtrArray *notes, const Samples *samples)
@@ -60,7 +60,7 @@ static void add_modes(GPtrArray *notes, const Samples *samples)
     for (size_t m = 0; m < MIN(count, MODES_SHOWN); m++) {
         const json_t *mode = json_array_get(modes, m);
         g_autofree char *point = describe_point(samples, json_object_get(mode, "location"));
-        notes_add(notes, "Mode %zu has %.3g%% of the mass, near %s.", m + 1,
+        notes_add(notes, "Mode %zu has about %.3g%% of the mass, near %s.", m + 1,
                   100 * json_to_double(json_object_get(mode, "weight")), point);
     }
 }
