@@ -17,6 +17,8 @@ most_requeues=200
 mpirun mcmc-mpi "$config" "${@:2}" &
 launcher=$!
 trap 'interrupted=1; kill -USR1 "$launcher"' USR1
+# On scancel, stay until the ranks have saved the run: SLURM kills them when this shell ends.
+trap 'interrupted=1; most_requeues=0' TERM
 interrupted=1
 while ((interrupted)); do
     interrupted=0

@@ -14,7 +14,7 @@ static bool holds_numbers(Handle dataset)
 
 bool store_read_dataset(const char *path, const char *name, DataArray *array, GError **error)
 {
-    g_auto(Quiet) quiet = hdf_quiet();
+    HDF_QUIETLY;
     g_auto(Handle) file = hdf_open(path, "a data file", error);
     if (file < 0)
         return false;

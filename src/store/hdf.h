@@ -9,8 +9,9 @@
 typedef hid_t Handle;
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Handle, H5Idec_ref, H5I_INVALID_HID)
 
-/* `g_auto(Quiet) quiet = hdf_quiet();` keeps HDF5 from printing its error stack until the scope ends. A program that
- * links us as a library then gets its own handler back. */
+/* HDF_QUIETLY keeps HDF5 from printing its error stack until the scope ends. A program that links us as a library then
+ * gets its own handler back. */
+#define HDF_QUIETLY G_GNUC_UNUSED g_auto(Quiet) quiet = hdf_quiet()
 typedef struct {
     H5E_auto2_t handler;
     void *data;

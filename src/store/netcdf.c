@@ -125,7 +125,7 @@ size_t group_add_dimension(Group *group, const char *name, hsize_t length, Handl
 
 Handle group_add_array(Group *group, const char *name, Handle type, const size_t *dimensions, int axes)
 {
-    hsize_t lengths[MOST_AXES];
+    hsize_t lengths[MOST_AXES] = {0};
     for (int axis = 0; axis < axes; axis++)
         lengths[axis] = g_array_index(group->dimensions, Dimension, dimensions[axis]).length;
     const Handle dataset = create_dataset(group, name, type, axes, lengths, H5D_ALLOC_TIME_EARLY);

@@ -139,7 +139,7 @@ static Handle create_in_memory(const File *image)
 
 static bool build_image(const File *image, const RunHeader *header, const json_t *record, Layout *layout)
 {
-    g_auto(Quiet) quiet = hdf_quiet();
+    HDF_QUIETLY;
     g_autoptr(GBytes) sealed = header_encode(header, layout->extents);
     uint64_t header_address = 0;
     const Handle root = create_in_memory(image);
@@ -241,7 +241,7 @@ static bool locate_all(const File *file, Handle restart, Layout *layout, GError 
 
 bool skeleton_read(File *file, RunHeader *header, Layout *layout, GError **error)
 {
-    g_auto(Quiet) quiet = hdf_quiet();
+    HDF_QUIETLY;
     g_auto(Handle) root = hdf_open(file->name, "an mcmc-mpi run", error);
     if (root < 0 || !check_format(root, file->name, error))
         return false;

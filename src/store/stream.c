@@ -51,7 +51,7 @@ static bool open_targets(Stream *stream, DrawKind kind, GError **error)
 
 Stream *stream_open(MPI_Comm comm, const char *path, const char *name, const Schema *schema, GError **error)
 {
-    g_auto(Quiet) quiet = hdf_quiet();
+    HDF_QUIETLY;
     Stream *stream = g_new(Stream, 1);
     *stream = (Stream){.name = name, .schema = schema, .buffer = g_array_new(FALSE, FALSE, sizeof(double))};
     g_auto(Handle) access = H5Pcreate(H5P_FILE_ACCESS);
@@ -84,7 +84,7 @@ static void detach_descriptors(const File *own)
 
 void stream_close(Stream *stream, const File *own)
 {
-    g_auto(Quiet) quiet = hdf_quiet();
+    HDF_QUIETLY;
     detach_descriptors(own);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
         for (size_t v = 0; v < stream->schema->variable_count; v++) {
@@ -114,7 +114,7 @@ static const double *gather(Stream *stream, const Variable *variable, int64_t co
 bool stream_put(Stream *stream, DrawKind kind, int chain, int64_t first, int64_t count, const double *rows,
                 GError **error)
 {
-    g_auto(Quiet) quiet = hdf_quiet();
+    HDF_QUIETLY;
     for (size_t v = 0; v < stream->schema->variable_count; v++) {
         const Variable *variable = &stream->schema->variables[v];
         const Target *target = &stream->targets[kind][v];

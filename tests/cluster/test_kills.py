@@ -1,0 +1,79 @@
+"""SIGKILL at random moments. MCMC_LONG=1 asks for 100 kills of each kernel; -k picks kernels, and -s shows figures."""
+
+import os
+import random
+import signal
+import time
+
+import arviz
+import h5netcdf
+import pytest
+from cluster import KERNELS, LONG, assert_same_draws, process_fields, wait_until
+
+KILLS = 100 if LONG else 5
+INTERVAL = 0.1
+# Several intervals pass between kills, so that a run without checkpoints would repeat far too much.
+SECONDS_BETWEEN = 0.35
+CHAINS = 6
+
+
+@pytest.mark.parametrize("method", KERNELS)
+def test_a_run_killed_again_and_again_ends_with_the_same_bits(model, reference, method):
+    chance = random.Random(method)
+    rate = reference.calls / (SECONDS_BETWEEN * KILLS)
+    # Half the moments lie in the first tenth of the run, where the warm-up changes phase.
+    moments = sorted(reference.calls * chance.uniform(0, 0.1 if kill % 2 else 0.98) for kill in range(KILLS))
+    ranks, committed, repeated, phases = None, 0, [], set()
+    for kill, moment in enumerate(moments):
+        ranks = chance.choice([count for count in (None, 2, 3, 4) if count != ranks])
+        before = model.calls
+        job = model.start(ranks=ranks, rate=rate, every=f"{INTERVAL}s")
+        if kill % 5 == 4:
+            time.sleep(chance.uniform(0, 0.3))  # while it starts, or rebuilds the file
+        else:
+            model.wait_for_calls(job, before + moment - committed)
+        if not job.alive:
+            job.finish(expect=0)
+        job.kill()
+
+        gained = 0
+        if model.output.exists():
+            status = model.status()
+            assert status["state"] in ("killed", "converged") and status["calls"] >= committed
+            gained, committed = status["calls"] - committed, status["calls"]
+            phases.add(status["phase"])
+            with h5netcdf.File(model.output) as file:
+                assert file["posterior/a"].shape[1] >= status["draws"]
+        repeated.append(model.calls - before - gained)
+
+    model.run()
+    assert_same_draws(model.output, reference.path)
+    assert arviz.from_netcdf(model.output).posterior["a"].notnull().all()
+    assert model.leftovers() == []
+    # A restart also checks each chain's saved point. One kill may exceed its share on a busy machine; all may not.
+    allowed = rate * INTERVAL + CHAINS
+    print(f"{method}: repeated {sum(repeated) / KILLS:.0f} a kill, {max(repeated)} at most, of {allowed:.0f}", phases)
+    assert sum(repeated) <= KILLS * allowed
+
+
+def test_a_lost_rank_ends_the_job(model, reference):
+    job = model.start(ranks=3, rate=reference.calls / 3)
+    model.wait_for_draws(job)
+    ranks = job.ranks
+    os.kill(ranks[-1], signal.SIGKILL)
+    job.finish(timeout=30)
+    assert job.process.returncode not in (0, 75)
+    wait_until(lambda: not any(map(process_fields, ranks)), seconds=30)
+    assert model.status()["draws"] > 0
+    model.run(ranks=2)
+    assert_same_draws(model.output, reference.path)
+
+
+def test_the_ranks_do_not_outlive_mpirun(model, reference):
+    job = model.start(ranks=2, rate=reference.calls / 10)
+    model.wait_for_calls(job, reference.calls / 20)
+    ranks = job.ranks
+    job.signal(signal.SIGKILL)
+    wait_until(lambda: not any(map(process_fields, ranks)), seconds=30)
+    model.run()
+    assert_same_draws(model.output, reference.path)

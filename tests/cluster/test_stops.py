@@ -1,0 +1,75 @@
+"""Signals and time limits."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+from cluster import KERNELS, assert_same_draws, read_draws
+
+
+def assert_stopped_cleanly(model):
+    status = model.status()
+    assert status["state"] == "stopped" and model.leftovers() == []
+    draws = read_draws(model.output)
+    assert draws["posterior/a"].shape == (6, status["draws"])
+    assert all(np.isfinite(values).all() for values in draws.values())
+
+
+@pytest.mark.parametrize("method", KERNELS)
+def test_usr1_loses_nothing_in_any_phase(model, reference):
+    for share, ranks in [(0.01, 2), (0.1, None), (0.7, 3)]:
+        job = model.start(ranks=ranks, rate=reference.calls * share * 2, every="1h")
+        model.wait_for_calls(job, max(reference.calls * share, model.calls + 10))
+        job.signal(signal.SIGUSR1)
+        assert "again" in job.finish(expect=75)
+        assert_stopped_cleanly(model)
+    model.run()
+    assert_same_draws(model.output, reference.path)
+    # Each of three restarts checks six saved points, and may repeat the calls of six unfinished moves.
+    assert model.calls - reference.calls <= 3 * 6 * 64
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_term_and_ctrl_c_commit(model, reference, number):
+    job = model.start(rate=reference.calls, every="1h")
+    model.wait_for_calls(job, reference.calls / 3)
+    job.signal(number)
+    job.finish(expect=75)
+    assert_stopped_cleanly(model)
+    assert model.status()["calls"] >= reference.calls / 3 - 6
+    model.run()
+    assert_same_draws(model.output, reference.path)
+
+
+def test_term_to_mpirun_harms_nothing(model, reference):
+    job = model.start(ranks=2, rate=reference.calls / 5)
+    model.wait_for_draws(job)
+    before = model.status()["draws"]
+    job.signal(signal.SIGTERM)
+    job.finish(timeout=30)
+    assert model.status()["draws"] >= before
+    model.run()
+    assert_same_draws(model.output, reference.path)
+
+
+def test_max_time_stops_and_the_same_command_continues(model, reference):
+    model.start(ranks=2, rate=reference.calls / 10, settings={"stop.max_time": "1s"}).finish(expect=75)
+    assert_stopped_cleanly(model)
+    model.run(settings={"stop.max_time": "1h"})
+    assert_same_draws(model.output, reference.path)
+
+
+@pytest.mark.parametrize("source", ["variable", "squeue"])
+def test_the_time_limit_of_slurm_is_found_unasked(model, reference, source):
+    environment = {"SLURM_JOB_ID": "77", "SLURM_JOB_END_TIME": str(int(time.time()) + 3)}
+    if source == "squeue":
+        model.mcmc.write("bin/squeue", "#!/bin/sh\necho 78 1-00:00:00; echo 77 0:02\n").chmod(0o755)
+        environment = {"SLURM_JOB_ID": "77", "PATH": f"{model.folder}/bin:{model.mcmc.environment['PATH']}"}
+    assert "time is up" in model.start(rate=reference.calls / 30, environment=environment).finish(expect=75)
+    assert_stopped_cleanly(model)
+
+
+def test_a_call_that_would_pass_the_limit_is_not_begun(model):
+    model.start(rate=1, settings={"stop.max_time": "1.9s", "run.chains": 1}).finish(expect=75)
+    assert model.calls == 1

@@ -1,0 +1,133 @@
+"""Crashes and failures at every single write, through turnstile.c."""
+
+import errno
+import os
+import random
+import resource
+import shutil
+import socket
+import subprocess
+
+import pytest
+from cluster import LONG, assert_committed_draws_match, assert_same_draws, read_draws, read_slots
+
+
+def serve(model, store, decide, **options):
+    """Runs a job, calling `decide` with the name of each of its writes while no other is under way."""
+    name = f"turnstile-{os.getpid()}-{len(model.jobs)}-{model.folder.name}"
+    preload = {"LD_PRELOAD": str(store / "turnstile.so"), "TURNSTILE": name}
+    preload["ASAN_OPTIONS"] = "verify_asan_link_order=0:detect_leaks=0"
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("\0" + name)
+        listener.listen()
+        listener.settimeout(0.05)
+        job = model.start(environment=preload, **options)
+        idle = 0
+        while job.alive:
+            try:
+                connection, _ = listener.accept()
+            except TimeoutError:
+                idle += 1
+                assert idle < 600, "the job hangs\n" + job.log.read_text()
+                continue
+            with connection:
+                connection.sendall(bytes([decide(connection.recv(64).decode())]))
+                connection.recv(1)
+    return job
+
+
+def tear(path, slot):
+    with path.open("r+b") as file:
+        file.seek(slot["address"] + slot["size"] // 2)
+        file.write(b"\xa5" * (slot["size"] // 2))
+
+
+def test_no_committed_draw_is_lost_at_any_write(model, reference, store):
+    expected = read_draws(reference.path)
+    seen = {"writes": 0, "content": None, "draws": 0, "sequence": None}
+    kept = []
+
+    def inspect(_call):
+        seen["writes"] += 1
+        assert model.output.exists() or seen["content"] is None
+        if not model.output.exists() or (content := model.output.read_bytes()) == seen["content"]:
+            return 0
+        slots = read_slots(model.output)
+        assert sum(slots[-1]["draws"]) >= seen["draws"]
+        assert_committed_draws_match(model.output, expected)
+        checkpoint = (model.output.stat().st_ino, slots[-1]["sequence"])
+        if checkpoint != seen["sequence"]:
+            assert model.status()["draws"] == min(slots[-1]["draws"])
+            if len(slots) == 2:
+                kept.append(shutil.copy(model.output, model.folder / f"kept{len(kept)}.h5"))
+        seen.update(content=content, draws=sum(slots[-1]["draws"]), sequence=checkpoint)
+        return 0
+
+    # The run stops once, so that the writes of a restart take their turn too.
+    options = {"ranks": 2, "rate": reference.calls, "every": "0.3s" if LONG else "1s"}
+    serve(model, store, inspect, settings={"stop.max_time": "2s"}, **options).finish(expect=75)
+    serve(model, store, inspect, **options).finish(expect=0)
+    assert_same_draws(model.output, reference.path)
+    print(f"{seen['writes']} writes, {len(kept)} slots to tear")
+    assert seen["writes"] > 300 and len(kept) >= 2
+
+    for path in kept if LONG else [kept[0], kept[-1]]:
+        older, newest = read_slots(path)
+        tear(path, newest)
+        assert model.mcmc.json("status", path)["calls"] == older["record"]["calls"]
+        model.run("-o", path)
+        assert_same_draws(path, reference.path)
+
+
+@pytest.mark.parametrize("call", ["pwrite", "fdatasync", "rename"])
+def test_writes_that_start_to_fail_end_the_job_with_one_message(model, reference, store, call):
+    calls = []
+    serve(model, store, lambda name: calls.append(name) or 0, ranks=2, every="1h").finish(expect=0)
+    places = [turn for turn, name in enumerate(calls) if name == call]
+    for first in random.Random(1).sample(places, min(len(places), 60 if LONG else 3 if call == "pwrite" else 1)):
+        model.output.unlink()
+        turns = iter(range(-first, len(calls) * 100))
+        job = serve(model, store, lambda _, turns=turns: errno.EIO if next(turns) >= 0 else 0, ranks=2, every="1h")
+        log = job.finish(expect=1)
+        assert log.count("mcmc-mpi: cannot") == 1 and "HDF5" not in log and "Signal" not in log, log
+        assert model.leftovers() == []
+        model.run()
+        assert_same_draws(model.output, reference.path)
+
+
+def test_a_full_disk_keeps_the_draws_so_far(model):
+    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("mounting a small tmpfs needs root or user namespaces")
+    settings = {"stop.min_draws": 20000}
+    model.run("-o", "whole.h5", settings=settings)
+    (model.folder / "small").mkdir()
+    script = 'mount -t tmpfs -o size=9m none small && "$@"; status=$?; cp small/* .; exit $status'
+    command = model.mcmc.command("run.ini", "-o", "small/run.h5", ranks=3, settings=settings)
+    done = subprocess.run(
+        ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *command],
+        cwd=model.folder,
+        env=model.mcmc.environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 1 and done.stderr.count("No space left on device") == 1, done.stderr
+    assert model.leftovers() == []
+    status = model.status()
+    assert status["state"] == "failed" and status["draws"] > 0 and "No space left" in status["message"]
+    model.run(settings=settings)
+    assert_same_draws(model.output, model.folder / "whole.h5")
+
+
+def test_a_limit_on_file_size_gets_a_message(model):
+    done = subprocess.run(
+        model.mcmc.command("run.ini", settings={"stop.min_draws": 100000}),
+        cwd=model.folder,
+        env=model.mcmc.environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (16 << 20, 16 << 20)),
+    )
+    assert done.returncode == 1 and "ulimit -f" in done.stderr, done.stderr
+    assert model.leftovers() == []
