@@ -22,10 +22,15 @@ typedef struct {
 static void add_identifiers(GHashTable *set, const char *text)
 {
     while (*text) {
+        if (*text == '`') {
+            g_autofree char *header = g_strndup(text + 1, strchrnul(text + 1, '`') - text - 1);
+            g_hash_table_add(set, dialect_identifier(header));
+            text += 1 + strlen(header);
+        }
         const size_t length = strspn(text, NAME_CHARACTERS);
         if (length && !g_ascii_isdigit(*text))
             g_hash_table_add(set, g_strndup(text, length));
-        text += MAX(length, 1);
+        text += length ? length : *text != '\0';
     }
 }
 

@@ -43,7 +43,8 @@ static Line scan_line(const char *text)
         const char before = at > start ? at[-1] : ' ';
         if (strchr("#;", *at) && (is_blank(before) || is_blank(at[1]) || (*start == '[' && before == ']')))
             break;
-        const char *closing = strchr("\"'", *at) && !g_ascii_isalnum(before) ? memchr(at + 1, *at, end - at - 1) : NULL;
+        const char *closing =
+            strchr("\"'`", *at) && !g_ascii_isalnum(before) ? memchr(at + 1, *at, end - at - 1) : NULL;
         if (closing)
             at = closing;
         line.opened += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
@@ -113,6 +114,18 @@ static bool refuse_statement(Reading *reading, const char *problem)
     return fail_input(&reading->error, "%s: %s\n    %s", reading->origin, problem, excerpt);
 }
 
+/* The text before the first = or : that is not in a column's `header`. */
+static size_t key_length(const char *statement)
+{
+    const char *at = statement + strcspn(statement, "=:`");
+    while (*at == '`') {
+        const char *closing = strchr(at + 1, '`');
+        at = (closing ? closing : at) + 1;
+        at += strcspn(at, "=:`");
+    }
+    return at - statement;
+}
+
 static bool check_limits(Reading *reading)
 {
     const GString *statement = reading->statement;
@@ -122,8 +135,7 @@ static bool check_limits(Reading *reading)
         return refuse_statement(reading, "a section's heading is written [name], on a line of its own");
     if (statement->str[0] == '[' && statement->len > HEADING_LIMIT + 2)
         return refuse_statement(reading, "the heading is longer than the limit of 48 characters");
-    const size_t key_length = strcspn(statement->str, "=:");
-    if (key_length < statement->len && key_length > KEY_LIMIT)
+    if (key_length(statement->str) < statement->len && key_length(statement->str) > KEY_LIMIT)
         return refuse_statement(reading, "the key is longer than the limit of 150 characters");
     return true;
 }
@@ -137,22 +149,27 @@ static char *show_line(char *buffer, int size, void *stream)
         return buffer;
     }
     if (reading->state == KEY_SHOWN)
-        refuse_statement(reading, "expected `key = value` or a [section]");
+        refuse_statement(reading, strchr(reading->statement->str, '~') ? "write = in place of ~"
+                                                                       : "expected `key = value` or a [section]");
     if (reading->error || !take_statement(reading) || !check_limits(reading))
         return NULL;
     reading->state = reading->statement->str[0] == '[' ? HEADING_SHOWN : KEY_SHOWN;
     g_strlcpy(buffer, reading->statement->str, size - 1);
+    if (reading->state == KEY_SHOWN) /* nothing inside the key may end it */
+        memset(buffer, 'k', MIN(key_length(reading->statement->str), strlen(buffer)));
     return buffer;
 }
 
-static int take_pair(void *user, const char *section, const char *key, const char *cut_value G_GNUC_UNUSED)
+static int take_pair(void *user, const char *section, const char *masked_key, const char *cut_value G_GNUC_UNUSED)
 {
     Reading *reading = user;
     const bool heading = reading->state == HEADING_PROBED;
     reading->state = HANDLED;
-    g_autofree char *value =
-        heading ? g_strstrip(g_strdup(section)) : syntax_clean_value(strpbrk(reading->statement->str, "=:") + 1);
-    return reading->handler(reading->context, heading ? NULL : key, value, reading->origin, &reading->error);
+    const char *statement = reading->statement->str;
+    const size_t length = strlen(masked_key);
+    g_autofree char *key = heading ? NULL : g_strchomp(g_strndup(statement, length));
+    g_autofree char *value = heading ? g_strstrip(g_strdup(section)) : syntax_clean_value(statement + length + 1);
+    return reading->handler(reading->context, key, value, reading->origin, &reading->error);
 }
 
 /* Text pasted from a paper or a web page looks the same, so it reads the same. */

@@ -80,6 +80,7 @@ static const char *const pairs[][2] = {
     {"f(x, y)", "x == y"},
     {"b[3]", "normal(0, 1, label=\"a ; b # c: \\beta'\")"},
     {"z[county]", "normal(0, 1, label='x # (')"},
+    {"`a:b ; c=d`", "`No. #` + 1"},
     {"H0", "file.h5:/a"},
     {"h0", "\"a\" != \"b\""},
 };
@@ -186,6 +187,7 @@ static void mistakes_are_explained(void **state G_GNUC_UNUSED)
         {"[run fast]", "only [plugin] takes a name"},
         {"[run]\nseed 1\nthin = 2", "a.ini:2: expected `key = value`"},
         {"[run]\n\nseed 1", "a.ini:3: expected `key = value`"},
+        {"[params]\na ~ normal(0, 1)", "write = in place of ~"},
         {"[run]\n= 1", "a name is missing"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
