@@ -107,6 +107,10 @@ static Node *simplify_function(Graph *graph, Op op, Node *x)
     Node *factor, *rest = node_unscaled(x, &factor);
     if ((op == OP_LOG && x->op == OP_EXP) || (op == OP_RECIPROCAL && x->op == OP_RECIPROCAL))
         return x->operands[0];
+    if (op == OP_RECIPROCAL && x->op == OP_SQRT)
+        return apply(graph, OP_RECIPROCAL_SQRT, x->operands[0]);
+    if (op == OP_RECIPROCAL && x->op == OP_EXP)
+        return apply(graph, OP_EXP, negated(graph, x->operands[0]));
     if (op == OP_LOG && x->op == OP_SQRT)
         return scaled(graph, 0.5, logarithm(graph, x->operands[0]));
     if (op == OP_LOG && x->op == OP_INV_LOGIT)
@@ -215,10 +219,22 @@ static Node *whole_power(Graph *graph, Node *base, unsigned exponent)
     return exponent % 2 ? multiply(graph, even, base) : even;
 }
 
+/* The logarithm is often of data alone, and the gradient needs it anyway. */
+static Node *power_by_logarithm(Graph *graph, Node *base, Node *exponent)
+{
+    Node *zero = graph_number(graph, 0);
+    Node *of_zero = pick(graph, OP_IF_LESS, exponent, zero, graph_number(graph, INFINITY),
+                         compare(graph, OP_IF_EQUAL, exponent, zero));
+    return pick(graph, OP_IF_EQUAL, base, zero, of_zero,
+                apply(graph, OP_EXP, multiply(graph, exponent, logarithm(graph, base))));
+}
+
 Node *raise_to(Graph *graph, Node *base, Node *exponent)
 {
-    if (node_is_constant(base) && !node_is_constant(exponent) && node_is_nonnegative(base) && !has_zero(base))
-        return apply(graph, OP_EXP, multiply(graph, exponent, logarithm(graph, base)));
+    /* A negative base has powers only where the exponent is whole, which takes a choice. */
+    const bool may_be_whole = exponent->op >= OP_IF_LESS && exponent->op <= OP_IF_EQUAL;
+    if (!node_is_constant(exponent) && (node_is_nonnegative(base) || !(node_is_constant(base) || may_be_whole)))
+        return power_by_logarithm(graph, base, exponent);
     if (node_is_constant(base) || !node_is_constant(exponent) || exponent->length > 1)
         return apply2(graph, OP_POWER, base, exponent);
     const double size = fabs(exponent->values[0]);
@@ -264,6 +280,7 @@ static bool is_nonnegative(const Node *node, int depth)
         return true;
     case OP_ABS:
     case OP_SQRT:
+    case OP_RECIPROCAL_SQRT:
     case OP_EXP:
     case OP_DECAY:
     case OP_INV_LOGIT:

@@ -76,8 +76,10 @@ static Node *sentinel_for(Graph *graph, Node *node)
     case OP_INV_LOGIT:
     case OP_TANH:
     case OP_ERF:
+    case OP_ERFC:
         return apply(graph, OP_RECIPROCAL, shifted(graph, squared(graph, x[0]), 16));
     case OP_RECIPROCAL:
+    case OP_RECIPROCAL_SQRT:
         return apply(graph, OP_ABS, node);
     case OP_ABS:
         return apply(graph, OP_SQRT, node);
@@ -108,7 +110,8 @@ static void add_sentinels(Graph *graph, Node *body, GPtrArray *bodies)
         Node *node = nodes->pdata[i];
         tabulated[i] = depends_on_table(node, nodes, tabulated);
         /* A peak that is the whole integrand needs no help. */
-        const bool needless = (node == body && node->op == OP_RECIPROCAL) || (tabulated[i] && node->op == OP_IF_LESS);
+        const bool needless = (node == body && (node->op == OP_RECIPROCAL || node->op == OP_RECIPROCAL_SQRT)) ||
+                              (tabulated[i] && node->op == OP_IF_LESS);
         Node *sentinel = needless ? NULL : sentinel_for(graph, node);
         if (sentinel)
             g_ptr_array_add(bodies, sentinel);

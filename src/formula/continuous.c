@@ -6,6 +6,9 @@
 #include "formula/distributions.h"
 #include "formula/special.h"
 
+/* Below this many standard deviations, erfc comes close to underflow. */
+#define NORMAL_FAR_TAIL (-35.0)
+
 static Node *log_between(Graph *graph, Node *from, Node *to)
 {
     return logarithm(graph, subtract(graph, to, from));
@@ -73,7 +76,16 @@ static void normal_density(Graph *graph, Node *x, Node *const *a, Density *densi
 
 static Node *normal_tail(Graph *graph, Node *x, Node *const *a, bool above)
 {
-    return apply(graph, OP_LOG_NORMAL_CDF, mirrored(graph, x, a, above));
+    Node *z = mirrored(graph, x, a, above), *depth = negated(graph, z);
+    Node *is_far = compare(graph, OP_IF_LESS, z, graph_number(graph, NORMAL_FAR_TAIL));
+    /* Abramowitz and Stegun 26.2.12 */
+    Node *inverse = apply(graph, OP_RECIPROCAL, depth), *series = graph_number(graph, 1);
+    for (int odd = 9; odd > 0; odd -= 2)
+        series = one_minus(graph, multiply(graph, scaled(graph, odd, squared(graph, inverse)), series));
+    Node *mass = if_else(graph, is_far, scaled(graph, exp(-LOG_SQRT_2PI), multiply(graph, series, inverse)),
+                         scaled(graph, 0.5, apply(graph, OP_ERFC, scaled(graph, M_SQRT1_2, depth))));
+    return add(graph, logarithm(graph, mass),
+               if_else(graph, is_far, scaled(graph, -0.5, squared(graph, z)), graph_number(graph, 0)));
 }
 
 static double normal_draw(Random *random, const double *a)

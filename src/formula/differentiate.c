@@ -4,10 +4,11 @@
 
 #include "formula/algebra.h"
 #include "formula/calculus.h"
-#include "formula/special.h"
 
 /* The relative step for the shapes of incomplete gamma and beta functions, whose derivatives have no closed form. */
 #define SHAPE_STEP 1e-5
+
+enum { TAME_DEPTH = 5 };
 
 /* What has flowed back to a node so far. */
 typedef struct {
@@ -87,6 +88,8 @@ static Node *slope(Graph *graph, Node *node, size_t k)
         return pick(graph, OP_IF_LESS, x, graph_number(graph, 0), negated(graph, one), one);
     case OP_SQRT:
         return scaled(graph, 0.5, apply(graph, OP_RECIPROCAL, node));
+    case OP_RECIPROCAL_SQRT:
+        return scaled(graph, -0.5, multiply(graph, node, squared(graph, node)));
     case OP_EXP:
         return node;
     case OP_DECAY:
@@ -121,12 +124,11 @@ static Node *slope(Graph *graph, Node *node, size_t k)
     case OP_TANH:
         return one_minus(graph, squared(graph, node));
     case OP_ERF:
-        return scaled(graph, M_2_SQRTPI, apply(graph, OP_EXP, negated(graph, squared(graph, x))));
+    case OP_ERFC:
+        return scaled(graph, node->op == OP_ERF ? M_2_SQRTPI : -M_2_SQRTPI,
+                      apply(graph, OP_EXP, negated(graph, squared(graph, x))));
     case OP_LGAMMA:
         return apply(graph, OP_DIGAMMA, x);
-    case OP_LOG_NORMAL_CDF:
-        return apply(graph, OP_EXP,
-                     subtract(graph, scaled(graph, -0.5, squared(graph, x)), shifted(graph, node, LOG_SQRT_2PI)));
     case OP_LOG_GAMMA_BELOW:
     case OP_LOG_GAMMA_ABOVE:
     case OP_LOG_BETA_BELOW:
@@ -196,11 +198,26 @@ static Node *choice_flow(Graph *graph, const Node *node, size_t k, Node *flow)
     return factor ? multiply(graph, factor, chosen) : chosen;
 }
 
+/* Whether it is a short polynomial in parameters and finite data, and so never NaN. */
+static bool is_tame(const Node *node, int depth)
+{
+    const bool is_arithmetic = node->op == OP_ADD || node->op == OP_SUBTRACT || node->op == OP_MULTIPLY;
+    if (depth == 0 || !(is_arithmetic || node->op == OP_GATHER))
+        return node->op == OP_INPUT || node_is_finite(node);
+    return is_tame(node->operands[0], depth - 1) && (!is_arithmetic || is_tame(node->operands[1], depth - 1));
+}
+
 static Node *chained(Graph *graph, Node *flow, Node *slope_here, bool masked)
 {
     Node *factor, *rest = node_unscaled(flow, &factor);
-    if (!masked || node_is_finite(slope_here) || (slope_here->length == 1 && flow->length > 1))
+    if (!masked || is_tame(slope_here, TAME_DEPTH))
         return multiply(graph, flow, slope_here);
+    /* A scalar is made finite once, outside the loop. If it was not and some element used it, the value is lost anyway.
+     */
+    if (slope_here->length == 1 && flow->length > 1)
+        return multiply(graph, flow,
+                        pick(graph, OP_IF_LESS, apply(graph, OP_ABS, slope_here), graph_number(graph, INFINITY),
+                             slope_here, graph_number(graph, 0)));
     Node *product = apply2(graph, OP_TIMES, rest, slope_here);
     return factor ? apply2(graph, rest->length > 1 ? OP_MULTIPLY : OP_TIMES, factor, product) : product;
 }

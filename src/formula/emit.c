@@ -5,6 +5,8 @@
 #include "formula/runtime/matrices.h"
 
 enum {
+    LONG_RUN = 6,     /* on average; at the end of each, a branch may be mispredicted */
+    BLOCK_ROWS = 48,  /* what one pass leaves for the next stays in the first-level cache */
     SHORT_LOOP = 16,  /* shorter loops call exp and log, which compiles faster than inlining them */
     MANY_PANELS = 64, /* so many integrals with their own lower limits are likely narrow: five points are tried first */
 };
@@ -20,6 +22,7 @@ typedef struct {
     GHashTable *declared; /* the data arrays that have a local */
     GString *declarations;
     const Stage *loop; /* or NULL */
+    unsigned pass;
 } Function;
 
 static void emit_function(Emitter *emitter, const char *heading, const Schedule *schedule, bool is_integrand);
@@ -89,9 +92,10 @@ static const char *element(Function *function, const Node *node)
 {
     if (node_is_constant(node))
         return constant_element(function, node);
-    const bool is_local =
-        node->length == 1 ? node->count > 0 && node->op < OP_SCATTER : reach_find(function->loop->nodes, node) >= 0;
-    if (is_local)
+    const ptrdiff_t place = node->length > 1 ? reach_find(function->loop->nodes, node) : -1;
+    if (place >= 0 && function->loop->passes[place] != function->pass)
+        return scrap(function, "carried%u[i - first]", name_of(function, node));
+    if (place >= 0 || (node->length == 1 && node->count > 0 && node->op < OP_SCATTER))
         return scrap(function, "t%u", name_of(function, node));
     return scrap(function, "%s[%s]", array(function, node), node->length > 1 ? "i" : "0");
 }
@@ -253,46 +257,93 @@ static void finish_reduction(Function *function, const Node *node)
         line(function, "%s[0] = t%u;", array(function, node), name_of(function, node));
 }
 
-static void emit_task(Function *function, const Task *task)
+/* Adding to one place in memory again and again is slow, so long runs of one index are summed in a register. */
+static bool scatters_in_runs(const Task *task)
 {
-    const Node *node = task->node;
-    if (task->kind == TASK_REDUCE) {
-        continue_reduction(function, node);
-    } else if (task->kind == TASK_OUTPUT) {
-        line(function, "out[%zu%s] = %s;", task->place, task->length > 1 ? " + i" : "", element(function, node));
-    } else if (task->kind == TASK_SCATTER) {
-        const char *value = element(function, node->operands[task->place]);
-        const Node *index = node->operands[task->place + 1];
-        if (node_is_constant(index))
-            line(function, "%s[%s] += %s;", array(function, node), constant_index(function, index), value);
-        else
-            line(function, "lanes_deposit(%s, %s, %s);", array(function, node), element(function, index), value);
-    }
+    const Node *index = task->kind == TASK_SCATTER ? task->node->operands[task->place + 1] : NULL;
+    if (!index || !node_is_constant(index))
+        return false;
+    size_t runs = 1;
+    for (size_t i = 1; i < index->length; i++)
+        runs += index->values[i] != index->values[i - 1];
+    return index->length >= LONG_RUN * runs;
 }
 
-static void for_reductions(Function *function, const Stage *loop, void (*emit)(Function *, const Node *))
+static void emit_scatter(Function *function, const Task *task)
 {
-    for (size_t t = 0; t < loop->tasks->len; t++)
-        if (g_array_index(loop->tasks, Task, t).kind == TASK_REDUCE)
-            emit(function, g_array_index(loop->tasks, Task, t).node);
+    const Node *index = task->node->operands[task->place + 1];
+    const char *value = element(function, task->node->operands[task->place]), *sums = array(function, task->node);
+    if (scatters_in_runs(task))
+        line(function, "lanes_add_to_run(%s, &%s, &run%u_%zu, %s);", sums, constant_index(function, index),
+             name_of(function, task->node), task->place, value);
+    else if (node_is_constant(index))
+        line(function, "%s[%s] += %s;", sums, constant_index(function, index), value);
+    else
+        line(function, "lanes_deposit(%s, %s, %s);", sums, element(function, index), value);
+}
+
+static void emit_task(Function *function, const Task *task)
+{
+    if (task->kind == TASK_REDUCE)
+        continue_reduction(function, task->node);
+    else if (task->kind == TASK_OUTPUT)
+        line(function, "out[%zu%s] = %s;", task->place, task->length > 1 ? " + i" : "", element(function, task->node));
+    else if (task->kind == TASK_SCATTER)
+        emit_scatter(function, task);
+}
+
+static void start_task(Function *function, const Task *task)
+{
+    if (task->kind == TASK_REDUCE)
+        start_reduction(function, task->node);
+    else if (scatters_in_runs(task))
+        line(function, "Lanes run%u_%zu = splat(0);", name_of(function, task->node), task->place);
+}
+
+static void emit_pass(Function *function, const Stage *loop, unsigned pass)
+{
+    if (loop->length > 1)
+        line(function,
+             loop->pass_count > 1 ? "for (long i = first; i < end; i++) {" : "for (long i = 0; i < %zu; i++) {",
+             loop->length);
+    function->loop = loop;
+    function->pass = pass;
+    for (size_t i = 0; i < loop->nodes->len; i++) {
+        const Node *node = loop->nodes->pdata[i];
+        if (loop->passes[i] != pass)
+            continue;
+        emit_element(function, node);
+        if (loop->carried[i])
+            line(function, "carried%u[i - first] = t%u;", name_of(function, node), name_of(function, node));
+    }
+    for (size_t t = 0; t < loop->tasks->len && pass + 1 == loop->pass_count; t++)
+        emit_task(function, &g_array_index(loop->tasks, Task, t));
+    function->loop = NULL;
+    if (loop->length > 1)
+        line(function, "}");
 }
 
 static void emit_loop(Function *function, const Stage *loop)
 {
     if (loop->tasks->len == 0)
         return;
-    for_reductions(function, loop, start_reduction);
-    if (loop->length > 1)
-        line(function, "for (long i = 0; i < %zu; i++) {", loop->length);
-    function->loop = loop;
-    for (size_t i = 0; i < loop->nodes->len; i++)
-        emit_element(function, loop->nodes->pdata[i]);
     for (size_t t = 0; t < loop->tasks->len; t++)
-        emit_task(function, &g_array_index(loop->tasks, Task, t));
-    function->loop = NULL;
-    if (loop->length > 1)
+        start_task(function, &g_array_index(loop->tasks, Task, t));
+    if (loop->pass_count > 1) {
+        line(function, "for (long first = 0; first < %zu; first += %d) {", loop->length, BLOCK_ROWS);
+        line(function, "const long end = first + %d < %zu ? first + %d : %zu;", BLOCK_ROWS, loop->length, BLOCK_ROWS,
+             loop->length);
+    }
+    for (size_t i = 0; i < loop->nodes->len; i++)
+        if (loop->carried[i])
+            line(function, "Lanes carried%u[%d];", name_of(function, loop->nodes->pdata[i]), BLOCK_ROWS);
+    for (unsigned pass = 0; pass < loop->pass_count; pass++)
+        emit_pass(function, loop, pass);
+    if (loop->pass_count > 1)
         line(function, "}");
-    for_reductions(function, loop, finish_reduction);
+    for (size_t t = 0; t < loop->tasks->len; t++)
+        if (g_array_index(loop->tasks, Task, t).kind == TASK_REDUCE)
+            finish_reduction(function, g_array_index(loop->tasks, Task, t).node);
 }
 
 /* Scatters come first, so that one loop clears them all. */
@@ -320,7 +371,7 @@ static void emit_function(Emitter *emitter, const char *heading, const Schedule 
     g_autoptr(GStringChunk) scraps = g_string_chunk_new(4096);
     g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
     g_autofree size_t *offsets = g_new0(size_t, schedule->reach->len);
-    Function function = {emitter, schedule, is_integrand, text, scraps, offsets, declared, declarations, NULL};
+    Function function = {emitter, schedule, is_integrand, text, scraps, offsets, declared, declarations, NULL, 0};
     lay_out_work(&function);
     for (size_t s = 0; s < schedule->stages->len; s++) {
         const Stage *stage = &g_array_index(schedule->stages, Stage, s);

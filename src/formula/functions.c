@@ -307,6 +307,7 @@ static const Function functions[] = {
     {"cosh", 1, 1, .unary = hyperbolic_cosine},
     {"tanh", 1, 1, .op = OP_TANH},
     {"erf", 1, 1, .op = OP_ERF},
+    {"erfc", 1, 1, .op = OP_ERFC},
     {"lgamma", 1, 1, .unary = log_gamma},
     {"logit", 1, 1, .unary = logit},
     {"inv_logit", 1, 1, .op = OP_INV_LOGIT},

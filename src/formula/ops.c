@@ -22,6 +22,7 @@ SCALAR(if_at_most, x[0] <= x[1] ? x[2] : x[3])
 SCALAR(if_equal, x[0] == x[1] ? x[2] : x[3])
 SCALAR(abs, fabs(x[0]))
 SCALAR(sqrt, sqrt(x[0]))
+SCALAR(reciprocal_sqrt, 1 / sqrt(x[0]))
 SCALAR(exp, exp(x[0]))
 SCALAR(decay, exp(-fabs(x[0])))
 SCALAR(log, log(x[0]))
@@ -39,9 +40,9 @@ SCALAR(atan, atan(x[0]))
 SCALAR(atan2, atan2(x[0], x[1]))
 SCALAR(tanh, tanh(x[0]))
 SCALAR(erf, erf(x[0]))
+SCALAR(erfc, erfc(x[0]))
 SCALAR(lgamma, lgamma(x[0]))
 SCALAR(digamma, digamma(x[0]))
-SCALAR(log_normal_cdf, log_normal_cdf(x[0]))
 SCALAR(log_gamma_below, log_gamma_tail(x[0], x[1], false))
 SCALAR(log_gamma_above, log_gamma_tail(x[0], x[1], true))
 SCALAR(log_beta_below, log_beta_below(x[0], x[1], x[2]))
@@ -58,6 +59,8 @@ static const OpInfo table[OP_FACTOR_SLOPES + 1] = {
     [OP_IF_EQUAL] = {4, 2, scalar_if_equal, .code = "choose(equal($0, $1), $2, $3)"},
     [OP_ABS] = {1, 1, scalar_abs, .code = "lanes_abs($0)"},
     [OP_SQRT] = {1, 12, scalar_sqrt, .code = "lanes_sqrt($0)"},
+    [OP_RECIPROCAL_SQRT] = {1, 10, scalar_reciprocal_sqrt, .code = "lanes_reciprocal_sqrt($0)",
+                            .compact = "1 / lanes_sqrt($0)"},
     [OP_EXP] = {1, 20, scalar_exp, .code = "lanes_exp($0)", .compact = "call_exp($0)"},
     [OP_DECAY] = {1, 20, scalar_decay, .code = "lanes_decay($0)", .compact = "call_exp(-lanes_abs($0))"},
     [OP_LOG] = {1, 30, scalar_log, .code = "lanes_log($0)", .compact = "call_log($0)"},
@@ -77,9 +80,9 @@ static const OpInfo table[OP_FACTOR_SLOPES + 1] = {
     [OP_ATAN2] = {2, 60, scalar_atan2, .library = "atan2"},
     [OP_TANH] = {1, 50, scalar_tanh, .library = "tanh"},
     [OP_ERF] = {1, 50, scalar_erf, .library = "erf"},
+    [OP_ERFC] = {1, 60, scalar_erfc, .library = "erfc"},
     [OP_LGAMMA] = {1, 1000, .scalar = scalar_lgamma},
     [OP_DIGAMMA] = {1, 1000, .scalar = scalar_digamma},
-    [OP_LOG_NORMAL_CDF] = {1, 1000, .scalar = scalar_log_normal_cdf},
     [OP_LOG_GAMMA_BELOW] = {2, 10000, .scalar = scalar_log_gamma_below},
     [OP_LOG_GAMMA_ABOVE] = {2, 10000, .scalar = scalar_log_gamma_above},
     [OP_LOG_BETA_BELOW] = {3, 10000, .scalar = scalar_log_beta_below},

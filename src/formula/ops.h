@@ -19,6 +19,7 @@ typedef enum {
     OP_IF_EQUAL,
     OP_ABS,
     OP_SQRT,
+    OP_RECIPROCAL_SQRT,
     OP_EXP,
     OP_DECAY, /* exp(-|x|) */
     OP_LOG,
@@ -36,9 +37,9 @@ typedef enum {
     OP_ATAN2,
     OP_TANH,
     OP_ERF,
+    OP_ERFC,
     OP_LGAMMA,
     OP_DIGAMMA,
-    OP_LOG_NORMAL_CDF,
     OP_LOG_GAMMA_BELOW, /* (x, shape): the regularised incomplete functions */
     OP_LOG_GAMMA_ABOVE,
     OP_LOG_BETA_BELOW, /* (x, a, b) */

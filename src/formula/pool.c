@@ -74,7 +74,8 @@ size_t pool_indexes(Pool *pool, const Node *constant)
 {
     size_t place;
     if (claim(pool, AS_INDEXES, constant, &place)) {
-        int *indexes = g_new(int, constant->length);
+        int *indexes = g_new(int, constant->length + 1);
+        indexes[constant->length] = -1;
         for (size_t i = 0; i < constant->length; i++)
             indexes[i] = (int)constant->values[i];
         add_owned(pool, indexes);

@@ -13,7 +13,7 @@ void pool_free(Pool *pool);
 /* The place of a scalar constant among the numbers. */
 size_t pool_number(Pool *pool, const Node *constant);
 
-/* The entry that holds a constant: as doubles, or as ints. */
+/* The entry that holds a constant: as doubles, or as ints followed by -1. */
 size_t pool_values(Pool *pool, const Node *constant);
 size_t pool_indexes(Pool *pool, const Node *constant);
 

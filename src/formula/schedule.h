@@ -25,6 +25,10 @@ typedef struct {
     size_t length;
     GPtrArray *nodes; /* what the loop computes for each element, operands first */
     GArray *tasks;
+    /* A long loop may take a block of rows through several short passes. Then for each of `nodes`: its pass, and
+     * whether a later pass needs it. The tasks are in the last pass. */
+    unsigned pass_count, *passes;
+    bool *carried;
 } Stage;
 
 typedef struct {

@@ -20,17 +20,6 @@ double digamma(double x)
     return x > 0 ? value : value - M_PI / tan(M_PI * x);
 }
 
-double log_normal_cdf(double z)
-{
-    if (z > 0)
-        return log1p(-0.5 * erfc(z * M_SQRT1_2));
-    if (z > -35)
-        return log(0.5 * erfc(-z * M_SQRT1_2));
-    /* Abramowitz and Stegun 26.2.12 */
-    const double r = 1 / (z * z);
-    return -0.5 * z * z - log(-z) - LOG_SQRT_2PI + log1p(r * (-1 + r * (3 + r * (-15 + r * (105 - 945 * r)))));
-}
-
 static double log_complement(double log_mass)
 {
     return log_mass > -M_LN2 ? log(-expm1(log_mass)) : log1p(-exp(log_mass));

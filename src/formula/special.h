@@ -12,8 +12,6 @@ double digamma(double x);
 /* ln r - (r - 1) */
 double log_shortfall(double ratio);
 
-double log_normal_cdf(double z);
-
 /* The mass of gamma(shape, 1) above or below x. */
 double log_gamma_tail(double x, double shape, bool above);
 

@@ -7,12 +7,14 @@ mkdir -p "$root/build/fuzz-formula/corpus"
 cd "$root/build/fuzz-formula"
 
 # Plugins and the C compiler are never reached, so neither is linked.
-printf 'const char embedded_lanes[] = "", embedded_matrices[] = "", embedded_quadrature[] = "";\n' >runtime.c
+printf 'const char embedded_lanes[] = "", embedded_matrices[] = "", embedded_quadrature[] = "";\n' >absent.c
+grep -o 'plugins_[a-z_]*(' "$root/src/model/plugins.h" | sort -u | grep -v declare |
+    sed 's/.*/void &void) { __builtin_trap(); }/' >>absent.c
 read -ra libraries <<<"$(pkg-config --cflags --libs glib-2.0 gsl inih jansson)"
 clang -g -O0 -D_GNU_SOURCE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined -I"$root/src" \
-    "$root"/tests/fuzz/fuzz_formula.c runtime.c "$root"/src/{input,formula}/*.c "$root"/src/model/target*.c \
-    "$root"/src/base/{error,nearest,pack,schema,team}.c "$root"/src/numeric/dense.c "${libraries[@]}" -lcsv \
-    -Wl,--unresolved-symbols=ignore-all -o fuzz_formula
+    "$root"/tests/fuzz/fuzz_formula.c absent.c "$root"/src/{input,formula}/*.c "$root"/src/model/target*.c \
+    "$root"/src/base/{error,nearest,pack,schema,team}.c "$root"/src/numeric/{dense,random}.c "${libraries[@]}" -lcsv \
+    -o fuzz_formula
 
 if (($# == 0)); then
     rm -f corpus/*

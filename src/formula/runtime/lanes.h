@@ -116,6 +116,19 @@ INLINE Lanes lanes_sqrt(Lanes x)
 #endif
 }
 
+/* AVX-512 refines a 14-bit estimate, to within a unit in the last place, sooner than it takes a root and divides. For
+ * zero and infinity the estimate is exact, and the refinement NaN. */
+INLINE Lanes lanes_reciprocal_sqrt(Lanes x)
+{
+#ifdef MASK_REGISTERS
+    const Lanes rough = __builtin_ia32_rsqrt14pd512_mask(x, x, -1), e = 1 - (x * rough) * rough;
+    const Lanes refined = rough + (rough * e) * (0.5 + e * (0.375 + e * 0.3125));
+    return choose(equal(e, e), refined, rough);
+#else
+    return 1 / lanes_sqrt(x);
+#endif
+}
+
 /* Adding this rounds to a whole number, and leaves that number in the low bits. */
 #define ROUNDER 0x1.8p52
 #define LN2_HIGH 0x1.62e42fee00000p-1
@@ -348,6 +361,16 @@ INLINE Lanes lanes_look_up(Table table, Lanes index)
     for (int lane = 0; lane < WIDTH; lane++)
         index[lane] = table.values[(long)index[lane] * table.stride + lane * table.skew];
     return index;
+}
+
+/* Adds x at index[0], but holds it in `run` while the next index is the same. */
+INLINE void lanes_add_to_run(Lanes *array, const int *index, Lanes *run, Lanes x)
+{
+    *run += x;
+    if (__builtin_expect(index[0] != index[1], 0)) {
+        array[index[0]] += *run;
+        *run = splat(0);
+    }
 }
 
 INLINE void lanes_deposit(Lanes *array, Lanes index, Lanes x)

@@ -39,21 +39,31 @@ typedef struct {
 /* A stride of 1 compares 17 points with 9 of them; a stride of 4 compares 5 with 3. */
 INLINE Panel integrate_panel(Integrand f, int stride, Lanes from, Lanes to, Lanes *sums)
 {
-    static const double places[9] = {0,
-                                     0.009607359798384776,
-                                     0.03806023374435662,
-                                     0.08426519384872738,
-                                     0.14644660940672624,
-                                     0.22221488349019888,
-                                     0.3086582838174551,
-                                     0.40245483899193585,
-                                     0.5};
+    static const double places[16] = {
+        0,
+        0.009607359798384776,
+        0.03806023374435662,
+        0.08426519384872735,
+        0.14644660940672624,
+        0.22221488349019888,
+        0.3086582838174551,
+        0.40245483899193585,
+        0.5,
+        0.5975451610080642,
+        0.6913417161825449,
+        0.777785116509801,
+        0.8535533905932737,
+        0.9157348061512728,
+        0.9619397662556434,
+        0.9903926402016151,
+    };
+    /* For each pair of points, from the ends inwards. The middle point pairs with itself. */
     static const double weights[4][9] = {
         {1.0 / 510, 0.018684351418602807, 0.03774116577157592, 0.054452776290945464, 0.06947823418411654,
-         0.08158633214085165, 0.09073689211824668, 0.09625693230646282, 0.09820506291094527},
-        {1.0 / 126, 0, 0.07310932460800908, 0, 44.0 / 315, 0, 0.1808589293602449, 0, 62.0 / 315},
-        {1.0 / 30, 0, 0, 0, 4.0 / 15, 0, 0, 0, 0.4},
-        {1.0 / 6, 0, 0, 0, 0, 0, 0, 0, 2.0 / 3}};
+         0.08158633214085165, 0.09073689211824668, 0.09625693230646282, 0.09820506291094527 / 2},
+        {1.0 / 126, 0, 0.07310932460800908, 0, 44.0 / 315, 0, 0.1808589293602449, 0, 31.0 / 315},
+        {1.0 / 30, 0, 0, 0, 4.0 / 15, 0, 0, 0, 0.2},
+        {1.0 / 6, 0, 0, 0, 0, 0, 0, 0, 1.0 / 3}};
     const double *fine = weights[stride / 2], *coarse = weights[stride / 2 + 1];
     const Lanes width = to - from;
     /* The ends are taken just inside, where sin(x) / x and the like are defined. */
@@ -61,26 +71,34 @@ INLINE Panel integrate_panel(Integrand f, int stride, Lanes from, Lanes to, Lane
     const Lanes inset[2] = {lanes_at_least(least * lanes_abs(from), splat(0x1p-47)),
                             lanes_at_least(least * lanes_abs(to), splat(0x1p-47))};
 
-    Lanes values[f.count], rougher[f.count], size = splat(0);
-    for (int c = 0; c < f.count; c++)
-        sums[c] = rougher[c] = splat(0);
+    Lanes xs[17], values[17][f.count];
+    xs[0] = from + width * inset[0];
+    xs[16] = to - width * inset[1];
+    for (int point = stride; point < 16; point += stride)
+        xs[point] = from + width * places[point];
     for (int point = 0; point <= 16; point += stride) {
-        const int right = point > 8, k = right ? 16 - point : point;
-        const Lanes step = width * (k ? splat(places[k]) : inset[right]);
-        f.arguments[0] = right ? to - step : from + step;
-        f.evaluate(f.arguments, values, f.context);
-        size += fine[k] * lanes_abs(values[0]);
-#pragma GCC unroll 8
-        for (int c = 0; c < f.count; c++) {
-            sums[c] += fine[k] * values[c];
-            rougher[c] += coarse[k] * values[c];
-        }
+        f.arguments[0] = xs[point];
+        f.evaluate(f.arguments, values[point], f.context);
     }
-    Panel panel = {lanes_abs(width * (sums[0] - rougher[0])), lanes_abs(width) * size, (Mask){0}};
-    for (int c = 1; c <= f.sentinels; c++)
-        panel.rough |= less(SENTINEL_TOLERANCE * sums[c], lanes_abs(sums[c] - rougher[c]));
-    for (int c = 0; c < f.count; c++)
-        sums[c] = lanes_times(width, sums[c]);
+    Panel panel = {splat(0), splat(0), (Mask){0}};
+#pragma GCC unroll 9
+    for (int point = 0; point <= 8; point += stride)
+        panel.size += fine[point] * (lanes_abs(values[point][0]) + lanes_abs(values[16 - point][0]));
+    panel.size = lanes_times(lanes_abs(width), panel.size);
+    for (int c = 0; c < f.count; c++) {
+        Lanes sum = splat(0), change = splat(0);
+#pragma GCC unroll 9
+        for (int point = 0; point <= 8; point += stride) {
+            const Lanes pair = values[point][c] + values[16 - point][c];
+            sum += fine[point] * pair;
+            change += (fine[point] - coarse[point]) * pair;
+        }
+        sums[c] = lanes_times(width, sum);
+        if (c == 0)
+            panel.error = lanes_abs(lanes_times(width, change));
+        else if (c <= f.sentinels)
+            panel.rough |= less(SENTINEL_TOLERANCE * sum, lanes_abs(change));
+    }
     return panel;
 }
 
@@ -138,6 +156,8 @@ INLINE void integrate(Integrand f, int stride, Lanes from, Lanes to, Lanes *sums
         const Integrand copy = f;
         integrate_carefully(&copy, from, to, failed, panel.size, sums);
     }
+    /* A point that fell on a pole says nothing of the integral. */
+    sums[0] = choose(equal(lanes_abs(sums[0]), splat(INFINITE)), splat(UNDEFINED), sums[0]);
 }
 
 #endif
