@@ -219,20 +219,20 @@ static Point choose_width(Fit *fit)
 
 /* Smooths the histogram's ratio to a first estimate, and multiplies by that (Jones, Linton and Nielsen 1995). This
  * gives back the height that smoothing takes from a peak. */
-static void estimate_heights(const Fit *fit, Point width)
+static void estimate_heights(const Fit *fit, Point width, const float *mass, float *height)
 {
-    Surface *surface = fit->surface;
+    const Surface *surface = fit->surface;
     const size_t cells = cell_count(surface);
     g_autoptr(Smoother) smoother = smoother_new(fit->cover, surface->columns, surface->rows, width);
-    smoother_fit(smoother, surface->mass, surface->height);
+    smoother_fit(smoother, mass, height);
     g_autofree float *ratio = g_new(float, cells);
     g_autofree float *correction = g_new(float, cells);
     for (size_t i = 0; i < cells; i++)
-        ratio[i] = surface->height[i] > 0 ? surface->mass[i] / surface->height[i] : 0;
+        ratio[i] = height[i] > 0 ? mass[i] / height[i] : 0;
     smoother_fit(smoother, ratio, correction);
     const float per_area = (float)(1 / (surface->cell.x * surface->cell.y));
     for (size_t i = 0; i < cells; i++)
-        surface->height[i] *= correction[i] * per_area;
+        height[i] *= correction[i] * per_area;
 }
 
 static double widen(double width, int cells)
@@ -253,11 +253,10 @@ static void calm_tails(const Fit *fit, Point width)
     g_autofree float *spread = g_new(float, cells);
     for (size_t i = 0; i < cells; i++) {
         const double share = 1 / (1 + square(square(surface->height[i] * reach / SPARSE_DRAWS)));
-        sparse[i] = (float)(share * surface->mass[i] / area);
+        sparse[i] = (float)(share * surface->mass[i]);
         surface->height[i] *= (float)(1 - share);
     }
-    g_autoptr(Smoother) smoother = smoother_new(fit->cover, surface->columns, surface->rows, wider);
-    smoother_fit(smoother, sparse, spread);
+    estimate_heights(fit, wider, sparse, spread);
     for (size_t i = 0; i < cells; i++)
         surface->height[i] += spread[i];
 }
@@ -270,7 +269,7 @@ Surface *surface_new(Cloud cloud)
         return NULL;
     make_histogram(&fit);
     surface->kernel = choose_width(&fit);
-    estimate_heights(&fit, surface->kernel);
+    estimate_heights(&fit, surface->kernel, surface->mass, surface->height);
     calm_tails(&fit, surface->kernel);
     g_free(fit.cover);
     g_free(fit.imbalance);
