@@ -12,21 +12,33 @@ typedef enum { PLUGIN_CALLBACK, PLUGIN_LIBRARY, PLUGIN_SOURCE, PLUGIN_PYTHON } P
 
 typedef struct Plugin Plugin;
 
+/* Where a call is made, for messages. */
 typedef struct {
-    MessageKind kind;     /* MESSAGE_CALL, MESSAGE_GRADIENT or MESSAGE_PROPOSE */
-    const double *inputs; /* one row, or several for a plugin that takes batches */
+    const double *theta;
+    int chain; /* negative for none */
+    bool proposing;
+} Site;
+
+typedef struct {
+    MessageKind kind; /* MESSAGE_CALL, MESSAGE_GRADIENT or MESSAGE_PROPOSE */
+    size_t rows;      /* only a worker takes more than one */
+    const Site *sites;
+    const double *inputs;
     double *results;
-    size_t input_count, result_count; /* of doubles, in all rows */
-    const double *theta;              /* with `chain`, for messages; a proposal has no chain */
-    int chain;
+    size_t input_length, result_length; /* of a row */
 } Request;
+
+/* What is to blame for a failed request. */
+typedef struct {
+    Outcome outcome; /* stays OUTCOME_EVALUATED if it is not a point */
+    size_t row;      /* the number of rows, if a vectorised plugin had them all in hand */
+} Blame;
 
 /* Where a plugin's code runs. */
 typedef struct {
     /* Sets `abilities` and `running`. */
     bool (*open)(Plugin *plugin, GError **error);
-    /* On failure sets `error`, and also `outcome` if the point alone is to blame. */
-    bool (*serve)(Plugin *plugin, const Request *request, Outcome *outcome, GError **error);
+    bool (*serve)(Plugin *plugin, const Request *request, Blame *blame, GError **error);
     void (*close)(Plugin *plugin);
 } Runner;
 
@@ -95,10 +107,10 @@ typedef struct {
     int number; /* the signal or exit status */
 } Ending;
 
-/* Says what happened, where, and how to replay it. `request` is NULL during set-up. It avoids the heap, and passes the
+/* Says what happened, where, and how to replay it. `site` is NULL during set-up. It avoids the heap, and passes the
  * text in pieces to `put`. */
-void plugin_describe_ending(const Plugin *plugin, const Request *request, Ending ending,
+void plugin_describe_ending(const Plugin *plugin, const Site *site, Ending ending,
                             void (*put)(void *context, const char *text), void *context);
 
 /* The same as an error, followed by `details` if there are any. Returns false. */
-bool plugin_fail(const Plugin *plugin, const Request *request, Ending ending, const char *details, GError **error);
+bool plugin_fail(const Plugin *plugin, const Site *site, Ending ending, const char *details, GError **error);

@@ -6,13 +6,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A worker's descriptors, after the standard three. */
-enum { WORKER_SOCKET = 3, WORKER_TRACE, WORKER_CODE, WORKER_PROGRAM, WORKER_FILE_COUNT };
+/* A worker's descriptors, after the standard three. WORKER_PROGRESS is a uint64_t that both sides map: the row in hand.
+ */
+enum { WORKER_SOCKET = 3, WORKER_TRACE, WORKER_PROGRESS, WORKER_CODE, WORKER_PROGRAM, WORKER_FILE_COUNT };
 
 typedef enum {
     /* From the rank. */
     MESSAGE_CALL,     /* rows of inputs; the result has rows of a log likelihood and outputs */
-    MESSAGE_GRADIENT, /* one row; the result ends with the gradient */
+    MESSAGE_GRADIENT, /* the same, and each row of the result ends with the gradient */
     MESSAGE_PROPOSE,  /* a point; the result is the log ratio and a point */
     MESSAGE_ANSWER,
     MESSAGE_NO_ANSWER,

@@ -106,8 +106,8 @@ static bool deliver(const Turn *turn, size_t index, GError **error)
     PluginCall *call = &turn->calls[index];
     const double *result = result_row(node, index);
     if (*result == INFINITY) {
-        const Request request = {.theta = call->theta, .chain = call->chain};
-        return plugin_fail(plugin, &request, (Ending){.cause = ENDED_AT_INFINITY}, NULL, error);
+        const Site site = {.theta = call->theta, .chain = call->chain};
+        return plugin_fail(plugin, &site, (Ending){.cause = ENDED_AT_INFINITY}, NULL, error);
     }
     result_cache_keep(node->cache, call->chain, gather_key(turn, call->inputs, turn->plugins->key),
                       gather_key(turn, call->kept_inputs, turn->plugins->kept_key), result, turn->length);
@@ -121,66 +121,63 @@ static bool deliver(const Turn *turn, size_t index, GError **error)
     return true;
 }
 
-static bool serve(Node *node, const Request *request, Outcome *outcome, GError **error)
-{
-    const double started = clock_seconds();
-    const bool served = node->plugin->runner->serve(node->plugin, request, outcome, error);
-    node->tally.seconds += clock_seconds() - started;
-    return served;
-}
-
-/* Takes over `cause`. Returns whether the run goes on without that point. */
-static bool tolerate(Node *node, Outcome outcome, GError *cause, GError **error)
-{
-    if (outcome == OUTCOME_EVALUATED || !node->plugin->rejects) {
-        g_propagate_error(error, cause);
-        return false;
-    }
-    if (!node->has_warned)
-        log_warning("%s\nSuch points are rejected (on_error = reject), and only this one is shown.", cause->message);
-    node->has_warned = true;
-    g_error_free(cause);
-    return true;
-}
-
-/* Has the plugin itself work out the calls with these indexes. */
-static bool compute(const Turn *turn, const size_t *indexes, size_t count, GError **error)
+/* Has the plugin itself work out the calls with these indexes, and puts the results in their rows. */
+static bool serve(const Turn *turn, const size_t *indexes, size_t count, Blame *blame, GError **error)
 {
     Node *node = turn->node;
     const size_t width = node->plugin->sizes.inputs;
-    for (size_t i = 0; i < count; i++)
+    Site sites[PLUGIN_BATCH_SIZE];
+    for (size_t i = 0; i < count; i++) {
         gather_inputs(turn, indexes[i], node->sent + i * width);
-    PluginCall *first = &turn->calls[indexes[0]];
-    const Request request = {turn->with_gradient ? MESSAGE_GRADIENT : MESSAGE_CALL,
-                             node->sent,
-                             node->received,
-                             count * width,
-                             count * turn->length,
-                             first->theta,
-                             first->chain};
-    Outcome outcome = OUTCOME_EVALUATED;
-    GError *cause = NULL;
-    const bool served = serve(node, &request, &outcome, &cause);
-    if (!served && count > 1 && outcome != OUTCOME_EVALUATED) { /* find the points that are to blame */
-        g_error_free(cause);
+        sites[i] = (Site){.theta = turn->calls[indexes[i]].theta, .chain = turn->calls[indexes[i]].chain};
+    }
+    const MessageKind kind = turn->with_gradient ? MESSAGE_GRADIENT : MESSAGE_CALL;
+    const Request request = {kind, count, sites, node->sent, node->received, width, turn->length};
+    const double started = clock_seconds();
+    const bool served = node->plugin->runner->serve(node->plugin, &request, blame, error);
+    node->tally.seconds += clock_seconds() - started;
+    node->tally.calls += served ? count : 1;
+    for (size_t i = 0; served && i < count; i++)
+        append(result_row(node, indexes[i]), node->received + i * turn->length, turn->length);
+    return served;
+}
+
+static void reject(const Turn *turn, PluginCall *call, Outcome outcome, const GError *cause)
+{
+    if (!turn->node->has_warned)
+        log_warning("%s\nSuch points are rejected (on_error = reject), and only this one is shown.", cause->message);
+    turn->node->has_warned = true;
+    charge(turn, call);
+    refuse(turn, call, outcome);
+}
+
+static bool compute(const Turn *turn, const size_t *indexes, size_t count, GError **error)
+{
+    Blame blame = {OUTCOME_EVALUATED, 0};
+    g_autoptr(GError) cause = NULL;
+    if (!count || serve(turn, indexes, count, &blame, &cause)) {
+        for (size_t i = 0; i < count; i++) {
+            charge(turn, &turn->calls[indexes[i]]);
+            if (!deliver(turn, indexes[i], error))
+                return false;
+        }
+        return true;
+    }
+    const bool rejects = turn->node->plugin->rejects && blame.outcome != OUTCOME_EVALUATED;
+    if (blame.row == count) { /* any of them may be the one */
         for (size_t i = 0; i < count; i++)
             if (!compute(turn, indexes + i, 1, error))
                 return false;
-        return true;
+        return rejects || fail_running(error, "%s\nThat was the first of a batch of %zu, none of which fails alone",
+                                       cause->message, count);
     }
-    node->tally.calls += count;
-    for (size_t i = 0; i < count; i++)
-        charge(turn, &turn->calls[indexes[i]]);
-    if (!served) {
-        refuse(turn, first, outcome);
-        return tolerate(node, outcome, cause, error);
+    if (!rejects) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
     }
-    for (size_t i = 0; i < count; i++) {
-        append(result_row(node, indexes[i]), node->received + i * turn->length, turn->length);
-        if (!deliver(turn, indexes[i], error))
-            return false;
-    }
-    return true;
+    reject(turn, &turn->calls[indexes[blame.row]], blame.outcome, cause);
+    return compute(turn, indexes, blame.row, error) &&
+           compute(turn, indexes + blame.row + 1, count - blame.row - 1, error);
 }
 
 static bool is_refused(const Plugins *plugins, const PluginCall *call)
@@ -194,7 +191,7 @@ static bool is_refused(const Plugins *plugins, const PluginCall *call)
 static bool take_turn(const Turn *turn, size_t count, GError **error)
 {
     const Node *node = turn->node;
-    const bool together = node->plugin->abilities & CAN_BATCH && !turn->with_gradient;
+    const bool together = node->takes_batches;
     size_t waiting[PLUGIN_BATCH_SIZE], waiting_count = 0;
     for (size_t i = 0; i < count; i++) {
         const PluginCall *call = &turn->calls[i];
@@ -210,7 +207,7 @@ static bool take_turn(const Turn *turn, size_t count, GError **error)
             return false;
         }
     }
-    return !waiting_count || compute(turn, waiting, waiting_count, error);
+    return compute(turn, waiting, waiting_count, error);
 }
 
 static void clear_call(const Plugins *plugins, PluginCall *call)
@@ -247,6 +244,18 @@ bool plugins_evaluate(Plugins *plugins, PluginCall *calls, size_t count, GError 
     return true;
 }
 
+size_t plugins_batch_size_now(const Plugins *plugins)
+{
+    /* Beyond this the exchange with a worker no longer shows, and a batch would keep a request to stop waiting. */
+    const double quick_seconds = 1e-3;
+    const size_t least_calls = 32;
+    const Node *node = plugins->nodes;
+    const bool batches_by_choice = plugins->count > 1 || node->plugin->abilities & CAN_BATCH;
+    const bool quick =
+        node->tally.calls >= least_calls && node->tally.seconds < quick_seconds * (double)node->tally.calls;
+    return batches_by_choice || quick ? plugins->batch_size : 1;
+}
+
 void plugins_forget(Plugins *plugins)
 {
     for (size_t i = 0; i < plugins->count; i++)
@@ -266,11 +275,12 @@ double plugins_propose(Plugins *plugins, Random *random, const double *from, dou
     Plugin *plugin = node->plugin;
     const size_t dim = schema_columns_through(plugin->parameters, ROLE_PARAMETER);
     g_autofree double *result = g_new(double, 1 + dim);
-    const Request request = {MESSAGE_PROPOSE, from, result, dim, 1 + dim, .theta = from};
-    Outcome outcome;
+    const Site site = {.theta = from, .chain = -1, .proposing = true};
+    const Request request = {MESSAGE_PROPOSE, 1, &site, from, result, dim, 1 + dim};
+    Blame blame;
     plugin->random = random;
     const bool served =
-        !plugins->failed_proposal && plugin->runner->serve(plugin, &request, &outcome, &plugins->failed_proposal);
+        !plugins->failed_proposal && plugin->runner->serve(plugin, &request, &blame, &plugins->failed_proposal);
     plugin->random = NULL;
     memmove(to, served ? result + 1 : from, dim * sizeof *to);
     return served ? *result : 0; /* staying put leads to an evaluation, which reports the failure */

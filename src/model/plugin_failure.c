@@ -75,21 +75,21 @@ static void put_replay(const Sink *sink, const Plugin *plugin, const double *the
     put_text(sink, "'");
 }
 
-void plugin_describe_ending(const Plugin *plugin, const Request *request, Ending ending,
+void plugin_describe_ending(const Plugin *plugin, const Site *site, Ending ending,
                             void (*put)(void *context, const char *text), void *context)
 {
     const Sink sink = {put, context};
     put_text(&sink, plugin->title);
     put_cause(&sink, plugin, ending);
-    if (!request) {
+    if (!site) {
         put_text(&sink, " while it was set up");
         return;
     }
-    if (request->kind == MESSAGE_PROPOSE)
+    if (site->proposing)
         put_text(&sink, " while proposing a move");
-    else if (request->chain >= 0)
-        put_short(&sink, " in chain %d", request->chain);
-    put_replay(&sink, plugin, request->theta);
+    else if (site->chain >= 0)
+        put_short(&sink, " in chain %d", site->chain);
+    put_replay(&sink, plugin, site->theta);
 }
 
 static void append(void *string, const char *text)
@@ -97,10 +97,10 @@ static void append(void *string, const char *text)
     g_string_append(string, text);
 }
 
-bool plugin_fail(const Plugin *plugin, const Request *request, Ending ending, const char *details, GError **error)
+bool plugin_fail(const Plugin *plugin, const Site *site, Ending ending, const char *details, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    plugin_describe_ending(plugin, request, ending, append, text);
+    plugin_describe_ending(plugin, site, ending, append, text);
     if (details && *details)
         g_string_append_printf(text, "\n%s", details);
     return fail_running(error, "%s", text->str);

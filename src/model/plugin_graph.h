@@ -4,7 +4,7 @@
 #include "model/plugin.h"
 #include "model/plugin_cache.h"
 
-/* Enough points to spread NumPy's overhead thin. */
+/* Enough points to spread thin the overhead of NumPy, and of waking a worker. */
 enum { PLUGIN_BATCH_SIZE = 64 };
 
 /* A plugin, and its place among the others. */
@@ -18,7 +18,7 @@ typedef struct {
     double *results; /* a row for each call of the batch in hand, with room for a gradient */
     double *sent, *received;
     PluginTally tally;
-    bool has_warned;
+    bool takes_batches, has_warned;
 } Node;
 
 struct Plugins {

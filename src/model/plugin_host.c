@@ -57,7 +57,7 @@ static char **worker_command(const Plugin *plugin)
     return (char **)g_ptr_array_free(words, FALSE);
 }
 
-pid_t host_start(const Plugin *plugin, int socket, int trace, GError **error)
+pid_t host_start(const Plugin *plugin, int socket, int trace, int progress, GError **error)
 {
     g_autoptr(GBytes) host = g_bytes_new_static(worker_host, (uintptr_t)worker_host_end - (uintptr_t)worker_host);
     g_autoptr(GBytes) script = g_bytes_new_static(embedded_python_worker, strlen(embedded_python_worker));
@@ -67,7 +67,7 @@ pid_t host_start(const Plugin *plugin, int socket, int trace, GError **error)
     g_auto(GStrv) command = worker_command(plugin);
     g_auto(GStrv) environment = worker_environment();
     /* What a plugin prints goes to standard error, so that standard output holds results alone. */
-    const int files[WORKER_FILE_COUNT] = {-1, STDERR_FILENO, STDERR_FILENO, socket, trace, code, program};
+    const int files[WORKER_FILE_COUNT] = {-1, STDERR_FILENO, STDERR_FILENO, socket, trace, progress, code, program};
     const pid_t keeper =
         code < 0 ? -1 : process_start((const char *const *)command, NULL, environment, files, WORKER_FILE_COUNT, error);
     close(code);

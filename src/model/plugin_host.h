@@ -6,4 +6,4 @@
 #include "model/plugin.h"
 
 /* `trace` takes the worker's traceback, and is -1 to go without. Returns the keeper's process, or -1. */
-pid_t host_start(const Plugin *plugin, int socket, int trace, GError **error);
+pid_t host_start(const Plugin *plugin, int socket, int trace, int progress, GError **error);

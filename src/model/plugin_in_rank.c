@@ -19,7 +19,7 @@ typedef struct {
     int library_file;
     pid_t process;
     pthread_t caller;
-    const Request *request;    /* NULL during set-up */
+    const Site *site;          /* NULL during set-up */
     atomic_uint_fast64_t step; /* odd during a call */
     atomic_bool timed_out, reporting;
 
@@ -64,7 +64,7 @@ G_GNUC_NORETURN static void report_and_leave(Guard *guard, Ending ending, bool i
     }
     Spool spool = {0};
     spool_put(&spool, isatty(STDERR_FILENO) ? "\r\033[Kmcmc-mpi: " : "mcmc-mpi: ");
-    plugin_describe_ending(guard->plugin, guard->request, ending, spool_put, &spool);
+    plugin_describe_ending(guard->plugin, guard->site, ending, spool_put, &spool);
     spool_put(&spool, "\nTraceback, innermost first:\n");
     spool_flush(&spool);
     trace_print(STDERR_FILENO, in_handler);
@@ -179,16 +179,16 @@ static bool open_in_rank(Plugin *plugin, GError **error)
     return !failure || fail_input(error, "%s: %s: %s", plugin->origin, plugin->title, failure);
 }
 
-static bool serve_in_rank(Plugin *plugin, const Request *request, Outcome *outcome G_GNUC_UNUSED,
+static bool serve_in_rank(Plugin *plugin, const Request *request, Blame *blame G_GNUC_UNUSED,
                           GError **error G_GNUC_UNUSED)
 {
     Guard *guard = plugin->running;
-    guard->request = request;
+    guard->site = request->sites;
     guard->caller = pthread_self();
     atomic_store_explicit(&active, guard, memory_order_release);
     advance(guard);
     if (request->kind == MESSAGE_PROPOSE)
-        native_propose(guard->native, request->inputs, request->input_count, request->results);
+        native_propose(guard->native, request->inputs, request->input_length, request->results);
     else
         native_call(guard->native, request->inputs, request->kind == MESSAGE_GRADIENT, request->results);
     advance(guard);

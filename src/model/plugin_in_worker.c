@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,14 +17,20 @@ enum { TRACE_SECONDS = 5, CLOSING_SECONDS = 60 };
 typedef struct {
     Channel channel;
     pid_t keeper; /* 0 while there is no process */
-    int trace;
-    bool has_died; /* only the first traceback is worth its cost when crashes are rejected */
+    int trace, progress_file;
+    volatile uint64_t *progress;
+    uint64_t watched; /* the row that `waited` counts for */
+    bool has_died;    /* only the first traceback is worth its cost when crashes are rejected */
     double waited, limit;
 } Worker;
 
 static bool keep_waiting(void *context)
 {
     Worker *worker = context;
+    if (worker->watched != *worker->progress) {
+        worker->watched = *worker->progress;
+        worker->waited = 0;
+    }
     worker->waited += PLUGIN_TICK_SECONDS;
     return worker->waited < worker->limit;
 }
@@ -48,8 +55,16 @@ static int reap(Worker *worker, double seconds)
     return status;
 }
 
+static const Site *blame_row(const Worker *worker, const Request *request, Outcome outcome, Blame *blame)
+{
+    if (!request)
+        return NULL;
+    *blame = (Blame){outcome, request->rows == 1 ? 0 : MIN(*worker->progress, request->rows)};
+    return &request->sites[blame->row < request->rows ? blame->row : 0];
+}
+
 /* For a worker that gave no reply. */
-static bool fail_silent(Plugin *plugin, const Request *request, Outcome *outcome, GError **error)
+static bool fail_silent(Plugin *plugin, const Request *request, Blame *blame, GError **error)
 {
     Worker *worker = plugin->running;
     const bool timed_out = worker->waited >= worker->limit;
@@ -59,7 +74,7 @@ static bool fail_silent(Plugin *plugin, const Request *request, Outcome *outcome
     const Ending ending = timed_out             ? (Ending){.cause = ENDED_BY_TIMEOUT}
                           : WIFSIGNALED(status) ? (Ending){ENDED_BY_SIGNAL, WTERMSIG(status)}
                                                 : (Ending){ENDED_BY_EXIT, WEXITSTATUS(status)};
-    *outcome = timed_out ? OUTCOME_TIMED_OUT : OUTCOME_CRASHED;
+    const Site *site = blame_row(worker, request, timed_out ? OUTCOME_TIMED_OUT : OUTCOME_CRASHED, blame);
 
     /* Python's fault handler adds a heading, our own frames and a list of modules. */
     g_autofree char *trace = worker->has_died ? g_strdup("") : memory_file_text(worker->trace);
@@ -69,7 +84,7 @@ static bool fail_silent(Plugin *plugin, const Request *request, Outcome *outcome
     g_autofree char *frames = g_strchomp(g_regex_replace_literal(noise, trace, -1, 0, "", 0, NULL));
     g_autofree char *details = *frames ? g_strconcat("Traceback, innermost first:\n", frames, NULL) : NULL;
     worker->has_died = true;
-    return plugin_fail(plugin, request, ending, details, error);
+    return plugin_fail(plugin, site, ending, details, error);
 }
 
 /* Answers the worker's questions until it ends its turn. NULL if it never does. */
@@ -93,7 +108,8 @@ static bool start(Plugin *plugin, GError **error)
         return fail_running(error, "cannot connect to a worker: %s", g_strerror(errno));
     const struct timeval tick = {.tv_usec = (suseconds_t)(PLUGIN_TICK_SECONDS * 1e6)};
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &tick, sizeof tick);
-    const pid_t keeper = host_start(plugin, ends[1], worker->has_died ? -1 : worker->trace, error);
+    const pid_t keeper =
+        host_start(plugin, ends[1], worker->has_died ? -1 : worker->trace, worker->progress_file, error);
     close(ends[1]);
     if (keeper < 0) {
         close(ends[0]);
@@ -104,9 +120,8 @@ static bool start(Plugin *plugin, GError **error)
 
     set_limit(worker, INFINITY);
     const Message *reply = await_reply(plugin);
-    Outcome outcome;
     if (!reply)
-        return fail_silent(plugin, NULL, &outcome, error);
+        return fail_silent(plugin, NULL, NULL, error);
     if (reply->kind != MESSAGE_READY)
         return fail_input(error, "%s: %s: %s", plugin->origin, plugin->title, (const char *)reply->values);
     memcpy(&plugin->abilities, reply->values, sizeof plugin->abilities);
@@ -115,37 +130,43 @@ static bool start(Plugin *plugin, GError **error)
 
 static bool open_in_worker(Plugin *plugin, GError **error)
 {
-    const int trace = memory_file_new(NULL, error);
-    if (trace < 0)
-        return false;
     Worker *worker = plugin->running = g_new0(Worker, 1);
-    worker->trace = trace;
+    g_autoptr(GBytes) zero = g_bytes_new(&(uint64_t){0}, sizeof(uint64_t));
+    worker->trace = memory_file_new(NULL, error);
+    worker->progress_file = worker->trace < 0 ? -1 : memory_file_new(zero, error);
+    if (worker->progress_file < 0)
+        return false;
+    void *shared = mmap(NULL, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, worker->progress_file, 0);
+    if (shared == MAP_FAILED)
+        return fail_running(error, "cannot share memory with a worker: %s", g_strerror(errno));
+    worker->progress = shared;
     return start(plugin, error);
 }
 
-static bool serve_in_worker(Plugin *plugin, const Request *request, Outcome *outcome, GError **error)
+static bool serve_in_worker(Plugin *plugin, const Request *request, Blame *blame, GError **error)
 {
     Worker *worker = plugin->running;
     g_autoptr(GError) cause = NULL;
     if (!worker->keeper && !start(plugin, &cause))
         return fail_running(error, "cannot start the worker again: %s", cause->message);
 
-    const size_t rows =
-        request->kind == MESSAGE_CALL ? request->result_count / result_length(&plugin->sizes, false) : 1;
-    set_limit(worker, (double)rows * plugin_time_limit(plugin));
-    channel_send(&worker->channel, request->kind, request->inputs, request->input_count * sizeof(double));
+    const bool at_once = plugin->abilities & CAN_BATCH && request->kind == MESSAGE_CALL;
+    *worker->progress = worker->watched = at_once ? request->rows : 0;
+    set_limit(worker, (at_once ? (double)request->rows : 1) * plugin_time_limit(plugin));
+    channel_send(&worker->channel, request->kind, request->inputs,
+                 request->rows * request->input_length * sizeof(double));
     const Message *reply = await_reply(plugin);
     if (!reply)
-        return fail_silent(plugin, request, outcome, error);
+        return fail_silent(plugin, request, blame, error);
     plugin->slowest = MAX(plugin->slowest, worker->waited);
-    if (reply->kind == MESSAGE_RESULT && reply->size == request->result_count * sizeof(double)) {
+    if (reply->kind == MESSAGE_RESULT && reply->size == request->rows * request->result_length * sizeof(double)) {
         memcpy(request->results, reply->values, reply->size);
         return true;
     }
     if (reply->kind != MESSAGE_RAISED)
         return fail_running(error, "%s: %s", plugin->title, (const char *)reply->values);
-    *outcome = OUTCOME_CRASHED;
-    return plugin_fail(plugin, request, (Ending){.cause = ENDED_BY_EXCEPTION}, (const char *)reply->values, error);
+    const Site *site = blame_row(worker, request, OUTCOME_CRASHED, blame);
+    return plugin_fail(plugin, site, (Ending){.cause = ENDED_BY_EXCEPTION}, (const char *)reply->values, error);
 }
 
 static void close_in_worker(Plugin *plugin)
@@ -153,6 +174,9 @@ static void close_in_worker(Plugin *plugin)
     Worker *worker = plugin->running;
     if (worker->keeper)
         reap(worker, CLOSING_SECONDS);
+    if (worker->progress)
+        munmap((void *)worker->progress, sizeof *worker->progress);
+    close(worker->progress_file);
     close(worker->trace);
     free(worker->channel.message);
     g_free(worker);

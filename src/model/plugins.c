@@ -220,8 +220,6 @@ static bool open_plugin(Plugin *plugin, const Team *team, GError **error)
         g_clear_error(error); /* a refusal of data is the cause of whatever followed */
         plugin_check_answers(plugin, error);
     }
-    if (!plugin->sizes.inputs)
-        plugin->abilities &= ~CAN_BATCH;
     return team->agree(team, error);
 }
 
@@ -235,12 +233,20 @@ static bool any_can(const Plugins *plugins, Ability ability)
 
 static void allocate(Plugins *plugins)
 {
-    plugins->batch_size = any_can(plugins, CAN_BATCH) ? PLUGIN_BATCH_SIZE : 1;
+    /* Among several plugins, points go one at a time where they can, so that each may reuse the last one's results. */
+    plugins->batch_size = 1;
+    for (Node *node = plugins->nodes; node < plugins->nodes + plugins->count; node++) {
+        const Plugin *plugin = node->plugin;
+        node->takes_batches = plugin->runner == &runner_in_worker && plugin->sizes.inputs &&
+                              (plugin->abilities & CAN_BATCH || plugins->count == 1);
+        if (node->takes_batches)
+            plugins->batch_size = PLUGIN_BATCH_SIZE;
+    }
     plugins->key = g_new(double, plugins->input_count + 1);
     plugins->kept_key = g_new(double, plugins->input_count + 1);
     for (Node *node = plugins->nodes; node < plugins->nodes + plugins->count; node++) {
         const size_t longest = result_length(&node->plugin->sizes, true);
-        const size_t rows = node->plugin->abilities & CAN_BATCH ? PLUGIN_BATCH_SIZE : 1;
+        const size_t rows = node->takes_batches ? PLUGIN_BATCH_SIZE : 1;
         node->cache = result_cache_new(node->key_length, longest);
         node->results = g_new(double, plugins->batch_size *longest);
         node->sent = g_new(double, rows * node->plugin->sizes.inputs + 1);

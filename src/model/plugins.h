@@ -56,7 +56,10 @@ typedef struct {
 } PluginTally;
 PluginTally plugins_tally(const Plugins *plugins, size_t index);
 
+/* The most points that are worth passing at once, and how many are now: a slow plugin gets them one at a time. */
 size_t plugins_batch_size(const Plugins *plugins);
+size_t plugins_batch_size_now(const Plugins *plugins);
+
 bool plugins_have_gradient(const Plugins *plugins);
 bool plugins_tolerate_nan(const Plugins *plugins);
 

@@ -291,13 +291,13 @@ static bool try_parameters(Bench *bench, GError **error)
 }
 
 /* Every point is new, if only just, since a plugin may keep results of its own. */
-static bool evaluate_fresh_batch(Bench *bench, size_t done, GError **error)
+static bool evaluate_fresh_batch(Bench *bench, size_t done, size_t count, GError **error)
 {
     Target *target = bench->target;
-    g_autofree char *points = g_malloc(target->batch_size * target->point_size);
-    g_autofree double *gradients = g_new(double, target->batch_size * target->dim);
-    g_autofree Evaluation *batch = g_new(Evaluation, target->batch_size);
-    for (size_t i = 0; i < target->batch_size; i++) {
+    g_autofree char *points = g_malloc(count * target->point_size);
+    g_autofree double *gradients = g_new(double, count * target->dim);
+    g_autofree Evaluation *batch = g_new(Evaluation, count);
+    for (size_t i = 0; i < count; i++) {
         const Point *start = start_at(bench, (done + i) % MAX(bench->trial->finite, 1));
         Point *point = memcpy(points + i * target->point_size, start, target->point_size);
         for (size_t c = 0; c < target->dim; c++)
@@ -305,7 +305,7 @@ static bool evaluate_fresh_batch(Bench *bench, size_t done, GError **error)
         batch[i] = (Evaluation){point, target->has_gradient ? gradients + i * target->dim : NULL, 1, .chain = -1};
     }
     forget(bench);
-    return target_evaluate(target, batch, target->batch_size, error);
+    return target_evaluate(target, batch, count, error);
 }
 
 /* Last of all, once the plugins' first calls, which may load or compile, are behind them. */
@@ -318,9 +318,12 @@ static bool time_calls(Bench *bench, GError **error)
         before[i] = plugins_tally(plugins, i);
     const double started = clock_seconds();
     size_t done = 0;
-    for (; done < LEAST_STARTS || clock_seconds() < started + TIMING_SECONDS; done += bench->target->batch_size)
-        if (!evaluate_fresh_batch(bench, done, error))
+    while (done < LEAST_STARTS || clock_seconds() < started + TIMING_SECONDS) {
+        const size_t size = plugins ? MIN(plugins_batch_size_now(plugins), MOST_STARTS) : bench->target->batch_size;
+        if (!evaluate_fresh_batch(bench, done, size, error))
             return false;
+        done += size;
+    }
     bench->trial->seconds = (clock_seconds() - started) / (double)done;
     bench->trial->plugin_seconds = g_new(double, count);
     for (size_t i = 0; i < count; i++) {

@@ -201,6 +201,19 @@ def test_a_vectorised_plugin_gives_the_same_draws(mcmc):
         assert np.array_equal(2 * one["posterior/a"][:], many["posterior/twice"][:])
 
 
+def test_the_failing_point_of_a_batch_is_named(mcmc):
+    mcmc.write(
+        "like.py",
+        "def loglike_batch(a):\n    assert len(a) < 2 or a.min() > -5\n    assert a.max() < 3\n    return 0 * a",
+    )
+    config = mcmc.write("fit.ini", "[run]\nseed = 1\n[params]\na = uniform(0, 3.3)\n[plugin]\nfile = like.py")
+    assert "--at 'a = 3." in mcmc.run(config, expect=1).stderr
+    assert (
+        "none of which fails alone"
+        in mcmc.run(config, "--overwrite", "--set", "params.a=uniform(-9, 0)", expect=1).stderr
+    )
+
+
 def test_a_likelihood_written_for_emcee(mcmc):
     mcmc.write("like.py", "def loglike(theta): return theta @ [100, 10, 1]")
     assert values_at(mcmc, mcmc.write("fit.ini", f"{TWO_PARAMETERS}[plugin]\nfile = like.py"))["log_likelihood"] == 67

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -76,20 +77,24 @@ static const void *ask_rank(void *context, MessageKind question, const char *nam
     return answer->kind == MESSAGE_ANSWER ? answer->values : NULL;
 }
 
-static bool serve_request(Native *native, const PluginSizes *sizes, const Message *request)
+static bool serve_request(Native *native, const PluginSizes *sizes, const Message *request, volatile uint64_t *progress)
 {
     const size_t count = request->size / sizeof(double);
-    const bool with_gradient = request->kind == MESSAGE_GRADIENT;
-    const size_t length = request->kind == MESSAGE_PROPOSE ? 1 + count : result_length(sizes, with_gradient);
-    double *inputs = malloc((count + length) * sizeof(double)), *result = inputs + count;
+    const bool proposing = request->kind == MESSAGE_PROPOSE, with_gradient = request->kind == MESSAGE_GRADIENT;
+    const size_t rows = proposing || !count ? 1 : count / sizes->inputs;
+    const size_t length = proposing ? 1 + count : result_length(sizes, with_gradient);
+    double *inputs = malloc((count + rows * length) * sizeof(double));
     if (!inputs)
         return false;
+    double *results = inputs + count;
     memcpy(inputs, request->values, request->size); /* a question would overwrite the request */
-    if (request->kind == MESSAGE_PROPOSE)
-        native_propose(native, inputs, count, result);
-    else
-        native_call(native, inputs, with_gradient, result);
-    const bool sent = channel_send(&channel, MESSAGE_RESULT, result, length * sizeof(double));
+    if (proposing)
+        native_propose(native, inputs, count, results);
+    for (size_t row = 0; !proposing && row < rows; row++) {
+        *progress = row;
+        native_call(native, inputs + row * sizes->inputs, with_gradient, results + row * length);
+    }
+    const bool sent = channel_send(&channel, MESSAGE_RESULT, results, rows * length * sizeof(double));
     free(inputs);
     return sent;
 }
@@ -109,7 +114,8 @@ static int serve(const char *library)
     atexit(on_exit_call);
     size_t size;
     const PluginSizes *answer = ask_rank(NULL, ASK_SIZES, "", &size);
-    if (!answer)
+    uint64_t *progress = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_PROGRESS, 0);
+    if (!answer || progress == MAP_FAILED)
         return EXIT_FAILURE;
     const PluginSizes sizes = *answer;
 
@@ -120,7 +126,7 @@ static int serve(const char *library)
         report_broken(native_failure(native));
     else if (channel_send(&channel, MESSAGE_READY, &abilities, sizeof abilities))
         for (const Message *request; (request = channel_receive(&channel, NULL, NULL));)
-            if (!serve_request(native, &sizes, request))
+            if (!serve_request(native, &sizes, request, progress))
                 break;
     serving = 0;
     native_close(native);
@@ -206,7 +212,8 @@ int main(int argc, char **argv)
     prctl(PR_SET_PDEATHSIG, SIGHUP);
     if (argc < 4 || getppid() != atoi(argv[1]))
         return EXIT_FAILURE;
-    setsid(); /* out of reach of a KILL sent to the rank's group, which would leave nobody to clear up */
+    signal(SIGTTOU, SIG_IGN); /* it prints from the background */
+    setpgid(0, 0); /* out of reach of a KILL sent to the rank's group, which would leave nobody to clear up */
     program_invocation_short_name = "mcmc-worker";
     prctl(PR_SET_NAME, program_invocation_short_name);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* thousands of rejected crashes must not fill a disk */

@@ -14,6 +14,7 @@ import inspect
 import json
 import keyword
 import math
+import mmap
 import os
 import signal
 import struct
@@ -23,7 +24,7 @@ from array import array
 from collections.abc import Callable, Mapping
 from typing import Any
 
-SOCKET, TRACE = 3, 4
+SOCKET, TRACE, PROGRESS = 3, 4, 5
 CALL, GRADIENT, PROPOSE, ANSWER, NO_ANSWER, READY, RESULT, RAISED, BROKEN = range(9)
 ASK_LAYOUT, ASK_FOLDER, ASK_OPTION, ASK_DATA, ASK_UNIFORM = 10, 13, 14, 15, 16
 ABILITIES = {"loglike_grad": 1, "propose": 2, "loglike_batch": 4}
@@ -189,6 +190,7 @@ class Plugin:
         self.blank = array("d", [math.nan]) * layout["result_length"]
         folder = os.fsdecode(ask(ASK_FOLDER) or b"")
         self.known: dict[str, Any] = {"folder": folder, "params": list(self.inputs), "derived": list(self.outputs)}
+        self.progress = memoryview(mmap.mmap(PROGRESS, 8)).cast("Q")
         self.module = load(path)
         self.set_up()
         self.loglike = self.bind("loglike", self.inputs)
@@ -225,9 +227,14 @@ class Plugin:
             fill(row, self.outputs, outputs, "derived values")
         return row
 
+    def each_row(self, action: Callable[[bytes], bytes], payload: bytes) -> bytes:
+        width, results = 8 * self.layout["input_length"], []
+        for row in range(len(payload) // width if width else 1):
+            self.progress[0] = row
+            results.append(action(payload[row * width : (row + 1) * width]))
+        return b"".join(results)
+
     def call(self, payload: bytes) -> bytes:
-        if self.loglike_batch:
-            return self.call_batch(payload)
         value = self.loglike.at(payload)
         if isinstance(value, float) and not self.outputs:
             return struct.pack("d", value)
@@ -300,7 +307,11 @@ def outlast_stop_signals() -> None:
 
 
 def serve(plugin: Plugin) -> None:
-    actions = {CALL: plugin.call, GRADIENT: plugin.gradient, PROPOSE: plugin.propose}
+    actions = {
+        CALL: plugin.call_batch if plugin.loglike_batch else functools.partial(plugin.each_row, plugin.call),
+        GRADIENT: functools.partial(plugin.each_row, plugin.gradient),
+        PROPOSE: plugin.propose,
+    }
     send(READY, struct.pack("Q", plugin.abilities()))
     while True:
         kind, payload = receive()
@@ -313,7 +324,7 @@ def serve(plugin: Plugin) -> None:
 
 
 def main() -> None:
-    for file in (SOCKET, TRACE):
+    for file in (SOCKET, TRACE, PROGRESS):
         os.set_inheritable(file, False)
     faulthandler.enable(TRACE)
     outlast_stop_signals()
