@@ -66,7 +66,7 @@ MESSAGES = {
 def prepare(mcmc, file, fault, after=0, edge=1.0):
     mcmc.write(file, SOURCES[file])
     timeout = "timeout = 0.5s" if fault == "hang" else ""
-    run = "[run]\nseed = 1\nchains = 4\ncheckpoint_every = 0s\n[stop]\ness = 400\n"
+    run = "[run]\nseed = 1\nchains = 4\ncheckpoint_every = 0s\n[stop]\ness = 400\nmin_draws = 500\n"
     mcmc.write("fit.ini", f"{run}[params]\na = uniform(-4, 2.5)\n[plugin]\nfile = {file}\n{timeout}\n")
     mcmc.environment |= {"FAULT": fault, "AFTER": str(after), "EDGE": str(edge), "TEST_MARK": str(mcmc.folder)}
 
@@ -106,8 +106,7 @@ def test_a_failure_ends_the_job_and_the_run_resumes(mcmc, file, fault):
     assert replay[-1] in mcmc.run(*replay[1:], expect=1).stderr
 
     mcmc.environment["FAULT"] = ""
-    assert (mcmc.folder / "fit.h5").exists()
-    mcmc.run("fit.ini")
+    assert "Continuing" in mcmc.run("fit.ini").stderr
 
 
 def test_a_stack_overflow_is_reported(mcmc):
@@ -119,14 +118,19 @@ def test_a_stack_overflow_is_reported(mcmc):
     ("file", "fault"), [("like.cpp", "segfault"), ("like.cpp", "exit"), ("like.cpp", "hang"), ("like.py", "exception")]
 )
 def test_failures_can_be_rejected(mcmc, file, fault):
-    edge = 2.45 if fault == "hang" else 2.3
-    prepare(mcmc, file, fault, edge=edge)
-    done = mcmc.run("fit.ini", ranks=4, settings={"plugin.on_error": "reject", "plugin.timeout": "0.1s"})
+    prepare(mcmc, file, fault, edge=2.2)
+    settings = {"plugin.on_error": "reject", "plugin.timeout": "0.1s" if fault == "hang" else "1h"}
+    done = mcmc.run("fit.ini", ranks=4, settings=settings)
     assert not processes(mcmc)
     assert "rejected" in done.stdout + done.stderr
-    with h5py.File(mcmc.folder / "fit.h5") as run:
-        assert 1.5 < run["posterior/a"][:].max() <= edge
     assert "rejected" in json.dumps(mcmc.json("summary", "fit.h5"))
+    with h5py.File(mcmc.folder / "fit.h5") as run:
+        draws = run["posterior/a"][:]
+    assert 1.5 < draws.max() <= 2.2
+    if fault != "hang":  # one rank passes its chains' points in batches, and must blame the right ones
+        mcmc.run("fit.ini", "-o", "batched.h5", settings=settings)
+        with h5py.File(mcmc.folder / "batched.h5") as run:
+            assert (run["posterior/a"][:] == draws).all()
 
 
 def test_no_worker_outlives_a_killed_rank(mcmc):
