@@ -12,9 +12,11 @@
 #include "store/stream.h"
 
 enum {
-    LEAST_DRAW_BYTES = 1 << 20, /* filling this much costs less than building one more skeleton */
-    LEAST_SLOT_BYTES = 1 << 16,
+    LEAST_BYTES = 1 << 18,      /* filling this much costs less than building one more skeleton */
     LARGE_FILE_BYTES = 1 << 28, /* from here on, disk space counts for more than the number of copies */
+    DRAWS_GROWTH = 2,
+    SLOT_GROWTH = 4,  /* spare room in a slot is never written, so it costs no time */
+    MINOR_SHARE = 10, /* the warm-up and the slots get this part of the posterior's room, lest they force its copying */
 };
 
 /* One file in the succession. */
@@ -219,36 +221,41 @@ typedef struct {
     bool finished;
 } Plan;
 
-/* Growing by a factor keeps the cost of all copies in proportion to the last. */
-static uint64_t with_spare(uint64_t needed, uint64_t present, uint64_t unit_bytes, uint64_t least_bytes)
+/* In units of `unit_bytes`. Growing by a factor keeps the cost of all copies in proportion to the last. */
+static uint64_t with_spare(uint64_t needed, uint64_t present, uint64_t unit_bytes, int growth, uint64_t least_bytes)
 {
-    if (needed <= present)
-        return present;
-    const uint64_t spare = needed * unit_bytes < LARGE_FILE_BYTES ? needed : needed / 2;
-    return MAX(needed + spare, least_bytes / unit_bytes);
+    const uint64_t base = present ? present : needed;
+    const uint64_t grown = MAX(needed + needed / 4, base * unit_bytes < LARGE_FILE_BYTES ? base * growth : 0);
+    return MAX(needed <= present ? present : grown, least_bytes / unit_bytes);
 }
 
-static Extents plan_extents(const Writer *writer, const Plan *plan, size_t sealed_bytes)
+static Extents live_extents(const Writer *writer, const Plan *plan, size_t sealed_bytes)
 {
     const int chains = writer->header->chains;
     const Extents present = writer->current.stream ? writer->current.layout.extents : (Extents){0};
     const uint64_t draw_bytes = sizeof(double) * chains * writer->header->schema->column_count;
-    Extents extents = {.finished = plan->finished, .slot_bytes = {sealed_bytes}};
+    Extents extents = {0};
+    uint64_t least_bytes = LEAST_BYTES;
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
-        const int64_t most = checkpoint_most(plan->checkpoint, chains, kind);
-        if (plan->finished) {
-            extents.draws[kind] = checkpoint_fewest(plan->checkpoint, chains, kind);
-            extents.overhang[kind] = most - extents.draws[kind];
-        } else {
-            const int64_t needed = MAX(MAX(most, plan->needed.draws[kind]), 1);
-            extents.draws[kind] = with_spare(needed, present.draws[kind], draw_bytes, LEAST_DRAW_BYTES);
-        }
+        const int64_t stored = checkpoint_most(plan->checkpoint, chains, kind);
+        const int64_t needed = MAX(stored + 1, plan->needed.draws[kind]);
+        extents.draws[kind] = with_spare(needed, present.draws[kind], draw_bytes, DRAWS_GROWTH, least_bytes);
+        least_bytes = CLAMP(extents.draws[DRAWS_POSTERIOR] * draw_bytes / MINOR_SHARE, LEAST_BYTES,
+                            LARGE_FILE_BYTES / MINOR_SHARE);
     }
-    if (!plan->finished) {
-        const uint64_t bytes = MAX(sealed_bytes, plan->needed.checkpoint_bytes + slot_overhead(chains));
-        const uint64_t pages = with_spare((bytes + PAGE_BYTES - 1) / PAGE_BYTES, present.slot_bytes[0] / PAGE_BYTES,
-                                          PAGE_BYTES, LEAST_SLOT_BYTES);
-        extents.slot_bytes[0] = extents.slot_bytes[1] = pages * PAGE_BYTES;
+    const uint64_t bytes = MAX(sealed_bytes, plan->needed.checkpoint_bytes + slot_overhead(chains));
+    const uint64_t pages =
+        with_spare(bytes / PAGE_BYTES + 1, present.slot_bytes[0] / PAGE_BYTES, PAGE_BYTES, SLOT_GROWTH, least_bytes);
+    extents.slot_bytes[0] = extents.slot_bytes[1] = pages * PAGE_BYTES;
+    return extents;
+}
+
+static Extents finished_extents(const Checkpoint *checkpoint, int chains, size_t sealed_bytes)
+{
+    Extents extents = {.finished = true, .slot_bytes = {sealed_bytes}};
+    for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
+        extents.draws[kind] = checkpoint_fewest(checkpoint, chains, kind);
+        extents.overhang[kind] = checkpoint_most(checkpoint, chains, kind) - extents.draws[kind];
     }
     return extents;
 }
@@ -257,7 +264,10 @@ static Extents plan_extents(const Writer *writer, const Plan *plan, size_t seale
 static bool begin_version(const Writer *writer, const Plan *plan, const char *partial, Version *next, GError **error)
 {
     g_autoptr(GBytes) sealed = slot_encode(plan->checkpoint, writer->header->chains, 1);
-    next->layout = layout_new(writer->header, plan_extents(writer, plan, g_bytes_get_size(sealed)));
+    const size_t size = g_bytes_get_size(sealed);
+    const Extents extents = plan->finished ? finished_extents(plan->checkpoint, writer->header->chains, size)
+                                           : live_extents(writer, plan, size);
+    next->layout = layout_new(writer->header, extents);
     return file_open(&next->file, partial, O_RDWR | O_CREAT | O_EXCL, error) &&
            skeleton_write(&next->file, writer->header, plan->checkpoint->record, &next->layout, error) &&
            write_slot(next, 1, sealed, error) && (!writer->spread || file_sync(&next->file, error));
