@@ -68,11 +68,12 @@ static void add_row_heading(const Page *page, const char *name, size_t column, b
 /* Takes the grid. */
 static void add_table(const Page *page, Grid *grid, bool of_quantities)
 {
+    const size_t rows = grid_rows(grid);
     add(page, "<div class=\"table\"><table>\n<thead><tr>");
     for (size_t column = 0; column < grid->columns; column++)
         add(page, "<th scope=\"col\">%s</th>", grid_cell(grid, 0, column));
     add(page, "</tr></thead>\n<tbody>\n");
-    for (size_t row = 1; row < grid_rows(grid); row++) {
+    for (size_t row = 1; row < rows; row++) {
         add_row_heading(page, grid_cell(grid, row, 0), row - 1, of_quantities);
         for (size_t column = 1; column < grid->columns; column++)
             add(page, "<td>%s</td>", grid_cell(grid, row, column));

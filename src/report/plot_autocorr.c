@@ -66,6 +66,8 @@ static bool find_decay(const Samples *samples, size_t index, size_t lags, Decay 
 
 static void draw_decay(const Panel *panel, const Decay *decay, size_t run, bool with_spread)
 {
+    if (!decay->mean)
+        return;
     const size_t lags = MIN(decay->lags, (size_t)panel->x.range.high + 1), count = MIN(lags, MAX_CURVE_POINTS);
     Point curve[MAX_CURVE_POINTS], band[2 * MAX_CURVE_POINTS];
     for (size_t i = 0; i < count; i++) {

@@ -129,7 +129,9 @@ bool profiler_run(Profiler *profiler, ptrdiff_t column, Profile *profile, GError
     profiler->column = &samples->schema->columns[column];
     profile->varies = density_estimate(profiler->values, rows->weights, rows->count, effective_draws(profiler),
                                        profiler->column, &profile->density);
-    profile->range = profile->varies ? visible_range(profile) : range_of(profiler->values, rows->count);
+    profile->range = profile->varies ? visible_range(profile) : RANGE_EMPTY;
+    for (size_t i = rows->count; i-- > 0 && profile->range.low > profile->range.high;)
+        profile->range = range_of(profiler->values + i, 1);
     return true;
 }
 

@@ -121,7 +121,7 @@ static void draw_measures(const Figure *figure, const History *histories, int fi
 
 static bool draw_progress(Figure *figure, GError **error)
 {
-    History histories[PLOT_MAX_RUNS];
+    History histories[PLOT_MAX_RUNS] = {0};
     for (size_t r = 0; r < figure->request->run_count; r++)
         if (!find_history(figure, r, &histories[r], error))
             return false;

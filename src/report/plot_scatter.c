@@ -47,7 +47,8 @@ static bool read_run(Scatter *scatter, size_t run, GError **error)
 static double value_of(const Scatter *scatter, int dimension, size_t run, size_t dot)
 {
     const Range range = scatter->profiles[dimension][run].range;
-    return range.low + scatter->shares[dimension][run][dot] * (range.high - range.low);
+    const float *shares = scatter->shares[dimension][run];
+    return shares ? range.low + shares[dot] * (range.high - range.low) : NAN;
 }
 
 /* Colours span the dots but for the outermost few, so that the whole scale is used. */

@@ -202,3 +202,13 @@ def test_a_figure_owns_up_to_a_run_that_did_not_converge(mcmc):
     for kind in set(KINDS) - {"scatter"}:
         mcmc.run("plot", kind, "steps.h5", "-o", "figure.svg")
         assert "steps (not converged)" in texts(mcmc.folder / "figure.svg")
+
+
+def test_a_run_stopped_in_its_warm_up_has_traces_and_a_report(mcmc):
+    settings = {"sampler.burn_in": 900_000_000, "stop.max_draws": 1_000_000_000, "stop.max_time": "1s"}
+    mcmc.run(mcmc.root / "configs/tutorial/far_start.ini", "--quiet", settings=settings, expect=75)
+    mcmc.run("plot", "trace", "far_start.h5", "-o", "figure.svg")
+    assert {"far_start (unfinished)", "burn-in"} <= set(texts(mcmc.folder / "figure.svg"))
+    assert "warm-up" in mcmc.run("plot", "corner", "far_start.h5", "-o", "figure.svg", expect=2).stderr
+    mcmc.run("report", "far_start.h5", "-o", "page.html")
+    assert Page(mcmc.folder / "page.html").tags.count("svg") == 1
