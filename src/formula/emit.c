@@ -5,9 +5,10 @@
 #include "formula/runtime/matrices.h"
 
 enum {
-    LONG_RUN = 6,     /* on average; at the end of each, a branch may be mispredicted */
-    BLOCK_ROWS = 48,  /* what one pass leaves for the next stays in the first-level cache */
-    SHORT_LOOP = 16,  /* shorter loops call exp and log, which compiles faster than inlining them */
+    BLOCK_STATEMENTS = 100, /* see END_BLOCK */
+    LONG_RUN = 6,           /* on average; at the end of each, a branch may be mispredicted */
+    BLOCK_ROWS = 48,        /* what one pass leaves for the next stays in the first-level cache */
+    SHORT_LOOP = 16,        /* shorter loops call exp and log, which compiles faster than inlining them */
     MANY_PANELS = 64, /* so many integrals with their own lower limits are likely narrow: five points are tried first */
 };
 
@@ -23,6 +24,7 @@ typedef struct {
     GString *declarations;
     const Stage *loop; /* or NULL */
     unsigned pass;
+    size_t unbroken; /* statements since the last brace */
 } Function;
 
 static void emit_function(Emitter *emitter, const char *heading, const Schedule *schedule, bool is_integrand);
@@ -46,6 +48,9 @@ G_GNUC_PRINTF(2, 3) static void line(Function *function, const char *format, ...
     va_end(arguments);
     g_string_append_c(function->text, '\n');
     function->emitter->statements++;
+    function->unbroken = g_str_has_suffix(format, ";") ? function->unbroken + 1 : 0;
+    if (function->unbroken % BLOCK_STATEMENTS == BLOCK_STATEMENTS - 1)
+        g_string_append_printf(function->text, "    END_BLOCK(after%zu);\n", function->emitter->statements);
 }
 
 static const char *pooled(Function *function, const char *type, size_t entry)
@@ -371,7 +376,7 @@ static void emit_function(Emitter *emitter, const char *heading, const Schedule 
     g_autoptr(GStringChunk) scraps = g_string_chunk_new(4096);
     g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
     g_autofree size_t *offsets = g_new0(size_t, schedule->reach->len);
-    Function function = {emitter, schedule, is_integrand, text, scraps, offsets, declared, declarations, NULL, 0};
+    Function function = {emitter, schedule, is_integrand, text, scraps, offsets, declared, declarations, NULL, 0, 0};
     lay_out_work(&function);
     for (size_t s = 0; s < schedule->stages->len; s++) {
         const Stage *stage = &g_array_index(schedule->stages, Stage, s);

@@ -7,7 +7,7 @@
 #include "base/compile.h"
 #include "formula/emit.h"
 
-/* The C compiler takes about a minute over this many. Vectors and columns count once, however long. */
+/* The C compiler takes about 20 seconds over this many. Vectors and columns count once, however long. */
 enum { MAX_STATEMENTS = 50000 };
 
 extern const char embedded_lanes[], embedded_matrices[], embedded_quadrature[];

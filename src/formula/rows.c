@@ -1,5 +1,6 @@
 #include "formula/rows.h"
 
+#include <gsl/gsl_sort_double.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -90,6 +91,25 @@ static bool rows_equal(const GPtrArray *columns, size_t a, size_t b)
     return true;
 }
 
+/* By a column of indexes, the order tends to make a gather needless. */
+static void sort_groups(Groups *groups, const double *column, size_t length)
+{
+    const size_t count = groups->count;
+    g_autofree double *keys = dense_new(count), *first_row = dense_copy(groups->first_row, count),
+                      *size = dense_copy(groups->size, count);
+    g_autofree size_t *order = g_new(size_t, count), *ranks = g_new(size_t, count);
+    for (size_t g = 0; g < count; g++)
+        keys[g] = column[(size_t)first_row[g]];
+    gsl_sort_index(order, keys, 1, count);
+    for (size_t g = 0; g < count; g++) {
+        ranks[order[g]] = g;
+        groups->first_row[g] = first_row[order[g]];
+        groups->size[g] = size[order[g]];
+    }
+    for (size_t row = 0; row < length; row++)
+        groups->of_row[row] = ranks[groups->of_row[row]];
+}
+
 static Groups *group_by(const GPtrArray *columns, size_t length, size_t most)
 {
     g_autoptr(Groups) groups = g_new(Groups, 1);
@@ -109,6 +129,8 @@ static Groups *group_by(const GPtrArray *columns, size_t length, size_t most)
         groups->of_row[row] = slots[slot] - 1;
         groups->size[slots[slot] - 1]++;
     }
+    if (columns->len)
+        sort_groups(groups, columns->pdata[0], length);
     return g_steal_pointer(&groups);
 }
 

@@ -169,19 +169,31 @@ static bool consider(Scope *scope, const Syntax *name, Symbol *candidate, Symbol
     return true;
 }
 
-bool scope_find(Scope *scope, const Syntax *name, Symbol **symbol)
+static bool find_by_name(Scope *scope, const Syntax *name, Symbol **symbol)
 {
-    *symbol = NULL;
-    for (size_t s = 0; memchr(name->start, '`', (size_t)(name->end - name->start)) && s < scope->symbols->len; s++) {
+    for (Symbol *other = g_hash_table_lookup(scope->names, name->name); other; other = other->namesake)
+        if (!consider(scope, name, other, symbol))
+            return false;
+    return true;
+}
+
+static bool find_by_header(Scope *scope, const Syntax *name, Symbol **symbol)
+{
+    for (size_t s = 0; s < scope->symbols->len; s++) {
         Symbol *candidate = scope->symbols->pdata[s];
         if (is_column(candidate) && g_strcmp0(candidate->array->header, name->name) == 0 &&
             !consider(scope, name, candidate, symbol))
             return false;
     }
-    for (Symbol *other = *symbol ? NULL : g_hash_table_lookup(scope->names, name->name); other; other = other->namesake)
-        if (!consider(scope, name, other, symbol))
-            return false;
     return true;
+}
+
+bool scope_find(Scope *scope, const Syntax *name, Symbol **symbol)
+{
+    *symbol = NULL;
+    if (memchr(name->start, '`', (size_t)(name->end - name->start)))
+        return find_by_header(scope, name, symbol) && (*symbol || find_by_name(scope, name, symbol));
+    return find_by_name(scope, name, symbol) && (*symbol || find_by_header(scope, name, symbol));
 }
 
 bool scope_fail_unknown(Scope *scope, const Syntax *name)

@@ -170,11 +170,38 @@ static Node *out_of_domain(Graph *graph, Node *x, Domain domain)
                                         : low;
 }
 
+static bool is_arithmetic(const Node *node, const void *context)
+{
+    (void)context;
+    return node->op == OP_CONSTANT || node->op == OP_ADD || node->op == OP_SUBTRACT || node->op == OP_MULTIPLY;
+}
+
+/* Finds a row that no value of the parameters can save, as in a + b * log(x) where x is negative. */
+static bool check_rows_defined(Scope *scope, const Syntax *syntax, const Value *value, bool allows_infinity)
+{
+    g_autoptr(GPtrArray) nodes = graph_reach_within(scope->graph, &value->node, 1, is_arithmetic, NULL);
+    for (size_t n = 0; n < nodes->len; n++) {
+        const Node *node = nodes->pdata[n];
+        for (size_t i = 0; node_is_constant(node) && i < node->length; i++) {
+            if (isfinite(node->values[i]) || (allows_infinity && isinf(node->values[i])))
+                continue;
+            g_autofree char *place = value_locate(value, i);
+            return scope_fail(scope, syntax,
+                              "`%.*s` is %s%s, whatever the parameters; look for a root, a logarithm or a division "
+                              "that the data does not allow",
+                              SYNTAX_QUOTE(syntax), isnan(node->values[i]) ? "NaN" : "infinite", place);
+        }
+    }
+    return true;
+}
+
 static bool check_domain(Builder *builder, size_t index, Domain domain, const char *what)
 {
     const Value *value = operand(builder, index);
     const Syntax *syntax = builder->syntaxes->pdata[index];
     if (!node_is_constant(value->node)) {
+        if (!check_rows_defined(builder->scope, syntax, value, law_is_discrete(builder->term->law)))
+            return false;
         refuse_where(builder, out_of_domain(builder->scope->graph, value->node, domain));
         return domain != DOMAIN_COUNT ||
                scope_fail(builder->scope, syntax, "%s must be %s", what, domain_names[domain]);
@@ -264,6 +291,15 @@ static bool check_support(Builder *builder, const Value *x, Node *outside)
     return true;
 }
 
+/* Only the common case is recognised: a positive quantity with a distribution on the positive numbers. */
+static bool is_always_inside(Graph *graph, const Term *term, const Node *x)
+{
+    Node *const *operands = (Node *const *)term->operands->pdata, *lower, *upper;
+    law_bounds(graph, term->law, operands, false, &lower, &upper);
+    return node_is(lower, 0) && node_is(upper, INFINITY) && node_is_nonnegative(x) &&
+           !law_has_gaps(graph, term->law, operands);
+}
+
 static bool build_elementwise(Builder *builder)
 {
     Term *term = builder->term;
@@ -277,7 +313,7 @@ static bool build_elementwise(Builder *builder)
     for (size_t p = 0; p < density.density.count; p++)
         term->smooth = add(graph, term->smooth, graph_sum(graph, density.density.parts[p], builder->length));
     refuse_where(builder, density.outside);
-    term->has_walls = !node_is_constant(density.outside);
+    term->has_walls = !node_is_constant(density.outside) && !is_always_inside(graph, term, x->node);
     return true;
 }
 
@@ -393,7 +429,7 @@ static Term *term_written_out(Scope *scope, const Syntax *key, const Syntax *bod
     Graph *graph = scope->graph;
     g_autoptr(Term) term = term_new(graph, key, body);
     Value value;
-    if (!check_numbers(scope, body, NULL, &value))
+    if (!check_numbers(scope, body, NULL, &value) || !check_rows_defined(scope, body, &value, true))
         return NULL;
     g_ptr_array_add(term->operands, value.node);
     if (term_is_constraint(term)) {

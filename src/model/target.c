@@ -8,7 +8,6 @@
 typedef struct {
     Evaluation *members[MAX_LANES];
     size_t count;
-    bool needs_gradient;
     const double *slopes[MAX_LANES]; /* each member's gradient from the plugins */
 } Group;
 
@@ -22,10 +21,24 @@ static double *extras_of(const Target *target, Point *point)
     return point->theta + target->dim;
 }
 
-static void join(Group *group, Evaluation *evaluation)
+typedef bool GroupStep(Target *target, Group *group, GError **error);
+
+/* Runs a step on a group that has any members, and empties it. */
+static bool flush(Target *target, Group *group, GroupStep *step, GError **error)
 {
+    const bool done = group->count == 0 || step(target, group, error);
+    group->count = 0;
+    return done;
+}
+
+/* Points with and without a gradient go to different groups, because their kernels round differently. */
+static bool join(Target *target, Group groups[2], Evaluation *evaluation, const double *slopes, GroupStep *step,
+                 GError **error)
+{
+    Group *group = &groups[evaluation->gradient != NULL];
+    group->slopes[group->count] = slopes;
     group->members[group->count++] = evaluation;
-    group->needs_gradient |= evaluation->gradient != NULL;
+    return group->count < target->parts->program->width || flush(target, group, step, error);
 }
 
 /* Loads `count` values from `offset` on in each point's theta and extras. */
@@ -55,7 +68,7 @@ static void run_gradient(const Target *target, const Group *group)
     for (size_t lane = 0; lane < program->width; lane++) {
         const Evaluation *member = lane < group->count ? group->members[lane] : NULL;
         weights[lane] = member ? member->likelihood_weight : 1;
-        rows[lane] = member && member->gradient ? member->gradient : parts->spare;
+        rows[lane] = member ? member->gradient : parts->spare;
     }
     program_run(program, KERNEL_GRADIENT);
     program_store(program, parts->outputs.array, target->dim, rows);
@@ -133,11 +146,11 @@ static void take_terms(const Target *target, const Group *group, TermStage first
     }
 }
 
-static bool evaluate_formulas(Target *target, const Group *group, GError **error)
+static bool evaluate_formulas(Target *target, Group *group, GError **error)
 {
     const Program *program = target->parts->program;
     load_points(program, group, 0, 0, target->dim);
-    if (group->needs_gradient) {
+    if (group->members[0]->gradient) {
         run_gradient(target, group);
     } else {
         program_run(program, KERNEL_PRIOR);
@@ -151,7 +164,7 @@ static bool evaluate_formulas(Target *target, const Group *group, GError **error
     return true;
 }
 
-static bool evaluate_before_plugins(Target *target, const Group *group, GError **error)
+static bool evaluate_before_plugins(Target *target, Group *group, GError **error)
 {
     const TargetParts *parts = target->parts;
     load_points(parts->program, group, 0, 0, target->dim);
@@ -176,7 +189,7 @@ static bool evaluate_after_plugins(Target *target, Group *group, GError **error)
     const Program *program = parts->program;
     load_points(program, group, 0, 0, target->dim);
     load_points(program, group, target->dim + parts->extras.plugin_derived, target->dim, parts->plugin_derived_count);
-    if (group->needs_gradient) {
+    if (group->members[0]->gradient) {
         for (size_t lane = group->count; lane < program->width; lane++)
             group->slopes[lane] = group->slopes[0];
         program_load(program, parts->inputs.plugin_gradient, parts->plugin_input_count, group->slopes);
@@ -238,34 +251,30 @@ static bool call_plugins(Target *target, Evaluation *batch, size_t count, GError
     PluginCall *call = (PluginCall *)(void *)parts->calls->data;
     if (parts->calls->len && !plugins_evaluate(target->plugins, call, parts->calls->len, error))
         return false;
-    Group group = {0};
+    Group groups[2];
+    groups[0].count = groups[1].count = 0;
     for (size_t e = 0; e < count; e++) {
-        if (batch[e].outcome == OUTCOME_EVALUATED) {
-            group.slopes[group.count] = call->gradient ? call->gradient : parts->spare;
-            if (take_call(target, &batch[e], call++))
-                join(&group, &batch[e]);
-        }
-        if (group.count == parts->program->width || (group.count && e + 1 == count)) {
-            if (!evaluate_after_plugins(target, &group, error))
-                return false;
-            group = (Group){0};
-        }
+        if (batch[e].outcome != OUTCOME_EVALUATED)
+            continue;
+        if (take_call(target, &batch[e], call) &&
+            !join(target, groups, &batch[e], call->gradient, evaluate_after_plugins, error))
+            return false;
+        call++;
     }
-    return true;
+    return flush(target, &groups[0], evaluate_after_plugins, error) &&
+           flush(target, &groups[1], evaluate_after_plugins, error);
 }
 
 bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **error)
 {
-    for (size_t next = 0; next < count;) {
-        Group group;
-        group.count = 0;
-        group.needs_gradient = false;
-        while (next < count && group.count < target->parts->program->width)
-            join(&group, &batch[next++]);
-        if (!(target->plugins ? evaluate_before_plugins : evaluate_formulas)(target, &group, error))
+    GroupStep *step = target->plugins ? evaluate_before_plugins : evaluate_formulas;
+    Group groups[2];
+    groups[0].count = groups[1].count = 0;
+    for (size_t e = 0; e < count; e++)
+        if (!join(target, groups, &batch[e], NULL, step, error))
             return false;
-    }
-    return !target->plugins || call_plugins(target, batch, count, error);
+    return flush(target, &groups[0], step, error) && flush(target, &groups[1], step, error) &&
+           (!target->plugins || call_plugins(target, batch, count, error));
 }
 
 void target_log_priors(Target *target, const double *thetas, size_t count, double *log_priors)

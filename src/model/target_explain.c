@@ -88,7 +88,9 @@ static void add_formula(json_t *fingerprint, const char *section, const char *na
     syntax_spell(key, cosmetic_keywords, text);
     char *label = g_strdup_printf("[%s] %s", section, name ? name : text->str);
     syntax_spell(body, cosmetic_keywords, g_string_append(text, " = "));
-    set_text(fingerprint, label, text->str);
+    /* Two lines may be about the same thing: `a` and `(a)`. */
+    const char *earlier = json_string_value(json_object_get(fingerprint, label));
+    set_text(fingerprint, label, g_string_append(text, earlier ? earlier : "")->str);
 }
 
 static void add_data(json_t *fingerprint, const DataArray *array)
@@ -106,12 +108,13 @@ static void add_data(json_t *fingerprint, const DataArray *array)
 }
 
 /* The order of the stored columns is that of the lines. */
-static void add_order(json_t *fingerprint, const Schema *schema)
+static void add_order(json_t *fingerprint, const Schema *schema, Role role, const char *section)
 {
     g_autoptr(GString) names = g_string_new(NULL);
-    for (size_t v = 0; v < schema->variable_count && schema->variables[v].role == ROLE_PARAMETER; v++)
-        g_string_append_printf(names, "%s%s", v ? ", " : "", schema->variables[v].name);
-    set_text(fingerprint, g_strdup("the order of [params]"), names->str);
+    for (size_t v = 0; v < schema->variable_count; v++)
+        if (schema->variables[v].role == role)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", schema->variables[v].name);
+    set_text(fingerprint, g_strdup_printf("the list of names in [%s]", section), names->str);
 }
 
 json_t *target_fingerprint(const Target *target)
@@ -130,7 +133,8 @@ json_t *target_fingerprint(const Target *target)
         add_formula(fingerprint, line->stage == STAGE_LIKELIHOOD ? "likelihood" : "prior", NULL, line->term->key,
                     line->term->body);
     }
-    add_order(fingerprint, target->schema);
+    add_order(fingerprint, target->schema, ROLE_PARAMETER, "params");
+    add_order(fingerprint, target->schema, ROLE_DERIVED, "derived");
     if (target->plugins)
         plugins_fingerprint(target->plugins, fingerprint);
     return fingerprint;

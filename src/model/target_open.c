@@ -91,6 +91,17 @@ static bool add_derived(Target *target)
     return true;
 }
 
+static gint compare_lines(gconstpointer first, gconstpointer second)
+{
+    const Line *a = first, *b = second;
+    if (a->stage != b->stage)
+        return (gint)a->stage - (gint)b->stage;
+    g_autoptr(GString) a_key = g_string_new(NULL), b_key = g_string_new(NULL);
+    syntax_spell(a->term->key, cosmetic_keywords, a_key);
+    syntax_spell(b->term->key, cosmetic_keywords, b_key);
+    return strcmp(a_key->str, b_key->str);
+}
+
 static bool add_lines(Target *target, const Config *config, const char *section, TermStage stage)
 {
     TargetParts *parts = target->parts;
@@ -203,6 +214,8 @@ static bool read_formulas(Target *target, const Config *config, GError **error)
             return false;
     if (!check_unused(parts->scope))
         return false;
+    /* So that a run can continue after its lines have been moved about. */
+    g_array_sort(parts->lines, compare_lines);
     add_statistics(target);
     return target->plugins || config_entries(config, "likelihood")->len ||
            fail_input(error,

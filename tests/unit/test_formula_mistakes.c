@@ -71,6 +71,7 @@ static const struct {
     {LIKELIHOOD "@count = binomial(2, a)", "line 4"},
     {LIKELIHOOD "@weight = normal(a, 1, upper=2)", "line 3"},
     {LIKELIHOOD "weight = normal(a, @count)", "line 3"},
+    {LIKELIHOOD "weight = normal(a @* log(count), 1)", "t.csv, line 3), whatever"},
     {LIKELIHOOD "weight = a @+ 1", "log_density"},
     {LIKELIHOOD "v = multi_normal(a, @[[1, 2], [2, 1]])", "positive definite"},
     {LIKELIHOOD "v = multi_normal(a, @[[1, 0], [0.5, 1]])", "symmetric"},

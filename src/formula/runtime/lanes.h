@@ -23,6 +23,15 @@
 #define INFINITE __builtin_inf()
 #define UNDEFINED __builtin_nan("")
 
+/* Ends a basic block at no cost. GCC's time to combine AVX-512 instructions grows as the square of a block's length. */
+#ifdef MASK_REGISTERS
+#define END_BLOCK(label)                                                                                               \
+    __asm__ goto("" : : : : label);                                                                                    \
+    label:
+#else
+#define END_BLOCK(label)
+#endif
+
 typedef double Lanes __attribute__((vector_size(8 * WIDTH)));
 typedef double UnalignedLanes __attribute__((vector_size(8 * WIDTH), aligned(8), may_alias));
 typedef unsigned long long Bits __attribute__((vector_size(8 * WIDTH)));
