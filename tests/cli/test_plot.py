@@ -190,7 +190,7 @@ def test_a_run_and_its_report(mcmc):
     page = Page(mcmc.folder / "page.html")
     assert config.read_text() in page.text
     assert mcmc.json("diagnose", "model.h5")["verdict"]["headline"] in page.text
-    assert page.tags.count("svg") == 4
+    assert page.tags.count("svg") == 5
     assert not {"script", "img", "link"} & set(page.tags)
     assert all(value.startswith("#") for key, value in page.attributes if key in ("href", "src"))
     ids = [value for key, value in page.attributes if key == "id"]
