@@ -66,19 +66,30 @@ def overhead(program: Path, seeds: range) -> None:
     Path("like.py").write_text("def loglike(a, b, c, d):\n    return 0.0\n")
     Path("like.c").write_text("double mcmc_loglike(void *s, const double *t, double *d) { return 0; }\n")
     params = "".join(f"{name} = normal(0, 1)\n" for name in "abcd")
-    sampler = "[sampler]\nmethod = metropolis\n[stop]\nmin_draws = 25000\n"
+    sampler = "[sampler]\nmethod = metropolis\n"
     Path("fit.ini").write_text(f"[params]\n{params}{sampler}[plugin]\nfile = like.c\n")
     timed(program, "check", "fit.ini")
-    for name, launcher in [("one rank", []), ("two ranks", TWO_RANKS)]:
+    for launcher, chains in [([], 8), (TWO_RANKS, 8), (TWO_RANKS, 2)]:
         extra = []
         for seed in seeds:
             in_c, in_python = (
-                timed(*launcher, *ours(program, Path("fit.ini"), seed, f"plugin.file=like.{ending}"))
+                timed(
+                    *launcher,
+                    *ours(
+                        program,
+                        Path("fit.ini"),
+                        seed,
+                        f"plugin.file=like.{ending}",
+                        f"run.chains={chains}",
+                        f"stop.min_draws={200000 // chains}",
+                    ),
+                )
                 for ending in ("c", "py")
             )
             calls = json.loads(subprocess.check_output([program, "status", "run.h5", "--json"]))["calls"]
             extra.append((in_python - in_c) / calls * (2 if launcher else 1))
-        print(f"{name}: {1e6 * statistics.median(extra):.1f} microseconds more for each call")
+        ranks = "two ranks" if launcher else "one rank"
+        print(f"{chains} chains on {ranks}: {1e6 * statistics.median(extra):.1f} microseconds more for each call")
 
 
 def time_to_goal(run: Callable[[int], tuple[float, float]], length: int) -> float:
@@ -103,8 +114,8 @@ def desi(program: Path, seeds: range) -> None:
 
             settings = ("plugin.file=desi.py", f"plugin.python={sys.executable}", f"stop.ess={GOAL}")
             seconds["mcmc-mpi"].append(timed(*TWO_RANKS, *ours(program, DESI / f"{model}.ini", seed, *settings)))
-            seconds["Cobaya"].append(time_to_goal(cobaya, 5000 * dim))
-            seconds["emcee"].append(time_to_goal(emcee, 1500 * dim))
+            seconds["Cobaya"].append(time_to_goal(cobaya, 2000 * dim))
+            seconds["emcee"].append(time_to_goal(emcee, 750 * dim))
         for name, values in seconds.items():
             median = statistics.median(values)
             print(

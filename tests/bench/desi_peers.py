@@ -31,11 +31,12 @@ def run_cobaya(answer: dict[str, tuple[float, float]], seed: int, length: int) -
     for name, (mean, sd) in answer.items():
         params[name] = {"prior": list(BOUNDS[name]), "ref": {"dist": "norm", "loc": mean, "scale": sd / 10}}
         params[name]["proposal"] = sd / 2
+    settings = {"Rminus1_stop": 0, "measure_speeds": False, "learn_every": "150d"}  # fewer checks than by default
     info = {
         "params": params,
         "likelihood": {"desi": loglike},
         "prior": {"early_matter": lambda w0, wa: 0 if w0 + wa < 0 else -math.inf} if len(answer) == 4 else {},
-        "sampler": {"mcmc": {"seed": seed, "max_samples": length, "Rminus1_stop": 0, "measure_speeds": False}},
+        "sampler": {"mcmc": {"seed": seed, "max_samples": length, **settings}},
     }
     run(info | {"output": "cobaya", "force": True})
 
