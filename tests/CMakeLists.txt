@@ -24,3 +24,8 @@ foreach(folder unit statistical)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "MCMC_CACHE=${PROJECT_BINARY_DIR}/test-cache")
   endforeach()
 endforeach()
+
+foreach(function space_to_theta space_from_theta plugins_propose fast_moves_propose proposal_weigh proposal_draw
+                 random_stream)
+  target_link_options(test_faults PRIVATE LINKER:--wrap=${function})
+endforeach()

@@ -1,0 +1,206 @@
+/* Tunings by hand are wrong on purpose: a kernel must be exact however poor its fit, and a good fit hides mistakes. */
+#include "kernel/fitted.h"
+#include "kernel/metropolis.h"
+#include "kernel/nuts.h"
+#include "numeric/dense.h"
+#include "numeric/moments.h"
+#include "rig.h"
+
+/* A normal approximation in a kernel's space, moved by `shift` standard deviations and with its variance stretched. */
+typedef struct {
+    double mean[MOST_FEATURES], covariance[MOST_FEATURES * MOST_FEATURES], factor[MOST_FEATURES * MOST_FEATURES];
+    double widths[MOST_FEATURES];
+} Guess;
+
+static Guess guess(Rig *rig, const Space *space, double shift, double stretch)
+{
+    const size_t dim = space->dim;
+    Guess guess = {0};
+    g_autoptr(Moments) moments = moments_new(dim);
+    for (int i = 0; i < 500; i++) {
+        double x[MOST_FEATURES];
+        rig->subject->specimen->draw(&rig->random, x);
+        space_from_theta(space, x, x);
+        moments_add(moments, x, 1);
+    }
+    moments_covariance(moments, guess.covariance);
+    for (size_t i = 0; i < dim; i++) {
+        guess.widths[i] = sqrt(guess.covariance[i * dim + i]);
+        guess.mean[i] = moments->mean[i] + (i % 2 ? shift : -shift) * guess.widths[i];
+    }
+    for (size_t i = 0; i < dim * dim; i++)
+        guess.factor[i] = guess.covariance[i] *= stretch;
+    dense_cholesky(guess.factor, dim);
+    return guess;
+}
+
+static void freeze(Rig *rig, const KernelType *kernel, Pack *tuning)
+{
+    round_set(&rig->assignment.round, ROUND_SAMPLING, "test", kernel, tuning);
+}
+
+/* A variant is a kernel's own choice, in the low bits, and any of these. */
+enum {
+    CHOICE = 0xf,
+    NATURAL = 1 << 4,
+    UNBOUNDED = 1 << 5,
+    FAST = 1 << 6,       /* fast moves follow each full one */
+    STANDING = 1 << 7,   /* the full move goes nowhere */
+    SURROGATES = 1 << 8, /* one for each of two regions */
+    SPLITTING = 1 << 9,  /* steps so long that they must often be made in parts */
+    SHALLOW = 1 << 10,   /* trajectories end at the limit on depth */
+};
+
+static void tune_fast_moves(Rig *rig, const Space *space, FastTuning *fast)
+{
+    if (!(rig->subject->variant & FAST))
+        return;
+    const Guess normal = guess(rig, space, 0.3, 1.3);
+    fast_tuning_set(fast, rig->target, normal.mean, normal.covariance);
+    g_assert(fast->mean);
+}
+
+static void tune_metropolis(Rig *rig)
+{
+    const size_t dim = rig->target->dim;
+    const int variant = rig->subject->variant;
+    const SpaceKind kind = variant & NATURAL ? SPACE_NATURAL : variant & UNBOUNDED ? SPACE_UNBOUNDED : SPACE_BOXED;
+    g_autofree Space *space = space_new(rig->target, kind);
+    const Guess normal = guess(rig, space, 0, 1);
+    MetropolisTuning tuning = {kind, variant & CHOICE, .widths = dense_new(dim)};
+    tuning.factor = variant & NATURAL ? NULL : dense_copy(normal.factor, dim * dim);
+    for (size_t i = 0; i < dim && !(variant & STANDING); i++)
+        tuning.widths[i] = metropolis_best_step(dim) * (tuning.factor ? 0.8 : normal.widths[i] / 2);
+    tune_fast_moves(rig, space, &tuning.fast);
+    Pack pack = pack_writer();
+    metropolis_tuning_pack(&tuning, dim, &pack);
+    metropolis_tuning_clear(&tuning);
+    freeze(rig, &kernel_metropolis, &pack);
+}
+
+/* A quadratic, bent by random units, with a wall where the posterior has none. */
+static Surrogate *crooked_surrogate(Rig *rig, const Space *space, double shift)
+{
+    enum { UNITS = 3 };
+    const size_t dim = space->dim;
+    const Guess normal = guess(rig, space, shift, 4);
+    Surrogate *surrogate = surrogate_new(dim, normal.mean, normal.factor, 0);
+    g_autofree double *quadratic = surrogate->input;
+    surrogate->units = UNITS;
+    const size_t width = surrogate_features(surrogate);
+    surrogate->input = dense_new((dim + 1) * width);
+    surrogate->output = dense_new(UNITS * (dim + 1));
+    surrogate->wall = dense_new(dim + 1);
+    for (size_t i = 0; i <= dim; i++)
+        for (size_t j = 0; j < width; j++)
+            surrogate->input[i * width + j] = j <= dim ? quadratic[i * (dim + 1) + j] : random_normal(&rig->random) / 3;
+    for (size_t i = 0; i < UNITS * (dim + 1); i++)
+        surrogate->output[i] = random_normal(&rig->random) / 3;
+    surrogate->wall[0] = 4;
+    return surrogate;
+}
+
+/* Scales the surrogates to the mixture, with a ceiling and an envelope that both cut in often. */
+static void scale_surrogates(Rig *rig, Proposal *proposal)
+{
+    enum { COUNT = 200 };
+    double ratios[COUNT], heights[COUNT];
+    proposal->ceiling = INFINITY;
+    for (int i = 0; i < COUNT; i++) {
+        double x[MOST_FEATURES];
+        Weighing weighing;
+        rig->subject->specimen->draw(&rig->random, x);
+        space_from_theta(proposal->space, x, x);
+        proposal_weigh(proposal, x, 1, &weighing);
+        ratios[i] = weighing.log_ratio;
+        heights[i] = weighing.log_ratio + weighing.log_mixture;
+    }
+    proposal->log_mass = dense_median(ratios, COUNT);
+    proposal->ceiling = dense_median(heights, COUNT) + 1.5;
+    proposal->envelope = 2;
+}
+
+static void tune_fitted(Rig *rig)
+{
+    const int variant = rig->subject->variant;
+    g_autoptr(Proposal) proposal = proposal_new(rig->target);
+    for (size_t i = 0; i < rig->target->dim; i++)
+        proposal->space->axes[i].centre = proposal->space->axes[i].kind == AXIS_PERIODIC ? 0.9 : 0;
+    proposal->modes = 2;
+    for (int mode = 0; mode < proposal->modes; mode++) {
+        const Guess normal = guess(rig, proposal->space, mode ? 0.3 : -0.15, mode ? 1.4 : 0.8);
+        mixture_add(proposal->mixture, 1 + mode, mode, normal.mean, normal.covariance);
+        if (variant & SURROGATES)
+            proposal->surrogates[mode] = crooked_surrogate(rig, proposal->space, mode ? -0.2 : 0.2);
+    }
+    mixture_prepare(proposal->mixture);
+    if (variant & SURROGATES)
+        scale_surrogates(rig, proposal);
+
+    MoveSettings moves = {.smallest_local = 0.2, .local_steps = variant & SURROGATES ? 3 : 1};
+    moves.walk_size = variant & STANDING ? 0 : 0.7 * metropolis_best_step(rig->target->dim);
+    for (int move = 0; move < MOVE_COUNT; move++)
+        moves.shares[move] = (variant & CHOICE) == move || (variant & CHOICE) == MOVE_COUNT;
+    FastTuning fast = {0};
+    tune_fast_moves(rig, proposal->space, &fast);
+    Pack pack = pack_writer();
+    fitted_pack(proposal, &moves, &fast, &pack);
+    fast_tuning_clear(&fast);
+    freeze(rig, &kernel_fitted, &pack);
+}
+
+static void tune_nuts(Rig *rig)
+{
+    const size_t dim = rig->target->dim;
+    const int variant = rig->subject->variant, choice = variant & CHOICE;
+    g_autofree Space *space = space_new(rig->target, SPACE_UNBOUNDED);
+    Guess normal = guess(rig, space, 0, 1);
+    double widths[MOST_FEATURES], directions[MOST_FEATURES * MOST_FEATURES];
+    for (size_t i = 0; i < dim * dim; i++)
+        normal.covariance[i] /= normal.widths[i / dim] * normal.widths[i % dim];
+    dense_eigen(normal.covariance, dim, widths, directions);
+    for (size_t i = 0; i < dim; i++)
+        widths[i] = pow(widths[i], 0.4);
+    const size_t rank = choice == METRIC_DENSE ? dim : choice == METRIC_LOW_RANK ? 2 : 0;
+    g_autoptr(Metric) metric = metric_new(dim, normal.widths, rank, directions, widths);
+    double step_size = (rank ? 0.5 : 0.3) * (variant & SPLITTING ? 2.2 : 1);
+    NutsTuning tuning = {1, 1, &metric, &step_size, variant & SHALLOW ? 2 : 6, .most_halvings = variant & SPLITTING ? 3 : 0};
+    Pack pack = pack_writer();
+    nuts_tuning_pack(&tuning, &pack);
+    freeze(rig, &kernel_nuts, &pack);
+}
+
+#define MIXED &specimen_mixed
+#define PLUGIN &specimen_plugin
+#define STATES &specimen_two_states
+#define WARM_UP(method) rig_warm_up, 0, "[sampler]\nmethod = " method "\n"
+
+const Subject subjects[] = {
+    {"metropolis normal", MIXED, tune_metropolis, PROPOSAL_NORMAL, NULL, 2e6},
+    {"metropolis student_t", MIXED, tune_metropolis, PROPOSAL_STUDENT_T | UNBOUNDED, NULL, 5e5},
+    {"metropolis uniform", MIXED, tune_metropolis, PROPOSAL_UNIFORM | NATURAL, NULL, 5e5},
+    {"metropolis plugin", PLUGIN, tune_metropolis, PROPOSAL_PLUGIN | NATURAL, NULL, 3e5},
+    {"metropolis fast alone", PLUGIN, tune_metropolis, FAST | STANDING, NULL, 1e5},
+    {"metropolis fast", PLUGIN, tune_metropolis, FAST | UNBOUNDED, NULL, 1e5, COMPOSITE},
+    {"metropolis two states", STATES, tune_metropolis, PROPOSAL_NORMAL, NULL, 5e5},
+    {"metropolis warmed up", MIXED, WARM_UP("metropolis"), 3e5},
+
+    {"fitted independent", MIXED, tune_fitted, MOVE_INDEPENDENT, NULL, 2e5},
+    {"fitted independent surrogate", MIXED, tune_fitted, MOVE_INDEPENDENT | SURROGATES, NULL, 1e5},
+    {"fitted local", MIXED, tune_fitted, MOVE_LOCAL, NULL, 2e5},
+    {"fitted local surrogate", MIXED, tune_fitted, MOVE_LOCAL | SURROGATES, NULL, 1e5},
+    {"fitted walk", MIXED, tune_fitted, MOVE_WALK, NULL, 3e5},
+    {"fitted fast alone", PLUGIN, tune_fitted, MOVE_WALK | FAST | STANDING, NULL, 1e5},
+    {"fitted all moves", PLUGIN, tune_fitted, MOVE_COUNT | SURROGATES | FAST, NULL, 1e5, COMPOSITE},
+    {"fitted two states", STATES, tune_fitted, MOVE_COUNT | SURROGATES, NULL, 1e5},
+    {"fitted warmed up", MIXED, WARM_UP("fitted"), 5e4},
+
+    {"nuts diagonal", MIXED, tune_nuts, METRIC_DIAGONAL, NULL, 1e5},
+    {"nuts low rank", MIXED, tune_nuts, METRIC_LOW_RANK, NULL, 1e5},
+    {"nuts dense", MIXED, tune_nuts, METRIC_DENSE, NULL, 1e5},
+    {"nuts shallow", MIXED, tune_nuts, METRIC_DENSE | SHALLOW, NULL, 1e5},
+    {"nuts split steps", MIXED, tune_nuts, METRIC_DENSE | SPLITTING, NULL, 1e5},
+    {"nuts two states", STATES, tune_nuts, METRIC_DIAGONAL | SPLITTING, NULL, 1e5},
+    {"nuts warmed up", MIXED, WARM_UP("nuts"), 1e5},
+    {0},
+};
