@@ -97,7 +97,11 @@ INLINE void multiply(const Metric *metric, const double *vector, Quad *out)
     size_t j = 0;
     for (; j + GROUP <= quads; j += GROUP)
         multiply_columns(matrix + j, vector, quads, GROUP, out + j);
-    for (; j < quads; j++)
+    if (quads - j == 3)
+        multiply_columns(matrix + j, vector, quads, 3, out + j);
+    else if (quads - j == 2)
+        multiply_columns(matrix + j, vector, quads, 2, out + j);
+    else if (quads - j == 1)
         multiply_columns(matrix + j, vector, quads, 1, out + j);
 }
 
@@ -106,12 +110,17 @@ INLINE void stretch_group(const Metric *metric, size_t first, int count, bool in
 {
     const size_t quads = metric->padded / QUAD;
     const Quad *directions = (const Quad *)metric->directions + first * quads;
-    Quad sums[2 * GROUP] = {{0}};
-    for (size_t i = 0; i < quads; i++)
-        for (int k = 0; k < count; k++)
+    Quad sums[GROUP] = {{0}}, odd_sums[GROUP] = {{0}};
+    for (size_t i = 0; i + 1 < quads; i += 2)
+        for (int k = 0; k < count; k++) {
             sums[k] += directions[k * quads + i] * from[i];
-    double amounts[2 * GROUP];
+            odd_sums[k] += directions[k * quads + i + 1] * from[i + 1];
+        }
+    double amounts[GROUP];
     for (int k = 0; k < count; k++) {
+        sums[k] += odd_sums[k];
+        if (quads % 2)
+            sums[k] += directions[k * quads + quads - 1] * from[quads - 1];
         const double width = metric->widths[first + k];
         amounts[k] = quad_total(&sums[k]) * ((inverse ? 1 / width : width) - 1);
     }
@@ -125,15 +134,17 @@ INLINE void stretch_group(const Metric *metric, size_t first, int count, bool in
 
 INLINE void stretch_directions(const Metric *metric, bool inverse, const Quad *from, Quad *out)
 {
-    if (!metric->rank)
-        memcpy(out, from, metric->padded * sizeof(double));
     size_t k = 0;
-    for (; k + 2 * GROUP <= metric->rank; k += 2 * GROUP, from = out)
-        stretch_group(metric, k, 2 * GROUP, inverse, from, out);
     for (; k + GROUP <= metric->rank; k += GROUP, from = out)
         stretch_group(metric, k, GROUP, inverse, from, out);
-    for (; k < metric->rank; k++, from = out)
+    if (metric->rank - k == 3)
+        stretch_group(metric, k, 3, inverse, from, out);
+    else if (metric->rank - k == 2)
+        stretch_group(metric, k, 2, inverse, from, out);
+    else if (metric->rank - k == 1)
         stretch_group(metric, k, 1, inverse, from, out);
+    else if (!metric->rank)
+        memcpy(out, from, metric->padded * sizeof(double));
 }
 
 VECTORISED void metric_stretch(const Metric *metric, const double *vector, double *out)

@@ -335,7 +335,6 @@ INLINE bool graft_turns(Nuts *nuts, const Metric *metric, State *state, Span sub
 {
     Quad *sum = vector(nuts, state, TOTAL);
     const Span trajectory = {end_vector(nuts, state, !state->side, MOMENTUM), vector(nuts, state, JOINT), sum};
-    state->depth++;
     return join_turns(nuts, metric, trajectory, subtree, state->step_size, sum);
 }
 
@@ -366,7 +365,8 @@ INLINE bool take_leaf(Nuts *nuts, Walker *walker, State *state, const Point *poi
              PLACE_SIZE * nuts->quads);
         memcpy(walker->point, is_candidate ? point : kept_point(nuts, state, CANDIDATE_POINT), point_size);
     }
-    if (graft_turns(nuts, metric, state, subtree))
+    const bool is_usual = state->sides >> 61; /* no doubling uses these three bits */
+    if ((++state->depth == nuts->tuning.usual_depth && is_usual) || graft_turns(nuts, metric, state, subtree))
         return finish(nuts, walker, state, ENDED_TURNING, transition);
     if (state->depth == nuts->tuning.max_depth)
         return finish(nuts, walker, state, ENDED_DEEP, transition);

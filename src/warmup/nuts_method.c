@@ -14,6 +14,9 @@ static const double APPROACH_SHARE = 0.3, LEARN_SHARE = 0.85; /* where the phase
 static const double SETTLED_LOSS = 1.3;  /* a metric whose loss is within this factor of its successor's has settled */
 static const double POOR_LOSS = 4;       /* and one beyond this is still improving faster than more draws would help */
 static const double SETTLED_STEP = 0.08; /* in ln(step size) */
+/* From one draw to the next. Beyond this, halving the trajectories costs more in draws than it saves in steps. */
+static const double TOLERATED_CORRELATION = 0.35;
+static const double LEAST_SAVING = 1.12; /* in steps, for a trial of shorter trajectories to be worth its round */
 enum {
     APPROACH_STEPS = 10,
     APPROACH_DEPTH = 6, /* until the metric is known, many short trajectories get further than a few long ones */
@@ -27,7 +30,8 @@ enum {
     MOST_NOTED_DOUBLES = 1 << 23,
     FEWEST_TUNING_DRAWS = 128, /* these give the acceptance to about 0.02 */
     MOST_TUNING_ROUNDS = 8,
-    FIRST_HALVINGS = 6,
+    LEAST_USUAL_DEPTH = 2,
+    FIRST_HALVINGS = 8,
 };
 
 static double *hinted_widths(const Hint *hint, size_t dim)
@@ -235,10 +239,11 @@ static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
 static void after_tuning(NutsMethod *self, const Walker *walkers)
 {
     NutsProgress *progress = &self->progress;
-    double acceptance = 0, transitions = 0;
+    double acceptance = 0, transitions = 0, steps = 0;
     for (int c = 0; c < self->method.context->chains; c++) {
         acceptance += nuts_tally(&walkers[c])->acceptance;
         transitions += nuts_tally(&walkers[c])->transitions;
+        steps += nuts_tally(&walkers[c])->steps;
     }
     acceptance = CLAMP(acceptance / transitions, 1e-3, 1 - 1e-6);
     const double ratio =
@@ -246,8 +251,26 @@ static void after_tuning(NutsMethod *self, const Walker *walkers)
     const double change = CLAMP(0.4 * log(ratio), -1.5, 0.5);
     progress->step_size *= exp(change);
     const bool settled = progress->rounds > 1 && fabs(change) < SETTLED_STEP;
-    if (budget_left(self, 1) == UNSET && (settled || progress->rounds >= MOST_TUNING_ROUNDS))
-        enter(self, NUTS_SAMPLE);
+    if (budget_left(self, 1) != UNSET || !(settled || progress->rounds >= MOST_TUNING_ROUNDS))
+        return;
+    const int shorter = (int)log2((steps / transitions + 1) / LEAST_SAVING);
+    const bool try_shorter = shorter >= LEAST_USUAL_DEPTH && !progress->caution && !progress->relearned;
+    progress->usual_depth = try_shorter ? shorter : 0;
+    enter(self, try_shorter ? NUTS_SHORTEN : NUTS_SAMPLE);
+}
+
+/* On a nearly normal posterior a quarter of an orbit already gives an independent draw, but a U-turn takes a half. */
+static void after_shortening(NutsMethod *self, const Walker *walkers)
+{
+    NutsProgress *progress = &self->progress;
+    const bool mixes = nuts_stickiness(self, walkers) < TOLERATED_CORRELATION;
+    if (mixes && progress->usual_depth > LEAST_USUAL_DEPTH) {
+        progress->usual_depth--;
+        return;
+    }
+    if (!mixes)
+        progress->usual_depth = progress->rounds > 1 ? progress->usual_depth + 1 : 0;
+    enter(self, NUTS_SAMPLE);
 }
 
 static void after_sampling(NutsMethod *self)
@@ -255,6 +278,7 @@ static void after_sampling(NutsMethod *self)
     for (int c = 0; c < self->method.context->chains; c++)
         self->step_sizes[c] = self->progress.step_size;
     self->progress.window = MAX(self->progress.window, FIRST_WINDOW);
+    self->progress.usual_depth = 0;
     enter(self, NUTS_LEARN);
 }
 
@@ -272,6 +296,8 @@ static int64_t steps_of_round(const NutsMethod *self)
         if (left != UNSET)
             return self->progress.rounds < 3 ? (left + 2) / 3 : left;
         return MAX((int64_t)(fmax(FEWEST_TUNING_DRAWS, draws_wanted(self) / 4) / context->chains), 5);
+    case NUTS_SHORTEN:
+        return MAX((int64_t)(fmin(draws_wanted(self), 2 * FEWEST_POOLED) / context->chains), 2 * FEWEST_NOTED);
     default:
         return 2;
     }
@@ -298,6 +324,7 @@ static void plan_round(NutsMethod *self, Round *round)
         .metric_count = self->metric ? 1 : chains,
         .step_size_count = steered ? chains : 1,
         .step_sizes = steered ? self->step_sizes : &progress->step_size,
+        .usual_depth = progress->usual_depth,
         .max_depth = (int)context->settings->sampler.max_depth,
         .steer_to = steered ? progress->target_acceptance : 0,
         .most_halvings = sampling ? FIRST_HALVINGS + progress->caution : 0,
@@ -312,12 +339,15 @@ static void plan_round(NutsMethod *self, Round *round)
 
     round->steps = steps_of_round(self);
     round->notes_per_round = nuts_tally_length(dim);
-    if (steered)
+    if (steered || progress->phase == NUTS_SHORTEN)
         plan_notes(self, round, &tuning);
     Pack writer = pack_writer();
     nuts_tuning_pack(&tuning, &writer);
-    static const char *const activities[] = {
-        [NUTS_APPROACH] = "approach", [NUTS_LEARN] = "metric", [NUTS_TUNE] = "step size", [NUTS_SAMPLE] = "sampling"};
+    static const char *const activities[] = {[NUTS_APPROACH] = "approach",
+                                             [NUTS_LEARN] = "metric",
+                                             [NUTS_TUNE] = "step size",
+                                             [NUTS_SHORTEN] = "length",
+                                             [NUTS_SAMPLE] = "sampling"};
     round_set(round, sampling ? ROUND_SAMPLING : ROUND_WARMUP, activities[progress->phase], &kernel_nuts, &writer);
     progress->spent += sampling ? 0 : round->steps;
 }
@@ -349,6 +379,9 @@ static bool nuts_plan(Method *method, Walker *walkers, Round *round, GError **er
         break;
     case NUTS_TUNE:
         after_tuning(self, walkers);
+        break;
+    case NUTS_SHORTEN:
+        after_shortening(self, walkers);
         break;
     case NUTS_SAMPLE:
         after_sampling(self);

@@ -10,7 +10,7 @@
 static const double TAIL_ERROR = 0.2;
 static const double CAUTION_FACTOR = 3.5; /* on the rate of rejection; it about halves the step size */
 static const double HIGHEST_ACCEPTANCE = 0.99;
-static const double UNMIXED_ESS = 3; /* for each chain */
+static const double UNMIXED_RHAT = 1.3; /* about three effective draws in each chain */
 static const double NOTABLE_SATURATION = 0.2;
 /* A metric this elongated has run out of digits. With this loss, the draws are still a hundred times longer. */
 static const double THINNEST_RIDGE = 1e6, RUNAWAY_LOSS = 1e4;
@@ -121,8 +121,7 @@ static Review review_divergences(NutsMethod *self, const Sampled *sampled, char 
 static Review review_mixing(NutsMethod *self, const Sampled *sampled, char **reason)
 {
     NutsProgress *progress = &self->progress;
-    if (sampled->steps < MAX(PATIENCE * progress->window, FEWEST_PATIENT_STEPS) ||
-        sampled->ess > UNMIXED_ESS * self->method.context->chains)
+    if (sampled->steps < MAX(PATIENCE * progress->window, FEWEST_PATIENT_STEPS) || sampled->rhat < UNMIXED_RHAT)
         return REVIEW_TRUST;
     const bool saturated = progress->saturated > NOTABLE_SATURATION * progress->transitions;
     if (progress->relearned < (saturated ? 1 : MOST_RELEARNING)) {
