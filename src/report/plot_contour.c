@@ -23,6 +23,25 @@ double contour_level(const float *heights, const float *masses, size_t count, do
     return low;
 }
 
+/* A whole cell can hold half a percent of the draws, so each is counted as four quarters, which lie on its slope. */
+double contour_surface_level(const Surface *surface, double share)
+{
+    const size_t columns = surface->columns, cells = columns * surface->rows;
+    g_autofree float *heights = g_new(float, 4 * cells);
+    g_autofree float *masses = g_new(float, 4 * cells);
+    const float *height = surface->height;
+    size_t count = 0;
+    for (size_t i = columns; i < cells - columns; i++) {
+        for (int quarter = 0; quarter < 4 && surface->mass[i] > 0; quarter++) {
+            const float across = height[quarter & 1 ? i + 1 : i - 1],
+                        up = height[quarter & 2 ? i + columns : i - columns];
+            heights[count] = height[i] / 2 + (across + up) / 4;
+            masses[count++] = surface->mass[i] / 4;
+        }
+    }
+    return contour_level(heights, masses, count, share);
+}
+
 /* Marching squares, as a walk along the edges between a cell above the level and a neighbour that is not. */
 typedef struct {
     const Surface *surface;

@@ -11,6 +11,9 @@ static const double credible_shares[CREDIBLE_REGIONS] = {0.95, 0.68};
  * any that holds some. */
 double contour_level(const float *heights, const float *masses, size_t count, double share);
 
+/* The same for a surface. */
+double contour_surface_level(const Surface *surface, double share);
+
 /* The outline of where the surface is above `level`: an array of Point in the unit square's coordinates, holding closed
  * loops with a POINT_BREAK after each. */
 GArray *contour_trace(const Surface *surface, double level);

@@ -103,9 +103,7 @@ static Regions find_regions(const Corner *corner, const Panel *panel, size_t row
     Regions regions = {.run = run,
                        .box = {top_left.x, top_left.y, bottom_right.x - top_left.x, bottom_right.y - top_left.y}};
     for (int i = 0; i < CREDIBLE_REGIONS; i++) {
-        const size_t cells = (size_t)surface->columns * surface->rows;
-        GArray *outline =
-            contour_trace(surface, contour_level(surface->height, surface->mass, cells, credible_shares[i]));
+        GArray *outline = contour_trace(surface, contour_surface_level(surface, credible_shares[i]));
         for (Point *point = (Point *)outline->data; point < (Point *)outline->data + outline->len; point++)
             *point = panel_point(panel, x.low + point->x * (x.high - x.low), y.low + point->y * (y.high - y.low));
         regions.outlines[i] = outline;

@@ -6,7 +6,6 @@ python tests/bench/bench_plot.py [--program build/mcmc-mpi] [--draws 1000000] [-
 import os
 import sys
 import tempfile
-from pathlib import Path
 
 from bench_summary import make_parser, measure, sample
 

@@ -78,9 +78,9 @@ def test_desi_contours_agree_with_getdist(mcmc):
         heights = density(*draws.T, grid=False)
         regions = joint_regions(mcmc, "desi.h5", limits, draws)
         for share, ours in zip((0.95, 0.68), regions, strict=True):
-            # A cell of the grid holds up to 0.5% of the draws. Two smoothings differ by the noise in each.
+            # At this ESS a share has a Monte Carlo error of 0.005, and two smoothings differ by the noise in each.
             assert np.mean(ours) == pytest.approx(share, abs=0.01), pair
-            assert np.mean(ours != (heights > density.getContourLevels([share])[0])) < 0.06, pair
+            assert np.mean(ours != (heights > density.getContourLevels([share])[0])) < 0.03, pair
 
 
 def test_weights_and_bounds_shape_the_contours(mcmc):

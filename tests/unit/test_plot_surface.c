@@ -26,18 +26,12 @@ static Surface *surface_of(Sampler *sample, int repeats)
     return surface_new((Cloud){x, y, NULL, (size_t)DRAWS * repeats});
 }
 
-static GArray *outline_of(const Surface *surface, double share)
-{
-    return contour_trace(
-        surface, contour_level(surface->height, surface->mass, (size_t)surface->columns * surface->rows, share));
-}
-
 /* Checks the area and the number of loops within the unit square. */
 static void assert_regions(Sampler *sample, double (*area_holding)(double share), int loops)
 {
     g_autoptr(Surface) surface = surface_of(sample, 1);
     for (int region = 0; region < CREDIBLE_REGIONS; region++) {
-        g_autoptr(GArray) outline = outline_of(surface, credible_shares[region]);
+        g_autoptr(GArray) outline = contour_trace(surface, contour_surface_level(surface, credible_shares[region]));
         double area = 0, before = 0;
         int found = 0;
         for (guint i = 1; i < outline->len; i++) {
