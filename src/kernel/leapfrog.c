@@ -9,6 +9,7 @@
 /* Errors in energy. A tuned step on a normal posterior exceeds the first less than once in 300. Once a step has to be
  * split, it may as well be split until it is likely to be accepted. */
 static const double WHOLE_TOLERANCE = 2.5, SPLIT_TOLERANCE = 1;
+static const double WALL_KINETIC_SHARE = 1e-3;
 
 struct Leapfrog {
     size_t dim, quads, point_size;
@@ -149,7 +150,19 @@ INLINE double kick(Leapfrog *leapfrog, const Metric *metric, const Evaluation *r
     return quad_total(&squares) / 2;
 }
 
-static StrideStatus after_failure(Stride *stride, bool walled)
+/* Whether an attempt with this error stands, given the error of the one before. */
+INLINE bool stands(const Stride *stride, double error)
+{
+    if (stride->halvings == stride->most_halvings)
+        return true;
+    if (!stride->halvings)
+        return fabs(error) <= WHOLE_TOLERANCE;
+    /* An error that halving does not change is a true jump in the density. */
+    return fabs(error) <= SPLIT_TOLERANCE || fabs(error - stride->coarser_error) <= SPLIT_TOLERANCE / 4;
+}
+
+/* `error` is NaN for an attempt that was abandoned. */
+static StrideStatus after_failure(Stride *stride, double error, bool walled)
 {
     const bool back = stride->halvings_to_check;
     /* Smaller parts would only meet the same wall. */
@@ -157,8 +170,12 @@ static StrideStatus after_failure(Stride *stride, bool walled)
         return back ? STRIDE_ONE_WAY : STRIDE_WALLED;
     if (!back && stride->halvings == stride->most_halvings)
         return walled ? STRIDE_WALLED : STRIDE_UNSTABLE;
+    stride->coarser_error = error;
     stride->parts_done = 0;
-    return ++stride->halvings == stride->halvings_to_check ? STRIDE_DONE : STRIDE_GOING;
+    if (++stride->halvings != stride->halvings_to_check)
+        return STRIDE_GOING;
+    /* With as many parts as on the way out, the way back is the same path. */
+    return stands(stride, stride->first_energy - stride->reached.energy) ? STRIDE_DONE : STRIDE_ONE_WAY;
 }
 
 VECTORISED StrideStatus leapfrog_tell(Leapfrog *leapfrog, const Metric *metric, Stride *stride, Quad *phases,
@@ -167,18 +184,17 @@ VECTORISED StrideStatus leapfrog_tell(Leapfrog *leapfrog, const Metric *metric, 
     const bool back = stride->halvings_to_check;
     const double log_density = point_log_density(result->point) + stride->log_jacobian;
     if (stride->out_of_range || !(log_density > -INFINITY))
-        return after_failure(stride, !stride->out_of_range);
+        return after_failure(stride, NAN, !stride->out_of_range);
     Quad *to = phase(leapfrog, phases, back ? stride->spare : stride->to);
-    const double energy = kick(leapfrog, metric, result, part_length(stride), to) - log_density;
+    const double kinetic = kick(leapfrog, metric, result, part_length(stride), to), energy = kinetic - log_density;
     const double error = energy - (back ? stride->reached.energy : stride->first_energy);
+    /* A step that blows up gains speed too. A drop without it is a wall written as a large negative number. */
     if (!(error < DIVERGENT_ERROR))
-        return after_failure(stride, false);
+        return after_failure(stride, NAN, kinetic < WALL_KINETIC_SHARE * error);
     if (++stride->parts_done < 1 << stride->halvings)
         return STRIDE_GOING;
-    /* The last resort has no tolerance to meet, or a jump in the density could never be crossed. */
-    if (stride->halvings < stride->most_halvings &&
-        fabs(error) > (stride->halvings ? SPLIT_TOLERANCE : WHOLE_TOLERANCE))
-        return after_failure(stride, false);
+    if (!stands(stride, error))
+        return after_failure(stride, error, false);
     if (back)
         return STRIDE_ONE_WAY;
     stride->reached = (Heights){log_density, energy};

@@ -26,7 +26,7 @@ typedef struct {
     int halvings, parts_done;
     int halvings_to_check; /* 0 on the way out */
     bool out_of_range;
-    double log_jacobian;
+    double log_jacobian, coarser_error;
     Heights reached;
 } Stride;
 

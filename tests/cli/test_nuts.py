@@ -78,13 +78,21 @@ def test_walls_are_divergences_that_stop_nothing(mcmc):
     assert "do not bias the draws" in notes(mcmc)
 
 
+def test_jumps_in_the_density_are_cheap(mcmc):
+    sample(mcmc, ["x = normal(0, 1)"], "ifelse(x < -1, -1e30, ifelse(x < 0, -3, 0))", stop__ess=10000)
+    below = (read(mcmc, "x") < 0).astype(float)
+    odds = np.exp(-3) * (0.5 - stats.norm.cdf(-1)) / 0.5
+    assert abs(below.mean() - odds / (1 + odds)) < WRONG_AT * arviz.mcse(below)
+    assert read(mcmc, "n_steps", "sample_stats").mean() < 20
+
+
 def test_a_centred_funnel_is_sampled_down_its_neck(mcmc):
     sample(mcmc, ["v = normal(0, 3)", "x[9] = normal(0, exp(v / 2))"], stop__ess=500)
     assert_follows(read(mcmc, "v"), stats.norm(0, 3))
 
 
 def test_a_neck_too_deep_is_explained_and_not_converged(mcmc):
-    done = sample(mcmc, ["v = normal(0, 30)", "x = normal(0, exp(v / 2))"], expect=3, sampler__max_depth=4)
+    done = sample(mcmc, ["v = normal(0, 8)", "x = normal(0, exp(min(v, 0)))"], expect=3)
     assert "the target acceptance rises" in done.stderr
     assert "mostly where v is low" in done.stderr
     assert "part of the posterior is being missed" in done.stderr
