@@ -277,7 +277,7 @@ bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **e
            (!target->plugins || call_plugins(target, batch, count, error));
 }
 
-void target_log_priors(Target *target, const double *thetas, size_t count, double *log_priors)
+static void log_priors_of(const Target *target, const double *thetas, size_t count, bool joint_only, double *log_priors)
 {
     const Program *program = target->parts->program;
     const double *rows[MAX_LANES];
@@ -289,9 +289,35 @@ void target_log_priors(Target *target, const double *thetas, size_t count, doubl
         program_run(program, KERNEL_PRIOR);
         for (size_t lane = 0; lane < lanes; lane++) {
             const double log_prior = output(program, target->parts->outputs.prior, lane);
-            log_priors[first + lane] = log_prior < INFINITY ? log_prior : -INFINITY;
+            const double omitted = joint_only ? output(program, 0, lane) : 0;
+            log_priors[first + lane] = isfinite(log_prior) ? log_prior - omitted : -INFINITY;
         }
     }
+}
+
+void target_log_priors(Target *target, const double *thetas, size_t count, double *log_priors)
+{
+    log_priors_of(target, thetas, count, false, log_priors);
+}
+
+void target_log_joint_priors(Target *target, const double *thetas, size_t count, double *log_terms)
+{
+    log_priors_of(target, thetas, count, true, log_terms);
+}
+
+double target_log_joint_prior(const Target *target, const Point *point)
+{
+    return isfinite(point->log_prior) ? point->log_prior - point->theta[target->dim] : -INFINITY;
+}
+
+void target_prior_gradient(Target *target, const double *theta, double *gradient)
+{
+    const Program *program = target->parts->program;
+    const double *rows[MAX_LANES] = {theta, theta, theta, theta, theta, theta, theta, theta};
+    program_load(program, 0, target->dim, rows);
+    program_run(program, KERNEL_PRIOR_GRADIENT);
+    for (size_t k = 0; k < target->dim; k++)
+        gradient[k] = output(program, target->parts->outputs.array + k, 0);
 }
 
 static const Point *point_at(const Target *target, const Point *points, size_t index)

@@ -62,6 +62,16 @@ bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **e
 /* The log prior of `count` rows of theta, less any terms that need a plugin. Never calls one. */
 void target_log_priors(Target *target, const double *thetas, size_t count, double *log_priors);
 
+/* The same, less the term of [params]: what [prior] adds, or -INFINITY where either refuses. */
+void target_log_joint_priors(Target *target, const double *thetas, size_t count, double *log_terms);
+
+/* The [prior] terms of an evaluated point, or -INFINITY where its log prior is. */
+double target_log_joint_prior(const Target *target, const Point *point);
+
+/* The gradient of what target_log_priors gives, at one point. Only for a target with plugins. May be NaN where the
+ * prior refuses. */
+void target_prior_gradient(Target *target, const double *theta, double *gradient);
+
 /* Fills the schema's columns for `count` evaluated points, which lie `point_size` apart, into rows that lie `stride`
  * doubles apart. Never calls a plugin. */
 void target_describe(Target *target, const Point *points, size_t count, double *rows, size_t stride);

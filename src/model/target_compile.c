@@ -88,7 +88,8 @@ static Node *plugins_to_first_order(const Target *target)
     return sum;
 }
 
-static void add_gradient(const Target *target, GArray *kernel)
+/* The gradient of prior + weight * likelihood. */
+static void add_gradient(const Target *target, Node *prior, Node *likelihood, GArray *kernel)
 {
     const TargetParts *parts = target->parts;
     Graph *graph = parts->scope->graph;
@@ -97,10 +98,8 @@ static void add_gradient(const Target *target, GArray *kernel)
     Node **of_prior = variables + count, **of_likelihood = of_prior + count;
     for (size_t p = 0; p < count; p++)
         variables[p] = ((const Parameter *)parts->parameters->pdata[p])->symbol->value.node;
-    differentiate(graph, add_stage(target, STAGE_PRIOR, kernel), variables, count, of_prior);
-    add_stage(target, STAGE_LATE_PRIOR, kernel);
-    Node *likelihood = add_stage(target, STAGE_LIKELIHOOD, kernel);
-    differentiate(graph, add(graph, likelihood, plugins_to_first_order(target)), variables, count, of_likelihood);
+    differentiate(graph, prior, variables, count, of_prior);
+    differentiate(graph, likelihood, variables, count, of_likelihood);
     Node *weight = graph_leaf(graph, OP_INPUT, parts->inputs.weight, 1);
     for (size_t p = 0; p < count; p++)
         add_output(kernel, add(graph, of_prior[p], multiply(graph, weight, of_likelihood[p])),
@@ -116,16 +115,22 @@ bool target_compile(Target *target, const Team *team, GError **error)
         g_ptr_array_add(owner, g_array_new(FALSE, FALSE, sizeof(Output)));
     GArray *const *kernels = (GArray *const *)owner->pdata;
 
-    add_stage(target, STAGE_PRIOR, kernels[KERNEL_PRIOR]);
+    Graph *graph = parts->scope->graph;
+    Node *prior = add_stage(target, STAGE_PRIOR, kernels[KERNEL_PRIOR]);
     add_stage(target, STAGE_LATE_PRIOR, kernels[KERNEL_REST]);
-    add_stage(target, STAGE_LIKELIHOOD, kernels[KERNEL_REST]);
+    Node *likelihood = add_stage(target, STAGE_LIKELIHOOD, kernels[KERNEL_REST]);
     if (!parts->inputs_are_theta)
         add_symbols(kernels[KERNEL_INPUTS], parts->plugin_inputs, parts->outputs.array);
-    if (target->has_gradient)
-        add_gradient(target, kernels[KERNEL_GRADIENT]);
+    if (target->has_gradient) {
+        g_array_append_vals(kernels[KERNEL_GRADIENT], kernels[KERNEL_PRIOR]->data, kernels[KERNEL_PRIOR]->len);
+        g_array_append_vals(kernels[KERNEL_GRADIENT], kernels[KERNEL_REST]->data, kernels[KERNEL_REST]->len);
+        add_gradient(target, prior, add(graph, likelihood, plugins_to_first_order(target)), kernels[KERNEL_GRADIENT]);
+    }
+    if (target->plugins)
+        add_gradient(target, prior, graph_number(graph, 0), kernels[KERNEL_PRIOR_GRADIENT]);
     add_symbols(kernels[KERNEL_DERIVED], parts->derived, parts->outputs.array);
 
-    parts->program = program_compile(team, parts->scope->graph, kernels, KERNEL_COUNT, parts->inputs.count, error);
+    parts->program = program_compile(team, graph, kernels, KERNEL_COUNT, parts->inputs.count, error);
     if (!parts->program)
         return false;
     target->operations = parts->program->operations[KERNEL_PRIOR] + parts->program->operations[KERNEL_REST];

@@ -29,10 +29,11 @@ typedef struct {
 } Line;
 
 typedef enum {
-    KERNEL_PRIOR,    /* the terms that need no plugin */
-    KERNEL_INPUTS,   /* what the plugins are passed */
-    KERNEL_REST,     /* the other terms */
-    KERNEL_GRADIENT, /* all terms, and the gradient */
+    KERNEL_PRIOR,          /* the terms that need no plugin */
+    KERNEL_INPUTS,         /* what the plugins are passed */
+    KERNEL_REST,           /* the other terms */
+    KERNEL_GRADIENT,       /* all terms, and the gradient */
+    KERNEL_PRIOR_GRADIENT, /* of KERNEL_PRIOR; only with plugins */
     KERNEL_DERIVED,
     KERNEL_COUNT,
 } KernelName;

@@ -50,6 +50,9 @@ static void rejections_are_told_apart(G_GNUC_UNUSED void **state)
     g_autoptr(Trial) trial = trial_open(
         "[data]\ny = [1, 2]\n[params]\na = flat()\ns = flat()\nc = flat()\n[prior]\nrequire_small = a < 1e9\n"
         "[likelihood]\ny = normal(sqrt(a) + y * (exp(a) - exp(2 * a)), s)\nlog_density = 1 / c");
+    double joint[2];
+    target_log_joint_priors(trial->target, (double[]){1, 1, 1, 2e9, 1, 1}, 2, joint);
+    assert_true(joint[0] == 0 && joint[1] == -INFINITY);
     assert_refused_by(trial, (double[]){2e9, 1, 1}, OUTCOME_PRIOR_REFUSED, "the constraint require_small");
     assert_refused_by(trial, (double[]){-1, 1, 1}, OUTCOME_NAN, "which is NaN");
     assert_refused_by(trial, (double[]){1000, 1, 1}, OUTCOME_EVALUATED, "the likelihood term y");
@@ -98,6 +101,10 @@ static void priors_can_use_what_plugins_derive(G_GNUC_UNUSED void **state)
     double early;
     target_log_priors(trial->target, theta, 1, &early);
     assert_near(trial_evaluate(trial, theta), early - log(10) + 4 - 3.75, 1e-14);
+    assert_near(target_log_joint_prior(trial->target, trial->point), -log(10), 1e-14);
+    double slopes[4];
+    target_prior_gradient(trial->target, theta, slopes);
+    assert_memory_equal(slopes, ((double[]){-1, -2, 1, -0.3}), sizeof slopes);
     assert_near(trial_column(trial, "log_prior_total"), -log(10), 1e-15);
     assert_refused_by(trial, (double[]){0.5, 3, -1, 0.3}, OUTCOME_EVALUATED, "the prior term total");
 }
