@@ -13,7 +13,7 @@ clang -g -O1 -D_GNU_SOURCE -fsanitize=fuzzer,address,undefined -fno-sanitize-rec
 
 if (($# == 0)); then
     rm -f corpus/*
-    set -- -seed=1 -runs=10000 -verbosity=0
+    set -- -seed=1 -runs=10000 -verbosity=0 -print_funcs=0
 fi
 printf '[run]\nseed = 1 ; a\n[stop]\nmax_time = 1h30m\n[sampler]\nadapt = no\n[plugin a]\nf = "b #"\n' >corpus/settings
 printf '[data]\nv = [1, 2]\nm = [[1],\n  [2]]\nt = d.csv\nc = t.x\n[params]\nb[2] = flat()\n' >corpus/data
