@@ -78,7 +78,11 @@ static void mixed_features(const double *theta, double *features)
     features[ANGLE + 1] = sin(turn) / sqrt(mean_cosine);
 }
 
-#define MIXED_ANSWERS draw_mixed, mixed_features, 8, {"a", "b", "walled", "above", "below", "boxed", "cosine", "sine"}
+#define MIXED_ANSWERS                                                                                                  \
+    draw_mixed, mixed_features, 8,                                                                                     \
+    {                                                                                                                  \
+        "a", "b", "walled", "above", "below", "boxed", "cosine", "sine"                                                \
+    }
 
 const Specimen specimen_mixed = {MIXED_PRIORS MIXED_LIKELIHOOD, NULL, MIXED_ANSWERS};
 

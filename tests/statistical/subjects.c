@@ -164,7 +164,8 @@ static void tune_nuts(Rig *rig)
     const size_t rank = choice == METRIC_DENSE ? dim : choice == METRIC_LOW_RANK ? 2 : 0;
     g_autoptr(Metric) metric = metric_new(dim, normal.widths, rank, directions, widths);
     double step_size = (rank ? 0.5 : 0.3) * (variant & SPLITTING ? 2.2 : 1);
-    NutsTuning tuning = {1, 1, &metric, &step_size, variant & SHALLOW ? 2 : 6, .most_halvings = variant & SPLITTING ? 3 : 0};
+    NutsTuning tuning = {
+        1, 1, &metric, &step_size, variant & SHALLOW ? 2 : 6, .most_halvings = variant & SPLITTING ? 3 : 0};
     Pack pack = pack_writer();
     nuts_tuning_pack(&tuning, &pack);
     freeze(rig, &kernel_nuts, &pack);
@@ -177,30 +178,30 @@ static void tune_nuts(Rig *rig)
 
 const Subject subjects[] = {
     {"metropolis normal", MIXED, tune_metropolis, PROPOSAL_NORMAL, NULL, 2e6},
-    {"metropolis student_t", MIXED, tune_metropolis, PROPOSAL_STUDENT_T | UNBOUNDED, NULL, 5e5},
-    {"metropolis uniform", MIXED, tune_metropolis, PROPOSAL_UNIFORM | NATURAL, NULL, 5e5},
-    {"metropolis plugin", PLUGIN, tune_metropolis, PROPOSAL_PLUGIN | NATURAL, NULL, 3e5},
-    {"metropolis fast alone", PLUGIN, tune_metropolis, FAST | STANDING, NULL, 1e5},
-    {"metropolis fast", PLUGIN, tune_metropolis, FAST | UNBOUNDED, NULL, 1e5, COMPOSITE},
-    {"metropolis two states", STATES, tune_metropolis, PROPOSAL_NORMAL, NULL, 5e5},
-    {"metropolis warmed up", MIXED, WARM_UP("metropolis"), 3e5},
+    {"metropolis student_t", MIXED, tune_metropolis, PROPOSAL_STUDENT_T | UNBOUNDED, NULL, 1e6},
+    {"metropolis uniform", MIXED, tune_metropolis, PROPOSAL_UNIFORM | NATURAL, NULL, 1e6},
+    {"metropolis plugin", PLUGIN, tune_metropolis, PROPOSAL_PLUGIN | NATURAL, NULL, 6e5},
+    {"metropolis fast alone", PLUGIN, tune_metropolis, FAST | STANDING, NULL, 2e5},
+    {"metropolis fast", PLUGIN, tune_metropolis, FAST | UNBOUNDED, NULL, 2e5, COMPOSITE},
+    {"metropolis two states", STATES, tune_metropolis, PROPOSAL_NORMAL, NULL, 1e6},
+    {"metropolis warmed up", MIXED, WARM_UP("metropolis"), 6e5},
 
-    {"fitted independent", MIXED, tune_fitted, MOVE_INDEPENDENT, NULL, 2e5},
-    {"fitted independent surrogate", MIXED, tune_fitted, MOVE_INDEPENDENT | SURROGATES, NULL, 1e5},
-    {"fitted local", MIXED, tune_fitted, MOVE_LOCAL, NULL, 2e5},
-    {"fitted local surrogate", MIXED, tune_fitted, MOVE_LOCAL | SURROGATES, NULL, 1e5},
-    {"fitted walk", MIXED, tune_fitted, MOVE_WALK, NULL, 3e5},
-    {"fitted fast alone", PLUGIN, tune_fitted, MOVE_WALK | FAST | STANDING, NULL, 1e5},
-    {"fitted all moves", PLUGIN, tune_fitted, MOVE_COUNT | SURROGATES | FAST, NULL, 1e5, COMPOSITE},
-    {"fitted two states", STATES, tune_fitted, MOVE_COUNT | SURROGATES, NULL, 1e5},
-    {"fitted warmed up", MIXED, WARM_UP("fitted"), 5e4},
+    {"fitted independent", MIXED, tune_fitted, MOVE_INDEPENDENT, NULL, 4e5},
+    {"fitted independent surrogate", MIXED, tune_fitted, MOVE_INDEPENDENT | SURROGATES, NULL, 2e5},
+    {"fitted local", MIXED, tune_fitted, MOVE_LOCAL, NULL, 4e5},
+    {"fitted local surrogate", MIXED, tune_fitted, MOVE_LOCAL | SURROGATES, NULL, 2e5},
+    {"fitted walk", MIXED, tune_fitted, MOVE_WALK, NULL, 6e5},
+    {"fitted fast alone", PLUGIN, tune_fitted, MOVE_WALK | FAST | STANDING, NULL, 2e5},
+    {"fitted all moves", PLUGIN, tune_fitted, MOVE_COUNT | SURROGATES | FAST, NULL, 2e5, COMPOSITE},
+    {"fitted two states", STATES, tune_fitted, MOVE_COUNT | SURROGATES, NULL, 2e5},
+    {"fitted warmed up", MIXED, WARM_UP("fitted"), 1e5},
 
-    {"nuts diagonal", MIXED, tune_nuts, METRIC_DIAGONAL, NULL, 1e5},
-    {"nuts low rank", MIXED, tune_nuts, METRIC_LOW_RANK, NULL, 1e5},
-    {"nuts dense", MIXED, tune_nuts, METRIC_DENSE, NULL, 1e5},
-    {"nuts shallow", MIXED, tune_nuts, METRIC_DENSE | SHALLOW, NULL, 1e5},
-    {"nuts split steps", MIXED, tune_nuts, METRIC_DENSE | SPLITTING, NULL, 1e5},
-    {"nuts two states", STATES, tune_nuts, METRIC_DIAGONAL | SPLITTING, NULL, 1e5},
-    {"nuts warmed up", MIXED, WARM_UP("nuts"), 1e5},
+    {"nuts diagonal", MIXED, tune_nuts, METRIC_DIAGONAL, NULL, 2e5},
+    {"nuts low rank", MIXED, tune_nuts, METRIC_LOW_RANK, NULL, 2e5},
+    {"nuts dense", MIXED, tune_nuts, METRIC_DENSE, NULL, 2e5},
+    {"nuts shallow", MIXED, tune_nuts, METRIC_DENSE | SHALLOW, NULL, 2e5},
+    {"nuts split steps", MIXED, tune_nuts, METRIC_DENSE | SPLITTING, NULL, 2e5},
+    {"nuts two states", STATES, tune_nuts, METRIC_DIAGONAL | SPLITTING, NULL, 2e5},
+    {"nuts warmed up", MIXED, WARM_UP("nuts"), 2e5},
     {0},
 };

@@ -72,7 +72,7 @@ static void assert_caught(Fault injected, const char *name, AuditKind first, Aud
     while (!g_str_equal(subject->name, name))
         subject++;
     fault = injected;
-    const Audit audit = audit_subject(subject, 0.25);
+    const Audit audit = audit_subject(subject, 0.2);
     fault = NO_FAULT;
     for (AuditKind kind = first; kind <= last; kind++) {
         print_message("%s: %s %.1f\n", name, audit_names[kind], audit.findings[kind].score);
