@@ -3,7 +3,8 @@
 #include "kernel/nuts.h"
 #include "kernel/probe.h"
 
-static const KernelType *const TYPES[] = {&kernel_probe, &kernel_metropolis, &kernel_fitted, &kernel_nuts};
+static const KernelType *const TYPES[] = {&kernel_probe, &kernel_slope, &kernel_metropolis, &kernel_fitted,
+                                          &kernel_nuts};
 
 Kernel *kernel_open(const char *name, Target *target, GBytes *tuning)
 {

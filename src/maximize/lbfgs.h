@@ -1,0 +1,19 @@
+/* Limited-memory BFGS ascent (Nocedal 1980), which asks for one gradient at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct Lbfgs Lbfgs;
+
+/* It ends when it expects to gain less than `tolerance`. */
+Lbfgs *lbfgs_new(size_t dim, const double *start, double tolerance);
+void lbfgs_free(Lbfgs *lbfgs);
+
+const double *lbfgs_ask(const Lbfgs *lbfgs);
+
+/* Takes the height there, which may be -INFINITY. Returns false when it has ended. */
+bool lbfgs_tell(Lbfgs *lbfgs, double height, const double *gradient);
+
+/* What it expected of its last step. */
+double lbfgs_promise(const Lbfgs *lbfgs);

@@ -1,0 +1,214 @@
+#include "maximize/maximize.h"
+
+#include <string.h>
+
+#include "numeric/dense.h"
+#include "run/hint.h"
+
+/* The default number of starts, or one for each rank if that is more. Large models have fewer modes worth the name. */
+enum { USUAL_STARTS = 32, STARTS_WITH_GRADIENTS = 8 };
+
+enum { MOST_WITHOUT_GRADIENT = 500, MOST_BASINS = 16 };
+
+/* Heights this close are one maximum, and a smaller gain than this is not worth a word. */
+static const double SAME_HEIGHT = 0.005;
+
+void maximum_clear(Maximum *maximum)
+{
+    top_clear(&maximum->top);
+    g_free(maximum->row);
+    g_free(maximum->on_bound);
+    hessian_clear(&maximum->hessian);
+    g_clear_pointer(&maximum->others, g_array_unref);
+    profile_clear(&maximum->profile);
+    g_clear_pointer(&maximum->target, target_free);
+}
+
+static double slack(const Top *top)
+{
+    return SAME_HEIGHT + 6 * top->jitter;
+}
+
+static int by_falling_height(const void *a, const void *b)
+{
+    const double first = ((const Top *)a)->height, second = ((const Top *)b)->height;
+    return (first < second) - (first > second);
+}
+
+/* Goes on from each basin to its highest point. Sets `*basin` to that of the highest. */
+static bool finish_climbs(Pool *pool, const Search *search, Maximum *maximum, const Basin **basin)
+{
+    const size_t count = MIN(search->basins->len, MOST_BASINS);
+    const Basin *basins = (const Basin *)search->basins->data;
+    Quest quests[MOST_BASINS];
+    for (size_t b = 0; b < count; b++)
+        quests[b] = (Quest){basins[b].theta, NULL, basins[b].curvature, basins[b].jitter};
+    GArray *others = maximum->others = g_array_new(FALSE, FALSE, sizeof(Top));
+    g_array_set_clear_func(others, (GDestroyNotify)top_clear);
+    Top *tops = (Top *)g_array_set_size(others, count)->data;
+    if (!seek(pool, quests, count, tops))
+        return false;
+    size_t best = 0;
+    for (size_t b = 1; b < count; b++)
+        best = tops[b].height > tops[best].height ? b : best;
+    *basin = &basins[best];
+    g_array_sort(others, by_falling_height);
+    maximum->top = tops[0];
+    tops[0].point = NULL;
+    for (size_t t = count; t--;)
+        if (!t || !tops[t].converged || tops[t - 1].height - tops[t].height < slack(&tops[t]))
+            g_array_remove_index(others, t);
+    return true;
+}
+
+static bool has_met_higher(const Pool *pool, const Top *top)
+{
+    return pool_height(pool, pool->highest) > top->height + slack(top);
+}
+
+/* The search drops a peak with little mass, and a profile may cross into a higher basin. */
+static bool climb_from_highest(Pool *pool, const Basin *basin, Top *top)
+{
+    g_autofree double *theta = dense_copy(pool->highest->theta, pool->context.target->dim);
+    basin_pull_inside(basin, pool->context.target, NULL, theta);
+    const Quest quest = {theta, NULL, basin->curvature, top->jitter};
+    top_clear(top);
+    if (!seek(pool, &quest, 1, top))
+        return false;
+    if (has_met_higher(pool, top)) {
+        memcpy(top->point, pool->highest, pool->context.target->point_size);
+        top->height = pool_height(pool, top->point);
+        top->converged = false;
+    }
+    return true;
+}
+
+/* A parameter is on a bound if it has come most of the way from the summit of mass, and loses nothing by going on. */
+static bool settle_on_bounds(Pool *pool, const Basin *basin, Top *top, bool *on_bound)
+{
+    const Target *target = pool->context.target;
+    const double *theta = top->point->theta, lowest = top->height - 1e-9 * (1 + fabs(top->height)) - 4 * top->jitter;
+    g_autofree double *nearer = dense_new(target->dim), *heights = dense_new(target->dim);
+    g_autofree double *bounds = dense_new(target->dim);
+    for (size_t i = 0; i < target->dim; i++) {
+        const double gap = gap_to_bound(&target->schema->columns[i], theta[i], &bounds[i]);
+        nearer[i] = gap < 0.5 * fabs(basin->theta[i] - bounds[i]) ? bounds[i] + 1e-3 * (theta[i] - bounds[i]) : NAN;
+    }
+    if (!pool_vary(pool, theta, nearer, heights))
+        return false;
+    g_autoptr(GArray) thetas = thetas_new();
+    double *settled = thetas_add(thetas, theta, target->dim);
+    for (size_t i = 0; i < target->dim; i++) {
+        on_bound[i] = heights[i] >= lowest;
+        settled[i] = on_bound[i] ? bounds[i] : theta[i];
+    }
+    if (!pool_probe(pool, thetas, false))
+        return false;
+    if (pool_height(pool, pool_point(pool, 0)) >= lowest) {
+        top->height = pool_height(pool, pool_point(pool, 0));
+        memcpy(top->point, pool_point(pool, 0), target->point_size);
+    }
+    return true;
+}
+
+/* A climb up an infinite spike ends where the digits run out. There even the smallest change loses much, either way. */
+static bool find_spike(Pool *pool, const Search *search, Maximum *maximum)
+{
+    const size_t dim = maximum->target->dim;
+    const double *theta = maximum->top.point->theta, fallen = maximum->top.height - 0.5 - slack(&maximum->top);
+    g_autofree double *values = dense_new(dim), *heights = dense_new(2 * dim);
+    maximum->spike = -1;
+    for (int side = 0; side < 2; side++) {
+        for (size_t i = 0; i < dim; i++)
+            values[i] = i >= HESSIAN_MOST_PARAMETERS
+                            ? NAN
+                            : theta[i] + (side ? 1e-12 : -1e-12) * (fabs(theta[i]) + 0.01 * search->widths[i]);
+        if (!pool_vary(pool, theta, values, heights + side * dim))
+            return false;
+    }
+    for (size_t i = dim; i--;)
+        if (heights[i] < fallen && heights[dim + i] < fallen && isfinite(fmax(heights[i], heights[dim + i])))
+            maximum->spike = (ptrdiff_t)i;
+    return true;
+}
+
+static bool examine(Pool *pool, const Search *search, const Basin *basin, Maximum *maximum)
+{
+    Top *top = &maximum->top;
+    Hessian *hessian = &maximum->hessian;
+    hessian_clear(hessian);
+    if ((has_met_higher(pool, top) && !climb_from_highest(pool, basin, top)) ||
+        !settle_on_bounds(pool, basin, top, maximum->on_bound) || !find_spike(pool, search, maximum))
+        return false;
+    if (maximum->spike >= 0) {
+        top->converged = false;
+        return true;
+    }
+    if (!hessian_measure(pool, search, basin, maximum->on_bound, top, hessian))
+        return false;
+    if (hessian->errors)
+        top->converged = hessian->gain_left < slack(top) + maximum->target->dim * top->jitter;
+    return true;
+}
+
+static bool find(Pool *pool, const ProfileRequest *request, Maximum *maximum)
+{
+    const int most_attempts = 3;
+    g_auto(Search) search = {0};
+    const Basin *basin = NULL;
+    if (!search_run(pool, &search) || !finish_climbs(pool, &search, maximum, &basin))
+        return false;
+    maximum->starts = search.starts;
+    maximum->on_bound = g_new0(bool, maximum->target->dim);
+    const Summit summit = {&search, basin, &maximum->top, &maximum->hessian};
+    int attempts = 0;
+    do {
+        if (!examine(pool, &search, basin, maximum) ||
+            (request->name && maximum->spike < 0 && !profile_trace(pool, request, summit, &maximum->profile)))
+            return false;
+    } while (maximum->spike < 0 && has_met_higher(pool, &maximum->top) && ++attempts < most_attempts);
+    maximum->top.converged &= !has_met_higher(pool, &maximum->top);
+    maximum->tally = pool->tally;
+    maximum->row = dense_new(maximum->target->schema->column_count);
+    target_describe(maximum->target, maximum->top.point, 1, maximum->row, 0);
+    return true;
+}
+
+static void lead(Crew *crew, MethodContext context, const MaximizeRequest *request, Maximum *maximum, GError **error)
+{
+    g_autoptr(Hint) hint = NULL;
+    if (!hint_load(&context.settings->sampler, context.target, &hint, error))
+        return;
+    const int64_t seed = context.settings->run.seed;
+    context.seed = maximum->seed = seed != UNSET ? (uint64_t)seed : g_random_int() >> 1;
+    context.hint = hint;
+    Pool pool = pool_open(context, crew, !request->likelihood_only, error);
+    find(&pool, &request->profile, maximum);
+    pool_close(&pool);
+}
+
+bool maximize(Post *post, const Config *config, const MaximizeRequest *request, Maximum *maximum, GError **error)
+{
+    const Team *team = &post->team;
+    Target *target = target_open(team, config, store_read_dataset, error);
+    *maximum = (Maximum){target, request->likelihood_only};
+    if (!target || (request->profile.name && !profile_check(&request->profile, target, &maximum->profile, error)))
+        return false;
+    if (!target->has_gradient && target->dim > MOST_WITHOUT_GRADIENT)
+        return fail_input(error, "without a gradient, maximize takes at most %d parameters, and this model has %zu",
+                          MOST_WITHOUT_GRADIENT, target->dim);
+
+    Settings settings = config->settings;
+    const int chains = MAX(USUAL_STARTS, team->size);
+    if (settings.sampler.starts == UNSET)
+        settings.sampler.starts = seekers_use_gradients(target) ? MAX(STARTS_WITH_GRADIENTS, team->size) : chains;
+    g_autoptr(Crew) crew = crew_new(post, target, chains, NULL, NULL, INFINITY);
+    char leave = 0;
+    if (team->rank == 0) {
+        lead(crew, (MethodContext){target, &settings, .chains = chains}, request, maximum, error);
+        crew_summon(crew, &leave, sizeof leave);
+    } else {
+        crew_serve(crew, &leave, sizeof leave);
+    }
+    return team->agree(team, error);
+}
