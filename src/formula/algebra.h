@@ -4,17 +4,17 @@
 
 #include "formula/graph.h"
 
-/* Any operation from OP_ADD to OP_LOG_BETA_BELOW. */
+/* Any operation from OP_ADD to OP_LOG_BETA_BELOW. The helpers below repeat an operand to fill all four places. */
 Node *graph_apply(Graph *graph, Op op, Node *const *operands);
 
 static inline Node *apply(Graph *graph, Op op, Node *x)
 {
-    return graph_apply(graph, op, (Node *[4]){x});
+    return graph_apply(graph, op, (Node *[]){x, x, x, x});
 }
 
 static inline Node *apply2(Graph *graph, Op op, Node *a, Node *b)
 {
-    return graph_apply(graph, op, (Node *[4]){a, b});
+    return graph_apply(graph, op, (Node *[]){a, b, b, b});
 }
 
 static inline Node *add(Graph *graph, Node *a, Node *b)

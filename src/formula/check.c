@@ -74,10 +74,10 @@ bool check_extent(Scope *scope, const Syntax *key, Value *shape)
     if (key->kind != SYNTAX_INDEX)
         return true;
     const Syntax *syntax = syntax_child(key, 1);
-    Value extent;
+    Value extent = {0};
     if (!check_value(scope, syntax, NULL, &extent))
         return false;
-    if (extent.text || extent.shape == DATA_MATRIX || !node_is_finite(extent.node))
+    if (!extent.node || extent.shape == DATA_MATRIX || !node_is_finite(extent.node))
         return scope_fail(scope, syntax, "expected a length, or a column of data");
     const Labels *labels = extent.shape == DATA_VECTOR ? labels_of(scope, &extent) : NULL;
     const double length = labels ? (double)labels->count : extent.node->values[0];

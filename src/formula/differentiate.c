@@ -87,7 +87,9 @@ static Node *slope(Graph *graph, Node *node, size_t k)
     case OP_ABS:
         return pick(graph, OP_IF_LESS, x, graph_number(graph, 0), negated(graph, one), one);
     case OP_SQRT:
-        return scaled(graph, 0.5, apply(graph, OP_RECIPROCAL, node));
+        /* Exactly zero is met in rows where the operand does not move, as in sqrt(a * t) at t = 0. */
+        return scaled(graph, 0.5,
+                      pick(graph, OP_IF_EQUAL, node, graph_number(graph, 0), node, apply(graph, OP_RECIPROCAL, node)));
     case OP_RECIPROCAL_SQRT:
         return scaled(graph, -0.5, multiply(graph, node, squared(graph, node)));
     case OP_EXP:
@@ -239,9 +241,10 @@ static void propagate(const Sweep *sweep, Node *node, size_t k, Node *flow, bool
     } else if (node->op >= OP_SCATTER) {
         send(sweep, operand, array_flow(graph, node, k, flow), operand->length, true);
     } else if (node->op != OP_LOCATE) {
-        /* In a * b where a is 0, b has no say. */
-        send(sweep, operand, chained(graph, flow, slope(graph, node, k), masked), MAX(node->length, operand->length),
-             masked || (node->op == OP_TIMES && k == 1));
+        /* An exponential may overflow harmlessly, as in 1 / (1 + exp(x)). And in a * b where a is 0, b has no say. */
+        const bool may_overflow = node->op == OP_EXP || node->op == OP_EXPM1;
+        send(sweep, operand, chained(graph, flow, slope(graph, node, k), masked || may_overflow),
+             MAX(node->length, operand->length), masked || (node->op == OP_TIMES && k == 1));
     }
 }
 
@@ -262,13 +265,26 @@ static bool varies(const Node *node, const void *context)
     return !node_is_constant(node);
 }
 
+/* Such as 1 / t at t = 0, which exp(-a / t) copes with. */
+static bool has_infinite_data(const GPtrArray *reach)
+{
+    for (size_t i = 0; i < reach->len; i++) {
+        const Node *node = reach->pdata[i];
+        for (size_t k = 0; k < node->count; k++)
+            if (node_is_constant(node->operands[k]) && node->operands[k]->length > 1 &&
+                !node_is_finite(node->operands[k]))
+                return true;
+    }
+    return false;
+}
+
 void differentiate(Graph *graph, Node *root, Node *const *variables, size_t count, Node **gradients)
 {
     g_autoptr(GPtrArray) reach = graph_reach_within(graph, &root, 1, varies, NULL);
     g_autofree Adjoint *adjoints = g_new0(Adjoint, reach->len + 1);
     const Sweep sweep = {graph, reach, adjoints};
     if (reach->len)
-        adjoints[reach->len - 1].sum = graph_number(graph, 1);
+        adjoints[reach->len - 1] = (Adjoint){graph_number(graph, 1), NULL, has_infinite_data(reach)};
     for (size_t i = reach->len; i-- > 0;) {
         Node *node = reach->pdata[i], *flow = collect(graph, node, &adjoints[i]);
         for (size_t k = 0; flow && k < node->count; k++)

@@ -21,7 +21,7 @@ typedef struct {
 
 struct Evaluator {
     GPtrArray *reach;
-    Step steps[];
+    Step *steps;
 };
 
 static const Step *step_of(const Evaluator *evaluator, const Node *node)
@@ -32,8 +32,8 @@ static const Step *step_of(const Evaluator *evaluator, const Node *node)
 Evaluator *evaluator_new(Graph *graph, Node *const *roots, size_t count)
 {
     GPtrArray *reach = graph_reach(graph, roots, count);
-    Evaluator *evaluator = g_malloc(sizeof(Evaluator) + reach->len * sizeof(Step));
-    evaluator->reach = reach;
+    Evaluator *evaluator = g_new(Evaluator, 1);
+    *evaluator = (Evaluator){reach, g_new(Step, reach->len)};
     for (size_t i = 0; i < reach->len; i++) {
         Node *node = reach->pdata[i];
         Step *step = &evaluator->steps[i];
@@ -58,6 +58,7 @@ void evaluator_free(Evaluator *evaluator)
         evaluator_free(step->bodies);
     }
     g_ptr_array_unref(evaluator->reach);
+    g_free(evaluator->steps);
     g_free(evaluator);
 }
 
@@ -97,8 +98,8 @@ static void run_integral(const Step *step)
     const Node *node = step->node;
     g_autofree double *arguments = dense_new(node->count);
     Lanes variable, sums[node->body_count];
-    const Integrand integrand = {evaluate_bodies, &(Closure){step, arguments}, &variable, (int)node->body_count - 1,
-                                 (int)node->body_count};
+    const Integrand integrand = {evaluate_bodies, &(Closure){step, arguments}, &variable, node->body_count - 1,
+                                 node->body_count};
     for (size_t i = 0; i < node->length; i++) {
         for (size_t k = 2; k < node->count; k++)
             arguments[k - 1] = operand_at(step, k, i);
@@ -258,10 +259,7 @@ bool evaluator_is_undefined(const Evaluator *evaluator, const Node *node)
     return false;
 }
 
-double *evaluate_constant(Graph *graph, Node *node)
+double *evaluator_take(Evaluator *evaluator, const Node *node)
 {
-    g_autoptr(Evaluator) evaluator = evaluator_new(graph, &node, 1);
-    Step *last = &evaluator->steps[evaluator->reach->len - 1];
-    run_step(last, (const double[]){0});
-    return g_steal_pointer(&last->values);
+    return g_steal_pointer(&evaluator->steps[reach_find(evaluator->reach, node)].values);
 }

@@ -19,5 +19,5 @@ double evaluator_at(const Evaluator *evaluator, const Node *node, size_t index);
 /* After a run: whether `node` holds a NaN that came of finite numbers, as sqrt(-1) does, rather than of overflow. */
 bool evaluator_is_undefined(const Evaluator *evaluator, const Node *node);
 
-/* The values of a node whose operands are constant. */
-double *evaluate_constant(Graph *graph, Node *node);
+/* After its last run: hands over the values of a node that is not a constant. */
+double *evaluator_take(Evaluator *evaluator, const Node *node);

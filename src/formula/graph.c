@@ -56,6 +56,13 @@ void graph_free(Graph *graph)
     g_free(graph);
 }
 
+static Node *fold(Graph *graph, Node *node)
+{
+    g_autoptr(Evaluator) evaluator = evaluator_new(graph, &node, 1);
+    evaluator_run(evaluator, NULL);
+    return graph_constant(graph, evaluator_take(evaluator, node), node->length);
+}
+
 /* `distinct` maps each node to itself, or to the constant that it folds to. */
 static Node *intern(Graph *graph, Node *node, bool folds)
 {
@@ -66,7 +73,7 @@ static Node *intern(Graph *graph, Node *node, bool folds)
     }
     node->id = graph->nodes->len;
     g_ptr_array_add(graph->nodes, node);
-    found = folds ? graph_constant(graph, evaluate_constant(graph, node), node->length) : node;
+    found = folds ? fold(graph, node) : node;
     g_hash_table_insert(graph->distinct, node, found);
     return found;
 }

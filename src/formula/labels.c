@@ -61,7 +61,7 @@ const Labels *labels_of(Scope *scope, const Value *column)
         return labels;
     labels = g_new0(Labels, 1);
     labels->column = column->array;
-    if (value_is_text(column)) {
+    if (column->array && column->array->levels) {
         labels->names = g_strdupv(column->array->levels);
         labels->count = g_strv_length(labels->names);
     } else {
@@ -165,7 +165,7 @@ bool values_align(Scope *scope, const Syntax *where, const Syntax *const *operan
         if (leader &&
             (value->shape != joint->shape || value->length != joint->length || value->columns != joint->columns))
             return fail_mismatch(scope, where, (const Syntax *[]){leader, operands[v]}, joint, value);
-        if (labels_clash(joint->labels, value->labels))
+        if (leader && labels_clash(joint->labels, value->labels))
             return scope_fail(scope, where, "`%.*s` and `%.*s` have different labels; index each by its column",
                               SYNTAX_QUOTE(leader), SYNTAX_QUOTE(operands[v]));
         leader = leader && !value->labels ? leader : operands[v];

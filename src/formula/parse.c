@@ -136,7 +136,7 @@ static bool parse_arguments(Parser *parser, Syntax *parent, const char *closing)
         Syntax *argument = parent->kind == SYNTAX_CALL ? parse_argument(parser) : nested(parser, parse_or);
         const bool repeated = argument && argument->keyword && syntax_keyword(parent, argument->keyword);
         const bool follows_keyword = parent->count < parent->children->len;
-        if (!adopt(parser, parent, argument))
+        if (!argument || !adopt(parser, parent, argument))
             return false;
         if (repeated)
             return entry_fail_at(parser->entry, argument->start, parser->error, "%s= is given twice",

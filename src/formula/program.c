@@ -67,7 +67,7 @@ static bool build(Program *program, const Team *team, Emitter *emitter, GError *
                           "the formulas come to %zu operations, and the limit is %d; vectors and dot() count as one",
                           emitter->statements, MAX_STATEMENTS);
     g_autofree char *source =
-        g_strconcat(embedded_lanes, emitter->uses_matrices ? embedded_matrices : "",
+        g_strconcat("#define GENERATED\n", embedded_lanes, emitter->uses_matrices ? embedded_matrices : "",
                     emitter->integrands ? embedded_quadrature : "", exports, emitter->text->str, NULL);
     program->library = compile_text(team, source, flags, NULL, error);
     return program->library;

@@ -136,6 +136,18 @@ static void integrals_are_right_or_nan(G_GNUC_UNUSED void **state)
     trial_check_gradient(trial, (double[]){0.8});
 }
 
+static void gradients_survive_zeros_and_overflow(G_GNUC_UNUSED void **state)
+{
+    const char *const means[] = {"sqrt(a * t) + (b * t)^1.5 + (a * t)^b + t^a + (a * t)^0.3 + 1 / (1 + exp(900 * a * "
+                                 "(t - b))) + ifelse(a < 0, sqrt(-a) * exp(b * t), 0)",
+                                 "exp(-a / t) + 1 / (1 + (a / t)^b) + exp(b * log(a * t)) + atan(b / t)"};
+    for (size_t m = 0; m < G_N_ELEMENTS(means); m++) {
+        g_autoptr(Trial) trial = trial_open(
+            "[data]\nt = [0, 1, 2]\n[params]\na = flat()\nb = flat()\n[likelihood]\nt = normal(%s, 1)", means[m]);
+        trial_check_gradient(trial, (double[]){1.3, 0.6});
+    }
+}
+
 static void elementary_functions_are_accurate_everywhere(G_GNUC_UNUSED void **state)
 {
     const double special[] = {0, -1, 1, -2, DBL_MIN / 8, DBL_MAX, -DBL_MAX, 709.7, 709.8, -745, -750, 1e-300};
@@ -198,6 +210,7 @@ int main(void)
         cmocka_unit_test(operators_bind_as_in_mathematics),
         cmocka_unit_test(labels_match_elements_to_rows),
         cmocka_unit_test(integrals_are_right_or_nan),
+        cmocka_unit_test(gradients_survive_zeros_and_overflow),
         cmocka_unit_test(elementary_functions_are_accurate_everywhere),
         cmocka_unit_test(long_sums_keep_their_digits),
     };

@@ -5,9 +5,10 @@
 #ifndef FORMULA_LANES_H
 #define FORMULA_LANES_H
 
-#if defined(__AVX512F__)
+/* The program itself uses these headers too, on memory that is aligned for two lanes only. */
+#if defined(GENERATED) && defined(__AVX512F__)
 #define WIDTH 8
-#elif defined(__AVX2__)
+#elif defined(GENERATED) && defined(__AVX2__)
 #define WIDTH 4
 #else
 #define WIDTH 2

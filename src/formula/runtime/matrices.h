@@ -15,10 +15,11 @@ ROUTINE void lanes_apply(const double *packed, const int *spans, long blocks, co
 {
     for (long block = 0; block < blocks; block++) {
         Lanes sums[ROWS_AT_ONCE] = {0};
-        for (long column = spans[2 * block]; column < spans[2 * block + 1]; column++, packed += ROWS_AT_ONCE)
+        for (long column = spans[2 * block]; column < spans[2 * block + 1]; column++, packed += ROWS_AT_ONCE) {
 #pragma GCC unroll 8
             for (int row = 0; row < ROWS_AT_ONCE; row++)
                 sums[row] += packed[row] * vector[column];
+        }
 #pragma GCC unroll 8
         for (int row = 0; row < ROWS_AT_ONCE; row++)
             out[block * ROWS_AT_ONCE + row] = sums[row];

@@ -28,7 +28,7 @@ typedef struct {
     void (*evaluate)(const Lanes *arguments, Lanes *values, const void *context);
     const void *context;
     Lanes *arguments; /* the first is the variable of integration */
-    int sentinels, count;
+    unsigned sentinels, count;
 } Integrand;
 
 typedef struct {
@@ -85,7 +85,7 @@ INLINE Panel integrate_panel(Integrand f, int stride, Lanes from, Lanes to, Lane
     for (int point = 0; point <= 8; point += stride)
         panel.size += fine[point] * (lanes_abs(values[point][0]) + lanes_abs(values[16 - point][0]));
     panel.size = lanes_times(lanes_abs(width), panel.size);
-    for (int c = 0; c < f.count; c++) {
+    for (unsigned c = 0; c < f.count; c++) {
         Lanes sum = splat(0), change = splat(0);
 #pragma GCC unroll 9
         for (int point = 0; point <= 8; point += stride) {
@@ -118,7 +118,7 @@ ROUTINE void integrate_adaptively(const Integrand *f, Lanes from, Lanes to, Mask
     split &= active & less(tally->panels, splat(depth < QUADRATURE_DEPTH ? QUADRATURE_PANELS : 0));
 
     const Mask accepted = active & ~split;
-    for (int c = 0; c < f->count; c++)
+    for (unsigned c = 0; c < f->count; c++)
         tally->sums[c] = choose(accepted, tally->sums[c] + sums[c], tally->sums[c]);
     tally->error += choose(accepted, panel.error, splat(0));
     tally->size += choose(accepted, panel.size, splat(0));
@@ -135,7 +135,7 @@ ROUTINE void integrate_carefully(const Integrand *f, Lanes from, Lanes to, Mask 
 {
     double negligible = NEGLIGIBLE_PANEL;
     for (int pass = 0; pass < QUADRATURE_PASSES && any(active); pass++) {
-        for (int c = 0; c < f->count; c++)
+        for (unsigned c = 0; c < f->count; c++)
             sums[c] = choose(active, splat(0), sums[c]);
         Tally tally = {.sums = sums, .negligible = negligible * size};
         integrate_adaptively(f, from, to, active, 0, &tally);
