@@ -39,21 +39,21 @@ def timed(*command: Any) -> float:
     return time.perf_counter() - started
 
 
-def lowest_ess(draws: Any) -> float:
-    """Bulk ESS of the worst parameter, for draws indexed by chain, draw and parameter."""
-    return min(float(np.asarray(arviz.ess(column, method="bulk"))) for column in np.moveaxis(draws, 2, 0))
+def bulk_ess(draws: Any) -> Any:
+    """For each parameter, of draws indexed by chain, draw and parameter."""
+    return np.array([arviz.ess(column, method="bulk") for column in np.moveaxis(draws, 2, 0)])
 
 
 def our_ess(path: str) -> float:
     posterior = arviz.from_netcdf(path).posterior
-    return lowest_ess(np.stack([posterior[name].values for name in posterior.data_vars], axis=2))
+    return float(bulk_ess(np.stack([posterior[name].values for name in posterior.data_vars], axis=2)).min())
 
 
 def cobaya_ess(root: str, dim: int) -> float:
     tables = [np.loadtxt(path) for path in Path().glob(f"{root}.*.txt")]
     chains = [np.repeat(table[:, 2 : 2 + dim], table[:, 0].astype(int), axis=0) for table in tables]
     # Each chain by itself, since their lengths differ.
-    return sum(lowest_ess(chain[None, int(COBAYA_BURN_IN * len(chain)) :]) for chain in chains)
+    return float(np.sum([bulk_ess(chain[None, int(COBAYA_BURN_IN * len(chain)) :]) for chain in chains], axis=0).min())
 
 
 def ours(program: Path, config: Path, seed: int, *settings: str) -> list[Any]:
@@ -110,7 +110,7 @@ def desi(program: Path, seeds: range) -> None:
             def emcee(length: int, model: str = model, seed: int = seed) -> tuple[float, float]:
                 elapsed = timed(*peer, "emcee", model, seed, length)
                 walkers = np.concatenate([np.load(path).swapaxes(0, 1) for path in Path().glob("emcee.*.npy")])
-                return elapsed, lowest_ess(walkers[:, int(EMCEE_BURN_IN * length) :])
+                return elapsed, bulk_ess(walkers[:, int(EMCEE_BURN_IN * length) :]).min()
 
             settings = ("plugin.file=desi.py", f"plugin.python={sys.executable}", f"stop.ess={GOAL}")
             seconds["mcmc-mpi"].append(timed(*TWO_RANKS, *ours(program, DESI / f"{model}.ini", seed, *settings)))
