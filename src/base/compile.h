@@ -6,6 +6,9 @@
 
 typedef enum { LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_FORTRAN } Language;
 
+/* Whether `path` ends like a source file, and of which language. */
+bool compile_language(const char *path, Language *language);
+
 /* A file of ours, written to a folder on the include path. All but headers are compiled, before the user's files. */
 typedef struct {
     const char *name, *text;

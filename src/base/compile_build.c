@@ -19,6 +19,15 @@ typedef struct {
     GHashTable *inputs;
 } Build;
 
+bool compile_language(const char *path, Language *language)
+{
+    static const char *const endings[] = {"\\.c$", "\\.(cpp|cc|cxx|c\\+\\+|C)$", "(?i)\\.(f|for|f90|f95|f03|f08)$"};
+    for (*language = LANGUAGE_C; *language <= LANGUAGE_FORTRAN; ++*language)
+        if (g_regex_match_simple(endings[*language], path, G_REGEX_RAW, 0))
+            return true;
+    return false;
+}
+
 static void add_words(GPtrArray *command, const char *const *words)
 {
     for (; words && *words; words++)
@@ -32,8 +41,6 @@ static GPtrArray *command_new(const Build *build)
     GPtrArray *command = g_ptr_array_new();
     add_words(command, build->compiler);
     ADD_WORDS(command, "-fPIC", "-I", build->scratch);
-    if (build->recipe->language == LANGUAGE_FORTRAN)
-        ADD_WORDS(command, "-J", build->scratch);
     add_words(command, build->recipe->flags);
     return command;
 }
@@ -145,7 +152,11 @@ static bool compile_source(Build *build, const char *source, GError **error)
     g_autofree char *rule = g_strconcat(object, ".d", NULL);
     g_autoptr(GPtrArray) command = command_new(build);
     ADD_WORDS(command, "-c", source, "-o", object);
-    if (build->recipe->language == LANGUAGE_FORTRAN) {
+    Language language;
+    if (compile_language(source, &language) && language == LANGUAGE_FORTRAN) {
+        ADD_WORDS(command, "-J", build->scratch);
+        if (g_str_has_prefix(source, build->scratch)) /* whatever the user's flags say of their own files */
+            ADD_WORDS(command, "-ffree-form");
         g_autofree char *source_folder = g_path_get_dirname(source);
         note_fortran(build, source, source_folder);
     } else {

@@ -33,18 +33,6 @@ static const char *const keys[KEY_COUNT] = {"file",   "params",   "derived",   "
                                             "cost",   "fast",     "fast_cost", "timeout",   "on_error",
                                             "python", "compiler", "flags",     "libraries", "sources"};
 
-static const struct {
-    const char *pattern;
-    PluginKind kind;
-    Language language;
-} file_kinds[] = {
-    {"\\.c$", PLUGIN_SOURCE, LANGUAGE_C},
-    {"\\.(cpp|cc|cxx|c\\+\\+|C)$", PLUGIN_SOURCE, LANGUAGE_CXX},
-    {"(?i)\\.(f|for|f90|f95|f03|f08)$", PLUGIN_SOURCE, LANGUAGE_FORTRAN},
-    {"\\.py$", PLUGIN_PYTHON, LANGUAGE_C},
-    {"\\.so(\\.[0-9.]+)?$", PLUGIN_LIBRARY, LANGUAGE_C},
-};
-
 GPtrArray *plugin_known_keys(void)
 {
     GPtrArray *known = g_ptr_array_new();
@@ -168,14 +156,15 @@ static bool read_file(Plugin *plugin, const Entry *entry, GError **error)
     plugin->path = absolute_path(plugin, entry->value);
     g_autofree char *heading = plugin->title;
     plugin->title = g_strdup_printf("%s %s", heading, entry->value);
-    for (size_t i = 0; i < G_N_ELEMENTS(file_kinds); i++) {
-        if (g_regex_match_simple(file_kinds[i].pattern, entry->value, 0, 0)) {
-            plugin->kind = file_kinds[i].kind;
-            plugin->language = file_kinds[i].language;
-            return true;
-        }
-    }
-    return entry_expected(entry, "a .c, .cpp, .f90, .f, .py or .so file", error);
+    if (compile_language(entry->value, &plugin->language))
+        plugin->kind = PLUGIN_SOURCE;
+    else if (g_str_has_suffix(entry->value, ".py"))
+        plugin->kind = PLUGIN_PYTHON;
+    else if (g_regex_match_simple("\\.so(\\.[0-9.]+)?$", entry->value, 0, 0))
+        plugin->kind = PLUGIN_LIBRARY;
+    else
+        return entry_expected(entry, "a .c, .cpp, .f90, .f, .py or .so file", error);
+    return true;
 }
 
 static bool read_toolchain(Plugin *plugin, const Entry **found, GError **error)

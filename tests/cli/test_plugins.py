@@ -150,6 +150,16 @@ def test_flags_sources_and_libraries(mcmc):
     assert values_at(mcmc, config, settings=settings)["log_likelihood"] == 1212
 
 
+def test_old_fortran_behind_a_c_wrapper(mcmc):
+    (mcmc.folder / "old.f").write_text(
+        "C     see data/*.dat\n      SUBROUTINE SOLVE(X)\n      REAL*8 X\n      X = 2*X\n      END\n"
+    )
+    mcmc.write("like.c", "void solve_(double *); double mcmc_loglike(void *s, double *t) { solve_(t); return *t; }")
+    config = mcmc.write("fit.ini", f"{TWO_PARAMETERS}[plugin]\nfile = like.c\nsources = old.f")
+    values = values_at(mcmc, config)
+    assert (values["a"], values["log_likelihood"]) == (0.5, 1)
+
+
 @pytest.mark.parametrize("on_error", ["stop", "reject"])
 def test_a_ready_made_library_is_closed_and_destroyed(mcmc, on_error):
     mcmc.write(

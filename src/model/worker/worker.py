@@ -1,6 +1,6 @@
 """Serves a Python plugin to its rank. The messages are those of plugin_channel.h.
 
-It runs under the user's interpreter, so it keeps to the standard library of Python 3.7, and imports NumPy only for
+It runs under the user's interpreter, so it keeps to the standard library of Python 3.8, and imports NumPy only for
 a plugin that takes or gives arrays.
 """
 
