@@ -254,9 +254,8 @@ static Metric *fit_low_rank(const Cloud *cloud, double reach, double *scales)
     }
 }
 
-Metric *metric_fit(const Cloud *cloud, MetricChoice choice, double reach, const double *fallback, double operations)
+Metric *metric_fit(const Cloud *cloud, MetricChoice choice, double reach, const double *fallback)
 {
-    (void)operations;
     const size_t dim = cloud->dim;
     g_autofree double *scales = dense_copy(fallback, dim);
     metric_fit_scales(cloud, reach, scales);

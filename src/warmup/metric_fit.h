@@ -28,6 +28,5 @@ double metric_loss(const Metric *metric, const Cloud *cloud);
  * flat that would be infinite, so no width exceeds `reach` times the draws' own spread. */
 void metric_fit_scales(const Cloud *cloud, double reach, double *scales);
 
-/* `fallback` gives the scales of which the draws say nothing. `operations` is the cost of a gradient, against which
- * METRIC_AUTO weighs that of the metric. */
-Metric *metric_fit(const Cloud *cloud, MetricChoice choice, double reach, const double *fallback, double operations);
+/* `fallback` gives the scales of which the draws say nothing. */
+Metric *metric_fit(const Cloud *cloud, MetricChoice choice, double reach, const double *fallback);

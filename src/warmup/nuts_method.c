@@ -68,6 +68,16 @@ static void guess_scales(NutsMethod *self, const Walker *walkers)
     }
 }
 
+/* A fitted proposal needs 1.5 densities for an effective draw where NUTS needs 4 gradients, but only on a nearly normal
+ * posterior, which many rows and few parameters make likely. On cheaper formulas its own arithmetic eats the gain. */
+bool nuts_yields_to_fitted(const Target *target, const SamplerSettings *settings)
+{
+    const size_t few_parameters = 8;
+    const double many_operations = 60000;
+    const bool asks_for_nuts = settings->metric != METRIC_AUTO || settings->target_acceptance != UNSET;
+    return !target->plugins && !asks_for_nuts && target->dim <= few_parameters && target->operations >= many_operations;
+}
+
 static Method *nuts_create(const MethodContext *context, GError **error)
 {
     if (!context->target->has_gradient) {
@@ -139,7 +149,8 @@ static int64_t budget_left(const NutsMethod *self, double share)
 static double draws_wanted(const NutsMethod *self)
 {
     const double dim = self->space->dim, needed = method_effective_draws(self->method.context);
-    const double wanted = fmax(FEWEST_POOLED, fmax(fmin(4 * dim, needed / 8), needed / 100));
+    const bool dense = self->method.context->settings->sampler.metric == METRIC_DENSE;
+    const double wanted = fmax(fmax(FEWEST_POOLED, dense ? 3 * dim : 0), fmax(fmin(4 * dim, needed / 8), needed / 100));
     return fmin(wanted, fmin(MOST_POOLED, MOST_NOTED_DOUBLES / (4 * dim)));
 }
 
@@ -159,8 +170,7 @@ static void share_metric(NutsMethod *self, Metric *metric)
 static Metric *fit_pool(const NutsMethod *self, const Walker *walkers, const Cloud *pool, const double *fallback)
 {
     const MethodContext *context = self->method.context;
-    return metric_fit(pool, context->settings->sampler.metric, nuts_reach(self, walkers), fallback,
-                      context->target->operations);
+    return metric_fit(pool, context->settings->sampler.metric, nuts_reach(self, walkers), fallback);
 }
 
 static void after_start(NutsMethod *self, const Walker *walkers)

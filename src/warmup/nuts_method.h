@@ -4,3 +4,6 @@
 #include "warmup/method.h"
 
 extern const MethodType method_nuts;
+
+/* Whether `auto` should choose `fitted` although the target has a gradient. */
+bool nuts_yields_to_fitted(const Target *target, const SamplerSettings *settings);

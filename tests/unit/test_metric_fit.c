@@ -46,7 +46,7 @@ static double excess_loss(const Metric *truth, size_t count, double offset, Metr
     g_auto(Cloud) cloud = draw_cloud(truth, count, offset, 1);
     g_auto(Cloud) fresh = draw_cloud(truth, 2000, 0, 2);
     g_autofree double *fallback = dense_new(truth->dim);
-    g_autoptr(Metric) fitted = metric_fit(&cloud, choice, 100, fallback, 1e9);
+    g_autoptr(Metric) fitted = metric_fit(&cloud, choice, 100, fallback);
     *rank = fitted->rank;
     return metric_loss(fitted, &fresh) / metric_loss(truth, &fresh);
 }
@@ -96,7 +96,7 @@ static void flat_and_linear_densities_give_finite_metrics(void **state G_GNUC_UN
         cloud.positions[3 * row + 2] = cloud.gradients[3 * row + 2] = 7;
     }
     for (MetricChoice choice = METRIC_AUTO; choice <= METRIC_DENSE; choice++) {
-        g_autoptr(Metric) metric = metric_fit(&cloud, choice, 2, (double[]){1, 1, 42}, 1e9);
+        g_autoptr(Metric) metric = metric_fit(&cloud, choice, 2, (double[]){1, 1, 42});
         g_auto(Cloud) whitened = cloud_whitened(&cloud, metric);
         double means[3], spreads[3];
         column_moments(whitened.positions, cloud.count, 3, means, spreads);
