@@ -5,7 +5,7 @@ GQuark error_domain(void)
     return g_quark_from_static_string("mcmc-error");
 }
 
-bool fail_input(GError **error, const char *format, ...)
+bool(fail_input)(GError **error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -14,7 +14,7 @@ bool fail_input(GError **error, const char *format, ...)
     return false;
 }
 
-bool fail_running(GError **error, const char *format, ...)
+bool(fail_running)(GError **error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

@@ -19,5 +19,11 @@ typedef enum {
 bool fail_input(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool fail_running(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+#ifdef __clang_analyzer__ /* which cannot see into variadic functions */
+#define fail_input(...) (fail_input(__VA_ARGS__), false)
+#define fail_running(...) (fail_running(__VA_ARGS__), false)
+#pragma clang diagnostic ignored "-Wunused-value"
+#endif
+
 /* Errors from other libraries count as failures while running. */
 ExitStatus error_status(const GError *error);

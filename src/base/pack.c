@@ -92,6 +92,16 @@ void pack_bytes(Pack *pack, GBytes **bytes)
         pack_memory(pack, (void *)g_bytes_get_data(*bytes, NULL), size);
 }
 
+void pack_as_json(Pack *pack, json_t **json)
+{
+    g_autofree char *text = pack_is_reading(pack) ? NULL : json_dumps(*json, JSON_COMPACT);
+    pack_string(pack, &text);
+    if (pack_is_reading(pack)) {
+        json_decref(*json);
+        *json = text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
+    }
+}
+
 void pack_array(Pack *pack, GArray *array)
 {
     const size_t element = g_array_get_element_size(array);

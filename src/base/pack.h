@@ -9,6 +9,7 @@
 #pragma once
 
 #include <glib.h>
+#include <jansson.h>
 #include <stdbool.h>
 
 typedef struct {
@@ -38,6 +39,7 @@ void pack_memory(Pack *pack, void *data, size_t size);
 void pack_doubles(Pack *pack, double **values, size_t count);
 void pack_string(Pack *pack, char **text);
 void pack_bytes(Pack *pack, GBytes **bytes);
+void pack_as_json(Pack *pack, json_t **json);
 
 /* Reading replaces the contents of an existing array. */
 void pack_array(Pack *pack, GArray *array);

@@ -1,22 +1,26 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/log.h"
+
 #include "cli/parallel.h"
 #include "report/table.h"
 #include "run/interrupts.h"
-#include "run/run.h"
+#include "run/result.h"
 
 extern const Command command_sample;
 
 static double began;
 
-static void print_result(const RunResult *result)
+static void print_result(const mcmc_run *run, ExitStatus status)
 {
-    if (result->estimates)
-        table_print(stdout, result->schema, result->estimates, schema_columns_through(result->schema, ROLE_DERIVED));
+    const Schema *schema = NULL;
+    const Estimate *estimates = run_estimates(run, &schema);
+    if (estimates) {
+        table_print(stdout, schema, estimates, schema_columns_through(schema, ROLE_DERIVED));
+        putchar('\n');
+    }
     fflush(stdout);
-    fprintf(result->status == EXIT_DONE ? stdout : stderr, "%s%s\n", result->estimates ? "\n" : "", result->message);
+    fprintf(status == EXIT_DONE ? stdout : stderr, "%s\n", mcmc_message(run));
 }
 
 static ExitStatus sample(Post *post, char **argv, GError **error)
@@ -34,25 +38,27 @@ static ExitStatus sample(Post *post, char **argv, GError **error)
     g_auto(GStrv) words = command_parse(&command_sample, argv, options, 1, 1, error);
     if (!words)
         return EXIT_BAD_INPUT;
-    if (quiet && post->team.rank == 0)
-        log_set_level(LOG_QUIET);
-    g_autoptr(Config) config = config_read(&post->team, words[0], (const char *const *)overrides, error);
-    if (!config)
-        return EXIT_BAD_INPUT;
-    if (output) {
-        g_free(config->settings.run.output);
-        config->settings.run.output = g_steal_pointer(&output);
-    }
 
-    RunResult result = {0};
-    if (run_sample(post, config, overwrite, began, &result, error) && post->team.rank == 0 &&
-        !(quiet && result.status == EXIT_DONE))
-        print_result(&result);
-    run_result_clear(&result);
-    return result.status;
+    mcmc_run *run = mcmc_new(post->comm, words[0]);
+    for (char **override = overrides; override && *override; override++)
+        mcmc_set(run, *override);
+    mcmc_set_output(run, output);
+    if (overwrite)
+        mcmc_set_flag(run, MCMC_OVERWRITE);
+    if (quiet)
+        mcmc_set_flag(run, MCMC_QUIET);
+    run_set_began(run, began);
+
+    const ExitStatus status = (ExitStatus)mcmc_sample(run);
+    if (status == EXIT_FAILED || status == EXIT_BAD_INPUT)
+        g_set_error_literal(error, MCMC_ERROR, status, mcmc_message(run));
+    else if (post->team.rank == 0 && !(quiet && status == EXIT_DONE))
+        print_result(run, status);
+    mcmc_free(run);
+    return status;
 }
 
-static ExitStatus run(char **argv, GError **error G_GNUC_UNUSED)
+static ExitStatus start(char **argv, GError **error G_GNUC_UNUSED)
 {
     began = clock_seconds();
     /* For good, so that a warning that comes while MPI starts or stops does not kill the job. */
@@ -64,5 +70,5 @@ const Command command_sample = {
     "sample",
     "config.ini [--set SECTION.KEY=VALUE]... [-o FILE] [--overwrite] [--quiet]",
     "Sample the posterior, or continue the run in the output file (the default)",
-    run,
+    start,
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "run/confirm.h"
 #include "run/progress.h"
 #include "run/record.h"
@@ -155,8 +156,8 @@ static char *describe_result(const Leader *leader, bool converged)
     const Assessment *assessment = &leader->course.assessment;
     g_autofree char *why = converged ? NULL : leader_explain(leader);
     g_autofree char *size =
-        g_strdup_printf("%d chains of %" PRId64 " draws, %" PRId64 " likelihood calls", leader->context.chains,
-                        assessment->draws, tally_calls(&leader->course.total));
+        g_strdup_printf("%d chain%s of %" PRId64 " draws, %" PRId64 " likelihood calls", leader->context.chains,
+                        plural(leader->context.chains), assessment->draws, tally_calls(&leader->course.total));
     return converged ? g_strdup_printf("Converged: R-hat %.4f and ESS %.0f at worst, from %s.",
                                        assessment->confirmed.rhat, assessment->confirmed.ess, size)
                      : g_strdup_printf("Not converged after %s.\n%s", size, why);

@@ -46,25 +46,15 @@ void leader_free(Leader *leader)
     g_free(leader);
 }
 
-static void pack_list(Pack *pack, json_t **list)
-{
-    g_autofree char *text = pack_is_reading(pack) ? NULL : json_dumps(*list, JSON_COMPACT);
-    pack_string(pack, &text);
-    if (pack_is_reading(pack) && text) {
-        json_decref(*list);
-        *list = json_loads(text, 0, NULL);
-    }
-}
-
 void leader_pack(Leader *leader, Pack *pack)
 {
     PACK(pack, leader->course);
     assignment_pack(&leader->assignment, pack);
     pack_string(pack, &leader->doubt);
     pack_memory(pack, leader->estimates, gated_columns(leader) * sizeof(Estimate));
-    pack_list(pack, &leader->history);
-    pack_list(pack, &leader->rejected_points);
-    pack_list(pack, &leader->rewarm_notes);
+    pack_as_json(pack, &leader->history);
+    pack_as_json(pack, &leader->rejected_points);
+    pack_as_json(pack, &leader->rewarm_notes);
     for (int c = 0; c < leader->context.chains; c++)
         chain_pack(&leader->chains[c], leader->context.target, pack);
     leader->method->type->pack(leader->method, pack);
@@ -218,6 +208,19 @@ static void sample_up_to(Leader *leader, int64_t goal)
     begin_round(leader);
 }
 
+void leader_resume(Leader *leader)
+{
+    if (!leader->course.in_round || !leader_is_sampling(leader))
+        return;
+    Assignment *assignment = &leader->assignment;
+    int64_t longest = assignment->stride;
+    for (int c = 0; c < leader->context.chains; c++)
+        longest = MAX(longest, leader->chains[c].round.transitions + 1);
+    const int64_t reached = (longest + assignment->stride - 1) / assignment->stride * assignment->stride;
+    const int64_t allowed = draws_allowed(leader) * assignment->stride - assignment->first_iteration;
+    assignment->round.steps = MIN(assignment->round.steps, MAX(allowed, reached));
+}
+
 static void freeze(Leader *leader)
 {
     const Settings *settings = leader->context.settings;
@@ -304,7 +307,7 @@ Capacity leader_capacity(Leader *leader, const Kernel *kernel)
 
     /* Asking early for what is likely to be needed saves copying the file. */
     const double effective = method_effective_draws(&leader->context) / leader->context.chains;
-    const int64_t likely = fmin(fmin(effective, 1e5), draws_allowed(leader));
+    const int64_t likely = fmin(fmin(1.5 * effective, 1e5), draws_allowed(leader));
     Capacity capacity = {.draws = {[DRAWS_POSTERIOR] = likely, [DRAWS_WARMUP] = warmup_rows(leader)}};
     const DrawKind kind = leader_is_sampling(leader) ? DRAWS_POSTERIOR : DRAWS_WARMUP;
     const int64_t needed = kind == DRAWS_POSTERIOR ? (assignment->first_iteration + steps) / assignment->stride
@@ -326,5 +329,8 @@ char *leader_explain(const Leader *leader)
     if (stopping_is_met(assessment, stop))
         return g_strdup(leader->doubt);
     g_autofree char *shortfall = stopping_explain(assessment, stop, leader->context.target, leader->estimates);
+    /* The method knows better what to try. */
+    if (leader->course.review == REVIEW_GIVE_UP)
+        shortfall[strcspn(shortfall, "\n")] = 0;
     return g_strjoin("\n", shortfall, leader->doubt, NULL);
 }

@@ -52,6 +52,9 @@ void leader_review(Leader *leader);
 typedef enum { NEXT_WARM_UP, NEXT_SAMPLE, NEXT_REWARM, NEXT_CONVERGED, NEXT_GIVE_UP } Next;
 Next leader_decide(const Leader *leader);
 
+/* After a restart, cuts the round under way down to what [stop] now allows. */
+void leader_resume(Leader *leader);
+
 /* Each of these begins a round. */
 bool leader_plan(Leader *leader, GError **error);
 void leader_extend(Leader *leader);

@@ -88,6 +88,9 @@ static bool agree(const Team *team, GError **error)
 
 Post *post_new(MPI_Comm comm)
 {
+    /* A kill can leave this component's semaphore behind, and the next open of the file then hangs. Open MPI reads the
+     * variable when it first opens a file. */
+    g_setenv("OMPI_MCA_sharedfp", "^sm", FALSE);
     Post *post = g_new0(Post, 1);
     post->team = (Team){.broadcast = broadcast, .agree = agree};
     MPI_Comm_dup(comm, &post->comm);

@@ -87,6 +87,7 @@ bool restart_restore(Reader *reader, const char *path, Leader *leader, GError **
     if (pack.overrun || pack.left)
         return fail_input(error, "the sampler's state in %s does not fit this config. Its draws can still be read.",
                           path);
+    leader_resume(leader);
     leader->seconds_before = json_number_value(json_object_get(reader_checkpoint(reader)->record, "seconds"));
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/plugins.h"
 #include "numeric/dense.h"
 
 void assignment_pack(Assignment *assignment, Pack *pack)
@@ -142,7 +143,8 @@ bool stepper_advance(Stepper *stepper, GError **error)
 {
     Target *target = stepper->target;
     Kernel *kernel = stepper->kernel;
-    const size_t count = MIN(target->batch_size, stepper->runner_count), first_turn = stepper->next_runner;
+    const size_t worthwhile = target->plugins ? plugins_batch_size_now(target->plugins) : target->batch_size;
+    const size_t count = MIN(worthwhile, stepper->runner_count), first_turn = stepper->next_runner;
     for (size_t i = 0; i < count; i++) {
         Walker *walker = &take_turn(stepper)->chain->walker;
         stepper->batch[i] = (Evaluation){

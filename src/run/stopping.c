@@ -52,7 +52,8 @@ void assessment_confirm(Assessment *assessment, const Target *target, const Esti
             worst_add(&assessment->confirmed, column, estimate->rhat, estimate->ess);
     }
     const double ratio = assessment->confirmed.ess / assessment->moments.ess;
-    assessment->calibration = ratio > 0 && isfinite(ratio) ? ratio : 1;
+    /* Until the chains roughly agree, the ratio is noise. */
+    assessment->calibration = isfinite(ratio) && assessment->confirmed.rhat < 1.1 ? CLAMP(ratio, 0.4, 2) : 1;
 }
 
 Worst assessment_worst(const Assessment *assessment)
@@ -98,7 +99,7 @@ double stopping_forecast(const Assessment *assessment, const StopSettings *stop)
     double factor = fmax(stop->ess / worst.ess, (square(rhat) - 1) / (square(stop->rhat) - 1));
     if (stop->r_minus_1 != UNSET && assessment_is_confirmed(assessment))
         factor = fmax(factor, assessment->r_minus_1 / stop->r_minus_1);
-    return fmax(factor * assessment->draws, stop->min_draws);
+    return factor * assessment->draws;
 }
 
 int64_t stopping_first_goal(double guess)
@@ -116,14 +117,16 @@ int64_t stopping_next_goal(const Assessment *assessment, const StopSettings *sto
     return fmax(CLAMP(fmax(aim, stop->min_draws), least * draws, most * draws), draws + 10);
 }
 
-static void explain_disagreement(GString *text, const Assessment *assessment, const Target *target, size_t column,
-                                 const Estimate *estimate)
+static void explain_disagreement(GString *text, const Assessment *assessment, const Target *target, bool by_moments,
+                                 const Estimate *estimates)
 {
+    const size_t column = by_moments ? assessment->moments.rhat_column : assessment->confirmed.rhat_column;
     const char *name = target->schema->columns[column].name;
-    const double rhat = fmax(assessment->confirmed.rhat, assessment->moments.rhat);
-    g_string_append_printf(text, "R-hat of %s is %.3f, and chain %d differs most from the others. ", name, rhat,
-                           estimate->odd_chain);
-    if (column < target->dim && target->improper[column])
+    const double rhat = by_moments ? assessment->moments.rhat : assessment->confirmed.rhat;
+    g_string_append_printf(text, "%sR-hat of %s is %.3f, and chain %d differs most from the others.\n",
+
+                           by_moments ? "The classic Gelman-Rubin " : "", name, rhat, estimates[column].odd_chain);
+    if (column < target->dim && target->improper[column] && rhat > 1.1)
         g_string_append_printf(text, "If the data do not hold %s, the posterior is improper: give it a proper prior. ",
                                name);
     g_string_append(text, rhat > 1.2 ? "Chains this far apart are in separate modes or stuck: look at `mcmc-mpi plot "
@@ -140,20 +143,19 @@ char *stopping_explain(const Assessment *assessment, const StopSettings *stop, c
     if (isnan(worst.rhat) || isnan(worst.ess)) {
         const size_t column = isnan(worst.rhat) ? worst.rhat_column : worst.ess_column;
         g_string_printf(text,
-                        "R-hat or ESS of %s is undefined: the draws are too few, or chain %d has not moved. Raise "
+                        "R-hat or ESS of %s is undefined: the draws are too few, or chain %d has not moved.\nRaise "
                         "max_draws in [stop]; with a fixed proposal, try a smaller scale.",
                         columns[column].name, estimates[column].odd_chain);
     } else if (worst.rhat > stop->rhat || assessment->moments.rhat > stop->rhat) {
-        const size_t column = worst.rhat > stop->rhat ? worst.rhat_column : assessment->moments.rhat_column;
-        explain_disagreement(text, assessment, target, column, &estimates[column]);
+        explain_disagreement(text, assessment, target, worst.rhat <= stop->rhat, estimates);
     } else {
         if (worst.ess < stop->ess)
-            g_string_printf(text, "The ESS of %s is %.0f, short of %.0f; chain %d differs most from the others. ",
+            g_string_printf(text, "The ESS of %s is %.0f, short of %.0f; chain %d differs most from the others.\n",
                             columns[worst.ess_column].name, worst.ess, stop->ess,
                             estimates[worst.ess_column].odd_chain);
         else if (assessment->draws >= stop->min_draws)
-            g_string_printf(text, "R-1 is %.3g, above %g. ", assessment->r_minus_1, stop->r_minus_1);
-        const double forecast = stopping_forecast(assessment, stop);
+            g_string_printf(text, "R-1 is %.3g, above %g.\n", assessment->r_minus_1, stop->r_minus_1);
+        const double forecast = fmax(stopping_forecast(assessment, stop), stop->min_draws);
         g_string_append(text, "Raise max_draws in [stop]");
         if (isfinite(forecast))
             g_string_append_printf(text, " past %.0f", forecast);

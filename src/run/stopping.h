@@ -41,13 +41,13 @@ bool stopping_wants_confirmation(const Assessment *assessment, const StopSetting
 bool stopping_has_mixed(const Assessment *assessment, const StopSettings *stop);
 bool stopping_is_met(const Assessment *assessment, const StopSettings *stop);
 
-/* The draws that each chain is expected to need in all. */
+/* The draws that each chain is expected to need in all, min_draws aside. */
 double stopping_forecast(const Assessment *assessment, const StopSettings *stop);
 
 /* Draws for each chain after the first round, given a guess at the total, and after each later one. */
 int64_t stopping_first_goal(double guess);
 int64_t stopping_next_goal(const Assessment *assessment, const StopSettings *stop, bool calls_are_dear);
 
-/* Why a confirmed assessment falls short, and what to try. */
+/* Why a confirmed assessment falls short, with what to try on a second line. */
 char *stopping_explain(const Assessment *assessment, const StopSettings *stop, const Target *target,
                        const Estimate *estimates);
