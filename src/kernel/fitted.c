@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "kernel/glide.h"
 #include "numeric/dense.h"
 
 typedef struct {
@@ -76,29 +77,38 @@ static double move_independently(Fitted *fitted, Random *random, Scratch *scratc
     return drawn ? log_thinned(fitted->proposal, &from) - scratch->log_proposal : -INFINITY;
 }
 
-static double move_locally(Fitted *fitted, Random *random)
+static void crank_nicolson_step(Fitted *fitted, Random *random, Weighing *here)
 {
     const Mixture *mixture = fitted->proposal->mixture;
-    Weighing from, here, there;
+    mixture_distances(mixture, fitted->x, 1, fitted->distances);
+    mixture_shares(mixture, fitted->distances, fitted->shares);
+    const size_t part = random_choice(random, fitted->shares, 2 * mixture->count);
+    const double size = pow(fitted->moves.smallest_local, random_uniform(random));
+    mixture_crank_nicolson(mixture, part, fitted->distances[part / 2], size, random, fitted->x, fitted->trial);
+    Weighing there;
+    proposal_weigh(fitted->proposal, fitted->trial, 1, &there);
+    if (random_uniform(random) * here->lift < there.lift) {
+        memcpy(fitted->x, fitted->trial, mixture->dim * sizeof *fitted->x);
+        *here = there;
+    }
+}
+
+static double move_locally(Fitted *fitted, Random *random)
+{
+    Weighing from, here;
     proposal_weigh(fitted->proposal, fitted->x, 1, &from);
     here = from;
-    bool moved = false, stale = true;
-    for (int64_t step = 0; step < fitted->moves.local_steps && from.lift > 0; step++) {
-        if (stale) {
-            mixture_distances(mixture, fitted->x, 1, fitted->distances);
-            mixture_shares(mixture, fitted->distances, fitted->shares);
-        }
-        const size_t part = random_choice(random, fitted->shares, 2 * mixture->count);
-        const double size = pow(fitted->moves.smallest_local, random_uniform(random));
-        mixture_crank_nicolson(mixture, part, fitted->distances[part / 2], size, random, fitted->x, fitted->trial);
-        proposal_weigh(fitted->proposal, fitted->trial, 1, &there);
-        stale = random_uniform(random) * here.lift < there.lift;
-        if (stale) {
-            memcpy(fitted->x, fitted->trial, mixture->dim * sizeof *fitted->x);
-            here = there;
-            moved = true;
+    /* Shuffled, since a sequence of reversible steps is reversible only if its reverse is as likely. */
+    int64_t glides = fitted->moves.glides;
+    for (int64_t left = fitted->moves.local_steps + glides; left > 0 && from.lift > 0; left--) {
+        if ((int64_t)random_below(random, left) < glides) {
+            glides--;
+            glide(fitted->proposal, random, fitted->x, &here);
+        } else {
+            crank_nicolson_step(fitted, random, &here);
         }
     }
+    const bool moved = here.log_mixture != from.log_mixture;
     return moved ? from.log_mixture + log(from.lift) - here.log_mixture - log(here.lift) : -INFINITY;
 }
 

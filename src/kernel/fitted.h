@@ -8,15 +8,15 @@ extern const KernelType kernel_fitted;
 
 typedef enum {
     MOVE_INDEPENDENT, /* a draw from the proposal */
-    MOVE_LOCAL,       /* Crank-Nicolson steps on the surrogate, accepted as a whole */
+    MOVE_LOCAL,       /* Crank-Nicolson and Hamiltonian steps on the surrogate, accepted as a whole */
     MOVE_WALK,        /* a plain random-walk step, which owes nothing to the fit but its scale */
     MOVE_COUNT,
 } Move;
 
 typedef struct {
     double shares[MOVE_COUNT];
-    double smallest_local; /* a local step's size is log-uniform from this to 1 */
-    int64_t local_steps;
+    double smallest_local;       /* a local step's size is log-uniform from this to 1 */
+    int64_t local_steps, glides; /* in one local move, in random order */
     double walk_size;
     int64_t most_notes; /* for each chain in a round */
 } MoveSettings;

@@ -7,13 +7,17 @@
 /* The share of proposals that ignore the surrogate, half from the mixture as a whole and half from its wide parts. */
 static const double UNSCREENED_SHARE = 0.06;
 
+/* Keeps the surrogate posterior proper, however the surrogate behaves far from its points. */
+static const double LARGEST_LOG_LIFT = 14;
+
 /* The compiled priors take this many points at once. */
 enum { BLOCK = 8 };
 
 Proposal *proposal_new(Target *target)
 {
     Proposal *proposal = g_new(Proposal, 1);
-    *proposal = (Proposal){target, space_new(target, SPACE_BOXED), mixture_new(target->dim), .envelope = 1};
+    *proposal =
+        (Proposal){target, space_new(target, SPACE_BOXED), mixture_new(target->dim), .glide_step = 0.3, .envelope = 1};
     return proposal;
 }
 
@@ -35,6 +39,8 @@ void proposal_pack(Proposal *proposal, Pack *pack)
         surrogate_pack(&proposal->surrogates[region], proposal->target->dim, pack);
     PACK(pack, proposal->ceiling);
     PACK(pack, proposal->log_mass);
+    PACK(pack, proposal->heat);
+    PACK(pack, proposal->glide_step);
     PACK(pack, proposal->envelope);
 }
 
@@ -84,17 +90,22 @@ static void weigh_block(const Proposal *proposal, const double *rows, size_t cou
                 weighing->mode = mixture->components[k].mode;
             }
         }
+        weighing->rival = -1;
+        for (size_t k = 0; proposal->modes > 1 && k < mixture->count; k++)
+            if (mixture->components[k].mode != weighing->mode && shares[2 * k] > 0.1)
+                weighing->rival = mixture->components[k].mode;
         const int region = proposal_region(proposal, weighing->mode);
         if (!isfinite(weighing->log_known + weighing->log_mixture)) {
             weighing->log_ratio = -INFINITY;
         } else if (!proposal->surrogates[region]) {
             weighing->lift = 1;
         } else {
-            const double value = weighing->log_known + values[region][r];
+            const double cold = weighing->log_known + values[region][r];
+            const double value = weighing->log_surrogate = cold + proposal->heat * (proposal->ceiling - cold);
             const double believed = isnan(value) ? -INFINITY : fmin(value, proposal->ceiling);
             weighing->log_ratio = believed - proposal->log_mass - weighing->log_mixture;
-            weighing->lift =
-                exp(fmin(weighing->log_ratio, 100)) + UNSCREENED_SHARE * (1 + wide / MIXTURE_WIDE_SHARE) / 2;
+            weighing->lift = exp(fmin(weighing->log_ratio, LARGEST_LOG_LIFT)) +
+                             UNSCREENED_SHARE * (1 + wide / MIXTURE_WIDE_SHARE) / 2;
         }
     }
 }

@@ -18,7 +18,9 @@ typedef struct {
     Surrogate *surrogates[PROPOSAL_SURROGATES]; /* of the log density less its known part; NULL where none serves */
     double ceiling;                             /* no surrogate is believed above this log density */
     double log_mass;                            /* of the surrogate posterior, over that of the mixture */
-    double envelope;                            /* about how many draws are thinned to one */
+    double heat;       /* the surrogate's log density is scaled by 1 - heat, about the ceiling */
+    double glide_step; /* of a leapfrog on the surrogates */
+    double envelope;   /* about how many draws are thinned to one */
 } Proposal;
 
 Proposal *proposal_new(Target *target);
@@ -38,9 +40,11 @@ bool proposal_has_surrogate(const Proposal *proposal);
 typedef struct {
     double log_known; /* the prior and the Jacobian, which cost no call; -INFINITY outside the support */
     double log_mixture;
-    double log_ratio; /* the surrogate posterior over the mixture; 0 where there is no surrogate */
-    double lift;      /* that ratio plus a floor, so that no region is shut out; 0 outside the support */
+    double log_surrogate; /* with the known part, and heated, but free to pass the ceiling */
+    double log_ratio;     /* the surrogate posterior over the mixture; 0 where there is no surrogate */
+    double lift;          /* that ratio plus a floor, so that no region is shut out; 0 outside the support */
     int mode;
+    int rival; /* another mode whose components also cover the point, or -1 */
 } Weighing;
 
 void proposal_weigh(const Proposal *proposal, const double *rows, size_t count, Weighing *weighings);

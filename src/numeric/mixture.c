@@ -7,14 +7,23 @@
 #include "numeric/dense.h"
 #include "numeric/moments.h"
 
-static const double WIDE_DEGREES = 4, WIDE_VARIANCE = 1.5;
+static const double WIDE_VARIANCE = 1.5;
+
+static double wide_degrees(const Mixture *mixture)
+{
+    return fmin(3, mixture->degrees / 2);
+}
+
+double mixture_most_degrees(size_t dim)
+{
+    return 12 + 1.5 * dim;
+}
 
 Mixture *mixture_new(size_t dim)
 {
     Mixture *mixture = g_new0(Mixture, 1);
     mixture->dim = dim;
-    /* The degrees grow with the dimension, so that the cores match a normal density equally well in any. */
-    mixture->degrees = 12 + 1.5 * dim;
+    mixture->degrees = mixture_most_degrees(dim);
     return mixture;
 }
 
@@ -28,6 +37,7 @@ static Component *append(Mixture *mixture, Component component)
 Mixture *mixture_copy(const Mixture *mixture)
 {
     Mixture *copy = mixture_new(mixture->dim);
+    copy->degrees = mixture->degrees;
     for (size_t k = 0; k < mixture->count; k++) {
         Component *component = append(copy, mixture->components[k]);
         component->mean = dense_copy(component->mean, copy->dim);
@@ -77,7 +87,8 @@ static void derive(Mixture *mixture)
     mixture->offsets = g_renew(double, mixture->offsets, width);
     mixture->log_peaks = g_renew(double, mixture->log_peaks, 2 * mixture->count);
     const double core = log(1 - MIXTURE_WIDE_SHARE) + log_student_peak(mixture->degrees, dim);
-    const double wide = log(MIXTURE_WIDE_SHARE) + log_student_peak(WIDE_DEGREES, dim) - dim * log(WIDE_VARIANCE) / 2;
+    const double wide =
+        log(MIXTURE_WIDE_SHARE) + log_student_peak(wide_degrees(mixture), dim) - dim * log(WIDE_VARIANCE) / 2;
     g_autofree double *shift = dense_new(dim);
     for (size_t k = 0; k < mixture->count; k++) {
         const Component *component = &mixture->components[k];
@@ -109,6 +120,7 @@ void mixture_pack(Mixture *mixture, Pack *pack)
 {
     size_t count = mixture->count;
     PACK(pack, count);
+    PACK(pack, mixture->degrees);
     while (mixture->count > count)
         mixture_remove(mixture, count);
     for (size_t k = 0; k < count && !pack->overrun; k++) {
@@ -186,9 +198,9 @@ double mixture_shares(const Mixture *mixture, const double *distances, double *s
 {
     double largest = -INFINITY, total = 0;
     for (size_t k = 0; k < mixture->count; k++) {
-        const double spread = 1 + distances[k] / (WIDE_DEGREES * WIDE_VARIANCE);
+        const double spread = 1 + distances[k] / (wide_degrees(mixture) * WIDE_VARIANCE);
         shares[2 * k] = mixture_log_core(mixture, k, distances[k]);
-        shares[2 * k + 1] = mixture->log_peaks[2 * k + 1] - (WIDE_DEGREES + mixture->dim) / 2 * log(spread);
+        shares[2 * k + 1] = mixture->log_peaks[2 * k + 1] - (wide_degrees(mixture) + mixture->dim) / 2 * log(spread);
         largest = MAX(largest, MAX(shares[2 * k], shares[2 * k + 1]));
     }
     for (size_t part = 0; part < 2 * mixture->count; part++)
@@ -220,7 +232,7 @@ void mixture_draw(const Mixture *mixture, Random *random, double *x)
 {
     const Component *component = pick_component(mixture, random);
     const bool wide = random_uniform(random) < MIXTURE_WIDE_SHARE;
-    const double degrees = wide ? WIDE_DEGREES : mixture->degrees;
+    const double degrees = wide ? wide_degrees(mixture) : mixture->degrees;
     memcpy(x, component->mean, mixture->dim * sizeof *x);
     const double variance = (wide ? WIDE_VARIANCE : 1) * degrees / random_chi_squared(random, degrees);
     add_noise(component, mixture->dim, sqrt(variance), random, x);
@@ -230,7 +242,7 @@ void mixture_crank_nicolson(const Mixture *mixture, size_t part, double distance
                             const double *from, double *to)
 {
     const Component *component = &mixture->components[part / 2];
-    const double degrees = part % 2 ? WIDE_DEGREES : mixture->degrees, widening = part % 2 ? WIDE_VARIANCE : 1;
+    const double degrees = part % 2 ? wide_degrees(mixture) : mixture->degrees, widening = part % 2 ? WIDE_VARIANCE : 1;
     /* A t density is a normal one with a random variance; this is that variance, given the point. */
     const double variance = (degrees * widening + distance) / random_chi_squared(random, degrees + mixture->dim);
     const double keep = sqrt(1 - size * size);

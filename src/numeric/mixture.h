@@ -25,6 +25,9 @@ typedef struct {
     double *log_peaks; /* each component's weighted log density at its mean: core, then wide */
 } Mixture;
 
+/* The cores' degrees at first. They grow with the dimension, to match a normal density equally well in any. */
+double mixture_most_degrees(size_t dim);
+
 Mixture *mixture_new(size_t dim);
 Mixture *mixture_copy(const Mixture *mixture);
 void mixture_free(Mixture *mixture);

@@ -7,7 +7,8 @@
 Surrogate *surrogate_new(size_t dim, const double *mean, const double *factor, double peak)
 {
     Surrogate *surrogate = g_new(Surrogate, 1);
-    *surrogate = (Surrogate){dim, 0, dense_copy(mean, dim), dense_new(dim * dim), dense_identity(dim + 1)};
+    *surrogate = (Surrogate){
+        dim, 0, dense_copy(mean, dim), dense_copy(factor, dim * dim), dense_new(dim * dim), dense_identity(dim + 1)};
     g_autofree double *inverse = dense_copy(factor, dim * dim);
     dense_invert_lower(inverse, dim);
     dense_transpose(inverse, dim, dim, surrogate->whitener);
@@ -23,6 +24,8 @@ Surrogate *surrogate_copy(const Surrogate *surrogate)
         .dim = dim,
         .units = surrogate->units,
         .origin = dense_copy(surrogate->origin, dim),
+        .factor = dense_copy(surrogate->factor, dim * dim),
+        .flattening = surrogate->flattening,
         .whitener = dense_copy(surrogate->whitener, dim * dim),
         .input = dense_copy(surrogate->input, (dim + 1) * surrogate_features(surrogate)),
         .output = dense_copy(surrogate->output, surrogate->units * (dim + 1)),
@@ -36,6 +39,7 @@ void surrogate_free(Surrogate *surrogate)
     if (!surrogate)
         return;
     g_free(surrogate->origin);
+    g_free(surrogate->factor);
     g_free(surrogate->whitener);
     g_free(surrogate->input);
     g_free(surrogate->output);
@@ -57,6 +61,8 @@ void surrogate_pack(Surrogate **place, size_t dim, Pack *pack)
     surrogate->dim = dim;
     PACK(pack, surrogate->units);
     pack_doubles(pack, &surrogate->origin, dim);
+    PACK(pack, surrogate->flattening);
+    pack_doubles(pack, &surrogate->factor, dim * dim);
     pack_doubles(pack, &surrogate->whitener, dim * dim);
     pack_doubles(pack, &surrogate->input, (dim + 1) * surrogate_features(surrogate));
     pack_doubles(pack, &surrogate->output, surrogate->units * (dim + 1));
@@ -97,8 +103,39 @@ VECTORISED void surrogate_forward(const Surrogate *surrogate, const double *inpu
         double *residuals = layers.residuals + r * (dim + 1);
         for (size_t i = 0; i <= dim; i++)
             residuals[i] += layers.features[r * width + i];
-        values[r] = residuals[dim] - dense_dot(residuals, residuals, dim) / 2;
+        const double squares = dense_dot(residuals, residuals, dim), k = surrogate->flattening;
+        values[r] = residuals[dim] - (k > 0 ? log1p(k * squares) / k : squares) / 2;
     }
+}
+
+VECTORISED void surrogate_backward(const Surrogate *surrogate, Layers row, double factor)
+{
+    const size_t dim = surrogate->dim, length = dim + 1;
+    const double pull = -factor / (1 + surrogate->flattening * dense_dot(row.residuals, row.residuals, dim));
+    for (size_t i = 0; i < dim; i++)
+        row.features[i] = pull * row.residuals[i];
+    row.features[dim] = factor;
+    double *by_unit = g_newa(double, surrogate->units + 1), *pairs = row.features + length;
+    dense_apply(surrogate->output, row.features, surrogate->units, length, by_unit);
+    for (size_t k = 0; k < surrogate->units; k++) {
+        const double t = pairs[2 * k], term = pairs[2 * k + 1];
+        pairs[2 * k] = by_unit[k] * term * (1 + t / sqrt(1 + t * t));
+        pairs[2 * k + 1] = by_unit[k] * surrogate_gate(t);
+    }
+}
+
+void surrogate_gradient(const Surrogate *surrogate, const double *x, double *gradient)
+{
+    const size_t dim = surrogate->dim, width = surrogate_features(surrogate);
+    double *input = g_newa(double, 2 * (dim + 1) + width + surrogate->units), value = 0;
+    const Layers row = {input + 2 * (dim + 1), input + 2 * (dim + 1) + width, input + dim + 1};
+    surrogate_whiten(surrogate, x, 1, input);
+    surrogate_forward(surrogate, input, 1, row, &value);
+    surrogate_backward(surrogate, row, 1);
+    dense_apply(surrogate->input, row.features, dim, width, gradient);
+    const double beyond = surrogate->wall ? -expm1(surrogate_log_wall(surrogate, input)) : 0;
+    for (size_t i = 0; beyond > 0 && i < dim; i++)
+        gradient[i] += beyond * surrogate->wall[i];
 }
 
 double surrogate_log_wall(const Surrogate *surrogate, const double *input)

@@ -1,10 +1,10 @@
 /* A cheap stand-in for a log likelihood, in the shape that most likelihoods have: a sum of squared residuals.
  *
  *     u = whitened x, with a 1 appended        h = gate(G u) * (H u), element by element
- *     r = A u + V h                            value = b u + w h - |r|^2 / 2
+ *     r = A u + V h                            value = b u + w h - ln(1 + k |r|^2) / 2k
  *
- * Without units h it is a quadratic. Each unit is a linear term whose size varies smoothly along one direction, which
- * is how a scale parameter or a bend enters a model. */
+ * Without units h, and as k goes to 0, it is a quadratic; k makes the tails heavier. Each unit is a linear term whose
+ * size varies smoothly along one direction, which is how a scale parameter or a bend enters a model. */
 #pragma once
 
 #include "base/pack.h"
@@ -12,10 +12,12 @@
 typedef struct {
     size_t dim, units;
     double *origin;
-    double *whitener; /* u = (x - origin) * whitener; upper triangular */
-    double *input;    /* dim + 1 rows, with columns for A (dim), b (1), then G and H in turn for each unit */
-    double *output;   /* for each unit, its column of V and its w */
-    double *wall;     /* a row on u: where it is negative, the likelihood is -infinity. NULL if none is known */
+    double *factor;    /* x = origin + factor * u; lower triangular */
+    double *whitener;  /* u = (x - origin) * whitener; upper triangular */
+    double *input;     /* dim + 1 rows, with columns for A (dim), b (1), then G and H in turn for each unit */
+    double *output;    /* for each unit, its column of V and its w */
+    double flattening; /* k */
+    double *wall;      /* a row on u: where it is negative, the likelihood is -infinity. NULL if none is known */
 } Surrogate;
 
 static inline size_t surrogate_features(const Surrogate *surrogate)
@@ -46,6 +48,9 @@ typedef struct {
 Layers surrogate_layers(const Surrogate *surrogate, size_t count);
 void surrogate_forward(const Surrogate *surrogate, const double *inputs, size_t count, Layers layers, double *values);
 
+/* Replaces one row's features by `factor` times the value's derivatives with respect to them. */
+void surrogate_backward(const Surrogate *surrogate, Layers row, double factor);
+
 /* The gate is exp(asinh t) - 1: exponential near zero, yet never more than linear. */
 static inline double surrogate_gate(double t)
 {
@@ -54,6 +59,9 @@ static inline double surrogate_gate(double t)
 
 /* The values at rows of x, falling off beyond any wall. */
 void surrogate_values(const Surrogate *surrogate, const double *rows, size_t count, double *values);
+
+/* The gradient of that value with respect to u. */
+void surrogate_gradient(const Surrogate *surrogate, const double *x, double *gradient);
 
 /* The logarithm of that fall, for a row of u. */
 double surrogate_log_wall(const Surrogate *surrogate, const double *input);

@@ -11,6 +11,7 @@ enum {
     USUAL_STARTS = 32, /* these miss a basin that holds a quarter of the prior one time in ten thousand */
     MOST_STARTS = 512,
     MOST_MODES = 128,
+    LONGEST_TRAIL = 2000,
 };
 
 /* Laplace's approximation can be out by many powers of e, so only modes lighter than this are dropped. */
@@ -32,6 +33,7 @@ Climb *climb_new(const MethodContext *context, uint64_t stream)
     climb->covariance = hint ? dense_copy(hint->covariance, dim * dim) : NULL;
     climb->climbers = g_ptr_array_new_with_free_func((GDestroyNotify)climber_free);
     climb->modes = g_ptr_array_new_with_free_func((GDestroyNotify)climber_free);
+    climb->trail = g_array_new(FALSE, FALSE, sizeof(double));
     climb->asked = g_array_new(FALSE, FALSE, sizeof(size_t));
     if (context->settings->sampler.starts == UNSET)
         starts_suggest(&climb->starts, context->target, hint, 2 * USUAL_STARTS);
@@ -46,6 +48,7 @@ void climb_free(Climb *climb)
     g_ptr_array_unref(climb->climbers);
     g_ptr_array_unref(climb->modes);
     g_array_unref(climb->asked);
+    g_array_unref(climb->trail);
     g_free(climb);
 }
 
@@ -68,6 +71,7 @@ void climb_pack(Climb *climb, Pack *pack)
     pack_doubles(pack, &climb->covariance, target->dim * target->dim);
     pack_climbers(climb->climbers, target, pack);
     pack_array(pack, climb->asked);
+    pack_array(pack, climb->trail);
     pack_climbers(climb->modes, target, pack);
 }
 
@@ -89,6 +93,26 @@ static int find_basin(const Climb *climb, const Climber *climber)
             return m;
     }
     return -1;
+}
+
+/* Whether the climber has come up just below a place that another has been through, and so would follow it. */
+static bool joins_trail(Climb *climb, const Climber *climber)
+{
+    const size_t stride = 2 + climber->dim;
+    const double near = 4.0 + climber->dim;
+    const double mark[] = {climber->ascent.number,
+                           climber->ascent.height + terrain_barrier(&climb->terrain, climber->x)};
+    for (size_t at = 0; at < climb->trail->len && climber->ascent.steps > 1; at += stride) {
+        const double *other = &g_array_index(climb->trail, double, at);
+        if (other[0] != mark[0] && other[1] > mark[1] && other[1] < mark[1] + 3 * near &&
+            climber_distance(climber, &climb->terrain, other + 2) < near)
+            return true;
+    }
+    if (climb->trail->len < LONGEST_TRAIL * stride) {
+        g_array_append_vals(climb->trail, mark, 2);
+        g_array_append_vals(climb->trail, climber->x, climber->dim);
+    }
+    return false;
 }
 
 /* Whether it gains so slowly that it would never come near the best mode. */
@@ -127,8 +151,8 @@ static void add_mode(Climb *climb, Climber *climber)
     while (place < climb->modes->len && log_mass_of(climb, climb->modes->pdata[place]) >= log_mass)
         place++;
     g_ptr_array_insert(climb->modes, place, climber);
-    const double worth_reporting = 7;
-    if (climber->ascent.stage == CLIMBER_SUMMIT && climb->modes->len > 1 &&
+    const double worth_reporting = 5;
+    if (climber->ascent.stage == CLIMBER_SUMMIT && climber->ascent.clean && climb->modes->len > 1 &&
         log_mass > log_mass_of(climb, climb->modes->pdata[0]) - worth_reporting)
         climb->progress.last_discovery = climb->progress.launched;
     drop_light_modes(climb);
@@ -156,7 +180,8 @@ static bool should_wait(const Climb *climb, const Climber *climber)
 static bool settle(Climb *climb, Climber *climber)
 {
     Ascent *ascent = &climber->ascent;
-    const bool merged = ascent->stage != CLIMBER_SURVEYING && find_basin(climb, climber) >= 0;
+    const bool merged = (ascent->stage != CLIMBER_SURVEYING && find_basin(climb, climber) >= 0) ||
+                        (ascent->stage == CLIMBER_SLOPING && joins_trail(climb, climber));
     const double unsurveyed_margin = 10 + climber->dim;
     const bool light =
         is_hopeless(climb, climber) || (!climber_is_moving(climber) && is_light(climb, climber, unsurveyed_margin));
@@ -242,6 +267,7 @@ static void launch_followers(Climb *climb)
         const Climber *guide = climb->modes->pdata[0];
         Climber *climber = climber_new(&climb->terrain, climb->context->target,
                                        starts_point(&climb->starts, progress->launched), guide->curvature, false);
+        climber->ascent.number = progress->launched;
         climber->ascent.jitter = guide->ascent.jitter;
         if (settle(climb, climber))
             g_ptr_array_add(climb->climbers, climber);
@@ -264,7 +290,7 @@ static size_t starts_wanted(const Climb *climb)
     const double each = fmax(1, (double)(progress->calls - progress->scout_calls) / (progress->launched - 1));
     const double rest_of_run = 1.5 * method_effective_draws(context) + 50.0 * context->target->dim;
     const bool several_modes = climb->modes->len > 1 && progress->last_discovery;
-    const size_t affordable = several_modes ? USUAL_STARTS : MIN(0.6 * rest_of_run / each, USUAL_STARTS);
+    const size_t affordable = MIN((several_modes ? 1.5 : 0.6) * rest_of_run / each, USUAL_STARTS);
     return affordable >= progress->launched + 4 ? affordable : progress->launched;
 }
 

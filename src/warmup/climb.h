@@ -21,6 +21,7 @@ typedef struct {
     double *covariance; /* the hint's, in the parameters' own units */
     GPtrArray *climbers;
     GArray *asked;    /* how many probes each climber has in the round under way */
+    GArray *trail;    /* doubles: for each step of any climber, its number, the height and x */
     GPtrArray *modes; /* Climbers that have ended, heaviest first */
 } Climb;
 

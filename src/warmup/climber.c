@@ -15,7 +15,7 @@ static double coarsen(const Ascent *ascent, double shortest, double steps_per_ro
 {
     const double distance = sqrt(fmax(ascent->recent_gain, 1e-6 * fabs(ascent->height)));
     const double near_top = fmax(shortest * pow(6, ascent->failures), steps_per_root_jitter * sqrt(ascent->jitter));
-    return fmax(fmin(near_top, 1.5), shortest * 0.03 * distance);
+    return fmax(fmin(near_top, 1 + steps_per_root_jitter / 3), shortest * 0.03 * distance);
 }
 
 static void start_survey(Climber *climber, const Terrain *terrain)
@@ -129,7 +129,7 @@ static void choose_line(Climber *climber, const Terrain *terrain)
     Ascent *ascent = &climber->ascent;
     ascent->promise = terrain_step(terrain, climber->x, climber->gradient, climber->curvature, climber->step);
     const double enough =
-        terrain->tolerance * (1 + climber->dim / 8.0) * pow(3, ascent->failures) + climber->dim * ascent->jitter;
+        terrain->tolerance * (1 + climber->dim / 8.0) * pow(3, ascent->failures) + climber->dim * ascent->jitter / 2;
     if (!isfinite(ascent->promise) || ascent->steps == MOST_STEPS) {
         ascent->stage = CLIMBER_STALLED;
     } else if (ascent->promise < (ascent->confirming ? 4 : 1) * enough) {
@@ -276,6 +276,7 @@ static void take_survey(Climber *climber, const Terrain *terrain, const double *
         survey_result(climber->survey, terrain, climber->x, ascent->height, climber->gradient, climber->curvature);
     const bool drowned = climber->survey->jitter > climber->survey->drop / 20;
     ascent->surprise = drowned ? INFINITY : ascent->surprise;
+    ascent->clean = climber->survey->clean;
     ascent->jitter = fmax(climber->survey->jitter, ascent->jitter / 2);
     g_clear_pointer(&climber->survey, survey_free);
     ascent->surveys++;
@@ -307,7 +308,7 @@ void climber_confirm(Climber *climber, const Terrain *terrain)
     Ascent *ascent = &climber->ascent;
     const bool trusted = ascent->surprise < tolerable_surprise && ascent->gain_since_survey < 1 + climber->dim / 8.0;
     if (trusted || ascent->confirmations++ == most_confirmations) {
-        ascent->stage = CLIMBER_SUMMIT;
+        ascent->stage = isfinite(ascent->surprise) ? CLIMBER_SUMMIT : CLIMBER_STALLED;
         return;
     }
     ascent->confirming = true;

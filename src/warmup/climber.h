@@ -14,12 +14,13 @@ typedef enum {
 
 typedef struct {
     ClimberStage stage;
+    int number; /* for its owner */
     double height;
     double promise;     /* the gain expected of the next step */
     double recent_gain; /* a running mean of the last steps' */
     int steps, steps_since_survey, surveys, confirmations, failures;
     bool borrowed; /* the curvature comes from elsewhere, and its scale is yet to be seen */
-    bool confirming;
+    bool confirming, clean;
     double gain_since_survey, surprise, jitter;
     double size, best_size, best_total; /* in the line search */
     int trials;

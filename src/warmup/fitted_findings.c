@@ -50,6 +50,7 @@ static void describe_modes(const FittedMethod *fitted, json_t *record)
 {
     const size_t dim = fitted->method.context->target->dim;
     g_autoptr(json_t) modes = json_array();
+
     for (int m = 0; fitted->progress.findings.visits && m < fitted->learner->proposal->modes; m++) {
         const ModeRecord *mode = fitted_mode(fitted, m);
         if (!mode->is_summit || !mode->visits)

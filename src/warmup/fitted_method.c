@@ -30,7 +30,7 @@ static Method *fitted_create(const MethodContext *context, GError **error)
     fitted->climb = climb_new(context, RANDOM_STREAM_LEADER - 101);
     fitted->learner = learner_new(context);
     fitted->modes = g_array_new(FALSE, FALSE, sizeof(double));
-    fitted->moves = (MoveSettings){{0.8, 0.15, 0.05}, 0.1, 1, metropolis_best_step(context->target->dim)};
+    fitted->moves = (MoveSettings){{0.8, 0.15, 0.05}, 0.1, 1, 0, metropolis_best_step(context->target->dim)};
     fitted->progress.slowness = INFINITY;
     return &fitted->method;
 }
@@ -87,21 +87,25 @@ static void tune_moves(FittedMethod *fitted, const Harvest *harvest)
     /* A good surrogate promises more than the last round showed. */
     const double acceptance =
         fmax(records[MOVE_INDEPENDENT].acceptance, 1.5 / (1 + learner_expected_slowness(learner)));
-    const double independent = CLAMP(1.4 * acceptance, 0.06, 0.94);
+    const bool free_steps = proposal_has_surrogate(learner->proposal);
+    /* Only gliding reaches what lies above the envelope. */
+    const double gliding =
+        free_steps ? CLAMP(60 * learner->clipped, learner->proposal->envelope > 12 ? 0.25 : 0.08, 0.8) : 0;
+    const double independent = fmin(CLAMP(1.4 * acceptance, 0.06, 0.94), 1 - gliding);
     const double walk_jump = records[MOVE_WALK].jump, local_jump = records[MOVE_LOCAL].jump;
     const double walking =
         CLAMP((square(walk_jump) + 1e-12) / (square(walk_jump) + square(local_jump) + 2e-12), 0.2, 0.85);
     moves->shares[MOVE_INDEPENDENT] = independent;
-    moves->shares[MOVE_WALK] = (1 - independent) * walking;
-    moves->shares[MOVE_LOCAL] = (1 - independent) * (1 - walking);
+    moves->shares[MOVE_WALK] = fmax(0.02, (1 - independent - gliding) * walking);
+    moves->shares[MOVE_LOCAL] = 1 - independent - moves->shares[MOVE_WALK];
 
     const double weight = records[MOVE_WALK].tried / (records[MOVE_WALK].tried + 10),
                  best = metropolis_best_acceptance(dim);
     moves->walk_size *= pow(CLAMP((records[MOVE_WALK].acceptance + 0.02) / (best + 0.02), 0.1, 3), 0.6 * weight);
     moves->walk_size = fmin(moves->walk_size, 2 * metropolis_best_step(dim));
     moves->smallest_local = CLAMP(moves->walk_size / 3, 1e-4, 0.2);
-    const bool free_steps = proposal_has_surrogate(learner->proposal);
-    moves->local_steps = free_steps ? CLAMP(2 * (int64_t)learner->proposal->envelope, 8, 100) : 1;
+    moves->local_steps = free_steps ? 4 : 1;
+    moves->glides = free_steps ? 3 : 0;
 }
 
 static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const char *activity, int64_t steps)
@@ -168,10 +172,43 @@ static void disperse(FittedMethod *fitted, const Harvest *harvest, Walker *walke
 static void plan_burn_in(FittedMethod *fitted, const Harvest *harvest, Walker *walkers, Round *round)
 {
     const int64_t given = fitted->method.context->settings->sampler.burn_in;
+    *fitted->learner->proposal = learner_cold_proposal(fitted->learner);
     disperse(fitted, harvest, walkers);
     fitted->progress.stage = FITTED_BURNING;
+    fitted->progress.burn_ins = 1;
     plan_round(fitted, round, ROUND_WARMUP, "burn-in",
                given != UNSET ? given : ceil(3 + 5 * fitted->progress.slowness));
+}
+
+/* A chain that began at a point where it sticks has not yet forgotten its start. */
+static bool needs_more_burn_in(const FittedMethod *fitted, const Walker *walkers)
+{
+    const MethodContext *context = fitted->method.context;
+    const size_t length = fitted_note_length(context->target);
+    const int most_burn_ins = 5;
+    int stuck = 0;
+    for (int c = 0; c < context->chains; c++) {
+        double long_moves = 0;
+        for (size_t at = 0; at < walkers[c].notes->len; at += length) {
+            const FittedNote *note = (const FittedNote *)&g_array_index(walkers[c].notes, double, at);
+            long_moves += note->move != MOVE_WALK ? note->acceptance : 0;
+        }
+        stuck += long_moves < 1.5;
+    }
+    return stuck > context->chains / 100 && fitted->progress.burn_ins < most_burn_ins &&
+           context->settings->sampler.burn_in == UNSET;
+}
+
+static void plan_after_burn_in(FittedMethod *fitted, const Walker *walkers, Round *round)
+{
+    FittedProgress *progress = &fitted->progress;
+    if (needs_more_burn_in(fitted, walkers)) {
+        plan_round(fitted, round, ROUND_WARMUP, "burn-in", ++progress->burn_ins * ceil(3 * progress->slowness));
+        return;
+    }
+    progress->stage = FITTED_SAMPLING;
+    progress->findings = (Findings){0};
+    plan_round(fitted, round, ROUND_SAMPLING, "sampling", ceil(progress->slowness));
 }
 
 static bool check_proper(const FittedMethod *fitted, const Walker *walkers, GError **error)
@@ -187,12 +224,17 @@ static bool check_proper(const FittedMethod *fitted, const Walker *walkers, GErr
 static void refit(FittedMethod *fitted, const Harvest *harvest)
 {
     const double effective = method_effective_draws(fitted->method.context);
+    fitted_merge_modes(fitted, harvest);
     learner_remember(fitted->learner, harvest);
-    learner_refit(fitted->learner, harvest, harvest->slowness * effective);
+    const double error_before = fitted->learner->error, slowness_before = fitted->progress.slowness;
+    learner_refit(fitted->learner, harvest, fmin(slowness_before, 2 * harvest->slowness) * effective);
     tune_moves(fitted, harvest);
     /* The new proposal is untried, so its promise is believed only so far. */
     const double expected = learner_expected_slowness(fitted->learner);
-    fitted->progress.slowness = CLAMP(expected, harvest->slowness / 3, harvest->slowness);
+    fitted->progress.slowness =
+        isfinite(expected) ? CLAMP(expected, harvest->slowness / 1.6, 2 * harvest->slowness) : harvest->slowness;
+    fitted->progress.improving =
+        fitted->learner->error < 0.87 * error_before || fitted->progress.slowness < 0.75 * slowness_before;
     if (g_getenv("DEBUG_FIT"))
         g_printerr("  round %d calls %.0f: acc %.2f %.2f %.2f jump %.2f %.3f %.3f tau %.1f k %.2f rise %.1f -> K %zu "
                    "expected %.2f\n",
@@ -207,12 +249,14 @@ static bool is_fitted(const FittedMethod *fitted, const Harvest *harvest)
 {
     const FittedProgress *progress = &fitted->progress;
     const MethodContext *context = fitted->method.context;
-    const double best_possible = 1.25, share_saved_by_a_round = 0.4;
+    const double best_possible = 1.25, share_saved_by_a_round = progress->improving ? 0.6 : 0.3;
     const double effective = method_effective_draws(context);
     const double saving = share_saved_by_a_round * (progress->slowness - best_possible) * effective;
     const bool settled = harvest->rise < 0.5 + 0.5 * sqrt(context->target->dim);
-    const bool spent = progress->fit_calls > 0.7 * progress->slowness * effective;
-    return progress->rounds >= MOST_ROUNDS || (settled && (spent || saving < 1.4 * progress->round_calls));
+    const bool spent = progress->fit_calls - progress->discarded_calls > 1.2 * progress->slowness * effective;
+    const bool worthwhile = saving > 1.4 * progress->round_calls ||
+                            (fitted->learner->awaits_points && progress->round_calls < effective / 2);
+    return progress->rounds >= MOST_ROUNDS || (settled && (spent || !worthwhile));
 }
 
 /* The chains are still climbing, or stuck: the climb has not found where the mass is. */
@@ -270,7 +314,9 @@ static bool plan_climb(FittedMethod *fitted, Walker *walkers, Round *round, GErr
 
 static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
 {
-    g_autoptr(Harvest) harvest = harvest_new(fitted->method.context, fitted->learner->proposal, walkers);
+    const Proposal cold = learner_cold_proposal(fitted->learner);
+    g_autoptr(Harvest) harvest =
+        harvest_new(fitted->method.context, &cold, fitted->learner->proposal->heat > 0, walkers);
     if (is_lost(fitted, harvest))
         return fall_back(fitted, walkers, round, error);
     refit(fitted, harvest);
@@ -292,9 +338,7 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
     case FITTED_WALKING:
         return plan_walk(fitted, walkers, round, error);
     case FITTED_BURNING:
-        fitted->progress.stage = FITTED_SAMPLING;
-        fitted->progress.findings = (Findings){0};
-        plan_round(fitted, round, ROUND_SAMPLING, "sampling", ceil(fitted->progress.slowness));
+        plan_after_burn_in(fitted, walkers, round);
         return true;
     default:
         return plan_after_fit(fitted, walkers, round, error);
@@ -305,7 +349,7 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
 {
     FittedMethod *fitted = (FittedMethod *)method;
     FittedProgress *progress = &fitted->progress;
-    g_autoptr(Harvest) harvest = harvest_new(method->context, fitted->learner->proposal, walkers);
+    g_autoptr(Harvest) harvest = harvest_new(method->context, fitted->learner->proposal, false, walkers);
     fitted_gather_findings(fitted, harvest, walkers);
 
     /* A heavy tail counts only if it holds weight: the shape alone is blind to scale. */
@@ -313,16 +357,15 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
     const double spent = (double)sampled->steps * method->context->chains,
                  remaining = spent / sampled->progress - spent;
     const double planned = progress->slowness * method_effective_draws(method->context);
-    const bool slow = !(remaining < 4 * planned) && harvest->slowness > 2 * progress->slowness;
-    const bool stalled = spent > 3 * (planned + progress->fit_calls) && !(sampled->progress > 0.3);
+    const bool slow = !(remaining < 3 * planned + progress->fit_calls + spent) && spent >= progress->discarded_calls;
     if (g_getenv("DEBUG_FIT"))
         g_printerr("  review %.0f: acc %.2f tau %.1f k %.2f share %.3f ess %.0f rhat %.3f progress %.2f\n", spent,
                    sampled->acceptance, harvest->slowness, harvest->pareto_shape, progress->findings.largest_share,
                    sampled->ess, sampled->rhat, sampled->progress);
-    if ((slow || stalled || (missed && progress->rewarms < 2 && sampled->progress < 0.7)) &&
-        progress->rewarms < MOST_REWARMS) {
+    if ((slow || (missed && progress->rewarms < 2 && sampled->progress < 0.5)) && progress->rewarms < MOST_REWARMS) {
         progress->rewarms++;
         progress->fit_calls += spent;
+        progress->discarded_calls += spent;
         progress->rounds = MIN(progress->rounds, MOST_ROUNDS - 2);
         *reason = g_strdup(missed ? "The proposal has missed part of the posterior."
                                   : "The chains mix more slowly than the fit promised.");

@@ -1,4 +1,4 @@
-/* The fitted method's first mixture. */
+/* The fitted method's modes, and its first mixture. */
 #include <gsl/gsl_sort.h>
 #include <string.h>
 
@@ -86,7 +86,7 @@ static ptrdiff_t find_neighbour(Mixture *mixture, const double *x)
 static void restore_summits(FittedMethod *fitted, const Learner *before, const GArray *records)
 {
     Proposal *proposal = fitted->learner->proposal;
-    const size_t dim = proposal->target->dim, length = sizeof(ModeRecord) / sizeof(double) + dim;
+    const size_t dim = proposal->target->dim, length = fitted_mode_length(fitted);
     g_autofree Point *point = g_malloc0(proposal->target->point_size);
     g_autofree double *x = dense_new(dim);
     g_autofree double *covariance = dense_new(dim * dim);
@@ -135,4 +135,32 @@ void fitted_seed_from_walk(FittedMethod *fitted, const Walker *walkers)
     restore_summits(fitted, before, records);
     mixture_prepare(proposal->mixture);
     learner_free(before);
+}
+
+void fitted_merge_modes(FittedMethod *fitted, const Harvest *harvest)
+{
+    const double contested_share = 0.05, fewest_contested = 3;
+    const Proposal *proposal = fitted->learner->proposal;
+    const size_t modes = proposal->modes, count = modes > 1 ? swarm_count(harvest->states) : 0;
+    g_autofree Weighing *weighings = g_new(Weighing, count);
+    proposal_weigh(proposal, swarm_row(harvest->states, 0), count, weighings);
+    g_autofree double *visits = dense_new(modes);
+    g_autofree double *contested = dense_new(modes * modes); /* by the later mode, then the earlier */
+    for (size_t i = 0; i < count; i++) {
+        const int mode = weighings[i].mode, rival = weighings[i].rival;
+        visits[mode]++;
+        if (rival >= 0)
+            contested[MAX(mode, rival) * modes + MIN(mode, rival)]++;
+    }
+    for (size_t later = modes - 1; later > 0; later--)
+        for (size_t earlier = 0; earlier < later; earlier++) {
+            const double *row = contested + later * modes;
+            if (row[earlier] < fewest_contested + contested_share * fmin(visits[later], visits[earlier]))
+                continue;
+            for (size_t other = 0; other < later; other++)
+                contested[MAX(other, earlier) * modes + MIN(other, earlier)] += other != earlier ? row[other] : 0;
+            learner_merge_modes(fitted->learner, earlier, later);
+            g_array_remove_range(fitted->modes, later * fitted_mode_length(fitted), fitted_mode_length(fitted));
+            break;
+        }
 }

@@ -16,8 +16,9 @@ typedef struct {
 typedef struct {
     FittedStage stage;
     bool has_walked; /* it fell back on Metropolis's burn-in */
-    int rounds, rewarms;
-    double round_calls, fit_calls;
+    int rounds, rewarms, burn_ins;
+    bool improving;                                 /* the last refit did much better than the one before */
+    double round_calls, fit_calls, discarded_calls; /* the last are among the fit's */
     double slowness; /* transitions for each effective draw, as expected of the present proposal */
     double log_laplace_mass;
     ClimbProgress climb;
@@ -44,10 +45,14 @@ typedef struct {
     Settings walk_settings;
 } FittedMethod;
 
+static inline size_t fitted_mode_length(const FittedMethod *fitted)
+{
+    return sizeof(ModeRecord) / sizeof(double) + fitted->method.context->target->dim;
+}
+
 static inline ModeRecord *fitted_mode(const FittedMethod *fitted, size_t index)
 {
-    const size_t length = sizeof(ModeRecord) / sizeof(double) + fitted->method.context->target->dim;
-    return (ModeRecord *)&g_array_index(fitted->modes, double, index *length);
+    return (ModeRecord *)&g_array_index(fitted->modes, double, (index * fitted_mode_length(fitted)));
 }
 
 /* The first mixture, with a component for each mode, and the walkers spread over those. Returns false if the climb gave
@@ -56,6 +61,9 @@ bool fitted_seed_from_climb(FittedMethod *fitted, Walker *walkers);
 
 /* The first mixture, from where Metropolis's burn-in left the walkers. */
 void fitted_seed_from_walk(FittedMethod *fitted, const Walker *walkers);
+
+/* Joins modes that run into one another, as summits along one ridge do. */
+void fitted_merge_modes(FittedMethod *fitted, const Harvest *harvest);
 
 void fitted_gather_findings(FittedMethod *fitted, const Harvest *harvest, const Walker *walkers);
 void fitted_describe(const Method *method, json_t *record);

@@ -11,6 +11,7 @@ typedef struct {
     const Space *space;
     double *jumps; /* for each move, along each axis */
     double *x, *from;
+    GArray *proposed_values; /* the independent proposals' log densities */
     double heights[2], counts[2], squared_heights, highest;
 } Reading;
 
@@ -31,8 +32,10 @@ static void read_note(Reading *reading, const FittedNote *note, bool late)
         return;
     const double value = point_log_density(proposed) + space_from_theta(reading->space, proposed->theta, reading->x);
     swarm_add(harvest->values, reading->x, value);
-    if (!isnan(note->log_weight))
+    if (!isnan(note->log_weight)) {
         swarm_add(harvest->proposals, reading->x, note->log_weight);
+        g_array_append_val(reading->proposed_values, value);
+    }
     if (isfinite(note->log_weight))
         g_array_append_vals(harvest->far_points, proposed, 1);
     for (size_t i = 0; note->acceptance > 0 && i < dim; i++)
@@ -76,32 +79,52 @@ static double summarise_jumps(const Reading *reading)
     return CLAMP(4 / overall - 1, 1, 1e4);
 }
 
-/* An independence sampler stays at a point for 1 / a steps, where a is the chance of leaving it. */
-static double sticking_time(const double *log_weights, size_t count)
+/* An independence sampler stays at a point for 1 / a steps, where a is the chance of leaving it. The points stand for
+ * the posterior with their importance weights, and `proposal` need not be the one that they came from. */
+static double sticking_time(const Swarm *points, const double *values, const Proposal *proposal)
 {
-    const double log_total = log_sum_exp(log_weights, count);
-    g_autofree double *weights = dense_new(count + 1);
-    for (size_t i = 0; i < count; i++)
-        weights[i] = exp(log_weights[i] - log_total);
-    gsl_sort(weights, 1, count);
-    double lighter = 0, time = 0;
+    const size_t count = swarm_count(points);
+    g_autofree Weighing *weighings = g_new(Weighing, count);
+    proposal_weigh(proposal, swarm_row(points, 0), count, weighings);
+    g_autofree double *masses = dense_new(2 * count + 1);
+    double *ratios = masses + count; /* of the posterior to the proposal */
+    const double log_total = log_sum_exp(swarm_weights(points), count);
+    double log_proposed = -INFINITY;
     for (size_t i = 0; i < count; i++) {
-        if (weights[i] > 0)
-            time += weights[i] * (2 * count / (lighter / weights[i] + (count - i)) - 1);
-        lighter += weights[i];
+        masses[i] = exp(swarm_weights(points)[i] - log_total);
+        ratios[i] = values[i] - weighings[i].log_mixture - log(proposal_keeps(proposal, &weighings[i]));
+        if (masses[i] > 0)
+            log_proposed = log_add_exp(log_proposed, log(masses[i]) - ratios[i]);
+    }
+    double possible = 0;
+    for (size_t i = 0; i < count; i++) {
+        ratios[i] = masses[i] > 0 ? exp(ratios[i] + log_proposed) : INFINITY;
+        possible += isfinite(values[i]);
+    }
+    gsl_sort2(ratios, 1, masses, 1, count);
+    double lighter_mass = 0, heavier_proposals = 1, time = 0;
+    for (size_t i = 0; i < count && isfinite(ratios[i]); i++) {
+        if (!(ratios[i] > 0))
+            continue;
+        time += masses[i] * (2 * count / possible / (lighter_mass / ratios[i] + fmax(heavier_proposals, 0)) - 1);
+        lighter_mass += masses[i];
+        heavier_proposals -= masses[i] / ratios[i];
     }
     return time > 0 ? time : INFINITY;
 }
 
-static void summarise(const Reading *reading)
+static void summarise(const Reading *reading, const Proposal *proposal, bool heated)
 {
     Harvest *harvest = reading->harvest;
     const size_t count = swarm_count(harvest->proposals);
     const double *log_weights = swarm_weights(harvest->proposals);
     const double by_jumps = summarise_jumps(reading);
-    const double by_weights = sticking_time(log_weights, count) * swarm_count(harvest->states) / count;
+    const double stay = sticking_time(harvest->proposals, (const double *)reading->proposed_values->data, proposal);
+    const double by_weights =
+        stay / fmin(1, (count + harvest->moves[MOVE_LOCAL].tried * proposal_has_surrogate(proposal)) /
+                           swarm_count(harvest->states));
     /* Jumps overlook the long stays at rare points, and weights overlook the other moves. */
-    harvest->slowness = isnan(by_weights) ? by_jumps : CLAMP(by_weights, by_jumps, 3 * by_jumps);
+    harvest->slowness = isnan(by_weights) ? by_jumps : CLAMP(by_weights, heated ? 1 : by_jumps, 3 * by_jumps);
     harvest->pareto_shape = pareto_shape(log_weights, count);
     double largest = -INFINITY;
     for (size_t i = 0; i < count; i++)
@@ -109,7 +132,7 @@ static void summarise(const Reading *reading)
     harvest->largest_share = exp(largest - log_sum_exp(log_weights, count));
     harvest->log_mean_weight = swarm_from_log_weights(harvest->proposals);
 
-    const double share = 1 / harvest->slowness;
+    const double share = 1 / fmax(harvest->slowness, by_jumps);
     for (size_t i = 0; i < swarm_count(harvest->states); i++)
         swarm_weights(harvest->states)[i] *= share;
 
@@ -119,7 +142,7 @@ static void summarise(const Reading *reading)
     harvest->rise = mean - reading->heights[0] / reading->counts[0];
 }
 
-Harvest *harvest_new(const MethodContext *context, const Proposal *proposal, const Walker *walkers)
+Harvest *harvest_new(const MethodContext *context, const Proposal *proposal, bool heated, const Walker *walkers)
 {
     const Target *target = context->target;
     const size_t dim = target->dim, length = fitted_note_length(target);
@@ -130,7 +153,8 @@ Harvest *harvest_new(const MethodContext *context, const Proposal *proposal, con
     harvest->far_points = g_array_new(FALSE, FALSE, target->point_size);
 
     g_autofree double *work = dense_new((MOVE_COUNT + 2) * dim);
-    Reading reading = {harvest, target, proposal->space, work + 2 * dim, work, work + dim};
+    g_autoptr(GArray) proposed_values = g_array_new(FALSE, FALSE, sizeof(double));
+    Reading reading = {harvest, target, proposal->space, work + 2 * dim, work, work + dim, proposed_values};
     reading.highest = point_log_density(walkers[0].point);
     for (int c = 0; c < context->chains; c++) {
         const size_t count = walkers[c].notes->len / length;
@@ -138,7 +162,7 @@ Harvest *harvest_new(const MethodContext *context, const Proposal *proposal, con
             read_note(&reading, (const FittedNote *)&g_array_index(walkers[c].notes, double, n *length),
                       2 * n + 1 >= count);
     }
-    summarise(&reading);
+    summarise(&reading, proposal, heated);
     return harvest;
 }
 

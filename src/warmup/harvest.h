@@ -24,6 +24,7 @@ typedef struct {
     double rise;  /* of the chains' mean log density, from the round's first half to its second */
 } Harvest;
 
-Harvest *harvest_new(const MethodContext *context, const Proposal *proposal, const Walker *walkers);
+/* The slowness is that which `proposal` would have; the round may have used a heated one. */
+Harvest *harvest_new(const MethodContext *context, const Proposal *proposal, bool heated, const Walker *walkers);
 void harvest_free(Harvest *harvest);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Harvest, harvest_free)

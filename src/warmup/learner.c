@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "kernel/glide.h"
 #include "numeric/dense.h"
 #include "warmup/mixture_fit.h"
 #include "warmup/surrogate_fit.h"
@@ -17,7 +18,7 @@ enum {
 /* Multiplications that the fit may spend for each call that it could save, and in all in one refit. */
 static const double WORK_FOR_A_CALL = 1e6, MOST_WORK = 6e10;
 /* Multiplications that thinning may spend on one proposal. */
-static const double WORK_FOR_A_DRAW = 1e6;
+static const double WORK_FOR_A_DRAW = 5e5;
 /* Below this error a surrogate gains nothing from more units. */
 static const double FINE_ERROR = 0.12;
 
@@ -49,7 +50,10 @@ void learner_pack(Learner *learner, Pack *pack)
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_pack(&learner->surrogates[region], learner->proposal->target->dim, pack);
     PACK(pack, learner->error);
+
+    PACK(pack, learner->cold_log_mass);
     PACK(pack, learner->clipped);
+    PACK(pack, learner->awaits_points);
 }
 
 /* A formula costs about as little as a surrogate of it would. */
@@ -179,12 +183,16 @@ static bool place_surrogate(Learner *learner, int region, const Material *materi
     return true;
 }
 
+static bool has_enough(const Material *material)
+{
+    return material->observations[0].count >= 1.2 * surrogate_parameter_count(material->impossible->dim, 0) + 20;
+}
+
 /* Returns the error of the region's surrogate, or infinity if the mixture alone does about as well. */
 static double refit_surrogate(Learner *learner, int region, const Material *material, double work)
 {
     const Observations *training = &material->observations[0], *held_out = &material->observations[1];
-    const size_t dim = learner->values->dim;
-    if (training->count < 1.2 * surrogate_parameter_count(dim, 0) + 20 || !place_surrogate(learner, region, material))
+    if (!has_enough(material) || !place_surrogate(learner, region, material))
         return INFINITY;
     Surrogate *surrogate = learner->surrogates[region];
     if (!surrogate->units)
@@ -221,9 +229,11 @@ static void refit_surrogates(Learner *learner, double floor, double work)
         proposal->ceiling = fmax(proposal->ceiling, swarm_weights(learner->values)[i] + 2);
 
     double squared_errors = 0, covered = 0;
+    learner->awaits_points = false;
     for (int region = 0; region <= proposal_region(proposal, proposal->modes - 1); region++) {
         g_auto(Material) material = gather(learner, weighings, region, floor);
         const double error = refit_surrogate(learner, region, &material, work);
+        learner->awaits_points |= !has_enough(&material) && material.observations[0].count > count / 10;
         if (isfinite(error)) {
             proposal->surrogates[region] = surrogate_copy(learner->surrogates[region]);
             squared_errors += material.observations[0].count * square(error);
@@ -241,47 +251,97 @@ static double draw_cost(const Proposal *proposal)
     return (components + 3) * dim * dim + 3 * units * dim + 250 * dim + 250 * components + 1500;
 }
 
-/* Free draws from the mixture, weighted towards the surrogate posterior. Sets its mass and the envelope. */
-static Swarm *explore_surrogates(Learner *learner, size_t count)
+static bool has_surrogate_at(const Proposal *proposal, const Weighing *weighing)
 {
-    enum { BLOCK = 64 };
-    Proposal *proposal = learner->proposal;
-    Swarm *swarm = swarm_new(proposal->target->dim);
-    g_array_set_size(swarm->rows, count * swarm->dim);
-    g_array_set_size(swarm->weights, count);
-    g_autofree Weighing *weighings = g_new(Weighing, count);
-    for (size_t i = 0; i < count; i++)
-        mixture_draw(proposal->mixture, &learner->random, swarm_row(swarm, i));
-    proposal->log_mass = 0;
-    proposal_weigh(proposal, swarm_row(swarm, 0), count, weighings);
+    return proposal->surrogates[proposal_region(proposal, weighing->mode)];
+}
 
+/* Sets the surrogate posterior's mass from draws of the mixture, and gives those their log importance weights. */
+static void weigh_draws(Proposal *proposal, Swarm *draws)
+{
+    const size_t count = swarm_count(draws);
+    g_autofree Weighing *weighings = g_new(Weighing, count);
+    proposal->log_mass = 0;
+    proposal_weigh(proposal, swarm_row(draws, 0), count, weighings);
     size_t covered = 0;
-    double *log_weights = swarm_weights(swarm);
+    double *log_weights = swarm_weights(draws);
     for (size_t i = 0; i < count; i++)
-        if (proposal->surrogates[proposal_region(proposal, weighings[i].mode)])
+        if (has_surrogate_at(proposal, &weighings[i]))
             log_weights[covered++] = weighings[i].log_ratio;
     const double log_mass = log_sum_exp(log_weights, covered) - log(covered);
     proposal->log_mass = isfinite(log_mass) ? log_mass : proposal->ceiling;
-    for (size_t i = 0; i < count; i++) {
-        const bool has_surrogate = proposal->surrogates[proposal_region(proposal, weighings[i].mode)];
-        log_weights[i] = weighings[i].log_ratio - (has_surrogate ? proposal->log_mass : 0);
+    for (size_t i = 0; i < count; i++)
+        log_weights[i] = weighings[i].log_ratio - (has_surrogate_at(proposal, &weighings[i]) ? proposal->log_mass : 0);
+}
+
+Proposal learner_cold_proposal(const Learner *learner)
+{
+    Proposal cold = *learner->proposal;
+    /* A little stays where the surrogate is rough, as errors grow towards the tails. */
+    cold.heat *= fmin(1.2 * learner->error, 0.3);
+    cold.log_mass = learner->cold_log_mass;
+    return cold;
+}
+
+static Swarm *explore_surrogates(Learner *learner, size_t count)
+{
+    Swarm *draws = swarm_new(learner->proposal->target->dim);
+    g_array_set_size(draws->rows, count * draws->dim);
+    g_array_set_size(draws->weights, count);
+    for (size_t i = 0; i < count; i++)
+        mixture_draw(learner->proposal->mixture, &learner->random, swarm_row(draws, i));
+    Proposal cold = learner_cold_proposal(learner);
+    weigh_draws(&cold, draws);
+    learner->cold_log_mass = cold.log_mass;
+    weigh_draws(learner->proposal, draws);
+    return draws;
+}
+
+/* Short chains on the surrogate posterior from points of `starts`, which also tune the leapfrog. */
+static Swarm *glide_particles(Learner *learner, const Swarm *starts, double work)
+{
+    const int length = 16;
+    const double aim = 0.85, leapfrogs_by_step = 3;
+    Proposal *proposal = learner->proposal;
+    Swarm *particles = swarm_new(starts->dim);
+    g_autofree double *x = dense_new(starts->dim);
+    double glides = 0;
+
+    while (work > 0 && swarm_count(particles) < MOST_POINTS) {
+        const size_t start = random_choice(&learner->random, swarm_weights(starts), swarm_count(starts));
+        memcpy(x, swarm_row(starts, start), starts->dim * sizeof *x);
+        Weighing here;
+        proposal_weigh(proposal, x, 1, &here);
+        const bool can_glide = here.lift > 0 && has_surrogate_at(proposal, &here);
+        for (int step = 0; step < length; step++) {
+            work -=
+                draw_cost(proposal) + fmin(leapfrogs_by_step / proposal->glide_step, 200) * glide_step_cost(proposal);
+            if (!can_glide)
+                continue;
+            const double before = here.log_mixture, accuracy = glide(proposal, &learner->random, x, &here);
+            if (!isnan(accuracy))
+                proposal->glide_step =
+                    CLAMP(proposal->glide_step * exp((accuracy - aim) / sqrt(++glides + 4)), 0.01, 0.8);
+            swarm_add(particles, x, here.log_mixture != before ? 0.6 : 0.1);
+        }
     }
-    return swarm;
+    return particles;
 }
 
 /* The lowest envelope that leaves little above it, within what a draw may cost. */
-static void choose_envelope(Learner *learner, const Swarm *explored)
+static void choose_envelope(Learner *learner, const Swarm *posterior)
 {
     Proposal *proposal = learner->proposal;
-    const size_t count = swarm_count(explored);
-    const double most = CLAMP(WORK_FOR_A_DRAW / draw_cost(proposal), 2, 256), tolerated = 0.005;
-    g_autofree double *ratios = dense_new(count);
-    for (size_t i = 0; i < count; i++)
-        ratios[i] = exp(swarm_weights(explored)[i]);
-    for (proposal->envelope = 2;; proposal->envelope = fmin(most, proposal->envelope * 1.3)) {
+    const size_t count = swarm_count(posterior);
+    const double most = CLAMP(WORK_FOR_A_DRAW / draw_cost(proposal), 2, 256), tolerated = 0.002;
+    const double total = swarm_total(posterior);
+    g_autofree Weighing *weighings = g_new(Weighing, count);
+    proposal_weigh(proposal, swarm_row(posterior, 0), count, weighings);
+    for (proposal->envelope = fmin(4, most);; proposal->envelope = fmin(most, proposal->envelope * 1.3)) {
         learner->clipped = 0;
         for (size_t i = 0; i < count; i++)
-            learner->clipped += MAX(0, ratios[i] - proposal->envelope) / count;
+            if (weighings[i].lift > proposal->envelope)
+                learner->clipped += swarm_weights(posterior)[i] / total * (1 - proposal->envelope / weighings[i].lift);
         if (learner->clipped < tolerated || proposal->envelope >= most)
             break;
     }
@@ -293,28 +353,58 @@ static size_t most_components(const Proposal *proposal)
     return proposal->modes + CLAMP(6000 / (dim * dim), 1, MOST_COMPONENTS);
 }
 
+/* Draws of the surrogate posterior: by importance, which weighs the modes, and by gliding, which finds the tails. */
+static Swarm *sample_surrogates(Learner *learner, const Swarm *real, double work)
+{
+    Proposal *proposal = learner->proposal;
+    Swarm *draws = explore_surrogates(learner, CLAMP(work / draw_cost(proposal), 3000, 20000));
+    swarm_from_log_weights(draws);
+    swarm_thin(draws, MOST_POINTS / 2, &learner->random);
+    const bool is_quadratic =
+        !proposal->surrogates[0] || !(proposal->surrogates[0]->units || proposal->surrogates[0]->flattening > 0.02);
+    g_autoptr(Swarm) particles = glide_particles(learner, swarm_total(draws) > swarm_total(real) ? draws : real,
+                                                 is_quadratic ? work / 10 : 2 * work);
+    swarm_append(draws, particles, 1);
+    return draws;
+}
+
 /* Refits the mixture to the surrogate posterior as well, for as long as thinning it would waste much. */
 static void follow_surrogates(Learner *learner, const Swarm *real, double work)
 {
     Proposal *proposal = learner->proposal;
-    const double cheap_envelope = 8;
+    /* Enough heat to lower the typical log density by about its own spread, and little where tails are heavy. */
+    const double dim = real->dim, flattening = proposal->surrogates[0] ? proposal->surrogates[0]->flattening : 0;
+    proposal->heat = fmin(1 / (1 + sqrt(dim / 2)), 0.35) * CLAMP(1 - flattening * dim, 0, 1);
+    const double cheap_envelope = 8, work_for_a_pass = CLAMP(work / 20, 1e8, 5e8);
     for (int pass = 0;; pass++) {
-        const double expected_envelope = pass ? proposal->envelope : 5;
-        const size_t count = CLAMP(work / 20 / draw_cost(proposal), 4000, fmin(80000, 3000 * expected_envelope));
-        g_autoptr(Swarm) explored = explore_surrogates(learner, count);
-        choose_envelope(learner, explored);
+        g_autoptr(Swarm) draws = sample_surrogates(learner, real, work_for_a_pass);
+        choose_envelope(learner, draws);
         if (g_getenv("DEBUG_FIT"))
-            g_printerr("    pass %d: n %zu K %zu envelope %.1f clipped %.3f\n", pass, count, proposal->mixture->count,
-                       proposal->envelope, learner->clipped);
-        if (pass == 3 || (pass && learner->clipped < 0.02) || proposal->envelope <= cheap_envelope)
+            g_printerr("    pass %d: n %.0f K %zu nu %.0f envelope %.1f clipped %.3f glide %.3f \n", pass,
+                       swarm_total(draws), proposal->mixture->count, proposal->mixture->degrees, proposal->envelope,
+                       learner->clipped, proposal->glide_step);
+        if (pass == 2 || (pass && learner->clipped < 0.01) || proposal->envelope <= cheap_envelope)
             break;
-        swarm_from_log_weights(explored);
-        swarm_thin(explored, MOST_POINTS, &learner->random);
         /* Errors in the surrogate make its draws worth less. */
         g_autoptr(Swarm) all = swarm_new(real->dim);
-        swarm_append(all, explored, exp(-square(learner->error)));
+        swarm_append(all, draws, exp(-square(learner->error)));
         swarm_append(all, real, 1);
+        swarm_thin(all, MOST_POINTS, &learner->random);
         mixture_fit(proposal->mixture, all, most_components(proposal));
+    }
+}
+
+void learner_merge_modes(Learner *learner, int kept, int merged)
+{
+    Proposal *proposal = learner->proposal;
+    for (size_t k = 0; k < proposal->mixture->count; k++) {
+        int *mode = &proposal->mixture->components[k].mode;
+        *mode = *mode == merged ? kept : *mode - (*mode > merged);
+    }
+    proposal->modes--;
+    for (int region = 1; region < PROPOSAL_SURROGATES; region++) {
+        g_clear_pointer(&learner->surrogates[region], surrogate_free);
+        g_clear_pointer(&proposal->surrogates[region], surrogate_free);
     }
 }
 
@@ -335,12 +425,13 @@ void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_sta
     if (wants_surrogate(proposal->target))
         refit_surrogates(learner, harvest->floor, work);
     proposal->envelope = 1;
-    if (proposal_has_surrogate(proposal))
+    proposal->heat = 0;
+    if (proposal_has_surrogate(proposal) && swarm_total(real) > 0)
         follow_surrogates(learner, real, work);
 }
 
 double learner_expected_slowness(const Learner *learner)
 {
-    /* Measured on normal errors, with what the floor and the other moves cost. */
-    return (1.2 + learner->error) * exp(square(learner->error)) * (1 + 8 * learner->clipped);
+    /* Measured over many posteriors; it is mostly the rare large errors that slow a chain. */
+    return 1.25 * exp(2.2 * learner->error) * (1 + 2 * learner->clipped);
 }

@@ -11,7 +11,10 @@ typedef struct {
     Swarm *values;    /* the newest points that reached the likelihood, with their log densities */
     Surrogate *surrogates[PROPOSAL_SURROGATES]; /* kept for further fitting even while not fit for use */
     double error;                               /* of the surrogates in use, on points that they were not fitted to */
-    double clipped;                             /* the share of the surrogate posterior that lies above the envelope */
+
+    double cold_log_mass; /* what the proposal's would be once cooled */
+    double clipped;       /* the share of the surrogate posterior that lies above the envelope */
+    bool awaits_points;   /* a weighty mode has too few for a surrogate */
 } Learner;
 
 Learner *learner_new(const MethodContext *context);
@@ -21,8 +24,15 @@ void learner_pack(Learner *learner, Pack *pack);
 /* Keeps a round's points for the next refit. */
 void learner_remember(Learner *learner, const Harvest *harvest);
 
+/* Makes one mode part of an earlier one. Later modes move down. */
+void learner_merge_modes(Learner *learner, int kept, int merged);
+
 /* `calls_at_stake` is how many calls a perfect proposal would save, and limits the arithmetic spent. */
 void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_stake);
+
+/* While the fit goes on the proposal is heated, so that the surrogates get points from the tails too, where an error
+ * would trap a chain. This is the same proposal, cooled for sampling. It shares the original's memory. */
+Proposal learner_cold_proposal(const Learner *learner);
 
 /* The slowness that the surrogates' errors imply; infinite if there are none. */
 double learner_expected_slowness(const Learner *learner);

@@ -152,6 +152,13 @@ static double pooled_scale(const Walk *walk, const Walker *walkers, size_t axis)
     return exp(dense_median(logs, chains));
 }
 
+/* Infinite unless the parameter is periodic, when steps of any length may be accepted. */
+static double period_of(const Walk *walk, size_t axis)
+{
+    const Column *column = &walk->method.context->target->schema->columns[axis];
+    return column->periodic ? column->upper - column->lower : INFINITY;
+}
+
 /* Returns whether every width has settled. Widths that came with correlations are left alone. */
 static bool learn_axes(Walk *walk, const Walker *walkers)
 {
@@ -163,8 +170,9 @@ static bool learn_axes(Walk *walk, const Walker *walkers)
         for (size_t j = 0; j < dim; j++)
             correlated |= j != i && row[j] != 0;
         const double scale = correlated ? 1 : pooled_scale(walk, walkers, i);
-        row[i] *= scale * scale;
-        settled &= scale > 0.05 && scale < 20;
+        const double widest = square(period_of(walk, i));
+        row[i] = fmin(row[i] * scale * scale, widest);
+        settled &= scale > 0.05 && (scale < 20 || row[i] == widest);
     }
     return settled;
 }
@@ -175,7 +183,10 @@ static bool learn_covariance(Walk *walk, const Walker *walkers, const Window *wi
     const MethodContext *context = walk->method.context;
     const size_t dim = context->target->dim;
     Progress *progress = &walk->progress;
-    const double size = progress->size * pooled_scale(walk, walkers, 0);
+    double widest = 0;
+    for (size_t i = 0; i < dim; i++)
+        widest = fmax(widest, period_of(walk, i) / sqrt(walk->covariance[i * dim + i]));
+    const double size = fmin(progress->size * pooled_scale(walk, walkers, 0), widest);
     const double effective = context->chains * progress->steps / (3.0 * dim + 2);
     const double share = effective / (effective + dim), implied = square(size / metropolis_best_step(dim));
 

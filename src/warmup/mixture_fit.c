@@ -96,7 +96,7 @@ static void maximise_component(Mixture *mixture, size_t k, const Swarm *own, boo
     double factor_mean = 0;
     for (size_t i = 0; i < count; i++) {
         const double *row = swarm_row(own, i);
-        factors[i] = fmax(0.5, (mixture->degrees + dim) / (mixture->degrees + dense_dot(row, row, dim)));
+        factors[i] = (mixture->degrees + dim) / (mixture->degrees + dense_dot(row, row, dim));
         factor_mean += factors[i] * swarm_weights(own)[i] / draws;
     }
     g_autofree double *mean = dense_new(dim);
@@ -172,10 +172,11 @@ static double *odd_directions(const Swarm *own)
 }
 
 /* Two components that together have a mean of 0 and a scale of 1. */
-static Mixture *halves_along(const double *direction, size_t dim)
+static Mixture *halves_along(const double *direction, size_t dim, double degrees)
 {
     const double offset = 0.75;
     Mixture *pair = mixture_new(dim);
+    pair->degrees = degrees;
     g_autofree double *mean = dense_new(dim);
     g_autofree double *scale = dense_identity(dim);
     for (size_t i = 0; i < dim * dim; i++)
@@ -190,7 +191,7 @@ static Mixture *halves_along(const double *direction, size_t dim)
 }
 
 /* The best pair for a component's whitened points, or NULL if by Akaike's criterion one component does as well. */
-static Mixture *best_split(const Swarm *own)
+static Mixture *best_split(const Swarm *own, double degrees)
 {
     const size_t dim = own->dim;
     const double parameters = (dim + 1.0) * (dim + 2) / 2, draws = swarm_total(own);
@@ -200,7 +201,7 @@ static Mixture *best_split(const Swarm *own)
     g_autoptr(Mixture) best = NULL;
     double best_likelihood = -INFINITY;
     for (size_t d = 0; d < MIN(3, 2 * dim - 1); d++) {
-        g_autoptr(Mixture) pair = halves_along(directions + d * dim, dim);
+        g_autoptr(Mixture) pair = halves_along(directions + d * dim, dim, degrees);
         improve(pair, own);
         const double log_likelihood = improve(pair, own);
         if (log_likelihood > best_likelihood) {
@@ -213,6 +214,7 @@ static Mixture *best_split(const Swarm *own)
         improve(best, own);
 
     g_autoptr(Mixture) single = mixture_new(dim);
+    single->degrees = degrees;
     g_autofree double *origin = dense_new(dim);
     g_autofree double *unit = dense_identity(dim);
     mixture_add(single, 1, 0, origin, unit);
@@ -249,12 +251,36 @@ static bool split_components(Mixture *mixture, const Swarm *swarm, size_t most)
             heaviest = before->components[k].weight > before->components[heaviest].weight ? k : heaviest;
         before->components[heaviest].weight = -1;
         g_autoptr(Swarm) own = own_points(before, heaviest, swarm, shares);
-        g_autoptr(Mixture) pair = best_split(own);
+        g_autoptr(Mixture) pair = best_split(own, mixture->degrees);
         if (pair)
             replace_by_pair(mixture, heaviest, pair);
     }
     mixture_prepare(mixture);
     return mixture->count > before->count;
+}
+
+/* Halves or doubles the cores' degrees of freedom while that fits better. Heavier tails get the benefit of the doubt.
+ */
+static void fit_tails(Mixture *mixture, const Swarm *swarm)
+{
+    const double most = mixture_most_degrees(mixture->dim), total = swarm_total(swarm);
+    double best = log_likelihood_of(mixture, swarm);
+    for (int direction = -1; direction <= 1; direction += 2) {
+        const double needed = 3 + (direction < 0 ? -0.004 : 0.008) * total;
+        for (double degrees; (degrees = CLAMP(ldexp(mixture->degrees, direction), 1, most)) != mixture->degrees;) {
+            g_autoptr(Mixture) trial = mixture_copy(mixture);
+            trial->degrees = degrees;
+            mixture_prepare(trial);
+            improve(trial, swarm);
+            const double log_likelihood = log_likelihood_of(trial, swarm);
+            if (!(log_likelihood > best + needed))
+                break;
+            const Mixture replaced = *mixture;
+            *mixture = *trial;
+            *trial = replaced;
+            best = log_likelihood;
+        }
+    }
 }
 
 static void tidy(Mixture *mixture)
@@ -281,6 +307,7 @@ void mixture_fit(Mixture *mixture, const Swarm *swarm, size_t most_components)
     /* Every step draws on the swarm anew, so a thin one gets few. */
     if (swarm_total(swarm) > 10.0 * mixture->dim)
         improve(mixture, swarm);
+    fit_tails(mixture, swarm);
     for (int pass = 0; pass < 3 && mixture->count < most_components; pass++) {
         if (!split_components(mixture, swarm, most_components))
             break;

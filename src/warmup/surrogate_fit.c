@@ -10,7 +10,7 @@ enum { BLOCK = 96 };
 
 size_t surrogate_parameter_count(size_t dim, size_t units)
 {
-    return dim * (dim + 3) / 2 + (1 + 3 * units) * (dim + 1);
+    return 1 + dim * (dim + 3) / 2 + (1 + 3 * units) * (dim + 1);
 }
 
 double surrogate_step_cost(size_t dim, size_t units, size_t observations)
@@ -35,6 +35,7 @@ void surrogate_rebase(Surrogate *surrogate, const double *mean, const double *fa
     dense_multiply(change, old_input, length, length, width, surrogate->input);
     g_autoptr(Surrogate) frame = surrogate_new(dim, mean, factor, 0);
     memcpy(surrogate->origin, frame->origin, dim * sizeof *mean);
+    memcpy(surrogate->factor, factor, dim * dim * sizeof *factor);
     memcpy(surrogate->whitener, frame->whitener, dim * dim * sizeof *mean);
     g_clear_pointer(&surrogate->wall, g_free);
 }
@@ -61,6 +62,7 @@ static double **list_parameters(Surrogate *surrogate)
 {
     const size_t dim = surrogate->dim, width = surrogate_features(surrogate);
     double **list = g_new(double *, surrogate_parameter_count(dim, surrogate->units)), **next = list;
+    *next++ = &surrogate->flattening;
     for (size_t column = 0; column < width; column++)
         for (size_t i = 0; i <= dim; i++)
             if (i <= column || i == dim)
@@ -78,27 +80,22 @@ __attribute__((always_inline)) static inline double *put_scaled(double *restrict
     return out + count;
 }
 
-/* `residuals` becomes the derivative of the value by each of them. */
-VECTORISED static void differentiate(const Surrogate *surrogate, const double *input, const double *features,
-                                     const double *hidden, double *residuals, double factor, double *out)
+/* `factor` times the value's derivatives with respect to the parameters. Spoils the row's features. */
+VECTORISED static void differentiate(const Surrogate *surrogate, const double *input, Layers row, double factor,
+                                     double *out)
 {
     const size_t dim = surrogate->dim, length = dim + 1;
-    for (size_t i = 0; i < dim; i++)
-        residuals[i] *= -factor;
-    residuals[dim] = factor;
+    const double squares = dense_dot(row.residuals, row.residuals, dim), t = surrogate->flattening * squares;
+    *out++ = factor * square(squares) / 2 * (t > 1e-4 ? (log1p(t) - t / (1 + t)) / square(t) : 0.5);
+    surrogate_backward(surrogate, row, factor);
     for (size_t column = 0; column < dim; column++) {
-        out = put_scaled(out, residuals[column], input, column + 1);
-        *out++ = residuals[column];
+        out = put_scaled(out, row.features[column], input, column + 1);
+        *out++ = row.features[column];
     }
-    out = put_scaled(out, factor, input, length);
-    for (size_t k = 0; k < surrogate->units; k++) {
-        const double pull = dense_dot(surrogate->output + k * length, residuals, length);
-        const double t = features[length + 2 * k], term = features[length + 2 * k + 1];
-        out = put_scaled(out, pull * term * (1 + t / sqrt(1 + t * t)), input, length);
-        out = put_scaled(out, pull * surrogate_gate(t), input, length);
-    }
+    for (size_t column = dim; column < surrogate_features(surrogate); column++)
+        out = put_scaled(out, row.features[column], input, length);
     for (size_t k = 0; k < surrogate->units; k++)
-        out = put_scaled(out, hidden[k], residuals, length);
+        out = put_scaled(out, row.hidden[k], row.features, length);
 }
 
 /* Compresses log densities below the floor. */
@@ -162,9 +159,9 @@ static double measure(const Surrogate *surrogate, Lesson lesson, Equations *equa
                           &slope);
             if (!equations)
                 continue;
-            differentiate(surrogate, inputs + r * length, layers.features + r * width,
-                          layers.hidden + r * surrogate->units, layers.residuals + r * length, slope,
-                          jacobian + r * size);
+            const Layers row = {layers.features + r * width, layers.hidden + r * surrogate->units,
+                                layers.residuals + r * length};
+            differentiate(surrogate, inputs + r * length, row, slope, jacobian + r * size);
             for (size_t p = 0; p < size; p++)
                 equations->vector[p] += residual * jacobian[r * size + p];
         }
@@ -182,6 +179,7 @@ typedef struct {
     Lesson training;
     Equations equations;
     double damping;
+    int steps;
 } Fit;
 
 static double penalty(const Fit *fit, double decay)
@@ -204,6 +202,7 @@ static void set_parameters(Fit *fit, const double *values, const double *change)
 {
     for (size_t p = 0; p < fit->equations.size; p++)
         *fit->parameters[p] = values[p] + (change ? change[p] : 0);
+    fit->surrogate->flattening = fmax(fit->surrogate->flattening, 0);
 }
 
 /* Returns the share by which the loss fell. */
@@ -212,10 +211,13 @@ static double take_step(Fit *fit)
     const size_t size = fit->equations.size, count = fit->training.observations->count;
     const double loss = measure(fit->surrogate, fit->training, &fit->equations);
     /* A normal prior on the units' parameters, against errors of the present size. */
-    const double decay = 10 * (loss / count + 1e-4), before = loss + penalty(fit, decay);
+    const double decay = 10 * (fmin(loss / count, 0.05) + 1e-4), before = loss + penalty(fit, decay);
     g_autofree double *start = save_parameters(fit);
     g_autofree double *system = dense_new(size * size);
     g_autofree double *change = dense_new(size);
+    /* The flattening cannot go below zero. */
+    const bool pinned = fit->surrogate->flattening == 0 && (fit->equations.vector[0] < 0 || fit->steps < 2);
+    fit->steps++;
     for (int attempt = 0; attempt < 8; attempt++, fit->damping *= 5) {
         memcpy(system, fit->equations.matrix, size * size * sizeof *system);
         for (size_t p = 0; p < size; p++) {
@@ -223,6 +225,8 @@ static double take_step(Fit *fit)
             system[p * size + p] += pull + fit->damping * count;
             change[p] = fit->equations.vector[p] - pull * start[p];
         }
+        if (pinned)
+            system[0] *= 1e12;
         if (!dense_cholesky(system, size))
             continue;
         dense_cholesky_solve(system, size, change);

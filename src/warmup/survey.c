@@ -6,8 +6,8 @@
 
 enum { MOST_ATTEMPTS = 8, SHRINKS_BEFORE_ONE_SIDED = 1, PROBES_IN_A_ROUND = 4096 };
 
-/* Over this share of a stencil, a second difference is all jitter. */
-static const double JITTER_STEP = 0.03;
+/* Over this share of a stencil, a third difference is all jitter. */
+static const double JITTER_STEP = 0.3;
 
 Survey *survey_new(size_t dim, double *axes, double drop)
 {
@@ -156,7 +156,7 @@ static double surprise(const Survey *survey, const Terrain *terrain, const doubl
     return dense_eigen(along_axes, dim, values, total) ? fmax(values[dim - 1], 1 / fabs(values[0])) : INFINITY;
 }
 
-double survey_result(const Survey *survey, const Terrain *terrain, const double *x, double height, double *gradient,
+double survey_result(Survey *survey, const Terrain *terrain, const double *x, double height, double *gradient,
                      double *curvature)
 {
     const size_t dim = survey->dim;
@@ -164,10 +164,12 @@ double survey_result(const Survey *survey, const Terrain *terrain, const double 
     g_autofree double *slopes = dense_new(dim);
     g_autofree double *to_steps = dense_copy(survey->axes, dim * dim);
     dense_invert_lower(to_steps, dim);
+    survey->clean = true;
     for (size_t i = 0; i < dim; i++) {
         const Stencil *stencil = stencil_of(survey, i);
         const double bend = second_difference(stencil, height), slope = stencil->forward - height + bend / 2;
         measured[i * dim + i] = isfinite(bend) ? bend : survey->drop;
+        survey->clean &= !stencil->met_wall;
         slopes[i] = isfinite(slope) ? slope : 0;
         for (size_t k = 0; k < dim; k++)
             to_steps[k * dim + i] /= stencil->size;
@@ -178,6 +180,7 @@ double survey_result(const Survey *survey, const Terrain *terrain, const double 
     g_autofree double *vectors = dense_new(dim * dim);
     if (!dense_eigen(measured, dim, values, vectors))
         return INFINITY;
+    survey->clean &= values[0] > -0.1 * survey->drop;
     const double least = 1e-8 * fmax(survey->drop, fmax(values[dim - 1], -values[0]));
     for (size_t i = 0; i < dim; i++)
         values[i] = fmax(fabs(values[i]), least);

@@ -19,6 +19,7 @@ typedef struct {
     size_t next_row; /* of the cross terms; 0 while the stencils are being sized */
     double *measured;
     double jitter; /* the size of the noise in the heights */
+    bool clean;    /* from survey_result: no wall was met, and nothing curves upwards */
 } Survey;
 
 /* Takes `axes`. */
@@ -35,5 +36,5 @@ bool survey_tell(Survey *survey, double height, const double *heights);
 
 /* Makes the curvature positive definite. Returns how far it was from round along the survey's axes, as the largest
  * ratio of variances either way; infinite if nothing could be measured. */
-double survey_result(const Survey *survey, const Terrain *terrain, const double *x, double height, double *gradient,
+double survey_result(Survey *survey, const Terrain *terrain, const double *x, double height, double *gradient,
                      double *curvature);

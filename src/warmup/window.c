@@ -158,6 +158,8 @@ double *covariance_runaway_widths(const double *covariance, size_t dim)
 {
     const double lost_to_rounding = 1e13;
     g_autofree double *inflation = correlation_of(covariance, dim);
+    for (size_t i = 0; i < dim; i++)
+        inflation[i * dim + i] += 0.01 / lost_to_rounding;
     const bool invertible = dense_invert_symmetric(inflation, dim);
     double *widths = dense_new(dim);
     for (size_t i = 0; i < dim; i++)

@@ -1,0 +1,12 @@
+/* Hamiltonian trajectories on a surrogate posterior. They cost no call, and follow a curved ridge or a long tail to
+ * places that the mixture does not reach. */
+#pragma once
+
+#include "kernel/proposal.h"
+
+/* One Metropolis step from x, reversible under the mixture times the lift. `here` is x's weighing, and moves with it.
+ * Returns the chance of acceptance that the leapfrog's error alone would give, to tune the step by, or NaN. */
+double glide(const Proposal *proposal, Random *random, double *x, Weighing *here);
+
+/* About how many multiplications one leapfrog step takes. */
+double glide_step_cost(const Proposal *proposal);
