@@ -14,7 +14,7 @@ KILLS = 100 if LONG else 5
 INTERVAL = 0.1
 # Several intervals pass between kills, so that a run without checkpoints would repeat far too much.
 SECONDS_BETWEEN = 0.35
-CHAINS = 6
+CHAINS, MOST_RANKS = 6, 4
 
 
 @pytest.mark.parametrize("method", KERNELS)
@@ -25,7 +25,7 @@ def test_a_run_killed_again_and_again_ends_with_the_same_bits(model, reference, 
     moments = sorted(reference.calls * chance.uniform(0, 0.1 if kill % 2 else 0.98) for kill in range(KILLS))
     ranks, committed, repeated, phases = None, 0, [], set()
     for kill, moment in enumerate(moments):
-        ranks = chance.choice([count for count in (None, 2, 3, 4) if count != ranks])
+        ranks = chance.choice([count for count in (None, 2, 3, MOST_RANKS) if count != ranks])
         before = model.calls
         job = model.start(ranks=ranks, rate=rate, every=f"{INTERVAL}s")
         if kill % 5 == 4:
@@ -50,8 +50,9 @@ def test_a_run_killed_again_and_again_ends_with_the_same_bits(model, reference, 
     assert_same_draws(model.output, reference.path)
     assert arviz.from_netcdf(model.output).posterior["a"].notnull().all()
     assert model.leftovers() == []
-    # A restart also checks each chain's saved point. One kill may exceed its share on a busy machine; all may not.
-    allowed = rate * INTERVAL + CHAINS
+    # A kill also loses the calls in flight, and a restart checks each chain's saved point. On a busy machine one kill
+    # may exceed its share, but not all.
+    allowed = rate * INTERVAL + MOST_RANKS + CHAINS
     print(f"{method}: repeated {sum(repeated) / KILLS:.0f} a kill, {max(repeated)} at most, of {allowed:.0f}", phases)
     assert sum(repeated) <= KILLS * allowed
 

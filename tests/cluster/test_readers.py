@@ -108,3 +108,24 @@ def test_reading_during_a_run_succeeds_and_changes_nothing(model):
     model.run(settings=long)
     model.run("-o", "unread.h5", settings=long)
     assert_same_draws(model.output, model.folder / "unread.h5")
+
+
+def test_data_come_from_hdf5_as_from_text(mcmc):
+    with h5py.File(mcmc.folder / "data.h5", "w") as file:
+        file.create_dataset("group/x", data=np.array([[1, 2], [3, 5], [0, 1]], ">i2"), compression="gzip")
+        file["hit"], file["scale"] = np.array([True, False, True]), np.float32(0.5)
+        file["names"], file["cube"], file["none"] = ["a", "b"], np.ones((2, 2, 2)), np.ones(0)
+    mcmc.write("x.txt", "1 2\n3 5\n0 1\n")
+    model = "[run]\nseed = 1\n[params]\nb[2] = normal(0, scale)\n[likelihood]\nhit = bernoulli_logit(dot(x, b))\n"
+    mcmc.write("text.ini", model + "[data]\nx = matrix(x.txt)\nhit = [1, 0, 1]\nscale = 0.5\n")
+    mcmc.write("hdf.ini", model + "[data]\nx = data.h5:/group/x\nhit = data.h5:/hit\nscale = data.h5:/scale\n")
+    mcmc.run("text.ini")
+    mcmc.run("hdf.ini")
+    assert_same_draws(mcmc.folder / "hdf.h5", mcmc.folder / "text.h5")
+    for name, words in [
+        ("names", "plain numbers"),
+        ("cube", "3 dimensions"),
+        ("none", "empty"),
+        ("group", "no dataset"),
+    ]:
+        assert words in mcmc.run("hdf.ini", settings={"data.x": f"data.h5:/{name}"}, expect=2).stderr

@@ -5,6 +5,8 @@ import re
 import shutil
 import socket
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from cluster import LONG, Job, assert_same_draws, children, wait_until
@@ -36,6 +38,7 @@ def write_configuration(folder):
         "SchedulerParameters": "batch_sched_delay=0,sched_interval=1",
         "ProctrackType": "proctrack/linuxproc",
         "MailProg": shutil.which("true"),
+        "TmpFS": folder,  # or two of these clusters would share the PMIx folder of job 1
     }
     for key in ("StateSaveLocation", "SlurmdSpoolDir", "SlurmctldPidFile", "SlurmdPidFile"):
         settings[key] = folder / key
@@ -45,9 +48,9 @@ def write_configuration(folder):
 
 
 class Slurm:
-    def __init__(self, model):
+    def __init__(self, model, scratch):
         self.model = model
-        self.environment = model.mcmc.environment | {"SLURM_CONF": str(write_configuration(model.folder / "scratch"))}
+        self.environment = model.mcmc.environment | {"SLURM_CONF": str(write_configuration(scratch))}
         self.environment["PATH"] = f"{model.mcmc.build}:{self.environment['PATH']}"
         del self.environment["OMPI_MCA_odls_base_sigkill_timeout"]  # so that mpirun allows its usual second
         self.daemons = Job([*NAMESPACES, "sh", "-c", START], model.folder, self.environment)
@@ -91,7 +94,11 @@ def slurm(model, reference):
         pytest.skip(f"SLURM test skipped: {', '.join(missing)} not installed")
     if os.geteuid() or subprocess.run([*NAMESPACES, "true"], capture_output=True).returncode:
         pytest.skip("SLURM test skipped: it needs root, to make a private network")
-    return Slurm(model)
+    # SLURM keeps sockets there, whose paths must be short.
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        slurm = Slurm(model, Path(scratch))
+        yield slurm
+        slurm.daemons.kill()
 
 
 def test_warned_jobs_requeue_and_finish_with_the_same_bits(slurm, model, reference):
