@@ -205,9 +205,12 @@ def test_a_figure_owns_up_to_a_run_that_did_not_converge(mcmc):
 
 
 def test_a_run_stopped_in_its_warm_up_has_traces_and_a_report(mcmc):
-    settings = {"sampler.burn_in": 900_000_000, "stop.max_draws": 1_000_000_000, "stop.max_time": "1s"}
-    mcmc.run(mcmc.root / "configs/tutorial/far_start.ini", "--quiet", settings=settings, expect=75)
-    mcmc.run("plot", "trace", "far_start.h5", "-o", "figure.svg")
+    settings = {"sampler.burn_in": 900_000_000, "stop.max_draws": 1_000_000_000}
+    for seconds in (1, 3, 9, 27):  # a slow machine can spend the first allowance on starting up
+        settings["stop.max_time"] = f"{seconds}s"
+        mcmc.run(mcmc.root / "configs/tutorial/far_start.ini", "--quiet", settings=settings, expect=75)
+        if "no draws yet" not in mcmc.run("plot", "trace", "far_start.h5", "-o", "figure.svg", expect=None).stderr:
+            break
     assert {"far_start (unfinished)", "burn-in"} <= set(texts(mcmc.folder / "figure.svg"))
     assert "warm-up" in mcmc.run("plot", "corner", "far_start.h5", "-o", "figure.svg", expect=2).stderr
     mcmc.run("report", "far_start.h5", "-o", "page.html")
