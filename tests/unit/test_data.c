@@ -223,8 +223,8 @@ static void write_number(GString *file, const Style *style, double value, bool l
     write_cell(file, style, g_strdelimit(text, ".", style->decimal_commas ? ',' : '.'), last);
 }
 
-#define PICK(random, ...)                                                                                              \
-    (const char *[]){__VA_ARGS__}[g_rand_int_range(random, 0, G_N_ELEMENTS(((const char *[]){__VA_ARGS__})))]
+#define WORDS(...) ((const char *[]){__VA_ARGS__})
+#define PICK(random, ...) WORDS(__VA_ARGS__)[g_rand_int_range(random, 0, G_N_ELEMENTS(WORDS(__VA_ARGS__)))]
 
 static char *write_table(const Style *style, GRand *mess, guint32 seed)
 {
