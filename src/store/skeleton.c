@@ -156,9 +156,11 @@ static bool build_image(const File *image, const RunHeader *header, const json_t
 /* Skips the holes, which are the draws' places. */
 static bool copy_image(const File *image, const File *file, GError **error)
 {
+    enum { PIECE_BYTES = 1 << 20 };
+    g_autofree void *bytes = g_malloc(PIECE_BYTES);
     for (off_t start, end = 0; (start = lseek(image->descriptor, end, SEEK_DATA)) >= 0;) {
-        end = lseek(image->descriptor, start, SEEK_HOLE);
-        g_autofree void *bytes = g_malloc(end - start);
+        const off_t hole = lseek(image->descriptor, start, SEEK_HOLE);
+        end = MIN(hole, start + PIECE_BYTES);
         if (!file_read(image, start, bytes, end - start, error) || !file_write(file, start, bytes, end - start, error))
             return false;
     }

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pytest
 
 HERE = Path(__file__).parent
 LONG = bool(os.environ.get("MCMC_LONG"))
@@ -44,6 +45,18 @@ derived = bend
 
 def compile_library(source, library, *flags):
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", *flags, HERE / source, "-o", library, "-ldl"], check=True)
+
+
+def in_private_network(*command):
+    """Wraps a command so that it reaches no other machine, and so that all its processes end with it."""
+    unshare = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
+    # Open MPI wants an interface besides the loopback.
+    set_up = """ip link set lo up && ip link add here type veth peer name nowhere && ip link set here up &&
+        ip link set nowhere up && ip address add 192.0.2.1/24 dev here && "$@" """
+    wrapper = [*unshare, "sh", "-c", set_up, "sh"]
+    if os.geteuid() or subprocess.run([*wrapper, "true"], capture_output=True).returncode:
+        pytest.skip("a private network needs root, and the `ip` command")
+    return [*wrapper, *command]
 
 
 def wait_until(condition, seconds=120, pause=0.005):
@@ -188,12 +201,17 @@ class Model:
     def status(self):
         return self.mcmc.json("status", "run.h5")
 
-    def wait_for_draws(self, job):
+    def wait_for_checkpoint(self, job, is_wanted):
         def committed():
-            assert job.alive, job.log.read_text()
-            return self.output.exists() and (slots := read_slots(self.output)) and min(slots[-1]["draws"]) > 0
+            alive = job.alive
+            found = self.output.exists() and (slots := read_slots(self.output)) and is_wanted(slots[-1])
+            assert found or alive, job.log.read_text()
+            return found
 
         wait_until(committed, pause=0.02)
+
+    def wait_for_draws(self, job):
+        self.wait_for_checkpoint(job, lambda slot: min(slot["draws"]) > 0)
 
     def leftovers(self):
         return sorted(path.name for path in self.folder.glob("run.h5?*"))

@@ -15,6 +15,18 @@ INTERVAL = 0.1
 # Several intervals pass between kills, so that a run without checkpoints would repeat far too much.
 SECONDS_BETWEEN = 0.35
 CHAINS, MOST_RANKS = 6, 4
+WIDE = """
+[run]
+seed = 1
+chains = 11
+[stop]
+min_draws = 4000
+[params]
+tau = lognormal(0, 0.2)
+x[60] = normal(0, tau)
+[likelihood]
+log_density = -0.5 * (sum(x) - 3)^2
+"""
 
 
 @pytest.mark.parametrize("method", KERNELS)
@@ -55,6 +67,19 @@ def test_a_run_killed_again_and_again_ends_with_the_same_bits(model, reference, 
     allowed = rate * INTERVAL + MOST_RANKS + CHAINS
     print(f"{method}: repeated {sum(repeated) / KILLS:.0f} a kill, {max(repeated)} at most, of {allowed:.0f}", phases)
     assert sum(repeated) <= KILLS * allowed
+
+
+def test_a_wide_formula_survives_kills(model):
+    """Its chains change SIMD lanes with the rank count, and its file is large enough for ranks to share the copying."""
+    model.config.write_text(WIDE)
+    model.run("-o", "whole.h5")
+    total = model.mcmc.json("status", "whole.h5")["calls"]
+    for ranks, share in [(2, 0.05), (3, 0.3), (None, 0.6)]:
+        job = model.start(ranks=ranks, every="0.02s")
+        model.wait_for_checkpoint(job, lambda slot, goal=share * total: slot["record"]["calls"] >= goal)
+        job.kill()
+    model.run(ranks=2)
+    assert_same_draws(model.output, model.folder / "whole.h5")
 
 
 def test_a_lost_rank_ends_the_job(model, reference):

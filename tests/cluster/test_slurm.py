@@ -1,6 +1,5 @@
 """The scripts of jobs/ on a real SLURM. It has no authentication, so it gets a private network that leads nowhere."""
 
-import os
 import re
 import shutil
 import socket
@@ -9,16 +8,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from cluster import LONG, Job, assert_same_draws, children, wait_until
+from cluster import LONG, Job, assert_same_draws, children, in_private_network, wait_until
 
 SCRIPTS = ["srun", "mpirun", "openmp"]
-NAMESPACES = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
-# Open MPI wants an interface besides the loopback.
-START = """
-ip link set lo up && ip link add here type veth peer name nowhere && ip address add 192.0.2.1/24 dev here &&
-ip link set here up && ip link set nowhere up || exit
-slurmctld -D & slurmd -D & wait
-"""
 
 
 def write_configuration(folder):
@@ -53,7 +45,9 @@ class Slurm:
         self.environment = model.mcmc.environment | {"SLURM_CONF": str(write_configuration(scratch))}
         self.environment["PATH"] = f"{model.mcmc.build}:{self.environment['PATH']}"
         del self.environment["OMPI_MCA_odls_base_sigkill_timeout"]  # so that mpirun allows its usual second
-        self.daemons = Job([*NAMESPACES, "sh", "-c", START], model.folder, self.environment)
+        self.daemons = Job(
+            in_private_network("sh", "-c", "slurmctld -D & slurmd -D & wait"), model.folder, self.environment
+        )
         model.jobs.append(self.daemons)  # ending it ends every process in its namespace
         self.inside = wait_until(lambda: children(self.daemons.process.pid))[0]
         wait_until(lambda: self.call("sinfo", "-h", "-o", "%t", check=False) == "idle", seconds=60, pause=0.2)
@@ -89,11 +83,9 @@ class Slurm:
 
 @pytest.fixture
 def slurm(model, reference):
-    missing = [tool for tool in ("slurmctld", "slurmd", "sbatch", "ip", "nsenter") if not shutil.which(tool)]
+    missing = [tool for tool in ("slurmctld", "slurmd", "sbatch", "nsenter") if not shutil.which(tool)]
     if missing:
-        pytest.skip(f"SLURM test skipped: {', '.join(missing)} not installed")
-    if os.geteuid() or subprocess.run([*NAMESPACES, "true"], capture_output=True).returncode:
-        pytest.skip("SLURM test skipped: it needs root, to make a private network")
+        pytest.skip(f"{', '.join(missing)} is not installed")
     # SLURM keeps sockets there, whose paths must be short.
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
         slurm = Slurm(model, Path(scratch))

@@ -9,7 +9,15 @@ import socket
 import subprocess
 
 import pytest
-from cluster import LONG, assert_committed_draws_match, assert_same_draws, read_draws, read_slots
+from cluster import (
+    LONG,
+    Job,
+    assert_committed_draws_match,
+    assert_same_draws,
+    in_private_network,
+    read_draws,
+    read_slots,
+)
 
 
 def serve(model, store, decide, **options):
@@ -116,6 +124,19 @@ def test_a_full_disk_keeps_the_draws_so_far(model):
     status = model.status()
     assert status["state"] == "failed" and status["draws"] > 0 and "No space left" in status["message"]
     model.run(settings=settings)
+    assert_same_draws(model.output, model.folder / "whole.h5")
+
+
+def test_ranks_on_two_nodes_write_the_same_file(model):
+    """The nodes differ in their names alone, which is enough for MPI to say that they share no memory."""
+    agent = model.mcmc.write("agent", '#!/bin/sh\nnode=$1; shift; exec unshare --uts sh -c "hostname $node; $*"\n')
+    agent.chmod(0o755)
+    environment = {"OMPI_MCA_plm_rsh_agent": str(agent), "PRTE_MCA_plm_ssh_agent": str(agent)}
+    settings = {"stop.min_draws": 20000, "run.checkpoint_every": "0.02s"}
+    command = ["mpirun", "--host", "left:2,right:1", "-n", "3", *model.mcmc.command("run.ini", settings=settings)]
+    model.jobs.append(Job(in_private_network(*command), model.folder, model.mcmc.environment | environment))
+    model.jobs[-1].finish(expect=0)
+    model.run("-o", "whole.h5", settings=settings)
     assert_same_draws(model.output, model.folder / "whole.h5")
 
 
