@@ -2,9 +2,10 @@
 #include "kernel/metropolis.h"
 #include "kernel/nuts.h"
 #include "kernel/probe.h"
+#include "kernel/tempering.h"
 
-static const KernelType *const TYPES[] = {&kernel_probe, &kernel_slope, &kernel_metropolis, &kernel_fitted,
-                                          &kernel_nuts};
+static const KernelType *const TYPES[] = {&kernel_probe,  &kernel_slope, &kernel_metropolis,
+                                          &kernel_fitted, &kernel_nuts,  &kernel_tempering};
 
 Kernel *kernel_open(const char *name, Target *target, GBytes *tuning)
 {

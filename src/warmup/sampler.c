@@ -2,17 +2,38 @@
 
 #include <string.h>
 
+#include "warmup/climb.h"
 #include "warmup/fitted_method.h"
 #include "warmup/metropolis_method.h"
 #include "warmup/nuts_method.h"
-#include "warmup/starts.h"
+#include "warmup/tempering_method.h"
+
+/* Chains above this R-hat disagree; they are apart for good if three times the draws leave this much of its excess. */
+static const double DISAGREEMENT = 1.05, LASTING_SHARE = 0.6;
+/* Chains that cross so seldom as to need this many steps each are better served by tempering. */
+static const double ENDLESS_STEPS = 1e6;
+/* In ln(mass). A mode lighter than this changes no estimate by its Monte Carlo error. */
+static const double NEGLIGIBLE_MODE = 7;
+enum {
+    SCOUTED_PARAMETERS = 16, /* up to here a climb by differences costs little beside a run of NUTS */
+    SCOUTING_STARTS = 32,
+    MOST_FITTED_MODES = 16, /* so many among those starts promise more than a mixture can hold */
+    STARTS_FOR_EACH_MODE = 16,
+};
 
 static const MethodType *const TYPES[] = {
     [METHOD_METROPOLIS] = &method_metropolis,
     [METHOD_FITTED] = &method_fitted,
     [METHOD_NUTS] = &method_nuts,
-    [METHOD_TEMPERING] = &method_metropolis,
+    [METHOD_TEMPERING] = &method_tempering,
 };
+
+typedef struct {
+    bool pending;
+    ClimbProgress progress;
+    double log_mass; /* of the heaviest mode */
+    size_t modes;
+} Scouting;
 
 typedef struct {
     Method method;
@@ -21,6 +42,14 @@ typedef struct {
     size_t distinct_starts;
     MethodChoice choice;
     Method *inner;
+
+    /* Under `auto`: */
+    Climb *climb; /* while it scouts for the modes that NUTS's few chains could miss */
+    Scouting scouting;
+    Sampled disagreement;   /* when the chains were last seen apart; no steps if they are not */
+    bool chains_stay_apart; /* so the next plan is tempering's */
+    Settings settings;      /* the user's, but for the number of starts */
+    MethodContext context;  /* with those settings and no hint */
 } Sampler;
 
 static MethodChoice choose(const Target *target, MethodChoice asked)
@@ -34,7 +63,8 @@ static MethodChoice choose(const Target *target, MethodChoice asked)
 
 bool sampler_has_trajectories(const Target *target, const SamplerSettings *settings)
 {
-    return choose(target, settings->method == METHOD_TEMPERING ? settings->kernel : settings->method) == METHOD_NUTS;
+    const MethodChoice choice = choose(target, settings->method);
+    return (choice == METHOD_TEMPERING ? tempering_kernel(target, settings) : choice) == METHOD_NUTS;
 }
 
 const char *sampler_method_name(const Method *sampler)
@@ -45,6 +75,29 @@ const char *sampler_method_name(const Method *sampler)
 bool sampler_has_started(const Method *sampler)
 {
     return ((const Sampler *)sampler)->started;
+}
+
+static void begin_scouting(Sampler *sampler)
+{
+    const MethodContext *context = sampler->method.context;
+    const bool asked = context->settings->sampler.starts != UNSET;
+    if (context->settings->sampler.method != METHOD_AUTO || sampler->choice != METHOD_NUTS ||
+        context->target->dim > SCOUTED_PARAMETERS)
+        return;
+    if (!asked && !(context->hint && context->hint->draws))
+        sampler->settings.sampler.starts = SCOUTING_STARTS;
+    sampler->context.hint = context->hint;
+    sampler->climb = climb_new(&sampler->context, RANDOM_STREAM_LEADER - 101);
+    sampler->context.hint = NULL;
+    sampler->scouting.pending = true;
+}
+
+/* To a method that is known to serve. */
+static void change_method(Sampler *sampler, MethodChoice choice)
+{
+    sampler->inner->type->destroy(sampler->inner);
+    sampler->choice = choice;
+    sampler->inner = TYPES[choice]->create(&sampler->context, NULL);
 }
 
 static Method *sampler_create(const MethodContext *context, GError **error)
@@ -58,6 +111,9 @@ static Method *sampler_create(const MethodContext *context, GError **error)
     starts_init(&sampler->starts, context, RANDOM_STREAM_LEADER - 100);
     sampler->starts.wanted = context->chains;
     starts_suggest(&sampler->starts, context->target, context->hint, 2 * (size_t)context->chains);
+    sampler->settings = *context->settings;
+    sampler->context = (MethodContext){context->target, &sampler->settings, context->seed, context->chains};
+    begin_scouting(sampler);
     return &sampler->method;
 }
 
@@ -66,6 +122,7 @@ static void sampler_destroy(Method *method)
     Sampler *sampler = (Sampler *)method;
     sampler->inner->type->destroy(sampler->inner);
     starts_clear(&sampler->starts);
+    g_clear_pointer(&sampler->climb, climb_free);
     g_free(sampler);
 }
 
@@ -76,7 +133,25 @@ static void sampler_pack(Method *method, Pack *pack)
     PACK(pack, sampler->distinct_starts);
     if (!sampler->started)
         starts_pack(&sampler->starts, method->context->target, pack);
+    PACK(pack, sampler->scouting);
+    PACK(pack, sampler->disagreement);
+    PACK(pack, sampler->chains_stay_apart);
+    PACK(pack, sampler->settings.sampler.starts);
+    if (!sampler->scouting.pending)
+        g_clear_pointer(&sampler->climb, climb_free);
+    else if (sampler->climb)
+        climb_pack(sampler->climb, pack);
+    MethodChoice choice = sampler->choice;
+    PACK(pack, choice);
+    if (choice != sampler->choice && (choice == METHOD_FITTED || choice == METHOD_TEMPERING))
+        change_method(sampler, choice);
     sampler->inner->type->pack(sampler->inner, pack);
+}
+
+static void clear_notes(const Sampler *sampler, Walker *walkers)
+{
+    for (int c = 0; c < sampler->context.chains; c++)
+        g_array_set_size(walkers[c].notes, 0);
 }
 
 static void place_walkers(Sampler *sampler, Walker *walkers)
@@ -87,8 +162,29 @@ static void place_walkers(Sampler *sampler, Walker *walkers)
     for (int c = 0; c < context->chains; c++) {
         const Point *start = starts_point(&sampler->starts, c % sampler->distinct_starts);
         memcpy(walkers[c].point, start, context->target->point_size);
-        g_array_set_size(walkers[c].notes, 0);
     }
+    clear_notes(sampler, walkers);
+}
+
+/* NUTS cannot weigh one mode against another. */
+static void end_scouting(Sampler *sampler)
+{
+    const Climb *climb = sampler->climb;
+    Scouting *scouting = &sampler->scouting;
+    *scouting =
+        (Scouting){.progress = climb->progress, .log_mass = climber_log_mass(climb->modes->pdata[0], &climb->terrain)};
+    for (unsigned m = 0; m < climb->modes->len; m++) {
+        const Climber *mode = climb->modes->pdata[m];
+        scouting->modes += mode->ascent.stage == CLIMBER_SUMMIT &&
+                           climber_log_mass(mode, &climb->terrain) > scouting->log_mass - NEGLIGIBLE_MODE;
+    }
+    g_clear_pointer(&sampler->climb, climb_free);
+    if (scouting->modes < 2)
+        return;
+    /* The same stream and no fewer starts, so that `fitted` finds these modes again. */
+    sampler->settings.sampler.starts =
+        (int64_t)MAX(scouting->progress.launched, STARTS_FOR_EACH_MODE * scouting->modes);
+    change_method(sampler, scouting->modes > MOST_FITTED_MODES ? METHOD_TEMPERING : METHOD_FITTED);
 }
 
 static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError **error)
@@ -101,13 +197,59 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
             return starts_fail(&sampler->starts, method->context->target, error);
         place_walkers(sampler, walkers);
     }
+    if (sampler->climb) {
+        if (climb_plan(sampler->climb, walkers, round))
+            return true;
+        end_scouting(sampler);
+        clear_notes(sampler, walkers);
+    }
+    if (sampler->chains_stay_apart && sampler->choice != METHOD_TEMPERING)
+        change_method(sampler, METHOD_TEMPERING);
     return sampler->inner->type->plan(sampler->inner, walkers, round, error);
+}
+
+/* Chains that are merely slow show it in an R-hat that falls as they go. */
+static bool will_not_cross(Sampler *sampler, const Sampled *sampled)
+{
+    /* Long enough for any tolerable kernel to cross one mode several times. */
+    const int64_t patience = sampler->choice == METHOD_NUTS ? 300 : 500 + 100 * (int64_t)sampler->context.target->dim;
+    Sampled *before = &sampler->disagreement;
+    if (!(sampled->rhat > DISAGREEMENT) || sampled->steps < patience) {
+        *before = (Sampled){0};
+        return false;
+    }
+    if (sampled->steps < 3 * before->steps)
+        return false;
+    const bool lasting = before->steps && sampled->rhat - 1 > LASTING_SHARE * (before->rhat - 1);
+    const bool endless = before->steps && (double)sampled->steps > ENDLESS_STEPS * sampled->progress;
+    *before = *sampled;
+    return lasting || endless;
+}
+
+static bool may_temper(const Sampler *sampler)
+{
+    const SamplerSettings *settings = &sampler->settings.sampler;
+    g_autoptr(GError) objection = NULL;
+    return settings->method == METHOD_AUTO && sampler->choice != METHOD_TEMPERING &&
+           tempering_can_serve(sampler->context.target, settings, &objection);
 }
 
 static Review sampler_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason)
 {
-    Method *inner = ((Sampler *)method)->inner;
-    return inner->type->review ? inner->type->review(inner, walkers, sampled, reason) : REVIEW_TRUST;
+    Sampler *sampler = (Sampler *)method;
+    Method *inner = sampler->inner;
+    const Review verdict = inner->type->review ? inner->type->review(inner, walkers, sampled, reason) : REVIEW_TRUST;
+    if (verdict == REVIEW_GIVE_UP || !may_temper(sampler) || !will_not_cross(sampler, sampled)) {
+        if (verdict == REVIEW_REWARM)
+            sampler->disagreement = (Sampled){0};
+        return verdict;
+    }
+    sampler->chains_stay_apart = true;
+    g_free(*reason);
+    *reason =
+        g_strdup_printf("Under `%s` the chains stayed apart, with an R-hat of %.2f, so the run moves to tempering.",
+                        inner->type->name, sampled->rhat);
+    return REVIEW_REWARM;
 }
 
 static void sampler_describe(const Method *method, json_t *record)
@@ -116,6 +258,11 @@ static void sampler_describe(const Method *method, json_t *record)
     if (sampler->started && sampler->distinct_starts < (size_t)method->context->chains)
         method_note(record, "Only %zu distinct starts had a finite density, so some chains began together.",
                     sampler->distinct_starts);
+    if (sampler->scouting.modes > 1)
+        method_note(record, "A first search found %zu modes, which NUTS could not weigh, so the run uses `%s`.",
+                    sampler->scouting.modes, sampler->inner->type->name);
+    else if (sampler->choice == METHOD_NUTS)
+        climb_describe(&sampler->scouting.progress, sampler->scouting.log_mass, record);
     if (sampler->inner->type->describe)
         sampler->inner->type->describe(sampler->inner, record);
 }
