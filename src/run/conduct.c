@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "run/confirm.h"
+#include "run/epilogue.h"
 #include "run/progress.h"
 #include "run/record.h"
 #include "run/restart.h"
@@ -155,9 +156,9 @@ static char *describe_result(const Leader *leader, bool converged)
 {
     const Assessment *assessment = &leader->course.assessment;
     g_autofree char *why = converged ? NULL : leader_explain(leader);
-    g_autofree char *size =
-        g_strdup_printf("%d chain%s of %" PRId64 " draws, %" PRId64 " likelihood calls", leader->context.chains,
-                        plural(leader->context.chains), assessment->draws, tally_calls(&leader->course.total));
+    g_autofree char *size = g_strdup_printf("%d chain%s of %" PRId64 " draws, %" PRId64 " likelihood calls",
+                                            leader->context.chains, plural(leader->context.chains), assessment->draws,
+                                            tally_calls(&leader->course.total) + epilogue_calls(leader));
     return converged ? g_strdup_printf("Converged: R-hat %.4f and ESS %.0f at worst, from %s.",
                                        assessment->confirmed.rhat, assessment->confirmed.ess, size)
                      : g_strdup_printf("Not converged after %s.\n%s", size, why);
@@ -166,6 +167,12 @@ static char *describe_result(const Leader *leader, bool converged)
 static bool finish(Conductor *conductor, const char *state, const char *message, GError **error)
 {
     return order_with_checkpoint(conductor, (Task){TASK_FINISH}, state, message, error);
+}
+
+static ExitStatus stop_early(Conductor *conductor, Interrupt interrupt, bool save, char **message, GError **error)
+{
+    *message = g_strdup_printf("Stopped: %s. Run the same command again to continue.", interrupt_explain(interrupt));
+    return !save || finish(conductor, "stopped", *message, error) ? EXIT_STOPPED : EXIT_FAILED;
 }
 
 static ExitStatus conclude(Conductor *conductor, char **message, GError **error)
@@ -177,18 +184,20 @@ static ExitStatus conclude(Conductor *conductor, char **message, GError **error)
     if (!leader_check_nan_share(leader, error))
         return EXIT_FAILED;
     const bool converged = leader_decide(leader) == NEXT_CONVERGED;
+    if (converged && epilogue_is_due(leader)) {
+        if (!reserve(conductor, error))
+            return EXIT_FAILED;
+        Inquiry inquiry = {conductor->session, &(Supervisor){conductor, attend, commit}};
+        epilogue_write(&inquiry);
+        if (inquiry.interrupt)
+            return stop_early(conductor, inquiry.interrupt, true, message, error);
+    }
     const char *state = converged ? "converged" : "not_converged";
     *message = describe_result(leader, converged);
     const bool already_finished = !conductor->file_is_open && !g_strcmp0(conductor->session->state_found, state);
     if (!already_finished && !finish(conductor, state, *message, error))
         return EXIT_FAILED;
     return converged ? EXIT_DONE : EXIT_NOT_CONVERGED;
-}
-
-static ExitStatus stop_early(Conductor *conductor, Interrupt interrupt, bool save, char **message, GError **error)
-{
-    *message = g_strdup_printf("Stopped: %s. Run the same command again to continue.", interrupt_explain(interrupt));
-    return !save || finish(conductor, "stopped", *message, error) ? EXIT_STOPPED : EXIT_FAILED;
 }
 
 static ExitStatus play(Conductor *conductor, char **message, GError **error)

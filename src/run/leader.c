@@ -29,6 +29,7 @@ Leader *leader_new(const MethodContext *context, const Schema *schema, GError **
     leader->history = json_array();
     leader->rejected_points = json_array();
     leader->rewarm_notes = json_array();
+    leader->epilogue = json_object();
     leader->began = clock_seconds();
     return g_steal_pointer(&leader);
 }
@@ -43,6 +44,7 @@ void leader_free(Leader *leader)
     json_decref(leader->history);
     json_decref(leader->rejected_points);
     json_decref(leader->rewarm_notes);
+    json_decref(leader->epilogue);
     g_free(leader);
 }
 
@@ -55,6 +57,7 @@ void leader_pack(Leader *leader, Pack *pack)
     pack_as_json(pack, &leader->history);
     pack_as_json(pack, &leader->rejected_points);
     pack_as_json(pack, &leader->rewarm_notes);
+    pack_as_json(pack, &leader->epilogue);
     for (int c = 0; c < leader->context.chains; c++)
         chain_pack(&leader->chains[c], leader->context.target, pack);
     leader->method->type->pack(leader->method, pack);

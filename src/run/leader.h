@@ -26,6 +26,7 @@ typedef struct {
     char *doubt;         /* the sentence that came with the last review */
     Estimate *estimates; /* from the last confirmation */
     json_t *history, *rejected_points, *rewarm_notes;
+    json_t *epilogue; /* see run/epilogue.h */
     double seconds_before, began;
 } Leader;
 

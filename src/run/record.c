@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "model/plugins.h"
+#include "run/epilogue.h"
 #include "warmup/sampler.h"
 
 static json_t *json_text(const char *text)
@@ -127,5 +128,6 @@ json_t *record_progress(const Leader *leader, const char *state, const char *mes
     add_tallies(record, leader);
     note_exempt(record, leader);
     leader->method->type->describe(leader->method, record);
+    epilogue_describe(leader, record);
     return record;
 }

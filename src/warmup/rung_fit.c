@@ -231,8 +231,7 @@ static void learn_nuts(RungFit *fit, const RungTerms *terms, const RungNotes *no
 
     g_auto(Cloud) cloud = differences(terms, notes);
     if (cloud.count >= FEWEST_MOVES_FOR_METRIC) {
-        Metric *metric = metric_fit(&cloud, context->settings->sampler.metric, REACH, fit->metric->scale,
-                                    context->target->operations);
+        Metric *metric = metric_fit(&cloud, context->settings->sampler.metric, REACH, fit->metric->scale);
         /* Keeps the step's size in the units of the gradient, which set its error. */
         g_auto(Cloud) before = cloud_whitened(&cloud, fit->metric), after = cloud_whitened(&cloud, metric);
         const size_t length = cloud.count * dim;
