@@ -97,6 +97,8 @@ static void change_method(Sampler *sampler, MethodChoice choice)
 {
     sampler->inner->type->destroy(sampler->inner);
     sampler->choice = choice;
+    if (choice == METHOD_TEMPERING)
+        sampler->settings.sampler.starts = sampler->method.context->settings->sampler.starts;
     sampler->inner = TYPES[choice]->create(&sampler->context, NULL);
 }
 
