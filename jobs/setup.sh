@@ -62,7 +62,8 @@ find_missing() {
     need required 'libopenmpi-dev openmpi-bin' openmpi has mpicc mpirun
     need required libhdf5-openmpi-dev 'hdf5=*=mpi_openmpi*' has_parallel_hdf5
     need required libgsl-dev gsl pkg-config --exists 'gsl >= 2.5'
-    need required libglib2.0-dev glib pkg-config --exists 'glib-2.0 >= 2.68'
+    # conda-forge's GLib brings a Python along, by default one too new for the tests' packages to have wheels.
+    need required libglib2.0-dev 'glib python=3.12' pkg-config --exists 'glib-2.0 >= 2.68'
     need required libjansson-dev jansson pkg-config --exists 'jansson >= 2.11'
     need optional libcairo2-dev 'cairo expat freetype zlib xorg-xorgproto' pkg-config --exists cairo-pdf cairo-png
     need optional 'fontconfig fonts-dejavu-core fonts-dejavu-extra' 'fontconfig fonts-conda-forge' has_italic_font
