@@ -62,9 +62,9 @@ void metric_pack(Metric **metric, Pack *pack)
         metric_free(*metric);
         *metric = present ? g_new0(Metric, 1) : NULL;
     }
-    if (!present)
-        return;
     Metric *self = *metric;
+    if (!self)
+        return;
     PACK(pack, self->dim);
     PACK(pack, self->rank);
     self->padded = quad_padded(self->dim);

@@ -320,7 +320,7 @@ static void plan_notes(const NutsMethod *self, Round *round, NutsTuning *tuning)
     const int64_t most = MAX((int64_t)(2 * draws_wanted(self) / self->method.context->chains), 2 * FEWEST_NOTED);
     tuning->note_after = self->metric ? round->steps / 8 : round->steps / 3;
     const int64_t eligible = round->steps - tuning->note_after;
-    tuning->note_every = (eligible + most - 1) / most;
+    tuning->note_every = MAX((eligible + most - 1) / most, 1);
     round->notes_per_round += eligible / tuning->note_every * nuts_draw_length(dim);
 }
 

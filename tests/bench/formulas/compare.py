@@ -10,12 +10,15 @@ in pymc_models.py. Each peer runs with each of its metrics, and its best time co
 """
 
 import argparse
+import json
+import math
 import os
 import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import peers
 import simulate
@@ -27,20 +30,43 @@ REPEATS = 3
 
 def time_ours(program: Path, case: Path, ess: int, launcher: list[str], environment: dict[str, str]) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        command = [*launcher, str(program), str(case / "config.ini"), "-o", f"{folder}/run.h5", "--set", f"stop.ess={ess}"]
+        command = [
+            *launcher,
+            str(program),
+            str(case / "config.ini"),
+            "-o",
+            f"{folder}/run.h5",
+            "--set",
+            f"stop.ess={ess}",
+        ]
         began = time.perf_counter()
         subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
         return time.perf_counter() - began
 
 
-def compare(case: Path, program: Path, work: Path) -> dict[str, float]:
-    """Prints the seconds, and returns how many times as long each peer takes."""
+def time_peers(case: Path, names: list[str], work: Path) -> dict[str, Any]:
     model = peers.build_pymc(case)
     dim = sum(values.size for values in model.initial_point().values())
     ess = 100_000 if dim <= SMALL_MODEL else 10_000
-    stan, stan_compile = peers.build_stan(case, work / "stan")
-    timings = [*peers.run_cmdstan(case, stan, dim), *peers.run_nutpie(model), *peers.run_numpyro(model, dim)]
-    seconds = {timing.name: timing.seconds_to(ess) for timing in timings}
+    found: dict[str, Any] = {"dim": dim, "ess": ess}
+    timings = []
+    if "cmdstan" in names:
+        stan, found["compile"] = peers.build_stan(case, work / "stan")
+        timings += peers.run_cmdstan(case, stan, dim)
+    if "nutpie" in names:
+        timings += peers.run_nutpie(case, model)
+    if "numpyro" in names:
+        timings += peers.run_numpyro(case, model, dim)
+    return found | {"seconds": {timing.name: timing.seconds_to(ess) for timing in timings}}
+
+
+def compare(case: Path, options: argparse.Namespace) -> dict[str, float]:
+    """Prints the seconds, and returns how many times as long the best of each group of peers takes."""
+    record, program = options.work / f"{case.name}.json", options.program
+    if not (options.reuse and record.exists()):
+        record.write_text(json.dumps(time_peers(case, options.peers.split(","), options.work)))
+    found = json.loads(record.read_text())
+    dim, ess, seconds = found["dim"], found["ess"], found["seconds"]
 
     mpirun = ["mpirun", "-n", str(peers.CORES)]
     subprocess.run([program, "check", case / "config.ini"], check=True, capture_output=True)
@@ -51,11 +77,13 @@ def compare(case: Path, program: Path, work: Path) -> dict[str, float]:
     print(f"{case.name}: {dim} parameters, ESS {ess}")
     for name, value in {"mcmc-mpi": ours, **seconds}.items():
         print(f"  {name:18}{value:9.2f} s{value / ours:8.1f}x")
-    print(f"  empty cache to summary {cold:.2f} s; CmdStan compiles in {stan_compile:.1f} s", flush=True)
-    return {
-        "CmdStan": min(value for name, value in seconds.items() if "cmdstan" in name) / ours,
-        "the faster of nutpie and NumPyro": min(value for name, value in seconds.items() if "cmdstan" not in name) / ours,
-    }
+    compiling = f"; CmdStan compiles in {found['compile']:.1f} s" if "compile" in found else ""
+    print(f"  empty cache to summary {cold:.2f} s{compiling}", flush=True)
+    ratios: dict[str, float] = {}
+    for name, value in seconds.items():
+        group = "CmdStan" if "cmdstan" in name else "the faster of nutpie and NumPyro"
+        ratios[group] = min(ratios.get(group, math.inf), value / ours)
+    return ratios
 
 
 def main() -> None:
@@ -63,13 +91,16 @@ def main() -> None:
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--program", type=Path, default=BUILD / "mcmc-mpi")
     parser.add_argument("--work", type=Path, default=BUILD / "bench-formulas", help="for data and Stan's programs")
+    parser.add_argument("--peers", default="cmdstan,nutpie,numpyro")
+    parser.add_argument("--reuse", action="store_true", help="take the peers' times from the last run")
     options = parser.parse_args()
-    work = options.work.resolve()
-    own = {case.name: case for case in simulate.write_cases(work)}
+    options.work = options.work.resolve()
+    own = {case.name: case for case in simulate.write_cases(options.work)}
     cases = [own.get(name, Path(name).resolve()) for name in options.cases or own]
-    ratios = [compare(case, options.program, work) for case in cases]
-    for peer in ratios[0]:
-        print(f"geometric mean: {statistics.geometric_mean(ratio[peer] for ratio in ratios):.1f}x {peer}")
+    ratios = [compare(case, options) for case in cases]
+    for group in sorted({group for ratio in ratios for group in ratio}):
+        mean = statistics.geometric_mean(ratio[group] for ratio in ratios if group in ratio)
+        print(f"geometric mean: {mean:.1f}x {group}")
 
 
 if __name__ == "__main__":

@@ -95,7 +95,9 @@ def crossed_counts(d: Data) -> None:
 
 
 def growth_curves(d: Data) -> None:
-    start = pm.Normal("start", pm.Normal("mean_start", 0, 500), pm.HalfCauchy("start_sd", 25), shape=int(d.subject.max()))
+    start = pm.Normal(
+        "start", pm.Normal("mean_start", 0, 500), pm.HalfCauchy("start_sd", 25), shape=int(d.subject.max())
+    )
     rate = pm.Normal("rate", pm.Normal("mean_rate", 0, 50), pm.HalfCauchy("rate_sd", 5), shape=int(d.subject.max()))
     pm.Normal("y", start[d.subject - 1] + rate[d.subject - 1] * d.day, pm.Exponential("sigma", 0.1), observed=d.y)
 

@@ -78,4 +78,6 @@ def write_cases(folder: Path) -> list[Path]:
 
 def read_case(case: Path) -> Arrays:
     table = pd.read_csv(case / "data.csv")
-    return {name: table[name].to_numpy() for name in table} | {path.stem: np.loadtxt(path) for path in case.glob("*.txt")}
+    return {name: table[name].to_numpy() for name in table} | {
+        path.stem: np.loadtxt(path) for path in case.glob("*.txt")
+    }
