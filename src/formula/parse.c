@@ -288,10 +288,19 @@ static Syntax *parse_or(Parser *parser)
     return parse_chain(parser, (const char *[]){"or", NULL}, parse_and);
 }
 
-Syntax *syntax_parse(const Entry *entry, const char *text, GError **error)
+static bool parse_label(Parser *parser, Syntax **label)
+{
+    *label = advance(parser) ? parse_argument(parser) : NULL;
+    return *label && (g_strcmp0((*label)->keyword, "label") == 0 ||
+                      entry_fail_at(parser->entry, (*label)->start, parser->error, "only label= can follow a formula"));
+}
+
+Syntax *syntax_parse(const Entry *entry, const char *text, Syntax **label, GError **error)
 {
     Parser parser = {.entry = entry, .token.end = text, .error = error};
     g_autoptr(Syntax) syntax = advance(&parser) ? parse_or(&parser) : NULL;
+    if (syntax && label && at(&parser, ",") && !parse_label(&parser, label))
+        return NULL;
     if (syntax && parser.token.kind != TOKEN_END)
         return expected(&parser, "an operator or the end of the line");
     return g_steal_pointer(&syntax);

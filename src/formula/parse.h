@@ -27,8 +27,8 @@ struct Syntax {
     GPtrArray *children;
 };
 
-/* `text` is the entry's key or value. */
-Syntax *syntax_parse(const Entry *entry, const char *text, GError **error);
+/* `text` is the entry's key or value. If `label` is not NULL, it may end with `, label=...`, whose value goes there. */
+Syntax *syntax_parse(const Entry *entry, const char *text, Syntax **label, GError **error);
 void syntax_free(Syntax *syntax);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Syntax, syntax_free)
 

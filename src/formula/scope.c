@@ -8,6 +8,7 @@ static void symbol_free(gpointer data)
 {
     Symbol *symbol = data;
     g_free(symbol->name);
+    g_free(symbol->label);
     g_free(symbol);
 }
 
@@ -57,12 +58,26 @@ Symbol *scope_declare(Scope *scope, const char *section, const Entry *entry, con
     return add_symbol(scope, (Symbol){.kind = SYMBOL_INPUT, .section = section, .entry = entry}, name);
 }
 
-const Syntax *scope_parse(Scope *scope, const Entry *entry, const char *text)
+static const Syntax *keep(Scope *scope, Syntax *tree)
 {
-    Syntax *tree = syntax_parse(entry, text, scope->error);
     if (tree)
         g_ptr_array_add(scope->trees, tree);
     return tree;
+}
+
+const Syntax *scope_parse(Scope *scope, const Entry *entry, const char *text)
+{
+    return keep(scope, syntax_parse(entry, text, NULL, scope->error));
+}
+
+static bool read_label(Scope *scope, const Syntax *label, Symbol *symbol)
+{
+    if (label->kind != SYNTAX_TEXT)
+        return scope_fail(scope, label, "a label goes in quotes, as in label=\"\\Omega_m\"");
+    symbol->label = g_strdup(label->name);
+    if (symbol->label[0] == '$' && g_str_has_suffix(symbol->label, "$"))
+        g_strstrip(g_strdelimit(symbol->label, "$", ' '));
+    return true;
 }
 
 static bool check_arguments(Scope *scope, const Syntax *key)
@@ -81,7 +96,9 @@ static bool check_arguments(Scope *scope, const Syntax *key)
 Symbol *scope_define(Scope *scope, const char *section, const Entry *entry)
 {
     const Syntax *key = scope_parse(scope, entry, entry->key);
-    const Syntax *body = key ? scope_parse(scope, entry, entry->value) : NULL;
+    Syntax *trailing = NULL, **takes_label = g_str_equal(section, "derived") ? &trailing : NULL;
+    const Syntax *body = key ? keep(scope, syntax_parse(entry, entry->value, takes_label, scope->error)) : NULL;
+    keep(scope, trailing);
     if (!body)
         return NULL;
     const Syntax *name = key->kind == SYNTAX_INDEX && key->count == 2 ? syntax_child(key, 0) : key;
@@ -98,7 +115,9 @@ Symbol *scope_define(Scope *scope, const char *section, const Entry *entry)
     }
     const Symbol symbol = {is_function ? SYMBOL_FUNCTION : SYMBOL_DEFINITION, .section = section, .entry = entry,
                            .key = key, .body = body};
-    return add_symbol(scope, symbol, name->name);
+    Symbol *added = add_symbol(scope, symbol, name->name);
+    const Syntax *label = g_str_equal(section, "params") ? syntax_keyword(body, "label") : trailing;
+    return added && (!label || read_label(scope, label, added)) ? added : NULL;
 }
 
 Scope *scope_new(const Data *data, GError **error)

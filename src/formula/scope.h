@@ -31,6 +31,7 @@ typedef struct Symbol Symbol;
 struct Symbol {
     SymbolKind kind;
     char *name;
+    char *label; /* LaTeX without dollars, or NULL */
     const char *section;
     const Entry *entry;
     const Syntax *key, *body; /* NULL for data and for what plugins derive */

@@ -75,6 +75,7 @@ static bool add_variable(Scope *scope, Schema *schema, Symbol *symbol, const Syn
                           schema->column_count + value->length, MAX_DERIVED);
     g_auto(GStrv) elements = value_labels(value);
     schema_add(schema, &(Variable){.name = symbol->name,
+                                   .label = symbol->label,
                                    .role = role,
                                    .elements = elements,
                                    .integer_labels = !value->labels || value->labels->are_integers});

@@ -87,10 +87,7 @@ static bool read_periodic(Scope *scope, Parameter *parameter)
 
 static bool read_options(Scope *scope, Parameter *parameter)
 {
-    const Syntax *body = parameter->symbol->body, *label = syntax_keyword(body, "label");
-    if (label && label->kind != SYNTAX_TEXT)
-        return scope_fail(scope, label, "a label goes in quotes, as in label=\"\\Omega_m\"");
-    parameter->label = label ? label->name : NULL;
+    const Syntax *body = parameter->symbol->body;
     if (!read_periodic(scope, parameter) || !read_constant(scope, parameter, "start", &parameter->start) ||
         !read_constant(scope, parameter, "width", &parameter->width))
         return false;
@@ -127,12 +124,9 @@ static bool add_columns(Target *target, Parameter *parameter)
     value->node->nonnegative = node_is_nonnegative(lower);
 
     g_auto(GStrv) elements = value_labels(value);
-    g_autofree char *label = g_strdup(parameter->label);
-    if (label && label[0] == '$' && label[1] && g_str_has_suffix(label, "$"))
-        g_strstrip(g_strdelimit(label, "$", ' '));
     Column *columns =
         schema_add(target->schema, &(Variable){.name = parameter->symbol->name,
-                                               .label = label,
+                                               .label = parameter->symbol->label,
                                                .role = ROLE_PARAMETER,
                                                .elements = elements,
                                                .integer_labels = !value->labels || value->labels->are_integers});

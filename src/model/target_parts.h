@@ -15,7 +15,6 @@ typedef struct {
     Drawer *drawer;
     Node *start, *width; /* constants, or NULL */
     bool periodic;
-    const char *label;
 } Parameter;
 
 /* When a term can be evaluated, and what it counts towards. */

@@ -62,6 +62,8 @@ static const struct {
     {PARAMS "a[@0] = flat()", "at least 1"},
     {PARAMS "a[@1e12] = flat()", "limit"},
     {PARAMS "a = flat()\nc[@a] = flat()", "expected a length"},
+    {PARAMS "a = flat(label=@alpha)", "in quotes"},
+    {PARAMS "a = flat()\n[derived]\nd = a, @lower=0", "only label="},
     {PARAMS "chain = flat()", "dimension of the output"},
     {PARAMS "a = 1", "no parameter"},
     {"[params]\na = flat()", "no likelihood"},

@@ -72,7 +72,7 @@ static const char plugin_source[] =
 
 #define WITH_PLUGIN                                                                                                    \
     "[params]\na = exponential(1)\nb[2] = normal(0, 1)\nunseen = normal(0, 1)\n[model]\ncubes = b^3\n"                 \
-    "[plugin]\nfile = product.c\nparams = a, cubes\nderived = total\n[derived]\nhalf = total / 2\n"
+    "[plugin]\nfile = product.c\nparams = a, cubes\nderived = total\n[derived]\nhalf = total / 2, label='T / 2'\n"
 
 static void plugin_gradients_pass_through_formulas(G_GNUC_UNUSED void **state)
 {
@@ -82,6 +82,7 @@ static void plugin_gradients_pass_through_formulas(G_GNUC_UNUSED void **state)
     trial_check_gradient(trial, theta);
     assert_near(trial_column(trial, "log_likelihood_plugin"), 4, 0);
     assert_near(trial_column(trial, "half"), 3.75, 0);
+    assert_string_equal(trial->target->schema->columns[4].label, "T / 2");
     assert_true(trial->target->change_cost[1] == 1 && trial->target->change_cost[3] == 0);
 
     double tempered[4];
