@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -43,7 +44,7 @@ class Workspace:
         overrides = [word for key, value in (settings or {}).items() for word in ("--set", f"{key}={value}")]
         return [*launcher, str(self.program), *map(str, arguments), *overrides]
 
-    def run(self, *arguments, ranks=None, settings=None, expect=0, timeout=300):
+    def run(self, *arguments, ranks=None, settings=None, expect=0, timeout=120):
         """Returns the finished process, having checked its exit code."""
         command = self.command(*arguments, ranks=ranks, settings=settings)
         done = subprocess.run(
@@ -54,6 +55,14 @@ class Workspace:
 
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--json").stdout)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_mpi_sessions():
+    """Launchers that run side by side otherwise share a folder, and now and then remove it from under one another."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        ENVIRONMENT["OMPI_MCA_orte_tmpdir_base"] = folder
+        yield
 
 
 @pytest.fixture

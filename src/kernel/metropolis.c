@@ -88,20 +88,27 @@ static size_t current_axis(const Metropolis *walk, const Scratch *scratch)
     return walk->tuning.mode == WALK_TUNE_AXES ? (size_t)scratch->transitions % walk->space->dim : 0;
 }
 
+/* On a circle every width is accepted, and a huge one would lose the angle to rounding. */
+static double limit_width(const Axis *axis, double width)
+{
+    return axis->kind == AXIS_PERIODIC ? fmin(width, 10 * (axis->upper - axis->lower)) : width;
+}
+
 static void add_step(Metropolis *walk, Walker *walker, const Scratch *scratch)
 {
     const MetropolisTuning *tuning = &walk->tuning;
     const size_t dim = walk->space->dim, axis = current_axis(walk, scratch);
     const double scale = tuning->mode == WALK_FIXED ? 1 : exp(scratch->log_scales[axis]);
     if (tuning->mode == WALK_TUNE_AXES) {
-        walk->x[axis] += scale * tuning->widths[axis] * random_normal(&walker->random);
+        walk->x[axis] +=
+            limit_width(&walk->space->axes[axis], scale * tuning->widths[axis]) * random_normal(&walker->random);
         return;
     }
     draw_step(tuning->shape, &walker->random, tuning->factor ? walk->draw : walk->step, dim);
     if (tuning->factor)
         dense_apply(tuning->factor, walk->draw, dim, dim, walk->step);
     for (size_t i = 0; i < dim; i++)
-        walk->x[i] += scale * tuning->widths[i] * walk->step[i];
+        walk->x[i] += limit_width(&walk->space->axes[i], scale * tuning->widths[i]) * walk->step[i];
 }
 
 static void metropolis_ask(Kernel *kernel, Walker *walker, Evaluation *request)

@@ -131,7 +131,8 @@ bool leader_end_round(Leader *leader, GError **error)
     }
     if (leader_is_sampling(leader))
         assessment_gather(&course->assessment, leader->context.target, leader->chains, leader->context.chains);
-    return check_nan_share(leader, false, error);
+    g_autofree Walker *walkers = chains_lend_walkers(leader->chains, leader->context.chains);
+    return method_check_proper(&leader->context, walkers, NULL, error) && check_nan_share(leader, false, error);
 }
 
 void leader_review(Leader *leader)

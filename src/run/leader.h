@@ -41,7 +41,7 @@ static inline bool leader_is_sampling(const Leader *leader)
     return leader->assignment.round.kind == ROUND_SAMPLING;
 }
 
-/* Adds up a finished round. Fails if too many of its calls gave NaN. */
+/* Adds up a finished round. Fails if a chain has run away, or too many calls gave NaN. */
 bool leader_end_round(Leader *leader, GError **error);
 
 /* The same check, strictly, for a run that is about to end. */

@@ -275,6 +275,7 @@ static void take_survey(Climber *climber, const Terrain *terrain, const double *
     ascent->surprise =
         survey_result(climber->survey, terrain, climber->x, ascent->height, climber->gradient, climber->curvature);
     const bool drowned = climber->survey->jitter > climber->survey->drop / 20;
+    const bool unbounded = isinf(ascent->surprise);
     ascent->surprise = drowned ? INFINITY : ascent->surprise;
     ascent->clean = climber->survey->clean;
     ascent->jitter = fmax(climber->survey->jitter, ascent->jitter / 2);
@@ -283,7 +284,10 @@ static void take_survey(Climber *climber, const Terrain *terrain, const double *
     ascent->steps_since_survey = 0;
     ascent->gain_since_survey = 0;
     ascent->borrowed = false;
-    choose_line(climber, terrain);
+    if (unbounded && ascent->surveys > 1)
+        ascent->stage = CLIMBER_STALLED;
+    else
+        choose_line(climber, terrain);
 }
 
 void climber_tell(Climber *climber, const Terrain *terrain, const Target *target, const Point *const *results,

@@ -227,7 +227,8 @@ static void refit(FittedMethod *fitted, const Harvest *harvest)
     fitted_merge_modes(fitted, harvest);
     learner_remember(fitted->learner, harvest);
     const double error_before = fitted->learner->error, slowness_before = fitted->progress.slowness;
-    learner_refit(fitted->learner, harvest, fmin(slowness_before, 2 * harvest->slowness) * effective);
+    learner_refit(fitted->learner, harvest,
+                  fmin(slowness_before, 2 * harvest->slowness) * effective + fitted->progress.discarded_calls);
     tune_moves(fitted, harvest);
     /* The new proposal is untried, so its promise is believed only so far. */
     const double expected = learner_expected_slowness(fitted->learner);

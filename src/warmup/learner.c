@@ -411,7 +411,9 @@ void learner_merge_modes(Learner *learner, int kept, int merged)
 void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_stake)
 {
     Proposal *proposal = learner->proposal;
-    const double work = fmin(WORK_FOR_A_CALL * calls_at_stake, MOST_WORK);
+    /* A posterior that needs units also has tails, which cost more than any round so far has shown. */
+    const bool is_curved = learner->surrogates[0] && learner->surrogates[0]->units;
+    const double work = fmin(WORK_FOR_A_CALL * calls_at_stake * (is_curved ? 3 : 1), MOST_WORK);
     g_autoptr(Swarm) real = swarm_new(proposal->target->dim);
     /* Where importance sampling works, the states only repeat its points, and lag behind it between modes. */
     const double from_states = swarm_total(harvest->states), from_proposals = swarm_total(harvest->proposals);

@@ -100,6 +100,7 @@ static void resize(Stencil *stencil, double height, double drop)
     stencil->met_wall |= blocked;
     if (++stencil->attempts == MOST_ATTEMPTS || !(blocked || too_short || ratio > slack)) {
         stencil->settled = true;
+        stencil->flat = too_short && ratio < 1e-6;
     } else if (!blocked) {
         stencil->size *= CLAMP(1 / sqrt(ratio), 1 / square(most), most);
     } else if (!stencil->one_sided && stencil->attempts > SHRINKS_BEFORE_ONE_SIDED &&
@@ -165,11 +166,13 @@ double survey_result(Survey *survey, const Terrain *terrain, const double *x, do
     g_autofree double *to_steps = dense_copy(survey->axes, dim * dim);
     dense_invert_lower(to_steps, dim);
     survey->clean = true;
+    bool flat = false;
     for (size_t i = 0; i < dim; i++) {
         const Stencil *stencil = stencil_of(survey, i);
         const double bend = second_difference(stencil, height), slope = stencil->forward - height + bend / 2;
         measured[i * dim + i] = isfinite(bend) ? bend : survey->drop;
         survey->clean &= !stencil->met_wall;
+        flat |= stencil->flat;
         slopes[i] = isfinite(slope) ? slope : 0;
         for (size_t k = 0; k < dim; k++)
             to_steps[k * dim + i] /= stencil->size;
@@ -189,5 +192,5 @@ double survey_result(Survey *survey, const Terrain *terrain, const double *x, do
     dense_apply(to_steps, slopes, dim, dim, gradient);
     g_autofree double *result = dense_sandwich(to_steps, measured, dim);
     memcpy(curvature, result, dim * dim * sizeof *result);
-    return surprise(survey, terrain, x, curvature);
+    return flat ? INFINITY : surprise(survey, terrain, x, curvature);
 }

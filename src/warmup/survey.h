@@ -9,6 +9,7 @@ typedef struct {
     double forward, other;
     int attempts;
     bool one_sided, met_wall, at_limit, settled;
+    bool flat; /* as far out as was tried */
 } Stencil;
 
 typedef struct {
@@ -35,6 +36,6 @@ void survey_ask(Survey *survey, const Terrain *terrain, const double *x, GArray 
 bool survey_tell(Survey *survey, double height, const double *heights);
 
 /* Makes the curvature positive definite. Returns how far it was from round along the survey's axes, as the largest
- * ratio of variances either way; infinite if nothing could be measured. */
+ * ratio of variances either way; infinite if there is an axis with none. */
 double survey_result(Survey *survey, const Terrain *terrain, const double *x, double height, double *gradient,
                      double *curvature);

@@ -191,7 +191,9 @@ def test_rare_nan_is_counted_and_common_nan_fails(mcmc):
 
 
 @pytest.mark.parametrize("method", ["metropolis", "fitted"])
-@pytest.mark.parametrize("body", ["return -x[0] * x[0] / 2;", "return -pow(x[0] + x[1], 2) / 2;", "return x[1] - x[0] * x[0];"])
+@pytest.mark.parametrize(
+    "body", ["return -x[0] * x[0] / 2;", "return -pow(x[0] + x[1], 2) / 2;", "return x[1] - x[0] * x[0];"]
+)
 def test_improper_posterior_ends_with_a_message(mcmc, method, body):
     mcmc.write("run.ini", NORMAL.replace("x = flat()", "x = flat()\n    y = flat()"))
     plugin(mcmc, body)
