@@ -74,7 +74,8 @@ const char *sampler_method_name(const Method *sampler)
 
 bool sampler_has_started(const Method *sampler)
 {
-    return ((const Sampler *)sampler)->started;
+    const Sampler *self = (const Sampler *)sampler;
+    return self->started && !self->scouting.pending;
 }
 
 static void begin_scouting(Sampler *sampler)

@@ -11,5 +11,5 @@ bool sampler_has_trajectories(const Target *target, const SamplerSettings *setti
 /* The name of the method at work. */
 const char *sampler_method_name(const Method *sampler);
 
-/* Whether every chain has a start. */
+/* Whether every chain has a start, and the method has been settled. */
 bool sampler_has_started(const Method *sampler);
