@@ -14,7 +14,7 @@ static const double LARGEST_ERROR = 0.3;
 static const double DISAGREEMENT = 5; /* standard errors */
 static const double PRIOR_ERROR = 0.005;
 static const double CLOSE_LIKENESS = 0.3; /* the scatter of ln(posterior / likeness) that a fit to draws would leave */
-/* An exact likeness leaves no scatter, but says nothing of tails that no draw reached. */
+/* An exact fit leaves no scatter, but says nothing of tails that no draw reached. */
 static const double LEAST_ERROR = 0.001;
 enum {
     MOST_FOR_GRADIENTS = 64, /* parameters; that fit costs their cube */
@@ -23,6 +23,7 @@ enum {
     MOST_PROPOSALS = 20000,
     FEWEST_DRAWS = 100,
     MOST_DRAWS = 4000,
+    DRAW_COST = 5,        /* reading, whitening and proposing a draw, in calls of a quick formula */
     FREE_NUMBERS = 60000, /* draws times parameters that take a millisecond or two */
     MOST_NUMBERS = 1 << 23,
     CALLS_FOR_A_COMPONENT = 10000, /* fitting one takes about as long as 3% of so many quick calls */
@@ -124,9 +125,7 @@ static LogEstimate bridge_with(Inquiry *inquiry, const Likeness *likeness, const
     for (size_t p = 0; p < proposals; p++)
         at_proposals[p] -= proposed[p];
     g_autofree double *at_draws = log_ratios(likeness, draws);
-    LogEstimate estimate = bridge_estimate(at_draws, draws->chains, draws->each, at_proposals, proposals);
-    estimate.error = hypot(estimate.error, LEAST_ERROR);
-    return estimate;
+    return bridge_estimate(at_draws, draws->chains, draws->each, at_proposals, proposals);
 }
 
 /* The early draws shape the likeness and the later ones cross the bridge, or the estimate would be too low. */
@@ -135,7 +134,7 @@ static LogEstimate bridge(Inquiry *inquiry, GError **error)
     const Target *target = inquiry->session->target;
     /* Rank 0 does this arithmetic alone, while the run's was shared among as many ranks as its chains could fill. */
     const size_t sharers = MAX(1, inquiry->session->header.chains / 8), allowed = calls_allowed(inquiry);
-    const size_t affordable = MAX(FREE_NUMBERS / target->dim, allowed / sharers / (target->plugins ? 1 : 2));
+    const size_t affordable = MAX(FREE_NUMBERS / target->dim, allowed / sharers / (target->plugins ? 1 : DRAW_COST));
     const size_t wanted = CLAMP(affordable, FEWEST_DRAWS, MOST_DRAWS);
     g_auto(Excerpt) early = {0}, late = {0};
     if (!inquiry_read(inquiry, wanted, 0, 0.5, &early, error) || !inquiry_read(inquiry, wanted, 0.5, 1, &late, error))
@@ -206,8 +205,8 @@ static json_t *normalise(Inquiry *inquiry, LogEstimate mass, const char *method)
     if (!is_sound(prior))
         return excuse("[prior] could not be normalised, because it allows too few draws from [params]. Narrow the "
                       "priors there towards what it allows.");
-    return json_pack("{s:f, s:f, s:s}", "value", mass.value - prior.value, "error", hypot(mass.error, prior.error),
-                     "method", method);
+    return json_pack("{s:f, s:f, s:s}", "value", mass.value - prior.value, "error",
+                     fmax(hypot(mass.error, prior.error), LEAST_ERROR), "method", method);
 }
 
 json_t *evidence_find(Inquiry *inquiry, const json_t *log_mass)
