@@ -38,14 +38,6 @@ static GBytes *read_sealed(const File *file, uint64_t address, uint64_t room)
     return g_bytes_new_take(g_steal_pointer(&content), seal.size);
 }
 
-static void pack_json(Pack *pack, json_t **value)
-{
-    g_autofree char *text = pack_is_reading(pack) ? NULL : json_dumps(*value, JSON_COMPACT);
-    pack_string(pack, &text);
-    if (pack_is_reading(pack))
-        *value = text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
-}
-
 /* Packs an integer of any type as 64 bits. */
 static uint64_t pack_number(Pack *pack, uint64_t number)
 {
@@ -91,7 +83,7 @@ static void pack_header(Pack *pack, RunHeader *header, Extents *extents)
 {
     header->chains = pack_number(pack, header->chains);
     PACK(pack, *extents);
-    pack_json(pack, &header->provenance);
+    pack_as_json(pack, &header->provenance);
     pack_schema(pack, header->schema);
 }
 
@@ -122,7 +114,7 @@ static void pack_checkpoint(Pack *pack, Checkpoint *checkpoint, int chains, uint
             checkpoint->counts[kind] = g_new(int64_t, chains);
         pack_memory(pack, checkpoint->counts[kind], chains * sizeof(int64_t));
     }
-    pack_json(pack, &checkpoint->record);
+    pack_as_json(pack, &checkpoint->record);
     pack_bytes(pack, &checkpoint->state);
 }
 

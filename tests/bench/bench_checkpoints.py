@@ -2,20 +2,21 @@
 
     python tests/bench/bench_checkpoints.py [--ranks 2] [--repeats 3] [--folder FOLDER]
 
-Times whole runs of fixed length with no checkpoint, with one a second and with twenty a second, in turns. Part of the
-cost comes with each checkpoint, and part with each byte that is synced. The two intervals tell them apart, which gives
-the cost at the default of a minute without timing runs of many minutes to a fraction of a percent.
+Timing runs of many minutes to a fraction of a percent would measure noise, so the two parts of the cost are measured
+where they are large. One comes with each checkpoint: whole runs with none are set against runs with twenty a second.
+The other is the syncing of the draws, whatever the interval: a file of the output's size is synced.
 """
 
 import argparse
 import os
+import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 PROGRAM = Path(os.environ.get("MCMC_BUILD", Path(__file__).parents[2] / "build")).resolve() / "mcmc-mpi"
-NEVER, SELDOM, DEFAULT, OFTEN = 1e6, 1, 60, 0.05
+NEVER, DEFAULT, OFTEN = 1e6, 60, 0.05
 CONFIG = """
 [run]
 seed = 1
@@ -50,6 +51,14 @@ def time_run(folder: str, ranks: int, interval: float) -> float:
     return time.perf_counter() - began
 
 
+def time_sync(folder: str, size: int) -> float:
+    with Path(folder, "synced").open("wb", buffering=0) as file:
+        file.write(os.urandom(size))
+        began = time.perf_counter()
+        os.fdatasync(file.fileno())
+        return time.perf_counter() - began
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--ranks", type=int, default=2)
@@ -59,19 +68,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         Path(folder, "run.ini").write_text(CONFIG)
         Path(folder, "like.c").write_text(LIKELIHOOD)
-        best = dict.fromkeys([NEVER, SELDOM, OFTEN], float("inf"))
+        best = dict.fromkeys([NEVER, OFTEN], float("inf"))
         for _ in range(options.repeats):
             for interval in best:
                 best[interval] = min(best[interval], time_run(folder, options.ranks, interval))
         size = Path(folder, "run.h5").stat().st_size
+        sync = statistics.median(time_sync(folder, size) for _ in range(5))
 
-    share = {interval: seconds / best[NEVER] - 1 for interval, seconds in best.items()}
-    each = (share[OFTEN] - share[SELDOM]) / (1 / OFTEN - 1 / SELDOM)
-    print(f"no checkpoints: {best[NEVER]:.2f} s, for a file of {size / 1e6:.0f} MB")
-    for interval in (SELDOM, OFTEN):
-        print(f"every {interval} s: {best[interval]:.2f} s, {share[interval]:+.2%}")
-    print(f"one checkpoint: {1e3 * each:.1f} ms")
-    print(f"every {DEFAULT} s, from those: {share[SELDOM] - each * (1 / SELDOM - 1 / DEFAULT):+.2%}")
+    each = (best[OFTEN] - best[NEVER]) / (best[OFTEN] / OFTEN)
+    print(f"without checkpoints {best[NEVER]:.2f} s; with one every {OFTEN} s, {best[OFTEN]:.2f} s")
+    print(f"{1e3 * each:.1f} ms a checkpoint; {1e3 * sync:.0f} ms to sync the {size / 1e6:.0f} MB of the whole run")
+    print(f"cost with one every {DEFAULT} s: {each / DEFAULT + sync / best[NEVER]:.2%}")
 
 
 if __name__ == "__main__":

@@ -167,7 +167,9 @@ class Model:
     def __init__(self, mcmc, method, library):
         self.mcmc, self.folder, self.jobs = mcmc, mcmc.folder, []
         self.output = self.folder / "run.h5"
-        self.config = mcmc.write("run.ini", CONFIG.format(method=method))
+        self.config = mcmc.write(
+            "run.ini", CONFIG.format(method=method + ("\nstarts = 1" if method == "tempering" else ""))
+        )
         (self.folder / "paced.so").write_bytes(library.read_bytes())
         self.counter = self.folder / "calls"
         self.counter.write_bytes(bytes(8))

@@ -61,7 +61,7 @@ def test_a_run_killed_again_and_again_ends_with_the_same_bits(model, reference, 
     model.run()
     assert_same_draws(model.output, reference.path)
     assert arviz.from_netcdf(model.output).posterior["a"].notnull().all()
-    assert model.leftovers() == []
+    assert model.status()["method"].startswith(method) and model.leftovers() == []
     # A kill also loses the calls in flight, and a restart checks each chain's saved point. On a busy machine one kill
     # may exceed its share, but not all.
     allowed = rate * INTERVAL + MOST_RANKS + CHAINS
