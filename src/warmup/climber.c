@@ -312,7 +312,7 @@ void climber_confirm(Climber *climber, const Terrain *terrain)
     Ascent *ascent = &climber->ascent;
     const bool trusted = ascent->surprise < tolerable_surprise && ascent->gain_since_survey < 1 + climber->dim / 8.0;
     if (trusted || ascent->confirmations++ == most_confirmations) {
-        ascent->stage = isfinite(ascent->surprise) ? CLIMBER_SUMMIT : CLIMBER_STALLED;
+        ascent->stage = ascent->surprise < square(tolerable_surprise) ? CLIMBER_SUMMIT : CLIMBER_STALLED;
         return;
     }
     ascent->confirming = true;

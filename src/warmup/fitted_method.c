@@ -307,6 +307,8 @@ static bool plan_climb(FittedMethod *fitted, Walker *walkers, Round *round, GErr
     }
     fitted->progress.climb = fitted->climb->progress;
     g_clear_pointer(&fitted->climb, climb_free);
+    if (!method_check_proper(fitted->method.context, walkers, NULL, error))
+        return false;
     if (!trusted)
         return fall_back(fitted, walkers, round, error);
     plan_fit(fitted, round);

@@ -52,18 +52,29 @@ double method_effective_draws(const MethodContext *context)
 
 bool method_check_proper(const MethodContext *context, const Walker *walkers, const double *widths, GError **error)
 {
-    /* Past any quantity in any physical units, with room left to square it. */
-    const double runaway = 1e100;
+    /* Past any quantity in any physical units, with room left to square it; and a log density with no digits left. */
+    const double runaway = 1e100, absurd_density = 1e15;
     const Target *target = context->target;
-    for (size_t i = 0; i < target->dim; i++) {
-        bool escaped = widths && !(widths[i] < runaway);
-        for (int c = 0; c < context->chains; c++)
-            escaped |= !(fabs(walkers[c].point->theta[i]) < runaway);
-        if (escaped && target->improper[i])
-            return fail_running(error,
-                                "the posterior looks improper: %s runs off to infinity, so the likelihood does not "
-                                "hold it. Give it a proper prior, or fix it to a number.",
-                                target->schema->columns[i].name);
+    double farthest = 0, highest = -INFINITY;
+    size_t culprit = 0;
+    for (int c = 0; c < context->chains; c++) {
+        highest = fmax(highest, point_log_density(walkers[c].point));
+        for (size_t i = 0; i < target->dim; i++) {
+            const double reach = fmax(fabs(walkers[c].point->theta[i]), !widths            ? 0
+                                                                        : isnan(widths[i]) ? INFINITY
+                                                                                           : widths[i]);
+            if (target->improper[i] && reach > farthest) {
+                farthest = reach;
+                culprit = i;
+            }
+        }
     }
-    return true;
+    if (farthest < runaway && !(farthest > 0 && highest > absurd_density))
+        return true;
+    return fail_running(
+        error,
+        "the posterior looks improper: %s runs off to infinity, alone or with others, so the likelihood "
+        "does not hold it. Give it a proper prior, or fix it to a number. If it is the intercept for "
+        "data far from zero, subtract their mean first.",
+        target->schema->columns[culprit].name);
 }
