@@ -242,7 +242,7 @@ static bool guess_curvature(const Climb *climb, const Walker *walkers, const Poi
     return false;
 }
 
-static void launch_scout(Climb *climb, const Walker *walkers)
+static void launch_scouts(Climb *climb, const Walker *walkers)
 {
     const Target *target = climb->context->target;
     GArray *found = climb->starts.found;
@@ -254,10 +254,18 @@ static void launch_scout(Climb *climb, const Walker *walkers)
     g_array_remove_index(found, best);
     g_array_prepend_vals(found, start, 1);
 
+    /* With hands to spare, waiting for one scout would only take longer. */
+    const int64_t asked = climb->context->settings->sampler.starts;
+    const bool spare_hands = climb->context->chains >= 4 * ((int)target->dim + 4);
+    climb->progress.scouts = spare_hands ? MIN(asked == UNSET ? FEWEST_STARTS : asked, FEWEST_STARTS) : 1;
     g_autofree double *curvature = dense_new(target->dim * target->dim);
-    const bool known = guess_curvature(climb, walkers, start, curvature);
-    g_ptr_array_add(climb->climbers, climber_new(&climb->terrain, target, start, curvature, !known));
-    climb->progress.launched = 1;
+    for (; climb->progress.launched < climb->progress.scouts; climb->progress.launched++) {
+        const Point *point = starts_point(&climb->starts, climb->progress.launched);
+        const bool known = guess_curvature(climb, walkers, point, curvature);
+        Climber *scout = climber_new(&climb->terrain, target, point, curvature, !known);
+        scout->ascent.number = climb->progress.launched;
+        g_ptr_array_add(climb->climbers, scout);
+    }
 }
 
 static void launch_followers(Climb *climb)
@@ -288,7 +296,7 @@ static size_t starts_wanted(const Climb *climb)
         return MIN(2 * progress->launched, MOST_STARTS);
 
     const double each = fmax(1, (double)(progress->calls - progress->scout_calls) / (progress->launched - 1));
-    const double rest_of_run = 1.5 * method_effective_draws(context) + 50.0 * context->target->dim;
+    const double rest_of_run = 1.5 * context->settings->stop.ess + 50.0 * context->target->dim;
     const bool several_modes = climb->modes->len > 1 && progress->last_discovery;
     const size_t affordable = MIN((several_modes ? 1.5 : 0.6) * rest_of_run / each, USUAL_STARTS);
     return affordable >= progress->launched + 4 ? affordable : progress->launched;
@@ -297,11 +305,15 @@ static size_t starts_wanted(const Climb *climb)
 static void ask_climbers(Climb *climb, Round *round)
 {
     const size_t dim = climb->context->target->dim;
+    /* Chains stand in for ranks, on which nothing may depend. A few chains are the default even on one rank. */
+    const size_t hands = climb->context->chains > 2 * FEWEST_STARTS ? climb->context->chains / climb->climbers->len : 1;
     g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
     for (unsigned c = 0; c < climb->climbers->len; c++) {
         const size_t before = thetas->len;
-        if (climber_is_moving(climb->climbers->pdata[c]))
-            climber_ask(climb->climbers->pdata[c], &climb->terrain, thetas);
+        Climber *climber = climb->climbers->pdata[c];
+        climber->ascent.hands = hands;
+        if (climber_is_moving(climber))
+            climber_ask(climber, &climb->terrain, thetas);
         const size_t count = (thetas->len - before) / dim;
         g_array_append_val(climb->asked, count);
     }
@@ -314,12 +326,13 @@ bool climb_plan(Climb *climb, const Walker *walkers, Round *round)
     if (!progress->launched) {
         for (int c = 0; c < climb->context->chains; c++)
             g_array_append_vals(climb->starts.found, walkers[c].point, 1);
-        launch_scout(climb, walkers);
+        launch_scouts(climb, walkers);
     }
     take_results(climb, walkers);
     while (!climb->climbers->len) {
         if (!progress->finding_starts) {
-            progress->scout_calls = progress->launched == 1 ? progress->calls : progress->scout_calls;
+            if (progress->launched == progress->scouts)
+                progress->scout_calls = progress->calls / progress->scouts;
             progress->wanted = climb->starts.wanted = starts_wanted(climb);
         }
         progress->finding_starts = starts_plan(&climb->starts, climb->context, walkers, round);

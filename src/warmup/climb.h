@@ -5,10 +5,10 @@
 #include "warmup/starts.h"
 
 typedef struct {
-    size_t launched, wanted; /* starts */
-    size_t dropped;          /* ends that hold no mass to speak of */
-    double heaviest_dropped; /* the largest log mass among those */
-    size_t last_discovery;   /* how many starts had been launched when a mode was last found */
+    size_t scouts, launched, wanted; /* starts */
+    size_t dropped;                  /* ends that hold no mass to speak of */
+    double heaviest_dropped;         /* the largest log mass among those */
+    size_t last_discovery;           /* how many starts had been launched when a mode was last found */
     int64_t calls, scout_calls;
     bool finding_starts, warm;
 } ClimbProgress;

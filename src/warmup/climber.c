@@ -95,22 +95,32 @@ static double *slope_steps(const Climber *climber, const Terrain *terrain)
     return axes;
 }
 
+static double longest_size(const Climber *climber, const Terrain *terrain)
+{
+    return 0.98 * terrain_room(terrain, climber->x, climber->step, false);
+}
+
+static const double TRIAL_FACTORS[] = {1, 0.4, 2, 0.12, 4, 0.65, 1.4, 0.03};
+enum { FEWEST_HANDS = 4 };
+
+static double trial_size(const Climber *climber, const Terrain *terrain, size_t trial)
+{
+    return fmin(TRIAL_FACTORS[trial] * climber->ascent.size, longest_size(climber, terrain));
+}
+
 void climber_ask(Climber *climber, const Terrain *terrain, GArray *thetas)
 {
+    const size_t hands = climber->ascent.hands;
     if (climber->ascent.stage == CLIMBER_SURVEYING) {
         survey_ask(climber->survey, terrain, climber->x, thetas);
     } else if (climber->ascent.stage == CLIMBER_SEARCHING) {
-        terrain_probe(terrain, climber->x, climber->ascent.size, climber->step, thetas);
+        for (size_t t = 0; t < (hands < FEWEST_HANDS ? 1 : MIN(hands, G_N_ELEMENTS(TRIAL_FACTORS))); t++)
+            terrain_probe(terrain, climber->x, trial_size(climber, terrain, t), climber->step, thetas);
     } else {
         g_autofree double *steps = slope_steps(climber, terrain);
         for (size_t i = 0; steps && i < climber->dim; i++)
             terrain_probe(terrain, climber->x, 1, steps + i * climber->dim, thetas);
     }
-}
-
-static double longest_size(const Climber *climber, const Terrain *terrain)
-{
-    return 0.98 * terrain_room(terrain, climber->x, climber->step, false);
 }
 
 static void fail(Climber *climber, const Terrain *terrain)
@@ -244,21 +254,48 @@ static void take_step(Climber *climber, const Terrain *terrain, const Target *ta
     }
 }
 
+static bool keep_if_best(Climber *climber, const Terrain *terrain, const Target *target, const Point *point,
+                         double size)
+{
+    Ascent *ascent = &climber->ascent;
+    const double total = terrain_height(terrain, point, NULL) + barrier_along(climber, terrain, size);
+    if (!(total > ascent->best_total))
+        return false;
+    ascent->best_total = total;
+    ascent->best_size = size;
+    memcpy(climber->best_point, point, target->point_size);
+    return true;
+}
+
+static void take_trials(Climber *climber, const Terrain *terrain, const Target *target, const Point *const *points,
+                        size_t count)
+{
+    Ascent *ascent = &climber->ascent;
+    double longest = 0;
+    bool improved = false;
+    for (size_t t = 0; t < count; t++) {
+        improved |= keep_if_best(climber, terrain, target, points[t], trial_size(climber, terrain, t));
+        longest = fmax(longest, trial_size(climber, terrain, t));
+    }
+    const bool exhausted = (ascent->trials += 2) >= MOST_TRIALS;
+    const bool go_further = improved && ascent->best_size == longest && longest < longest_size(climber, terrain);
+    if (ascent->best_size > 0 && (!go_further || exhausted))
+        take_step(climber, terrain, target);
+    else if (exhausted)
+        fail(climber, terrain);
+    else
+        ascent->size *= go_further ? 10 : 0.02;
+}
+
 static void take_trial(Climber *climber, const Terrain *terrain, const Target *target, const Point *point,
                        double height)
 {
     Ascent *ascent = &climber->ascent;
-    const double total = height + barrier_along(climber, terrain, ascent->size);
-    const bool improved = total > ascent->best_total;
-    if (improved) {
-        ascent->best_total = total;
-        ascent->best_size = ascent->size;
-        memcpy(climber->best_point, point, target->point_size);
-    }
+    const bool improved = keep_if_best(climber, terrain, target, point, ascent->size);
     /* A trial costs one call and a gradient many, so the more there are, the more exactly the line is searched. */
     const double next = next_size(climber, terrain, height), close = 1 + 3 / (2.0 + climber->dim);
     const bool near_best = next < close * ascent->size && next > ascent->size / close;
-    const bool exhausted = ++ascent->trials == MOST_TRIALS;
+    const bool exhausted = ++ascent->trials >= MOST_TRIALS;
     if (ascent->best_size > 0 && (near_best || !improved || exhausted))
         take_step(climber, terrain, target);
     else if (exhausted)
@@ -298,6 +335,8 @@ void climber_tell(Climber *climber, const Terrain *terrain, const Target *target
         heights[i] = terrain_height(terrain, results[i], NULL);
     if (climber->ascent.stage == CLIMBER_SURVEYING)
         take_survey(climber, terrain, heights);
+    else if (climber->ascent.stage == CLIMBER_SEARCHING && count > 1)
+        take_trials(climber, terrain, target, results, count);
     else if (climber->ascent.stage == CLIMBER_SEARCHING)
         take_trial(climber, terrain, target, results[0], heights[0]);
     else

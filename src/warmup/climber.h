@@ -14,7 +14,8 @@ typedef enum {
 
 typedef struct {
     ClimberStage stage;
-    int number; /* for its owner */
+    size_t hands; /* how many probes could be evaluated at once; with several, a line is searched in one round */
+    int number;   /* for its owner */
     double height;
     double promise;     /* the gain expected of the next step */
     double recent_gain; /* a running mean of the last steps' */
