@@ -1,6 +1,7 @@
 /* What the fitted method learns on the side while it samples: the modes' weights and the evidence. */
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
+#include "warmup/fitted_method.h"
 #include "warmup/fitted_state.h"
 
 static void count_visits(FittedMethod *fitted, const Harvest *harvest)
@@ -84,4 +85,13 @@ void fitted_describe(const Method *method, json_t *record)
         json_object_set_new(record, "log_mass",
                             json_pack("{s:f, s:f, s:s}", "value", findings->log_evidence, "error", findings->error,
                                       "method", "importance sampling"));
+}
+
+size_t fitted_summits(const Method *method)
+{
+    const FittedMethod *fitted = (const FittedMethod *)method;
+    size_t count = 0;
+    for (int m = 0; m < fitted->learner->proposal->modes; m++)
+        count += fitted_mode(fitted, m)->is_summit != 0;
+    return count;
 }

@@ -4,3 +4,6 @@
 #include "warmup/method.h"
 
 extern const MethodType method_fitted;
+
+/* How many summits its proposal covers; 0 until the climb is over. */
+size_t fitted_summits(const Method *method);

@@ -17,7 +17,7 @@ static const double NEGLIGIBLE_MODE = 7;
 enum {
     SCOUTED_PARAMETERS = 16, /* up to here a climb by differences costs little beside a run of NUTS */
     SCOUTING_STARTS = 32,
-    MOST_FITTED_MODES = 16, /* so many among those starts promise more than a mixture can hold */
+    MOST_FITTED_MODES = 48, /* with more, a mixture is slow to fit and has seldom found them all */
     STARTS_FOR_EACH_MODE = 16,
 };
 
@@ -169,6 +169,14 @@ static void place_walkers(Sampler *sampler, Walker *walkers)
     clear_notes(sampler, walkers);
 }
 
+static bool may_temper(const Sampler *sampler)
+{
+    const SamplerSettings *settings = &sampler->settings.sampler;
+    g_autoptr(GError) objection = NULL;
+    return settings->method == METHOD_AUTO && sampler->choice != METHOD_TEMPERING &&
+           tempering_can_serve(sampler->context.target, settings, &objection);
+}
+
 /* NUTS cannot weigh one mode against another. */
 static void end_scouting(Sampler *sampler)
 {
@@ -187,7 +195,9 @@ static void end_scouting(Sampler *sampler)
     /* The same stream and no fewer starts, so that `fitted` finds these modes again. */
     sampler->settings.sampler.starts =
         (int64_t)MAX(scouting->progress.launched, STARTS_FOR_EACH_MODE * scouting->modes);
-    change_method(sampler, scouting->modes > MOST_FITTED_MODES ? METHOD_TEMPERING : METHOD_FITTED);
+    /* Where most starts find a mode of their own, they stand on a ridge or among countless modes. */
+    const bool countless = 2 * scouting->modes > MAX(scouting->progress.launched, SCOUTING_STARTS);
+    change_method(sampler, countless ? METHOD_TEMPERING : METHOD_FITTED);
 }
 
 static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError **error)
@@ -208,6 +218,13 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
     }
     if (sampler->chains_stay_apart && sampler->choice != METHOD_TEMPERING)
         change_method(sampler, METHOD_TEMPERING);
+    if (!sampler->inner->type->plan(sampler->inner, walkers, round, error))
+        return false;
+    if (sampler->choice != METHOD_FITTED || fitted_summits(sampler->inner) <= MOST_FITTED_MODES || !may_temper(sampler))
+        return true;
+    sampler->scouting.modes = fitted_summits(sampler->inner);
+    change_method(sampler, METHOD_TEMPERING);
+    round_clear(round);
     return sampler->inner->type->plan(sampler->inner, walkers, round, error);
 }
 
@@ -227,14 +244,6 @@ static bool will_not_cross(Sampler *sampler, const Sampled *sampled)
     const bool endless = before->steps && (double)sampled->steps > ENDLESS_STEPS * sampled->progress;
     *before = *sampled;
     return lasting || endless;
-}
-
-static bool may_temper(const Sampler *sampler)
-{
-    const SamplerSettings *settings = &sampler->settings.sampler;
-    g_autoptr(GError) objection = NULL;
-    return settings->method == METHOD_AUTO && sampler->choice != METHOD_TEMPERING &&
-           tempering_can_serve(sampler->context.target, settings, &objection);
 }
 
 static Review sampler_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason)
@@ -262,7 +271,7 @@ static void sampler_describe(const Method *method, json_t *record)
         method_note(record, "Only %zu distinct starts had a finite density, so some chains began together.",
                     sampler->distinct_starts);
     if (sampler->scouting.modes > 1)
-        method_note(record, "A first search found %zu modes, which NUTS could not weigh, so the run uses `%s`.",
+        method_note(record, "A first search found %zu summits, so the run uses `%s` to weigh them.",
                     sampler->scouting.modes, sampler->inner->type->name);
     else if (sampler->choice == METHOD_NUTS)
         climb_describe(&sampler->scouting.progress, sampler->scouting.log_mass, record);
