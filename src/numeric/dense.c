@@ -137,7 +137,8 @@ __attribute__((always_inline)) static inline void add_panel_product(const double
             *(Vector *)(tile[i] + j * WIDTH) = sums[i][j];
 }
 
-VECTORISED void dense_add_gram(const double *a, size_t inner, size_t columns, double *sum)
+VECTORISED static void add_gram(const double *a, size_t inner, size_t columns, double factor, double *sum,
+                                size_t stride)
 {
     const size_t panel_count = (columns + PANEL - 1) / PANEL;
     g_autofree double *memory = dense_new(panel_count * inner * PANEL + WIDTH);
@@ -153,8 +154,13 @@ VECTORISED void dense_add_gram(const double *a, size_t inner, size_t columns, do
                               tile);
             for (size_t i = 0; i < MIN(WIDTH, columns - row); i++)
                 for (size_t j = 0; j < MIN(PANEL, columns - p * PANEL); j++)
-                    sum[(row + i) * columns + p * PANEL + j] += tile[i][j];
+                    sum[(row + i) * stride + p * PANEL + j] += factor * tile[i][j];
         }
+}
+
+void dense_add_gram(const double *a, size_t inner, size_t columns, double *sum)
+{
+    add_gram(a, inner, columns, 1, sum, columns);
 }
 
 void dense_apply_transposed(const double *matrix, const double *vector, size_t rows, size_t columns, double *out)
@@ -179,19 +185,48 @@ void dense_transpose(const double *matrix, size_t rows, size_t columns, double *
             out[j * rows + i] = matrix[i * columns + j];
 }
 
-/* GSL reports an indefinite matrix through its global handler, which belongs to whatever program hosts us. */
-VECTORISED bool dense_cholesky(double *matrix, size_t dim)
+VECTORISED static bool factor_block(double *block, size_t size, size_t stride)
 {
-    for (size_t i = 0; i < dim; i++) {
-        double *row = matrix + i * dim;
+    for (size_t i = 0; i < size; i++) {
+        double *row = block + i * stride;
         for (size_t j = 0; j < i; j++)
-            row[j] = (row[j] - dot(row, matrix + j * dim, j)) / matrix[j * dim + j];
+            row[j] = (row[j] - dot(row, block + j * stride, j)) / block[j * stride + j];
         const double pivot = row[i] - dot(row, row, i);
         if (!(pivot > 0 && isfinite(pivot)))
             return false;
         row[i] = sqrt(pivot);
-        memset(row + i + 1, 0, (dim - i - 1) * sizeof *row);
     }
+    return true;
+}
+
+/* Solves for the `rest` rows below a factored block, and takes their share out of the matrix beside them. */
+VECTORISED static void eliminate_below(double *block, size_t size, size_t rest, size_t stride)
+{
+    double *below = block + size * stride;
+    g_autofree double *columns = dense_new(size * rest);
+    g_autofree double *known = dense_new(rest);
+    for (size_t j = 0; j < size; j++) {
+        dense_apply_transposed(columns, block + j * stride, j, rest, known);
+        const double inverse = 1 / block[j * stride + j];
+        for (size_t i = 0; i < rest; i++)
+            below[i * stride + j] = columns[j * rest + i] = (below[i * stride + j] - known[i]) * inverse;
+    }
+    add_gram(columns, size, rest, -1, below + size, stride);
+}
+
+/* GSL's reports an indefinite matrix through its global handler, and is several times slower on large ones. */
+bool dense_cholesky(double *matrix, size_t dim)
+{
+    const size_t block = 2 * PANEL;
+    for (size_t first = 0; first < dim; first += block) {
+        const size_t size = MIN(block, dim - first);
+        if (!factor_block(matrix + first * (dim + 1), size, dim))
+            return false;
+        if (first + size < dim)
+            eliminate_below(matrix + first * (dim + 1), size, dim - first - size, dim);
+    }
+    for (size_t i = 0; i < dim; i++)
+        memset(matrix + i * (dim + 1) + 1, 0, (dim - i - 1) * sizeof *matrix);
     return true;
 }
 

@@ -244,7 +244,7 @@ static double take_step(Fit *fit)
 void surrogate_fit(Surrogate *surrogate, const Observations *training, const Observations *held_out, int steps)
 {
     /* Errors this small cost a chain nothing. */
-    const double good_enough = square(0.03);
+    const double good_enough = square(0.06);
     const size_t size = surrogate_parameter_count(surrogate->dim, surrogate->units);
     Fit fit = {surrogate,
                list_parameters(surrogate),
@@ -255,7 +255,7 @@ void surrogate_fit(Surrogate *surrogate, const Observations *training, const Obs
     const Lesson test = lesson_new(surrogate, held_out);
     double best_loss = measure(surrogate, test, NULL);
     g_autofree double *best = save_parameters(&fit);
-    const int patience = surrogate->units ? 6 : 2;
+    const int patience = surrogate->units ? 5 : 1;
     for (int step = 0, idle = 0; step < steps && idle < patience && !(best_loss < good_enough * held_out->count);
          step++) {
         const double progress = take_step(&fit), loss = measure(surrogate, test, NULL);

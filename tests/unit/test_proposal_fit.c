@@ -1,0 +1,139 @@
+/* Seeded property tests of the mixture, the surrogate and their fits. */
+#include "check.h"
+#include "numeric/dense.h"
+#include "warmup/mixture_fit.h"
+#include "warmup/surrogate_fit.h"
+
+enum { DIM = 3 };
+static const double ORIGIN[DIM] = {0}, UNIT[DIM * DIM] = {1, 0, 0, 0, 1, 0, 0, 0, 1};
+
+static double log_density(const Mixture *mixture, const double *x)
+{
+    double distances[64], shares[128];
+    mixture_distances(mixture, x, 1, distances);
+    return mixture_shares(mixture, distances, shares);
+}
+
+/* If draws follow the density and it is normalised, any other density over it averages to 1. */
+static void mixture_draws_follow_its_density(void **state G_GNUC_UNUSED)
+{
+    const double degrees[] = {1, 4, 16}, count = 200000;
+    for (size_t d = 0; d < G_N_ELEMENTS(degrees); d++) {
+        g_autoptr(Mixture) mixture = mixture_new(DIM);
+        mixture->degrees = degrees[d];
+        mixture_add(mixture, 2, 0, (double[]){1, 0, -1}, (double[]){2, 1, 0, 1, 2, 0.5, 0, 0.5, 3});
+        mixture_add(mixture, 1, 0, ORIGIN, UNIT);
+        mixture_prepare(mixture);
+        Random random = random_stream(1, d);
+        double sum = 0, squares = 0, x[DIM];
+        for (int n = 0; n < (int)count; n++) {
+            mixture_draw(mixture, &random, x);
+            const double ratio = exp(-dense_dot(x, x, DIM) / 2 - DIM * log(2 * M_PI) / 2 - log_density(mixture, x));
+            sum += ratio;
+            squares += square(ratio);
+        }
+        assert_near(sum / count, 1, 4 * sqrt((squares / count - 1) / count));
+    }
+}
+
+static void a_fit_splits_two_humps_and_not_one(void **state G_GNUC_UNUSED)
+{
+    for (int humps = 1; humps <= 2; humps++) {
+        Random random = random_stream(2, humps);
+        g_autoptr(Swarm) swarm = swarm_new(DIM);
+        for (int n = 0; n < 3000; n++) {
+            double x[DIM];
+            random_normals(&random, x, DIM);
+            x[1] += 8 * (n % humps);
+            swarm_add(swarm, x, 1);
+        }
+        g_autoptr(Mixture) mixture = mixture_new(DIM);
+        mixture_add(mixture, 1, 0, ORIGIN, UNIT);
+        mixture_prepare(mixture);
+        mixture_fit(mixture, swarm, 8);
+        mixture_fit(mixture, swarm, 8);
+        assert_int_equal(mixture->count, humps);
+    }
+}
+
+static Surrogate *random_surrogate(Random *random)
+{
+    Surrogate *surrogate = surrogate_new(DIM, (double[]){1, 2, 3}, (double[]){2, 0, 0, 1, 1, 0, -1, 0.5, 3}, 5);
+    surrogate_grow(surrogate, 4, random);
+    random_normals(random, surrogate->output, 4 * (DIM + 1));
+    surrogate->flattening = random_uniform(random) / 4;
+    return surrogate;
+}
+
+static double value_at(const Surrogate *surrogate, const double *x)
+{
+    double value = 0;
+    surrogate_values(surrogate, x, 1, &value);
+    return value;
+}
+
+static void surrogate_gradient_matches_differences(void **state G_GNUC_UNUSED)
+{
+    Random random = random_stream(3, 0);
+    for (int trial = 0; trial < 50; trial++) {
+        g_autoptr(Surrogate) surrogate = random_surrogate(&random);
+        surrogate->wall = dense_new(DIM + 1);
+        random_normals(&random, surrogate->wall, DIM + 1);
+        double x[DIM], gradient[DIM], ahead[DIM], behind[DIM];
+        random_normals(&random, x, DIM);
+        surrogate_gradient(surrogate, x, gradient);
+        for (size_t axis = 0; axis < DIM; axis++) {
+            for (size_t i = 0; i < DIM; i++) {
+                ahead[i] = x[i] + 1e-5 * surrogate->factor[i * DIM + axis];
+                behind[i] = x[i] - 1e-5 * surrogate->factor[i * DIM + axis];
+            }
+            assert_near(gradient[axis], (value_at(surrogate, ahead) - value_at(surrogate, behind)) / 2e-5, 1e-6);
+        }
+    }
+}
+
+static void rebasing_changes_no_value(void **state G_GNUC_UNUSED)
+{
+    Random random = random_stream(4, 0);
+    g_autoptr(Surrogate) surrogate = random_surrogate(&random);
+    g_autoptr(Surrogate) rebased = surrogate_copy(surrogate);
+    surrogate_rebase(rebased, (double[]){-1, 0, 4}, (double[]){0.5, 0, 0, -2, 3, 0, 1, 1, 0.1});
+    for (int trial = 0; trial < 20; trial++) {
+        double x[DIM];
+        random_normals(&random, x, DIM);
+        assert_near(value_at(rebased, x), value_at(surrogate, x), 1e-9);
+    }
+}
+
+static void units_learn_a_bend_that_a_quadratic_cannot(void **state G_GNUC_UNUSED)
+{
+    enum { COUNT = 900, HELD = 300 };
+    Random random = random_stream(5, 0);
+    static double rows[COUNT * DIM], values[COUNT], known[COUNT];
+    for (size_t n = 0; n < COUNT; n++) {
+        double *x = rows + n * DIM;
+        random_normals(&random, x, DIM);
+        values[n] = -dense_dot(x, x, DIM) / 2;
+        x[1] = x[1] / 2 + (square(x[0]) - 1) / 2;
+    }
+    const Observations held_out = {HELD, rows, known, values, -8};
+    const Observations training = {COUNT - HELD, rows + HELD * DIM, known, values + HELD, -8};
+    g_autoptr(Surrogate) surrogate = surrogate_new(DIM, ORIGIN, UNIT, 0);
+    surrogate_fit(surrogate, &training, &held_out, 30);
+    assert_true(surrogate_error(surrogate, &held_out) > 0.4);
+    surrogate_grow(surrogate, 4, &random);
+    surrogate_fit(surrogate, &training, &held_out, 80);
+    assert_true(surrogate_error(surrogate, &held_out) < 0.1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(mixture_draws_follow_its_density),
+        cmocka_unit_test(a_fit_splits_two_humps_and_not_one),
+        cmocka_unit_test(surrogate_gradient_matches_differences),
+        cmocka_unit_test(rebasing_changes_no_value),
+        cmocka_unit_test(units_learn_a_bend_that_a_quadratic_cannot),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
