@@ -4,7 +4,7 @@ include(dependencies.cmake)
 # A folder's own layer.cmake, if it has one, adds to the target ${layer}.
 set(visible "")
 set(previous "")
-foreach(folder base numeric input formula model kernel warmup diagnose store run maximize report cli)
+foreach(folder base numeric input formula model kernel warmup diagnose store run maximize reweight report cli)
   set(layer mcmc_${folder})
   list(APPEND visible ${folder})
   set(view ${PROJECT_BINARY_DIR}/layers/${folder})

@@ -46,10 +46,41 @@ static bool find_starts(Pool *pool, Starts *starts)
 static void add_summit(Search *search, const Climb *climb, const Climber *summit)
 {
     const size_t dim = summit->dim;
-    const Basin basin = {dense_copy(summit->point->theta, dim), dense_copy(summit->curvature, dim * dim),
-                         summit->ascent.jitter};
+    const Basin basin = {dense_copy(summit->point->theta, dim), dense_copy(summit->curvature, dim * dim)};
     terrain_add_barrier(&climb->terrain, summit->x, NULL, basin.curvature);
     g_array_append_val(search->basins, basin);
+}
+
+/* A climber's own figure is taken at the summit, where a kink passes for noise. This takes third differences along a
+ * short line beside it, at the spacing of a gradient's differences. */
+static bool measure_jitter(Pool *pool, const Climb *climb, double *jitter)
+{
+    enum { DIFFERENCES = 9, POINTS = DIFFERENCES + 3 };
+    const double offset = 0.3, spacing = 0.002;
+    const Climber *summit = climb->modes->pdata[0];
+    const size_t dim = summit->dim;
+    double log_volume = 0, sizes[DIFFERENCES], heights[POINTS];
+    g_autofree double *axes = terrain_axes(&climb->terrain, summit->x, summit->curvature, &log_volume);
+    g_autofree double *direction = dense_new(dim);
+    for (size_t i = 0; axes && i < dim * dim; i++)
+        direction[i % dim] += axes[i] / sqrt(dim);
+    g_autoptr(GArray) thetas = thetas_new();
+    for (int k = 0; k < 2 * POINTS; k++)
+        terrain_probe(&climb->terrain, summit->x, (k < POINTS ? offset : -offset) + k * spacing, direction, thetas);
+    if (!pool_probe(pool, thetas, false))
+        return false;
+    /* One side may lie beyond a constraint. */
+    const size_t first = isfinite(pool_height(pool, pool_point(pool, POINTS / 2))) ? 0 : POINTS;
+    for (size_t k = 0; k < POINTS; k++)
+        heights[k] = pool_height(pool, pool_point(pool, first + k));
+    size_t count = 0;
+    for (const double *h = heights; h < heights + DIFFERENCES; h++) {
+        sizes[count] = fabs(h[3] - 3 * h[2] + 3 * h[1] - h[0]);
+        count += isfinite(sizes[count]);
+    }
+    /* For normal noise, their median is three times its size. */
+    *jitter = count ? dense_median(sizes, count) / 3 : 0;
+    return true;
 }
 
 static bool climb_by_differences(Pool *pool, Search *search)
@@ -62,6 +93,7 @@ static bool climb_by_differences(Pool *pool, Search *search)
     search->starts = climb->progress.launched;
     for (unsigned m = 0; m < climb->modes->len; m++)
         add_summit(search, climb, climb->modes->pdata[m]);
+    healthy = healthy && measure_jitter(pool, climb, &search->jitter);
     climb_free(climb);
     return healthy;
 }

@@ -7,12 +7,12 @@
 typedef struct {
     double *theta;
     double *curvature; /* in SPACE_BOXED; NULL if seekers use gradients */
-    double jitter;
 } Basin;
 
 typedef struct {
     GArray *basins; /* Basin, at least one */
     size_t starts;
+    double jitter;  /* the size of the noise in the heights */
     double *widths; /* of the starts along each parameter: the only scale that is known beforehand */
 } Search;
 

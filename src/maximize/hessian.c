@@ -23,6 +23,7 @@ typedef struct {
     double *steps;   /* a row for each direction */
     bool *limited;   /* the row is as long as the bounds allow */
     double *ends;    /* the heights one step forwards and backwards along each row */
+    double *falls;   /* the second differences of those */
     double *changes; /* for each row, half the difference of every quantity between those ends */
     double *bends;   /* the downward curvature, in units of the steps */
     double *factor;  /* its Cholesky factor */
@@ -117,7 +118,7 @@ static void read_ends(Stencils *stencils)
             stencils->changes[end / 2 * stencils->quantities + q] += end % 2 ? -values[q] / 2 : values[q] / 2;
     }
     for (size_t row = 0; row < stencils->dim; row++) {
-        stencils->bends[row * (stencils->dim + 1)] = fall_at(stencils, 2 * row);
+        stencils->bends[row * (stencils->dim + 1)] = stencils->falls[row] = fall_at(stencils, 2 * row);
         for (size_t i = 0; i < stencils->dim; i++)
             stencils->changes[row * stencils->quantities + stencils->slice->members[i]] =
                 stencils->steps[row * stencils->dim + i];
@@ -259,7 +260,7 @@ static bool check_parabola(Stencils *stencils, HessianStatus *status)
         return false;
     *status = HESSIAN_MEASURED;
     for (size_t row = 0; row < stencils->dim; row++) {
-        const double ratio = fall_at(stencils, 2 * row) / (4 * stencils->bends[row * (stencils->dim + 1)]);
+        const double ratio = fall_at(stencils, 2 * row) / (4 * stencils->falls[row]);
         if (!(fabs(ratio - 1) < 0.35)) {
             stencils->faulty = row;
             *status = isinf(ratio) ? HESSIAN_WALLED : ratio > 1 ? HESSIAN_FLAT : HESSIAN_ROUGH;
@@ -312,7 +313,7 @@ static void read_errors(Stencils *stencils, Hessian *hessian)
     dense_multiply_transposed(deviations, deviations, full, dim, full, hessian->covariance);
 }
 
-static size_t find_culprit(const Stencils *stencils, const Search *search)
+static void find_culprit(const Stencils *stencils, const Search *search, Hessian *hessian)
 {
     const size_t *members = stencils->slice->members;
     const double *step = stencils->steps + stencils->faulty * stencils->dim;
@@ -320,7 +321,10 @@ static size_t find_culprit(const Stencils *stencils, const Search *search)
     for (size_t i = 1; i < stencils->dim; i++)
         if (fabs(step[i]) / search->widths[members[i]] > fabs(step[most]) / search->widths[members[most]])
             most = i;
-    return members[most];
+    hessian->culprit = members[most];
+    /* Steps that grew this long before they were refused found no fall on the way. */
+    if (fabs(step[most]) > search->widths[members[most]])
+        hessian->status = HESSIAN_FLAT;
 }
 
 bool hessian_measure(Pool *pool, const Search *search, const Basin *basin, const bool *held, Top *top, Hessian *hessian)
@@ -337,6 +341,7 @@ bool hessian_measure(Pool *pool, const Search *search, const Basin *basin, const
     g_autofree double *steps = stencils.steps = first_steps(&stencils, search, basin);
     g_autofree bool *limited = stencils.limited = g_new0(bool, dim);
     g_autofree double *ends = stencils.ends = dense_new(2 * dim);
+    g_autofree double *falls = stencils.falls = dense_new(dim);
     g_autofree double *changes = stencils.changes = dense_new(dim * quantities);
     g_autofree double *bends = stencils.bends = dense_new(dim * dim);
     g_autofree double *factor = stencils.factor = dense_new(dim * dim);
@@ -345,6 +350,6 @@ bool hessian_measure(Pool *pool, const Search *search, const Basin *basin, const
     if (hessian->status == HESSIAN_MEASURED)
         read_errors(&stencils, hessian);
     else
-        hessian->culprit = find_culprit(&stencils, search);
+        find_culprit(&stencils, search, hessian);
     return true;
 }

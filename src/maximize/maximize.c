@@ -13,6 +13,9 @@ enum { MOST_WITHOUT_GRADIENT = 500, MOST_BASINS = 16 };
 /* Heights this close are one maximum, and a smaller gain than this is not worth a word. */
 static const double SAME_HEIGHT = 0.005;
 
+/* About what a climb leaves ungained. */
+static const double NO_LOSS = 1e-4;
+
 void maximum_clear(Maximum *maximum)
 {
     top_clear(&maximum->top);
@@ -42,7 +45,7 @@ static bool finish_climbs(Pool *pool, const Search *search, Maximum *maximum, co
     const Basin *basins = (const Basin *)search->basins->data;
     Quest quests[MOST_BASINS];
     for (size_t b = 0; b < count; b++)
-        quests[b] = (Quest){basins[b].theta, NULL, basins[b].curvature, basins[b].jitter};
+        quests[b] = (Quest){basins[b].theta, NULL, basins[b].curvature, search->jitter};
     GArray *others = maximum->others = g_array_new(FALSE, FALSE, sizeof(Top));
     g_array_set_clear_func(others, (GDestroyNotify)top_clear);
     Top *tops = (Top *)g_array_set_size(others, count)->data;
@@ -87,7 +90,7 @@ static bool climb_from_highest(Pool *pool, const Basin *basin, Top *top)
 static bool settle_on_bounds(Pool *pool, const Basin *basin, Top *top, bool *on_bound)
 {
     const Target *target = pool->context.target;
-    const double *theta = top->point->theta, lowest = top->height - 1e-9 * (1 + fabs(top->height)) - 4 * top->jitter;
+    const double *theta = top->point->theta, lowest = top->height - NO_LOSS - 4 * top->jitter;
     g_autofree double *nearer = dense_new(target->dim), *heights = dense_new(target->dim);
     g_autofree double *bounds = dense_new(target->dim);
     for (size_t i = 0; i < target->dim; i++) {

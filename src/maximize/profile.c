@@ -6,7 +6,14 @@
 #include "model/space.h"
 #include "numeric/dense.h"
 
-enum { MOST_POINTS = 1000, MOST_EXTENSIONS = 5, POINTS_IN_AN_EXTENSION = 4, MOST_SWEEPS = 12, RANDOM_OFFERS = 32 };
+enum {
+    MOST_POINTS = 1000,
+    MOST_EXTENSIONS = 5,
+    POINTS_IN_AN_EXTENSION = 4,
+    MOST_SWEEPS = 12,
+    RANDOM_OFFERS = 32,
+    MOST_RANDOM_NUMBERS = 20000,
+};
 
 /* Without a range, the profile spans this many errors each way, and goes on until it has fallen past the 95% level. */
 static const double REACH = 3, FALL_WANTED = 2.5;
@@ -105,14 +112,22 @@ static void offer_starts(Tracer *tracer, size_t index, GArray *thetas)
         offer_first_starts(tracer, station, thetas);
 }
 
+/* Starts of the usual kind, and points at all distances from the maximum, that the prior allows. */
 static void offer_random_starts(Tracer *tracer, size_t index, GArray *thetas)
 {
     Target *target = tracer->pool->context.target;
+    const size_t dim = target->dim, enough = thetas->len + RANDOM_OFFERS * dim;
     const Station *station = profile_station(tracer->profile, index);
-    g_autofree double *theta = dense_new(target->dim);
-    for (int k = 0; !station->top.point && k < RANDOM_OFFERS; k++) {
+    g_autofree double *theta = dense_new(dim);
+    for (size_t k = 0; !station->top.point && thetas->len < enough && k * dim < MOST_RANDOM_NUMBERS; k++) {
+        const double radius = pow(1000, random_uniform(&tracer->random)) / 200;
         target_draw_start(target, &tracer->random, theta);
-        offer(tracer, station, theta, thetas);
+        for (size_t i = 0; k % 2 && i < dim; i++)
+            theta[i] = tracer->summit.top->point->theta[i] +
+                       radius * tracer->summit.search->widths[i] * random_normal(&tracer->random);
+        double log_prior = 0;
+        target_log_priors(target, offer(tracer, station, theta, thetas), 1, &log_prior);
+        g_array_set_size(thetas, thetas->len - (isfinite(log_prior) ? 0 : dim));
     }
 }
 

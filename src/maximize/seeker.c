@@ -182,10 +182,10 @@ static void tell_climber(Seeker *seeker, size_t first_row)
         climber_confirm(climber, &seeker->terrain);
     if (climber_is_moving(climber))
         return;
-    const bool arrived =
-        ascent->stage == CLIMBER_SUMMIT || ascent->promise < NEGLIGIBLE_GAIN + climber->dim * ascent->jitter;
-    seeker->top->converged = arrived && !seeker->met_wall;
-    seeker->top->jitter = seeker->top->converged ? ascent->jitter : fmin(ascent->jitter, seeker->quest->jitter);
+    const double jitter = seeker->top->jitter;
+    const bool arrived = ascent->stage == CLIMBER_SUMMIT || ascent->promise < NEGLIGIBLE_GAIN + climber->dim * jitter;
+    const bool on_kink = ascent->jitter > 10 * jitter + CLIMBER_TOLERANCE;
+    seeker->top->converged = arrived && !seeker->met_wall && !on_kink;
     g_clear_pointer(&seeker->climber, climber_free);
     if (!seeker->top->converged)
         start_evolution(seeker);

@@ -188,6 +188,18 @@ static bool is_refused(const Plugins *plugins, const PluginCall *call)
     return false;
 }
 
+static bool take_known(const Turn *turn, const PluginCall *call)
+{
+    const Node *node = turn->node;
+    const size_t index = node - turn->plugins->nodes;
+    if (!call->known || isnan(call->known[index]))
+        return false;
+    call->log_likelihoods[index] = call->known[index];
+    append(call->derived + node->first_derived, call->known + turn->plugins->count + node->first_derived,
+           g_strv_length(node->plugin->section.derived));
+    return true;
+}
+
 static bool take_turn(const Turn *turn, size_t count, GError **error)
 {
     const Node *node = turn->node;
@@ -195,7 +207,7 @@ static bool take_turn(const Turn *turn, size_t count, GError **error)
     size_t waiting[PLUGIN_BATCH_SIZE], waiting_count = 0;
     for (size_t i = 0; i < count; i++) {
         const PluginCall *call = &turn->calls[i];
-        if (is_refused(turn->plugins, call))
+        if (is_refused(turn->plugins, call) || take_known(turn, call))
             continue;
         const double *key = gather_key(turn, call->inputs, turn->plugins->key);
         if (result_cache_find(node->cache, call->chain, key, result_row(node, i), turn->length)) {

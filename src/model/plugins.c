@@ -148,6 +148,11 @@ const PluginSection *plugins_section(const Plugins *plugins, size_t index)
     return &plugins->nodes[index].plugin->section;
 }
 
+bool plugins_depend(const Plugins *plugins, size_t user, size_t provider)
+{
+    return plugins->nodes[user].upstream[provider];
+}
+
 /* Collective: a flag in memory that the ranks of a node share, or else one of this rank's own. */
 static atomic_int *share_flag(const Team *team)
 {

@@ -28,7 +28,8 @@ typedef struct {
     double *derived;
     double *gradient; /* if not NULL, gets that of the summed log likelihoods with respect to `inputs` */
     Outcome outcome;
-    double cost; /* the share of all plugins' `cost` that was spent */
+    double cost;         /* the share of all plugins' `cost` that was spent */
+    const double *known; /* as in an Evaluation */
 } PluginCall;
 
 /* Reads the sections. Succeeds with `*plugins` NULL if there are none. */
@@ -37,6 +38,9 @@ void plugins_free(Plugins *plugins);
 
 size_t plugins_count(const Plugins *plugins);
 const PluginSection *plugins_section(const Plugins *plugins, size_t index);
+
+/* Whether one plugin `needs` another, directly or not, or is it. */
+bool plugins_depend(const Plugins *plugins, size_t user, size_t provider);
 
 /* Collective: compiles, loads and sets up. `inputs[i]` names what plugin i is passed; `parameters` names theta. All
  * must outlive the plugins. */

@@ -226,7 +226,8 @@ static void list_calls(Target *target, Evaluation *batch, size_t count)
                                  .chain = evaluation->chain,
                                  .log_likelihoods = extras + parts->extras.plugin_likelihoods,
                                  .derived = extras + parts->extras.plugin_derived,
-                                 .gradient = evaluation->gradient ? slopes : NULL};
+                                 .gradient = evaluation->gradient ? slopes : NULL,
+                                 .known = evaluation->known};
         g_array_append_val(parts->calls, call);
     }
 }
@@ -364,4 +365,9 @@ void target_describe(Target *target, const Point *points, size_t count, double *
         for (size_t p = 0; p < parts->plugin_count; p++)
             row[parts->plugin_columns[p]] = extras[parts->extras.plugin_likelihoods + p];
     }
+}
+
+size_t target_plugin_column(const Target *target, size_t plugin)
+{
+    return (size_t)target->parts->plugin_columns[plugin];
 }

@@ -30,6 +30,9 @@ typedef struct {
     int chain;
     Outcome outcome;
     double cost; /* comes out: the share of all plugins' `cost` that was spent; 1 for formulas alone */
+    /* NULL, or results that spare calls: each plugin's log likelihood, NaN for one that must be called, and then all
+     * their derived values. A plugin that is called needs its providers called too. Not with a gradient. */
+    const double *known;
 } Evaluation;
 
 typedef struct {
@@ -75,6 +78,9 @@ void target_prior_gradient(Target *target, const double *theta, double *gradient
 /* Fills the schema's columns for `count` evaluated points, which lie `point_size` apart, into rows that lie `stride`
  * doubles apart. Never calls a plugin. */
 void target_describe(Target *target, const Point *points, size_t count, double *rows, size_t stride);
+
+/* The schema's column for a plugin's log likelihood. */
+size_t target_plugin_column(const Target *target, size_t plugin);
 
 /* A dispersed start: start= and width= where given, else a draw from [params]. */
 void target_draw_start(Target *target, Random *random, double *theta);

@@ -92,10 +92,11 @@ GPtrArray *maximum_notes(const Maximum *maximum)
     else if (!maximum->top.converged)
         notes_add(notes,
                   "Not converged: this is the highest point found, but the %s was still rising. It may have no "
-                  "maximum, as in a centred hierarchical model.",
+                  "maximum, as with a centred hierarchical model or an improper prior.",
                   objective(maximum));
-    if (maximum->top.converged)
-        note_errors(notes, maximum);
+    if (!maximum->top.converged)
+        return notes;
+    note_errors(notes, maximum);
     if (maximum->others->len)
         notes_add(notes, "The starts also ended at %u lower maxim%s; the highest is lower by %.4g in the log %s.",
                   maximum->others->len, maximum->others->len == 1 ? "um" : "a",

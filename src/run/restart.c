@@ -61,6 +61,9 @@ bool restart_check_config(const Reader *reader, const Config *config, const Targ
 {
     const RunSettings *run = &config->settings.run;
     const RunHeader *header = reader_header(reader);
+    if (json_object_get(header->provenance, "reweighted_from"))
+        return fail_input(error, "%s holds reweighted draws, which cannot be continued. Choose another output (-o).",
+                          run->output);
     *seed = json_integer_value(json_object_get(header->provenance, "seed"));
     *chains = header->chains;
 

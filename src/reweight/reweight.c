@@ -1,0 +1,141 @@
+#include "reweight/reweight.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "model/plugins.h"
+#include "reweight/job.h"
+#include "reweight/support.h"
+#include "store/lease.h"
+
+/* With fewer effective draws, not even their number can be estimated. */
+static const double FEWEST_EFFECTIVE_DRAWS = 100;
+
+void reweighted_clear(Reweighted *result)
+{
+    g_free(result->message);
+    schema_free(result->schema);
+    g_free(result->estimates);
+}
+
+static Lease *claim_output(const ReweightRequest *request, GError **error)
+{
+    g_autoptr(Lease) lease = lease_acquire(request->output, error);
+    struct stat from, to;
+    if (!lease || stat(request->output, &to) != 0)
+        return g_steal_pointer(&lease);
+    if (stat(request->run, &from) == 0 && from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+        fail_input(error, "%s is the run itself, whose draws would be lost. Choose another output.", request->output);
+    else if (!request->overwrite)
+        fail_input(error, "%s exists. Choose another output, or add --overwrite.", request->output);
+    return *error ? NULL : g_steal_pointer(&lease);
+}
+
+/* The run could be continued, and its file replaced, between one rank's opening it and another's. */
+static bool open_source(Job *job, GError **error)
+{
+    const Team *team = &job->post->team;
+    job->source = source_open(job->request->run, job->request->thin, error);
+    size_t total = job->source ? job->source->total : 0;
+    team->broadcast(team, &total, sizeof total);
+    if (job->source && total && job->source->total != total)
+        fail_input(error, "%s is being written", job->request->run);
+    return team->agree(team, error);
+}
+
+static void announce(const Job *job)
+{
+    const int ranks = job->post->team.size;
+    log_note("Reweighting %zu draws of %s on %d rank%s.", job->source->total, job->source->path, ranks,
+             ranks == 1 ? "" : "s");
+    for (size_t p = 0; job->target->plugins && p < plugins_count(job->target->plugins); p++) {
+        const char *name = plugins_section(job->target->plugins, p)->name;
+        const bool named = !g_str_equal(name, "plugin");
+        log_note("[plugin%s%s] %s.", named ? " " : "", named ? name : "",
+                 job->reuse.columns[p] < 0 ? "is called for each draw" : "is unchanged, so its stored values are used");
+    }
+}
+
+static bool prepare(Job *job, GError **error)
+{
+    const Team *team = &job->post->team;
+    if (!open_source(job, error))
+        return false;
+    job->target = target_open(team, job->config, store_read_dataset, error);
+    return job->target && source_match(job->source, job->target, error) &&
+           support_check(team, job->source, job->config, &job->target, error) &&
+           reuse_plan(team, job->source, job->target, &job->reuse, error);
+}
+
+static bool judge(const Job *job, GError **error)
+{
+    const Weights *weights = &job->weights;
+    const char *path = job->source->path;
+    const bool too_heavy = weights->pareto_shape > weights->shape_limit;
+    if (!too_heavy && weights->ess >= FEWEST_EFFECTIVE_DRAWS)
+        return true;
+    g_autofree char *reason =
+        weights->ess == 0 ? g_strdup("it refuses every draw")
+        : too_heavy ? g_strdup_printf("the weights are too heavy to trust (Pareto k is %.2f, and the limit is %.2f)",
+                                      weights->pareto_shape, weights->shape_limit)
+                    : g_strdup_printf("the weights are too heavy to trust (they leave %.0f effective draws, and "
+                                      "%.0f are needed)",
+                                      floor(weights->ess), FEWEST_EFFECTIVE_DRAWS);
+    return fail_input(error,
+                      "the new model is too far from that of %s: %s. Nothing was written.\nSample it instead; "
+                      "`warm_start = %s` in [sampler] shortens the warm-up.",
+                      path, reason, path);
+}
+
+static bool weigh(Job *job, GError **error)
+{
+    const Team *team = &job->post->team;
+    const Source *source = job->source;
+    const Share *share = &job->share;
+    g_autofree Score *scores = g_new(Score, team->rank == 0 ? source->total : 0);
+    g_autofree Tally *tallies = g_new(Tally, team->size);
+    post_gather(job->post, share->scores, (share->end - share->first) * sizeof *scores, scores);
+    post_gather(job->post, &share->tally, sizeof *tallies, tallies);
+    job->ends = g_new0(size_t, source->total);
+    if (team->rank == 0) {
+        for (int rank = 0; rank < team->size; rank++)
+            tally_add(&job->tally, &tallies[rank]);
+        const int64_t seed = job->config->settings.run.seed;
+        job->seed = seed != UNSET ? seed : json_integer_value(json_object_get(source->provenance, "seed"));
+        Random random = random_stream(job->seed, RANDOM_STREAM_LEADER - 210);
+        job->weights = weights_resample(scores, source->chains, source->length, &random, job->ends);
+        judge(job, error);
+    }
+    if (!team->agree(team, error))
+        return false;
+    team->broadcast(team, &job->weights, sizeof job->weights);
+    team->broadcast(team, job->ends, source->total * sizeof *job->ends);
+    return true;
+}
+
+static bool work(Job *job, const Lease *lease, Reweighted *result, GError **error)
+{
+    const Team *team = &job->post->team;
+    if (!prepare(job, error))
+        return false;
+    announce(job);
+    if (!share_score(team, job->source, job->target, &job->reuse, &job->share, error) || !weigh(job, error))
+        return false;
+    if (lease)
+        lease_check(lease, error);
+    return team->agree(team, error) && job_write(job, result, error);
+}
+
+bool reweight(Post *post, const Config *config, const ReweightRequest *request, Reweighted *result, GError **error)
+{
+    g_autoptr(Lease) lease = post->team.rank == 0 ? claim_output(request, error) : NULL;
+    Job job = {post, config, request, clock_seconds()};
+    const bool done = post->team.agree(&post->team, error) && work(&job, lease, result, error);
+    g_free(job.ends);
+    share_clear(&job.share);
+    reuse_clear(&job.reuse);
+    g_clear_pointer(&job.target, target_free);
+    g_clear_pointer(&job.source, source_free);
+    return done;
+}
