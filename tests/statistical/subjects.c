@@ -1,4 +1,8 @@
 /* Tunings by hand are wrong on purpose: a kernel must be exact however poor its fit, and a good fit hides mistakes. */
+#include "check.h"
+
+#include <float.h>
+
 #include "kernel/fitted.h"
 #include "kernel/metropolis.h"
 #include "kernel/nuts.h"
@@ -49,6 +53,7 @@ enum {
     SURROGATES = 1 << 8, /* one for each of two regions */
     SPLITTING = 1 << 9,  /* steps so long that they must often be made in parts */
     SHALLOW = 1 << 10,   /* trajectories end at the limit on depth */
+    GLIDES = 1 << 11,    /* a local move is one Hamiltonian step on a heated surrogate, and nothing else */
 };
 
 static void tune_fast_moves(Rig *rig, const Space *space, FastTuning *fast)
@@ -57,7 +62,7 @@ static void tune_fast_moves(Rig *rig, const Space *space, FastTuning *fast)
         return;
     const Guess normal = guess(rig, space, 0.3, 1.3);
     fast_tuning_set(fast, rig->target, normal.mean, normal.covariance);
-    g_assert(fast->mean);
+    assert_non_null(fast->mean);
 }
 
 static void tune_metropolis(Rig *rig)
@@ -97,6 +102,7 @@ static Surrogate *crooked_surrogate(Rig *rig, const Space *space, double shift)
     for (size_t i = 0; i < UNITS * (dim + 1); i++)
         surrogate->output[i] = random_normal(&rig->random) / 3;
     surrogate->wall[0] = 4;
+    surrogate->flattening = 0.05;
     return surrogate;
 }
 
@@ -105,7 +111,7 @@ static void scale_surrogates(Rig *rig, Proposal *proposal)
 {
     enum { COUNT = 200 };
     double ratios[COUNT], heights[COUNT];
-    proposal->ceiling = INFINITY;
+    proposal->ceiling = DBL_MAX;
     for (int i = 0; i < COUNT; i++) {
         double x[MOST_FEATURES];
         Weighing weighing;
@@ -117,7 +123,10 @@ static void scale_surrogates(Rig *rig, Proposal *proposal)
     }
     proposal->log_mass = dense_median(ratios, COUNT);
     proposal->ceiling = dense_median(heights, COUNT) + 1.5;
+    assert_true(isfinite(proposal->log_mass));
     proposal->envelope = 2;
+    proposal->heat = rig->subject->variant & GLIDES ? 0.2 : 0;
+    proposal->glide_step = 0.15;
 }
 
 static void tune_fitted(Rig *rig)
@@ -127,6 +136,7 @@ static void tune_fitted(Rig *rig)
     for (size_t i = 0; i < rig->target->dim; i++)
         proposal->space->axes[i].centre = proposal->space->axes[i].kind == AXIS_PERIODIC ? 0.9 : 0;
     proposal->modes = 2;
+    proposal->mixture->degrees = 7;
     for (int mode = 0; mode < proposal->modes; mode++) {
         const Guess normal = guess(rig, proposal->space, mode ? 0.3 : -0.15, mode ? 1.4 : 0.8);
         mixture_add(proposal->mixture, 1 + mode, mode, normal.mean, normal.covariance);
@@ -137,7 +147,8 @@ static void tune_fitted(Rig *rig)
     if (variant & SURROGATES)
         scale_surrogates(rig, proposal);
 
-    MoveSettings moves = {.smallest_local = 0.2, .local_steps = variant & SURROGATES ? 3 : 1};
+    MoveSettings moves = {.smallest_local = 0.2, .glides = (variant & SURROGATES) != 0};
+    moves.local_steps = variant & GLIDES ? 0 : variant & SURROGATES ? 2 : 1;
     moves.walk_size = variant & STANDING ? 0 : 0.7 * metropolis_best_step(rig->target->dim);
     for (int move = 0; move < MOVE_COUNT; move++)
         moves.shares[move] = (variant & CHOICE) == move || (variant & CHOICE) == MOVE_COUNT;
@@ -164,8 +175,13 @@ static void tune_nuts(Rig *rig)
     const size_t rank = choice == METRIC_DENSE ? dim : choice == METRIC_LOW_RANK ? 2 : 0;
     g_autoptr(Metric) metric = metric_new(dim, normal.widths, rank, directions, widths);
     double step_size = (rank ? 0.5 : 0.3) * (variant & SPLITTING ? 2.2 : 1);
-    NutsTuning tuning = {
-        1, 1, &metric, &step_size, variant & SHALLOW ? 2 : 6, .most_halvings = variant & SPLITTING ? 3 : 0};
+    NutsTuning tuning = {1,
+                         1,
+                         &metric,
+                         &step_size,
+                         .usual_depth = variant & SHALLOW ? 1 : 0,
+                         .max_depth = variant & SHALLOW ? 3 : 6,
+                         .most_halvings = variant & SPLITTING ? 3 : 0};
     Pack pack = pack_writer();
     nuts_tuning_pack(&tuning, &pack);
     freeze(rig, &kernel_nuts, &pack);
@@ -189,7 +205,9 @@ const Subject subjects[] = {
     {"fitted independent", MIXED, tune_fitted, MOVE_INDEPENDENT, NULL, 4e5},
     {"fitted independent surrogate", MIXED, tune_fitted, MOVE_INDEPENDENT | SURROGATES, NULL, 2e5},
     {"fitted local", MIXED, tune_fitted, MOVE_LOCAL, NULL, 4e5},
-    {"fitted local surrogate", MIXED, tune_fitted, MOVE_LOCAL | SURROGATES, NULL, 2e5},
+    {"fitted local surrogate", MIXED, tune_fitted, MOVE_LOCAL | SURROGATES, NULL, 1e5},
+    {"fitted glide", MIXED, tune_fitted, MOVE_LOCAL | SURROGATES | GLIDES, NULL, 1e5},
+    {"fitted glide two states", STATES, tune_fitted, MOVE_LOCAL | SURROGATES | GLIDES, NULL, 1e5},
     {"fitted walk", MIXED, tune_fitted, MOVE_WALK, NULL, 6e5},
     {"fitted fast alone", PLUGIN, tune_fitted, MOVE_WALK | FAST | STANDING, NULL, 2e5},
     {"fitted all moves", PLUGIN, tune_fitted, MOVE_COUNT | SURROGATES | FAST, NULL, 2e5, COMPOSITE},

@@ -21,7 +21,8 @@ WRAPPED(random_stream);
 
 static double unless(Fault dropping, double term)
 {
-    return fault == dropping && isfinite(term) ? 0 : term;
+    /* Not to zero itself, since a kernel may compare terms to see whether it has moved. */
+    return fault == dropping ? 1e-12 * term : term;
 }
 
 double __wrap_space_to_theta(const Space *space, const double *x, double *theta)
@@ -72,7 +73,7 @@ static void assert_caught(Fault injected, const char *name, AuditKind first, Aud
     while (!g_str_equal(subject->name, name))
         subject++;
     fault = injected;
-    const Audit audit = audit_subject(subject, 0.2);
+    const Audit audit = audit_subject(subject, 0.4);
     fault = NO_FAULT;
     for (AuditKind kind = first; kind <= last; kind++) {
         print_message("%s: %s %.1f\n", name, audit_names[kind], audit.findings[kind].score);
@@ -90,8 +91,8 @@ static void a_dropped_jacobian_is_caught(void **state G_GNUC_UNUSED)
 
 static void a_dropped_hastings_term_is_caught(void **state G_GNUC_UNUSED)
 {
-    const char *names[] = {"metropolis plugin", "fitted fast alone", "fitted independent", "fitted local surrogate",
-                           "fitted two states"};
+    const char *names[] = {"metropolis plugin",      "fitted fast alone", "fitted independent",
+                           "fitted local surrogate", "fitted glide",      "fitted two states"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         assert_caught(DROPPED_HASTINGS, names[i], AUDIT_INVARIANCE, AUDIT_MOMENTS);
 }
