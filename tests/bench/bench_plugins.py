@@ -1,6 +1,6 @@
 """Python plugins beside Cobaya and emcee. Run it with a Python that has cobaya, emcee, mpi4py and arviz:
 
-python tests/bench/bench_plugins.py overhead | desi | fast-slow [--program build/mcmc-mpi] [--seeds 3]
+python tests/bench/bench_plugins.py overhead | lcdm | w0wa | fast-slow [--program build/mcmc-mpi] [--seeds 3]
 """
 
 import argparse
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -98,29 +99,29 @@ def time_to_goal(run: Callable[[int], tuple[float, float]], length: int) -> floa
     return run(round(length * GOAL / ess))[0]
 
 
-def desi(program: Path, seeds: range) -> None:
+def desi(model: str, dim: int, program: Path, seeds: range) -> None:
     peer = [*TWO_RANKS, sys.executable, HERE / "desi_peers.py"]
-    for model, dim in [("lcdm", 2), ("w0wa", 4)]:
-        seconds: dict[str, list[float]] = {"mcmc-mpi": [], "Cobaya": [], "emcee": []}
-        for seed in seeds:
 
-            def cobaya(length: int, model: str = model, dim: int = dim, seed: int = seed) -> tuple[float, float]:
-                return timed(*peer, "cobaya", model, seed, length), cobaya_ess("cobaya", dim)
+    def cobaya(seed: int, length: int) -> tuple[float, float]:
+        return timed(*peer, "cobaya", model, seed, length), cobaya_ess("cobaya", dim)
 
-            def emcee(length: int, model: str = model, seed: int = seed) -> tuple[float, float]:
-                elapsed = timed(*peer, "emcee", model, seed, length)
-                walkers = np.concatenate([np.load(path).swapaxes(0, 1) for path in Path().glob("emcee.*.npy")])
-                return elapsed, bulk_ess(walkers[:, int(EMCEE_BURN_IN * length) :]).min()
+    def emcee(seed: int, length: int) -> tuple[float, float]:
+        elapsed = timed(*peer, "emcee", model, seed, length)
+        walkers = np.concatenate([np.load(path).swapaxes(0, 1) for path in Path().glob("emcee.*.npy")])
+        return elapsed, bulk_ess(walkers[:, int(EMCEE_BURN_IN * length) :]).min()
 
-            settings = ("plugin.file=desi.py", f"plugin.python={sys.executable}", f"stop.ess={GOAL}")
-            seconds["mcmc-mpi"].append(timed(*TWO_RANKS, *ours(program, DESI / f"{model}.ini", seed, *settings)))
-            seconds["Cobaya"].append(time_to_goal(cobaya, 2000 * dim))
-            seconds["emcee"].append(time_to_goal(emcee, 750 * dim))
-        for name, values in seconds.items():
-            median = statistics.median(values)
-            print(
-                f"{model}, {name}: {median:.2f} s, {median / statistics.median(seconds['mcmc-mpi']):.1f}x", flush=True
-            )
+    config = DESI / f"{model}.ini"
+    timed(program, "check", config, "--set", "plugin.file=desi.py")
+    seconds: dict[str, list[float]] = {"mcmc-mpi": [], "Cobaya": [], "emcee": []}
+    for seed in seeds:
+        seconds["mcmc-mpi"].append(
+            timed(*TWO_RANKS, *ours(program, config, seed, "plugin.file=desi.py", f"stop.ess={GOAL}"))
+        )
+        seconds["emcee"].append(time_to_goal(partial(emcee, seed), 750 * dim))
+        seconds["Cobaya"].append(time_to_goal(partial(cobaya, seed), 1500 * dim))
+    for name, values in seconds.items():
+        median = statistics.median(values)
+        print(f"{name}: {median:.2f} s, {median / statistics.median(seconds['mcmc-mpi']):.1f}x")
 
 
 def report_cost(name: str, seed: int, command: list[Any], ess: Callable[[], float]) -> None:
@@ -149,7 +150,12 @@ def fast_slow(program: Path, seeds: range) -> None:
 
 
 def main() -> None:
-    benchmarks = {"overhead": overhead, "desi": desi, "fast-slow": fast_slow}
+    benchmarks: dict[str, Callable[[Path, range], None]] = {
+        "overhead": overhead,
+        "lcdm": partial(desi, "lcdm", 2),
+        "w0wa": partial(desi, "w0wa", 4),
+        "fast-slow": fast_slow,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("--program", type=Path, default=HERE.parent.parent / "build/mcmc-mpi")
