@@ -131,8 +131,9 @@ static void audit_long_runs(Rig *rig, double transitions, Audit *audit)
     g_autofree Table *means = g_new0(Table, RIG_CHAINS);
     g_autofree Table *products = g_new0(Table, RIG_CHAINS / 2);
     Features now = {0}, last = {0};
-    if (rig->subject->kind != EXTENDED)
-        rig_scatter(rig);
+    rig_scatter(rig);
+    if (rig->subject->kind == EXTENDED)
+        rig_advance(rig, length / 3);
     rig_features(rig, now);
     for (int64_t step = 0; step < length; step++) {
         memcpy(last, now, sizeof last);

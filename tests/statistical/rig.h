@@ -19,7 +19,7 @@ typedef struct {
     enum {
         REVERSIBLE,
         COMPOSITE, /* reversible moves in a fixed order, which keeps the posterior but not detailed balance */
-        EXTENDED,  /* its state is more than the point, so it cannot start from an exact draw */
+        EXTENDED,  /* its state is more than the point, so it needs a burn-in even from an exact draw */
     } kind;
 } Subject;
 

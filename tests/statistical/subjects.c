@@ -6,6 +6,7 @@
 #include "kernel/fitted.h"
 #include "kernel/metropolis.h"
 #include "kernel/nuts.h"
+#include "kernel/tempering.h"
 #include "numeric/dense.h"
 #include "numeric/moments.h"
 #include "rig.h"
@@ -147,7 +148,7 @@ static void tune_fitted(Rig *rig)
     if (variant & SURROGATES)
         scale_surrogates(rig, proposal);
 
-    MoveSettings moves = {.smallest_local = 0.2, .glides = (variant & SURROGATES) != 0};
+    MoveSettings moves = {.smallest_local = 0.2, .glides = (variant & SURROGATES) && rig->target->plugins};
     moves.local_steps = variant & GLIDES ? 0 : variant & SURROGATES ? 2 : 1;
     moves.walk_size = variant & STANDING ? 0 : 0.7 * metropolis_best_step(rig->target->dim);
     for (int move = 0; move < MOVE_COUNT; move++)
@@ -187,6 +188,32 @@ static void tune_nuts(Rig *rig)
     freeze(rig, &kernel_nuts, &pack);
 }
 
+/* Fixed rungs around one of the kernels above. Metropolis's step and NUTS's metric suit the cold rung alone. */
+static void temper(Rig *rig)
+{
+    Round *round = &rig->assignment.round;
+    double betas[] = {0, 0.3, 0.6, 1};
+    g_autoptr(GBytes) inner = g_steal_pointer(&round->tuning);
+    GBytes *tunings[] = {inner, inner, inner, inner};
+    TemperingTuning tuning = {.rungs = G_N_ELEMENTS(betas), .betas = betas, .tunings = tunings, .moves = 1};
+    g_strlcpy(tuning.kernel, round->kernel, sizeof tuning.kernel);
+    Pack pack = pack_writer();
+    tempering_tuning_pack(&tuning, rig->target->dim, &pack);
+    freeze(rig, &kernel_tempering, &pack);
+}
+
+static void temper_metropolis(Rig *rig)
+{
+    tune_metropolis(rig);
+    temper(rig);
+}
+
+static void temper_nuts(Rig *rig)
+{
+    tune_nuts(rig);
+    temper(rig);
+}
+
 #define MIXED &specimen_mixed
 #define PLUGIN &specimen_plugin
 #define STATES &specimen_two_states
@@ -205,9 +232,8 @@ const Subject subjects[] = {
     {"fitted independent", MIXED, tune_fitted, MOVE_INDEPENDENT, NULL, 4e5},
     {"fitted independent surrogate", MIXED, tune_fitted, MOVE_INDEPENDENT | SURROGATES, NULL, 2e5},
     {"fitted local", MIXED, tune_fitted, MOVE_LOCAL, NULL, 4e5},
-    {"fitted local surrogate", MIXED, tune_fitted, MOVE_LOCAL | SURROGATES, NULL, 1e5},
-    {"fitted glide", MIXED, tune_fitted, MOVE_LOCAL | SURROGATES | GLIDES, NULL, 1e5},
-    {"fitted glide two states", STATES, tune_fitted, MOVE_LOCAL | SURROGATES | GLIDES, NULL, 1e5},
+    {"fitted local surrogate", PLUGIN, tune_fitted, MOVE_LOCAL | SURROGATES, NULL, 1e5},
+    {"fitted glide", PLUGIN, tune_fitted, MOVE_LOCAL | SURROGATES | GLIDES, NULL, 1e5},
     {"fitted walk", MIXED, tune_fitted, MOVE_WALK, NULL, 6e5},
     {"fitted fast alone", PLUGIN, tune_fitted, MOVE_WALK | FAST | STANDING, NULL, 2e5},
     {"fitted all moves", PLUGIN, tune_fitted, MOVE_COUNT | SURROGATES | FAST, NULL, 2e5, COMPOSITE},
@@ -221,5 +247,11 @@ const Subject subjects[] = {
     {"nuts split steps", MIXED, tune_nuts, METRIC_DENSE | SPLITTING, NULL, 2e5},
     {"nuts two states", STATES, tune_nuts, METRIC_DIAGONAL | SPLITTING, NULL, 2e5},
     {"nuts warmed up", MIXED, WARM_UP("nuts"), 2e5},
+
+    {"tempering metropolis two states", STATES, temper_metropolis, PROPOSAL_NORMAL, NULL, 4e5, EXTENDED},
+    {"tempering nuts two states", STATES, temper_nuts, METRIC_DIAGONAL, NULL, 1e5, EXTENDED},
+    {"tempering metropolis warmed up", MIXED, WARM_UP("tempering\nkernel = metropolis"), 5e4, EXTENDED},
+    {"tempering fitted warmed up", MIXED, WARM_UP("tempering\nkernel = fitted"), 3e4, EXTENDED},
+    {"tempering nuts warmed up", MIXED, WARM_UP("tempering\nkernel = nuts"), 3e4, EXTENDED},
     {0},
 };

@@ -80,7 +80,9 @@ def surprises(runs):
     return found
 
 
-@pytest.mark.parametrize(("method", "runs", "copies"), [("nuts", 3, 100), ("fitted", 10, 2), ("metropolis", 10, 3)])
+@pytest.mark.parametrize(
+    ("method", "runs", "copies"), [("nuts", 3, 100), ("fitted", 10, 2), ("metropolis", 10, 3), ("tempering", 5, 2)]
+)
 def test_ranks_are_uniform(mcmc, method, runs, copies):
     found = surprises([run_ranks(mcmc, method, seed, copies) for seed in range(1, round(runs * EFFORT) + 1)])
     worst = min(found, key=found.get)

@@ -4,6 +4,7 @@
 
 #include "audit.h"
 #include "kernel/fitted.h"
+#include "kernel/glide.h"
 #include "model/plugins.h"
 
 typedef enum { NO_FAULT, DROPPED_JACOBIAN, DROPPED_HASTINGS, SHARED_STREAM } Fault;
@@ -17,6 +18,7 @@ WRAPPED(plugins_propose);
 WRAPPED(fast_moves_propose);
 WRAPPED(proposal_weigh);
 WRAPPED(proposal_draw);
+WRAPPED(glide);
 WRAPPED(random_stream);
 
 static double unless(Fault dropping, double term)
@@ -58,6 +60,14 @@ bool __wrap_proposal_draw(const Proposal *proposal, Random *random, double *x, W
     if (drawn)
         weighing->log_mixture = unless(DROPPED_HASTINGS, weighing->log_mixture);
     return drawn;
+}
+
+/* A glide stays exact on any surrogate, so the wrappers above leave it right. Its Hastings term is the lift. */
+double __wrap_glide(const Proposal *proposal, Random *random, double *x, Weighing *here)
+{
+    const double lift = here->lift, accuracy = __real_glide(proposal, random, x, here);
+    here->lift = fault == DROPPED_HASTINGS ? lift : here->lift;
+    return accuracy;
 }
 
 Random __wrap_random_stream(uint64_t seed, uint64_t stream)
