@@ -7,15 +7,14 @@ where they are large. One comes with each checkpoint: whole runs with none are s
 The other is the syncing of the draws, whatever the interval: a file of the output's size is synced.
 """
 
-import argparse
 import os
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-PROGRAM = Path(os.environ.get("MCMC_BUILD", Path(__file__).parents[2] / "build")).resolve() / "mcmc-mpi"
+from measure import make_parser, measure
+
 NEVER, DEFAULT, OFTEN = 1e6, 60, 0.05
 CONFIG = """
 [run]
@@ -44,11 +43,9 @@ double mcmc_loglike(void *state, const double *x, double *derived)
 """
 
 
-def time_run(folder: str, ranks: int, interval: float) -> float:
-    command = ["mpirun", "-n", str(ranks), str(PROGRAM), "run.ini", "--overwrite", "--quiet"]
-    began = time.perf_counter()
-    subprocess.run([*command, "--set", f"run.checkpoint_every={interval}s"], cwd=folder, check=True)
-    return time.perf_counter() - began
+def time_run(program: Path, folder: str, ranks: int, interval: float) -> float:
+    options = ["-o", f"{folder}/run.h5", "--overwrite", "--set", f"run.checkpoint_every={interval}s"]
+    return measure("mpirun", "-n", ranks, program, f"{folder}/run.ini", *options).seconds
 
 
 def time_sync(folder: str, size: int) -> float:
@@ -60,7 +57,7 @@ def time_sync(folder: str, size: int) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = make_parser(__doc__)
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--folder", help="on the file system to measure")
@@ -71,7 +68,7 @@ def main() -> None:
         best = dict.fromkeys([NEVER, OFTEN], float("inf"))
         for _ in range(options.repeats):
             for interval in best:
-                best[interval] = min(best[interval], time_run(folder, options.ranks, interval))
+                best[interval] = min(best[interval], time_run(options.program, folder, options.ranks, interval))
         size = Path(folder, "run.h5").stat().st_size
         sync = statistics.median(time_sync(folder, size) for _ in range(5))
 

@@ -6,7 +6,6 @@ The likelihood is two normal modes in eight dimensions, which integrate to 1. Ou
 nautilus is asked for the effective sample size that promises the same, and otherwise keeps its defaults.
 """
 
-import argparse
 import json
 import math
 import statistics
@@ -17,6 +16,7 @@ from typing import Any
 
 import nautilus
 import numpy as np
+from measure import make_parser
 
 DIM, HALF_WIDTH = 8, 10
 MODES = [(0.7, -3, 0.4), (0.3, 3, 0.5)]  # weight, centre and width
@@ -67,8 +67,7 @@ def peer(seed: int, error: float) -> tuple[float, int]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", type=Path, default=Path("build/mcmc-mpi"))
+    parser = make_parser(__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--peer-seeds", type=int, default=3)
     arguments = parser.parse_args()
@@ -78,14 +77,11 @@ def main() -> None:
         (folder / "fit.ini").write_text(
             f"[params]\nx[{DIM}] = uniform(-{HALF_WIDTH}, {HALF_WIDTH})\n[plugin]\nfile = like.c\n"
         )
-        runs = [ours(arguments.program.resolve(), folder, seed) for seed in range(1, arguments.seeds + 1)]
+        runs = [ours(arguments.program, folder, seed) for seed in range(1, arguments.seeds + 1)]
     misses, stated, calls = zip(*runs, strict=True)
     error = math.sqrt(statistics.fmean(miss**2 for miss in misses))
-    print(
-        f"mcmc-mpi  {statistics.fmean(calls):.0f} calls; error {error:.4f} seen, {statistics.fmean(stated):.4f} stated, "
-        f"{max(map(abs, misses)):.4f} at worst",
-        flush=True,
-    )
+    print(f"mcmc-mpi  {statistics.fmean(calls):.0f} calls; error {error:.4f} seen,", end=" ")
+    print(f"{statistics.fmean(stated):.4f} stated, {max(map(abs, misses)):.4f} at worst", flush=True)
     peer_misses, peer_calls = zip(*(peer(seed, error) for seed in range(1, arguments.peer_seeds + 1)), strict=True)
     print(f"nautilus  {statistics.fmean(peer_calls):.0f} calls; missed by", *(f"{miss:+.4f}" for miss in peer_misses))
     print(f"ratio     {statistics.fmean(peer_calls) / statistics.fmean(calls):.1f}")

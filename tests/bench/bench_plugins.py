@@ -3,14 +3,12 @@
 python tests/bench/bench_plugins.py overhead | lcdm | w0wa | fast-slow [--program build/mcmc-mpi] [--seeds 3]
 """
 
-import argparse
 import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -18,12 +16,14 @@ from typing import Any
 
 import arviz
 import numpy as np
+from chains import COBAYA_BURN_IN, EMCEE_BURN_IN, bulk_ess
+from measure import ROOT, make_parser, measure
 
 HERE = Path(__file__).resolve().parent
-DESI = HERE.parent.parent / "configs/desi_bao"
+DESI = ROOT / "configs/desi_bao"
 TWO_RANKS = ["mpirun", "-n", "2"]
 GOAL = 2000  # effective draws
-COBAYA_BURN_IN, EMCEE_BURN_IN = 0.3, 0.2
+
 COBAYA_SETTINGS = {
     "blocking": {"oversample_power": 0},
     "oversampling 0.4": {"oversample_power": 0.4},
@@ -33,16 +33,7 @@ COBAYA_SETTINGS = {
 
 
 def timed(*command: Any) -> float:
-    started = time.perf_counter()
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - started
-
-
-def bulk_ess(draws: Any) -> Any:
-    """For each parameter, of draws indexed by chain, draw and parameter."""
-    return np.array([arviz.ess(column, method="bulk") for column in np.moveaxis(draws, 2, 0)])
+    return measure(*command).seconds
 
 
 def our_ess(path: str) -> float:
@@ -156,12 +147,11 @@ def main() -> None:
         "w0wa": partial(desi, "w0wa", 4),
         "fast-slow": fast_slow,
     }
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = make_parser(__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
-    parser.add_argument("--program", type=Path, default=HERE.parent.parent / "build/mcmc-mpi")
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
-    program = arguments.program.resolve()
+    program = arguments.program
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as folder:

@@ -1,83 +1,55 @@
-"""`summary` beside ArviZ, and the other reading commands, on a million draws of 30 parameters.
+"""`summary` beside ArviZ's, and the corner plot beside GetDist's, on a million draws of 30 parameters.
 
-python tests/bench/bench_summary.py [--program build/mcmc-mpi] [--draws 1000000] [--parameters 30]
+    python tests/bench/bench_reading.py [--draws 1000000] [--parameters 30]
+
+The peers' times leave out starting Python and its imports; ours are the whole command. Both images are 4,000 pixels
+wide.
 """
 
-import argparse
+import contextlib
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-CHAINS = 8
-CONFIG = """
-[run]
-seed = 1
-chains = {chains}
-[stop]
-min_draws = {draws}
-max_draws = {most}
-[params]
-x[{parameters}] = normal(0, 10)
-[likelihood]
-log_density = -0.5 * sum(x^2) - 0.5 * sum(x)^2
-"""
-# The peer's time leaves out starting Python and importing ArviZ; ours is the whole command.
+from measure import at_least, make_parser, measure, write_normal_config
+
 ARVIZ = """
 import arviz, time
 started = time.perf_counter()
 arviz.summary(arviz.from_netcdf("run.h5"))
 print(time.perf_counter() - started)
 """
-
-
-def measure(folder: str, *command: str) -> tuple[float, float, str]:
-    """Seconds, peak megabytes and standard output."""
-    started = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(command)}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024, output
-
-
-def make_parser(doc: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=doc)
-    parser.add_argument("--program", type=lambda path: str(Path(path).resolve()), default="build/mcmc-mpi")
-    parser.add_argument("--draws", type=int, default=1_000_000)
-    parser.add_argument("--parameters", type=int, default=30)
-    return parser
-
-
-def sample(folder: str, options: argparse.Namespace) -> None:
-    """Leaves run.h5 in the folder."""
-    draws = options.draws // CHAINS
-    config = CONFIG.format(chains=CHAINS, draws=draws, most=10 * draws, parameters=options.parameters)
-    Path(folder, "run.ini").write_text(config)
-    measure(folder, options.program, "run.ini", "--quiet")
-    print(f"file: {Path(folder, 'run.h5').stat().st_size / 2**20:.0f} MB")
+GETDIST = """
+import getdist, getdist.plots, h5py, matplotlib, time
+matplotlib.use("Agg")
+draws = h5py.File("run.h5")["posterior/x"][:]
+started = time.perf_counter()
+samples = getdist.MCSamples(samples=draws.reshape(-1, draws.shape[2]))
+plotter = getdist.plots.get_subplot_plotter(width_inch=40)
+plotter.triangle_plot(samples, filled=True)
+plotter.export("getdist.png", dpi=100)
+print(time.perf_counter() - started)
+"""
+CONTESTS = [("summary run.h5", "arviz.summary", ARVIZ), ("plot corner run.h5 -o corner.png", "GetDist", GETDIST)]
 
 
 def main() -> None:
-    options = make_parser(__doc__).parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        sample(folder, options)
-        times = {}
-        for command in (
-            "summary run.h5",
-            "diagnose run.h5",
-            "export run.h5 --format csv -o text",
-            "export run.h5 --format getdist -o text",
-            "summary text",
-        ):
-            times[command], megabytes, _ = measure(folder, options.program, *command.split())
-            print(f"{command:40}{times[command]:8.2f} s{megabytes:8.0f} MB")
-        _, megabytes, output = measure(folder, sys.executable, "-W", "ignore", "-c", ARVIZ)
-        print(f"{'arviz.summary':40}{float(output):8.2f} s{megabytes:8.0f} MB")
-        print(f"summary is {float(output) / times['summary run.h5']:.1f} times as fast")
+    parser = make_parser(__doc__)
+    parser.add_argument("--draws", type=int, default=1_000_000)
+    parser.add_argument("--parameters", type=int, default=30)
+    options = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        write_normal_config(options.parameters)
+        measure(options.program, "run.ini", "--quiet", *at_least(options.draws))
+        print(f"file: {Path('run.h5').stat().st_size / 2**20:.0f} MB")
+        for command, peer, script in CONTESTS:
+            ours = measure(options.program, *command.split())
+            theirs = measure(sys.executable, "-W", "ignore", "-c", script)
+            seconds = float(theirs.output.split()[-1])
+            print(f"{command:36}{ours.seconds:8.2f} s{ours.megabytes:6.0f} MB")
+            print(f"{peer:36}{seconds:8.2f} s{theirs.megabytes:6.0f} MB{seconds / ours.seconds:8.1f}x", flush=True)
 
 
 if __name__ == "__main__":

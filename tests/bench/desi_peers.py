@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from chains import cobaya_parameter, start_ensemble
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "configs/desi_bao"))
 loglike = importlib.import_module("desi").loglike
@@ -29,8 +30,7 @@ def run_cobaya(answer: dict[str, tuple[float, float]], seed: int, length: int) -
 
     params: dict[str, Any] = {"w0": -1, "wa": 0} if len(answer) == 2 else {}
     for name, (mean, sd) in answer.items():
-        params[name] = {"prior": list(BOUNDS[name]), "ref": {"dist": "norm", "loc": mean, "scale": sd / 10}}
-        params[name]["proposal"] = sd / 2
+        params[name] = cobaya_parameter(BOUNDS[name], mean, sd)
     settings = {"Rminus1_stop": 0, "measure_speeds": False, "learn_every": "150d"}  # fewer checks than by default
     info = {
         "params": params,
@@ -42,8 +42,6 @@ def run_cobaya(answer: dict[str, tuple[float, float]], seed: int, length: int) -
 
 
 def run_emcee(answer: dict[str, tuple[float, float]], seed: int, length: int) -> None:
-    import emcee
-
     bounds = [BOUNDS[name] for name in answer]
 
     def log_density(point: Any) -> Any:
@@ -54,9 +52,8 @@ def run_emcee(answer: dict[str, tuple[float, float]], seed: int, length: int) ->
     rank = int(os.environ["OMPI_COMM_WORLD_RANK"])
     np.random.seed([seed, rank])
     means, sds = np.transpose(list(answer.values()))
-    moves = [(emcee.moves.DEMove(), 0.8), (emcee.moves.DESnookerMove(), 0.2)]
-    sampler = emcee.EnsembleSampler(WALKERS, len(answer), log_density, moves=moves)
-    sampler.run_mcmc(means + sds / 10 * np.random.randn(WALKERS, len(answer)), length)
+    sampler, starts = start_ensemble(log_density, means, sds, WALKERS)
+    sampler.run_mcmc(starts, length)
     np.save(f"emcee.{rank}.npy", sampler.get_chain())
 
 
