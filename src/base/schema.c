@@ -12,7 +12,7 @@ Schema *schema_copy(const Schema *schema)
     Schema *copy = schema_new();
     for (size_t v = 0; v < schema->variable_count; v++)
         schema_add(copy, &schema->variables[v]);
-    for (size_t c = 0; c < schema->column_count; c++) {
+    for (size_t c = 0; c < copy->column_count; c++) {
         copy->columns[c].lower = schema->columns[c].lower;
         copy->columns[c].upper = schema->columns[c].upper;
         copy->columns[c].periodic = schema->columns[c].periodic;

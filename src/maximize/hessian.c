@@ -175,11 +175,12 @@ static bool measure(Stencils *stencils)
 
 static bool is_blocked(Stencils *stencils)
 {
-    for (size_t i = 0; i < stencils->dim * stencils->dim; i++)
-        if (!isfinite(stencils->bends[i])) {
-            stencils->faulty = MAX(i / stencils->dim, i % stencils->dim);
-            return true;
-        }
+    for (size_t i = 0; i < stencils->dim; i++)
+        for (size_t j = 0; j < stencils->dim; j++)
+            if (!isfinite(stencils->bends[i * stencils->dim + j])) {
+                stencils->faulty = MAX(i, j);
+                return true;
+            }
     return false;
 }
 

@@ -239,7 +239,8 @@ static void lay_stations(Tracer *tracer, const ProfileRequest *request)
     const double spacing = (to - from) / (request->points - 1);
     for (int k = 0; k < request->points; k++) {
         const double value = k + 1 < request->points ? from + k * spacing : to;
-        if (!isnan(request->from) || k % (request->points - 1) == 0 || fabs(value - tracer->centre) > spacing / 2)
+        const bool is_end = k == 0 || k + 1 == request->points;
+        if (!isnan(request->from) || is_end || fabs(value - tracer->centre) > spacing / 2)
             add_station(tracer, value);
     }
     if (isnan(request->from))

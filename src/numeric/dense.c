@@ -126,11 +126,12 @@ __attribute__((always_inline)) static inline void add_panel_product(const double
                                                                     size_t inner, double tile[WIDTH][PANEL])
 {
     Vector sums[WIDTH][PANEL / WIDTH] = {{{0}}};
-    for (size_t k = 0; k < inner; k++)
+    for (size_t k = 0; k < inner; k++) {
 #pragma GCC unroll 8
         for (int i = 0; i < WIDTH; i++)
             for (int j = 0; j < PANEL / WIDTH; j++)
                 sums[i][j] += left[k * PANEL + i] * *(const Vector *)(right + k * PANEL + j * WIDTH);
+    }
 #pragma GCC unroll 8
     for (int i = 0; i < WIDTH; i++)
         for (int j = 0; j < PANEL / WIDTH; j++)

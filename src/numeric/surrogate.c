@@ -133,8 +133,10 @@ void surrogate_gradient(const Surrogate *surrogate, const double *x, double *gra
     surrogate_forward(surrogate, input, 1, row, &value);
     surrogate_backward(surrogate, row, 1);
     dense_apply(surrogate->input, row.features, dim, width, gradient);
-    const double beyond = surrogate->wall ? -expm1(surrogate_log_wall(surrogate, input)) : 0;
-    for (size_t i = 0; beyond > 0 && i < dim; i++)
+    if (!surrogate->wall)
+        return;
+    const double beyond = -expm1(surrogate_log_wall(surrogate, input));
+    for (size_t i = 0; i < dim; i++)
         gradient[i] += beyond * surrogate->wall[i];
 }
 

@@ -31,8 +31,8 @@ Surrogate *surrogate_copy(const Surrogate *surrogate);
 void surrogate_free(Surrogate *surrogate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Surrogate, surrogate_free)
 
-/* `*surrogate` may be NULL. */
-void surrogate_pack(Surrogate **surrogate, size_t dim, Pack *pack);
+/* `*place` may be NULL. */
+void surrogate_pack(Surrogate **place, size_t dim, Pack *pack);
 
 /* Rows of x to rows of u, each dim + 1 long. */
 void surrogate_whiten(const Surrogate *surrogate, const double *rows, size_t count, double *inputs);

@@ -49,7 +49,7 @@ static double calls_made(const Inquiry *inquiry)
 
 static size_t calls_allowed(const Inquiry *inquiry)
 {
-    const size_t most = MIN(MOST_PROPOSALS, MOST_NUMBERS / inquiry->session->target->dim);
+    const size_t most = MIN(MOST_PROPOSALS, MOST_NUMBERS / MAX(inquiry->session->target->dim, 1));
     return MAX(FEWEST_PROPOSALS, MIN((size_t)(SHARE_OF_CALLS * calls_made(inquiry)), most));
 }
 

@@ -307,15 +307,16 @@ Capacity leader_capacity(Leader *leader, const Kernel *kernel)
     const Round *round = &assignment->round;
     const Chain *first = &leader->chains[0];
     const int64_t steps = round_steps(round, 0, leader->context.chains);
-    const int64_t rows = assignment->stride ? (steps - first->round.transitions) / assignment->stride + 1 : 0;
+    const int64_t stride = assignment->stride, rows = stride ? (steps - first->round.transitions) / stride + 1 : 0;
 
     /* Asking early for what is likely to be needed saves copying the file. */
     const double effective = method_effective_draws(&leader->context) / leader->context.chains;
     const int64_t likely = fmin(fmin(1.5 * effective, 1e5), draws_allowed(leader));
     Capacity capacity = {.draws = {[DRAWS_POSTERIOR] = likely, [DRAWS_WARMUP] = warmup_rows(leader)}};
     const DrawKind kind = leader_is_sampling(leader) ? DRAWS_POSTERIOR : DRAWS_WARMUP;
-    const int64_t needed = kind == DRAWS_POSTERIOR ? (assignment->first_iteration + steps) / assignment->stride
-                                                   : first->stored[kind] + rows;
+    const int64_t thin = leader->context.settings->run.thin;
+    const int64_t needed =
+        kind == DRAWS_POSTERIOR ? (assignment->first_iteration + steps) / thin : first->stored[kind] + rows;
     capacity.draws[kind] = MAX(capacity.draws[kind], needed);
 
     Pack measure = {0};

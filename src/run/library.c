@@ -118,7 +118,7 @@ static void announce(const Session *session)
 static void share_result(const Session *session, Result *result)
 {
     const Team *team = &session->post->team;
-    g_autoptr(GBytes) message = team->rank ? NULL : g_bytes_new(result->message, strlen(result->message) + 1);
+    g_autoptr(GBytes) message = result->message ? g_bytes_new(result->message, strlen(result->message) + 1) : NULL;
     team_share(team, &message);
     team->broadcast(team, &result->status, sizeof result->status);
     g_free(result->message);

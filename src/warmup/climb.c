@@ -237,8 +237,9 @@ static bool guess_curvature(const Climb *climb, const Walker *walkers, const Poi
     }
     if (dense_invert_symmetric(curvature, dim))
         return complete;
-    for (size_t i = 0; i < dim * dim; i++)
-        curvature[i] = i % (dim + 1) ? 0 : square(10 / spreads[i / dim]);
+    memset(curvature, 0, dim * dim * sizeof *curvature);
+    for (size_t i = 0; i < dim; i++)
+        curvature[i * dim + i] = square(10 / spreads[i]);
     return false;
 }
 

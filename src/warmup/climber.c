@@ -223,13 +223,15 @@ static double next_size(const Climber *climber, const Terrain *terrain, double h
         return ascent->size / 3;
     const double reach = ascent->borrowed ? 1e4 : 10, longest = longest_size(climber, terrain);
     double best = ascent->size / 10, best_value = -INFINITY;
-    for (double size = fmin(reach * ascent->size, longest); size > ascent->size / 10; size *= 0.99) {
+    double size = fmin(reach * ascent->size, longest);
+    while (size > ascent->size / 10) {
         const double value = size * (slope - bend * size);
         const double total = value + barrier_along(climber, terrain, size);
         if (total < best_value)
             break;
         best = size;
         best_value = total;
+        size *= 0.99;
     }
     return best;
 }

@@ -43,7 +43,7 @@ Climber *climber_new(const Terrain *terrain, const Target *target, const Point *
 void climber_free(Climber *climber);
 
 /* Reading creates the climber. */
-void climber_pack(Climber **climber, const Target *target, Pack *pack);
+void climber_pack(Climber **place, const Target *target, Pack *pack);
 
 static inline bool climber_is_moving(const Climber *climber)
 {

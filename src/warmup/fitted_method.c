@@ -236,13 +236,6 @@ static void refit(FittedMethod *fitted, const Harvest *harvest)
         isfinite(expected) ? CLAMP(expected, harvest->slowness / 1.6, 2 * harvest->slowness) : harvest->slowness;
     fitted->progress.improving =
         fitted->learner->error < 0.87 * error_before || fitted->progress.slowness < 0.75 * slowness_before;
-    if (g_getenv("DEBUG_FIT"))
-        g_printerr("  round %d calls %.0f: acc %.2f %.2f %.2f jump %.2f %.3f %.3f tau %.1f k %.2f rise %.1f -> K %zu "
-                   "expected %.2f\n",
-                   fitted->progress.rounds, fitted->progress.fit_calls, harvest->moves[0].acceptance,
-                   harvest->moves[1].acceptance, harvest->moves[2].acceptance, harvest->moves[0].jump,
-                   harvest->moves[1].jump, harvest->moves[2].jump, harvest->slowness, harvest->pareto_shape,
-                   harvest->rise, fitted->learner->proposal->mixture->count, expected);
 }
 
 /* Whether another round is unlikely to pay for itself. */
@@ -294,17 +287,6 @@ static bool plan_climb(FittedMethod *fitted, Walker *walkers, Round *round, GErr
     if (climb_plan(fitted->climb, walkers, round))
         return true;
     const bool trusted = fitted_seed_from_climb(fitted, walkers);
-    if (g_getenv("DEBUG_FIT")) {
-        g_printerr("  climb: scout %ld, all %ld, starts %zu, modes %u, dropped %zu trusted %d\n",
-                   fitted->climb->progress.scout_calls, fitted->climb->progress.calls, fitted->climb->progress.launched,
-                   fitted->climb->modes->len, fitted->climb->progress.dropped, trusted);
-        for (unsigned m = 0; m < MIN(5, fitted->climb->modes->len); m++) {
-            Climber *c = fitted->climb->modes->pdata[m];
-            g_printerr("    mode stage %d height %.2f mass %.2f steps %d surveys %d surprise %.1f\n", c->ascent.stage,
-                       c->ascent.height, climber_log_mass(c, &fitted->climb->terrain), c->ascent.steps,
-                       c->ascent.surveys, c->ascent.surprise);
-        }
-    }
     fitted->progress.climb = fitted->climb->progress;
     g_clear_pointer(&fitted->climb, climb_free);
     if (!method_check_proper(fitted->method.context, walkers, NULL, error))
@@ -361,10 +343,6 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
                  remaining = spent / sampled->progress - spent;
     const double planned = progress->slowness * method_effective_draws(method->context);
     const bool slow = !(remaining < 3 * planned + progress->fit_calls + spent) && spent >= progress->discarded_calls;
-    if (g_getenv("DEBUG_FIT"))
-        g_printerr("  review %.0f: acc %.2f tau %.1f k %.2f share %.3f ess %.0f rhat %.3f progress %.2f\n", spent,
-                   sampled->acceptance, harvest->slowness, harvest->pareto_shape, progress->findings.largest_share,
-                   sampled->ess, sampled->rhat, sampled->progress);
     if ((slow || (missed && progress->rewarms < 2 && sampled->progress < 0.5)) && progress->rewarms < MOST_REWARMS) {
         progress->rewarms++;
         progress->fit_calls += spent;

@@ -50,7 +50,6 @@ void learner_pack(Learner *learner, Pack *pack)
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_pack(&learner->surrogates[region], learner->proposal->target->dim, pack);
     PACK(pack, learner->error);
-
     PACK(pack, learner->cold_log_mass);
     PACK(pack, learner->clipped);
     PACK(pack, learner->awaits_points);
@@ -205,9 +204,6 @@ static double refit_surrogate(Learner *learner, int region, const Material *mate
 
     const double error = surrogate_error(surrogate, held_out);
     const double without = prediction_error((const double *)material->log_mixture->data, held_out);
-    if (g_getenv("DEBUG_FIT"))
-        g_printerr("    surrogate %d: n %zu units %zu error %.3f (train %.3f) mixture %.3f\n", region, training->count,
-                   surrogate->units, error, surrogate_error(surrogate, training), without);
     surrogate_find_wall(surrogate, training->rows, training->count, swarm_row(material->impossible, 0),
                         swarm_count(material->impossible));
     /* One that does not serve starts afresh, since it may have settled on the wrong shape. */
@@ -319,9 +315,10 @@ static Swarm *glide_particles(Learner *learner, const Swarm *starts, double work
             if (!can_glide)
                 continue;
             const double before = here.log_mixture, accuracy = glide(proposal, &learner->random, x, &here);
-            if (!isnan(accuracy))
-                proposal->glide_step =
-                    CLAMP(proposal->glide_step * exp((accuracy - aim) / sqrt(++glides + 4)), 0.01, 0.8);
+            if (!isnan(accuracy)) {
+                const double tuned = proposal->glide_step * exp((accuracy - aim) / sqrt(++glides + 4));
+                proposal->glide_step = CLAMP(tuned, 0.01, 0.8);
+            }
             swarm_add(particles, x, here.log_mixture != before ? 0.6 : 0.1);
         }
     }
@@ -379,10 +376,6 @@ static void follow_surrogates(Learner *learner, const Swarm *real, double work)
     for (int pass = 0;; pass++) {
         g_autoptr(Swarm) draws = sample_surrogates(learner, real, work_for_a_pass);
         choose_envelope(learner, draws);
-        if (g_getenv("DEBUG_FIT"))
-            g_printerr("    pass %d: n %.0f K %zu nu %.0f envelope %.1f clipped %.3f glide %.3f \n", pass,
-                       swarm_total(draws), proposal->mixture->count, proposal->mixture->degrees, proposal->envelope,
-                       learner->clipped, proposal->glide_step);
         if (pass == 2 || (pass && learner->clipped < 0.01) || proposal->envelope <= cheap_envelope)
             break;
         /* Errors in the surrogate make its draws worth less. */

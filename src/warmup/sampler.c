@@ -52,18 +52,19 @@ typedef struct {
     MethodContext context;  /* with those settings and no hint */
 } Sampler;
 
-static MethodChoice choose(const Target *target, MethodChoice asked)
+static MethodChoice choose(const Target *target, const SamplerSettings *settings)
 {
     /* A trajectory that meets a wall is wasted, and up to here a fitted proposal does well without gradients. */
     const size_t small = 30;
-    if (asked != METHOD_AUTO)
-        return asked;
-    return target->has_gradient && !(target->has_walls && target->dim <= small) ? METHOD_NUTS : METHOD_FITTED;
+    if (settings->method != METHOD_AUTO)
+        return settings->method;
+    const bool walled = target->has_walls && target->dim <= small;
+    return !target->has_gradient || walled || nuts_yields_to_fitted(target, settings) ? METHOD_FITTED : METHOD_NUTS;
 }
 
 bool sampler_has_trajectories(const Target *target, const SamplerSettings *settings)
 {
-    const MethodChoice choice = choose(target, settings->method);
+    const MethodChoice choice = choose(target, settings);
     return (choice == METHOD_TEMPERING ? tempering_kernel(target, settings) : choice) == METHOD_NUTS;
 }
 
@@ -105,7 +106,7 @@ static void change_method(Sampler *sampler, MethodChoice choice)
 
 static Method *sampler_create(const MethodContext *context, GError **error)
 {
-    const MethodChoice choice = choose(context->target, context->settings->sampler.method);
+    const MethodChoice choice = choose(context->target, &context->settings->sampler);
     Method *inner = TYPES[choice]->create(context, error);
     if (!inner)
         return NULL;

@@ -61,7 +61,7 @@ void surrogate_grow(Surrogate *surrogate, size_t units, Random *random)
 static double **list_parameters(Surrogate *surrogate)
 {
     const size_t dim = surrogate->dim, width = surrogate_features(surrogate);
-    double **list = g_new(double *, surrogate_parameter_count(dim, surrogate->units)), **next = list;
+    double **list = g_new0(double *, surrogate_parameter_count(dim, surrogate->units)), **next = list;
     *next++ = &surrogate->flattening;
     for (size_t column = 0; column < width; column++)
         for (size_t i = 0; i <= dim; i++)

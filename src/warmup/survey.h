@@ -28,7 +28,7 @@ Survey *survey_new(size_t dim, double *axes, double drop);
 void survey_free(Survey *survey);
 
 /* `*survey` may be NULL. */
-void survey_pack(Survey **survey, size_t dim, Pack *pack);
+void survey_pack(Survey **place, size_t dim, Pack *pack);
 
 void survey_ask(Survey *survey, const Terrain *terrain, const double *x, GArray *thetas);
 
