@@ -89,7 +89,8 @@ static Surrogate *crooked_surrogate(Rig *rig, const Space *space, double shift)
 {
     enum { UNITS = 3 };
     const size_t dim = space->dim;
-    const Guess normal = guess(rig, space, shift, 4);
+    /* A glide crosses the whole surrogate, so under a very wide one it would seldom be accepted. */
+    const Guess normal = guess(rig, space, shift, rig->subject->variant & GLIDES ? 1.5 : 4);
     Surrogate *surrogate = surrogate_new(dim, normal.mean, normal.factor, 0);
     g_autofree double *quadratic = surrogate->input;
     surrogate->units = UNITS;
