@@ -103,7 +103,7 @@ static double move_locally(Fitted *fitted, Random *random)
     for (int64_t left = fitted->moves.local_steps + glides; left > 0 && from.lift > 0; left--) {
         if ((int64_t)random_below(random, left) < glides) {
             glides--;
-            glide(fitted->proposal, random, fitted->x, &here);
+            glide(fitted->proposal, (Tilt){0}, random, fitted->x, &here);
         } else {
             crank_nicolson_step(fitted, random, &here);
         }

@@ -13,6 +13,8 @@ typedef struct {
     const Proposal *proposal;
     const Surrogate *surrogate;
     size_t dim;
+    Tilt tilt;
+    double side;          /* the sign of the side of the surrogate's wall that it keeps to; 0 if it ignores the wall */
     double *x, *momentum; /* the momentum is in whitened coordinates */
     double *work;         /* three rows */
 } Flight;
@@ -31,13 +33,22 @@ static void kick(const Flight *flight, double time)
     space_to_theta(proposal->space, flight->x, theta);
     target_prior_gradient(proposal->target, theta, known);
     space_pull_gradient(proposal->space, theta, known);
+    known[flight->tilt.axis] += flight->tilt.slope / (1 - proposal->heat);
     surrogate_gradient(flight->surrogate, flight->x, force);
     dense_apply_transposed(flight->surrogate->factor, known, dim, dim, theta);
     for (size_t i = 0; i < dim; i++)
         flight->momentum[i] += time * (1 - proposal->heat) * (force[i] + theta[i]);
 }
 
-/* Bounces off the walls of the box. Returns false if it is caught in a corner. */
+static double time_to_wall(const Flight *flight)
+{
+    const Surrogate *surrogate = flight->surrogate;
+    const double approach =
+        flight->side ? -flight->side * dense_dot(surrogate->wall, flight->momentum, flight->dim) : 0;
+    return approach > 0 ? fmax(0, flight->side * surrogate_clearance(surrogate, flight->x)) / approach : INFINITY;
+}
+
+/* Bounces off the walls of the box, and off the surrogate's. Returns false if it is caught in a corner. */
 static bool drift(const Flight *flight, double time)
 {
     const size_t dim = flight->dim;
@@ -45,23 +56,22 @@ static bool drift(const Flight *flight, double time)
     double *velocity = flight->work;
     for (int bounce = 0; bounce < MOST_BOUNCES; bounce++) {
         dense_apply(flight->surrogate->factor, flight->momentum, dim, dim, velocity);
-        double until = time;
-        size_t wall = dim;
+        double until = fmin(time, time_to_wall(flight));
+        const double *normal = until < time ? flight->surrogate->wall : NULL;
         for (size_t i = 0; i < dim; i++) {
             const Axis *axis = &space->axes[i];
             const double gap = velocity[i] > 0 ? axis->upper - flight->x[i] : flight->x[i] - axis->lower;
             if (axis->kind == AXIS_PLAIN && gap < until * fabs(velocity[i])) {
                 until = gap / fabs(velocity[i]);
-                wall = i;
+                normal = flight->surrogate->factor + i * dim;
             }
         }
         for (size_t i = 0; i < dim; i++)
             flight->x[i] += until * velocity[i];
         space_wrap(space, flight->x);
-        if (wall == dim)
+        if (!normal)
             return true;
-        const double *normal = flight->surrogate->factor + wall * dim;
-        const double recoil = 2 * velocity[wall] / dense_dot(normal, normal, dim);
+        const double recoil = 2 * dense_dot(normal, flight->momentum, dim) / dense_dot(normal, normal, dim);
         for (size_t i = 0; i < dim; i++)
             flight->momentum[i] -= recoil * normal[i];
         time -= until;
@@ -90,14 +100,25 @@ static double fly(const Flight *flight, Random *random)
     return before - dense_dot(flight->momentum, flight->momentum, flight->dim) / 2;
 }
 
-double glide(const Proposal *proposal, Random *random, double *x, Weighing *here)
+static double side_of_wall(const Proposal *proposal, const Surrogate *surrogate, const double *x)
+{
+    /* Across a seam a path would change sides without a bounce, and could not be retraced. */
+    for (size_t i = 0; i < surrogate->dim; i++)
+        if (proposal->space->axes[i].kind == AXIS_PERIODIC)
+            return 0;
+    return surrogate->wall ? copysign(1, surrogate_clearance(surrogate, x)) : 0;
+}
+
+double glide(const Proposal *proposal, Tilt tilt, Random *random, double *x, Weighing *here)
 {
     const int region = proposal_region(proposal, here->mode);
     const size_t dim = proposal->target->dim;
     if (!proposal->surrogates[region])
         return NAN;
     double *memory = g_newa(double, 5 * dim);
-    const Flight flight = {proposal, proposal->surrogates[region], dim, memory, memory + dim, memory + 2 * dim};
+    const Surrogate *surrogate = proposal->surrogates[region];
+    const Flight flight = {proposal,     surrogate,       dim, tilt, side_of_wall(proposal, surrogate, x), memory,
+                           memory + dim, memory + 2 * dim};
     memcpy(flight.x, x, dim * sizeof *x);
     const double kinetic_loss = fly(&flight, random);
     if (!isfinite(kinetic_loss))
@@ -107,8 +128,9 @@ double glide(const Proposal *proposal, Random *random, double *x, Weighing *here
     /* From another region the way back would follow another surrogate. */
     if (proposal_region(proposal, there.mode) != region || !(there.lift > 0))
         return NAN;
-    const double accuracy = fmin(1, exp(kinetic_loss + there.log_surrogate - here->log_surrogate));
-    if (random_uniform(random) * here->lift < exp(kinetic_loss + there.log_mixture - here->log_mixture) * there.lift) {
+    const double gain = kinetic_loss + tilt.slope * (flight.x[tilt.axis] - x[tilt.axis]);
+    const double accuracy = fmin(1, exp(gain + there.log_surrogate - here->log_surrogate));
+    if (random_uniform(random) * here->lift < exp(gain + there.log_mixture - here->log_mixture) * there.lift) {
         memcpy(x, flight.x, dim * sizeof *x);
         *here = there;
     }

@@ -4,9 +4,16 @@
 
 #include "kernel/proposal.h"
 
-/* One Metropolis step from x, reversible under the mixture times the lift. `here` is x's weighing, and moves with it.
- * Returns the chance of acceptance that the leapfrog's error alone would give, to tune the step by, or NaN. */
-double glide(const Proposal *proposal, Random *random, double *x, Weighing *here);
+/* Multiplies the density by exp(slope * x[axis]). */
+typedef struct {
+    size_t axis;
+    double slope;
+} Tilt;
+
+/* One Metropolis step from x, reversible under the mixture times the lift and the tilt. `here` is x's weighing, and
+ * moves with it. Returns the chance of acceptance that the leapfrog's error alone would give, to tune the step by, or
+ * NaN. */
+double glide(const Proposal *proposal, Tilt tilt, Random *random, double *x, Weighing *here);
 
 /* About how many multiplications one leapfrog step takes. */
 double glide_step_cost(const Proposal *proposal);

@@ -133,11 +133,13 @@ void surrogate_gradient(const Surrogate *surrogate, const double *x, double *gra
     surrogate_forward(surrogate, input, 1, row, &value);
     surrogate_backward(surrogate, row, 1);
     dense_apply(surrogate->input, row.features, dim, width, gradient);
-    if (!surrogate->wall)
-        return;
-    const double beyond = -expm1(surrogate_log_wall(surrogate, input));
-    for (size_t i = 0; i < dim; i++)
-        gradient[i] += beyond * surrogate->wall[i];
+}
+
+double surrogate_clearance(const Surrogate *surrogate, const double *x)
+{
+    double *input = g_newa(double, surrogate->dim + 1);
+    surrogate_whiten(surrogate, x, 1, input);
+    return surrogate->wall ? dense_dot(surrogate->wall, input, surrogate->dim + 1) : INFINITY;
 }
 
 double surrogate_log_wall(const Surrogate *surrogate, const double *input)

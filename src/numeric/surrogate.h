@@ -60,8 +60,11 @@ static inline double surrogate_gate(double t)
 /* The values at rows of x, falling off beyond any wall. */
 void surrogate_values(const Surrogate *surrogate, const double *rows, size_t count, double *values);
 
-/* The gradient of that value with respect to u. */
+/* The gradient of that value with respect to u, leaving out the wall. */
 void surrogate_gradient(const Surrogate *surrogate, const double *x, double *gradient);
+
+/* Positive on the open side of the wall, and infinite without one. */
+double surrogate_clearance(const Surrogate *surrogate, const double *x);
 
 /* The logarithm of that fall, for a row of u. */
 double surrogate_log_wall(const Surrogate *surrogate, const double *input);

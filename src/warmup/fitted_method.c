@@ -6,6 +6,7 @@
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
 #include "warmup/fitted_state.h"
+
 #include "warmup/metropolis_method.h"
 #include "warmup/window.h"
 
@@ -14,6 +15,7 @@ enum {
     MOST_NOTES = 10000,    /* in a round, over all chains */
     MOST_ROUNDS = 24,
     MOST_REWARMS = 4,
+
 };
 
 static Method *fitted_create(const MethodContext *context, GError **error)
@@ -29,6 +31,7 @@ static Method *fitted_create(const MethodContext *context, GError **error)
     fitted->method = (Method){&method_fitted, context};
     fitted->climb = climb_new(context, RANDOM_STREAM_LEADER - 101);
     fitted->learner = learner_new(context);
+    fitted->frontier = frontier_new();
     fitted->modes = g_array_new(FALSE, FALSE, sizeof(double));
     fitted->moves = (MoveSettings){{0.8, 0.15, 0.05}, 0.1, 1, 0, metropolis_best_step(context->target->dim)};
     fitted->progress.slowness = INFINITY;
@@ -41,6 +44,7 @@ static void fitted_destroy(Method *method)
     g_clear_pointer(&fitted->climb, climb_free);
     g_clear_pointer(&fitted->walk, method_metropolis.destroy);
     learner_free(fitted->learner);
+    frontier_clear(&fitted->frontier);
     g_array_unref(fitted->modes);
     g_free(fitted);
 }
@@ -69,6 +73,7 @@ static void fitted_method_pack(Method *method, Pack *pack)
     }
     g_clear_pointer(&fitted->climb, climb_free);
     learner_pack(fitted->learner, pack);
+    frontier_pack(&fitted->frontier, pack);
     if (fitted->progress.stage == FITTED_WALKING) {
         if (!fitted->walk)
             start_walk(fitted);
@@ -77,10 +82,9 @@ static void fitted_method_pack(Method *method, Pack *pack)
 }
 
 /* Tunes the mix of moves to what each achieved. */
-static void tune_moves(FittedMethod *fitted, const Harvest *harvest)
+static void share_moves(FittedMethod *fitted)
 {
-    const size_t dim = fitted->method.context->target->dim;
-    const MoveRecord *records = harvest->moves;
+    const MoveRecord *records = fitted->progress.moves;
     const Learner *learner = fitted->learner;
     MoveSettings *moves = &fitted->moves;
 
@@ -98,14 +102,21 @@ static void tune_moves(FittedMethod *fitted, const Harvest *harvest)
     moves->shares[MOVE_INDEPENDENT] = independent;
     moves->shares[MOVE_WALK] = fmax(0.02, (1 - independent - gliding) * walking);
     moves->shares[MOVE_LOCAL] = 1 - independent - moves->shares[MOVE_WALK];
+    moves->local_steps = free_steps ? 4 : 1;
+    moves->glides = free_steps ? 3 : 0;
+}
 
+static void tune_moves(FittedMethod *fitted, const Harvest *harvest)
+{
+    const size_t dim = fitted->method.context->target->dim;
+    const MoveRecord *records = memcpy(fitted->progress.moves, harvest->moves, sizeof harvest->moves);
+    MoveSettings *moves = &fitted->moves;
+    share_moves(fitted);
     const double weight = records[MOVE_WALK].tried / (records[MOVE_WALK].tried + 10),
                  best = metropolis_best_acceptance(dim);
     moves->walk_size *= pow(CLAMP((records[MOVE_WALK].acceptance + 0.02) / (best + 0.02), 0.1, 3), 0.6 * weight);
     moves->walk_size = fmin(moves->walk_size, 2 * metropolis_best_step(dim));
     moves->smallest_local = CLAMP(moves->walk_size / 3, 1e-4, 0.2);
-    moves->local_steps = free_steps ? 4 : 1;
-    moves->glides = free_steps ? 3 : 0;
 }
 
 static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const char *activity, int64_t steps)
@@ -169,15 +180,28 @@ static void disperse(FittedMethod *fitted, const Harvest *harvest, Walker *walke
     }
 }
 
-static void plan_burn_in(FittedMethod *fitted, const Harvest *harvest, Walker *walkers, Round *round)
+static void plan_burn_in(FittedMethod *fitted, Round *round)
 {
     const int64_t given = fitted->method.context->settings->sampler.burn_in;
     *fitted->learner->proposal = learner_cold_proposal(fitted->learner);
-    disperse(fitted, harvest, walkers);
     fitted->progress.stage = FITTED_BURNING;
     fitted->progress.burn_ins = 1;
     plan_round(fitted, round, ROUND_WARMUP, "burn-in",
                given != UNSET ? given : ceil(3 + 5 * fitted->progress.slowness));
+}
+
+static void plan_frontier(FittedMethod *fitted, Round *round)
+{
+    const size_t probes = frontier_plan(&fitted->frontier, fitted->learner, fitted->method.context, round);
+    fitted->progress.stage = FITTED_PROBING;
+    fitted->progress.fit_calls += probes;
+    if (probes)
+        return;
+    if (fitted->frontier.revised) {
+        learner_revise_mixture(fitted->learner);
+        share_moves(fitted);
+    }
+    plan_burn_in(fitted, round);
 }
 
 /* A chain that began at a point where it sticks has not yet forgotten its start. */
@@ -307,10 +331,13 @@ static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, 
     refit(fitted, harvest);
     if (!check_proper(fitted, walkers, error))
         return false;
-    if (fitted->progress.stage == FITTED_FITTING && is_fitted(fitted, harvest))
-        plan_burn_in(fitted, harvest, walkers, round);
-    else
+    if (fitted->progress.stage != FITTED_FITTING || !is_fitted(fitted, harvest)) {
         plan_fit(fitted, round);
+        return true;
+    }
+    disperse(fitted, harvest, walkers);
+    frontier_open(&fitted->frontier, fitted->learner);
+    plan_frontier(fitted, round);
     return true;
 }
 
@@ -322,6 +349,10 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
         return plan_climb(fitted, walkers, round, error);
     case FITTED_WALKING:
         return plan_walk(fitted, walkers, round, error);
+    case FITTED_PROBING:
+        frontier_learn(&fitted->frontier, fitted->learner, method->context, walkers);
+        plan_frontier(fitted, round);
+        return true;
     case FITTED_BURNING:
         plan_after_burn_in(fitted, walkers, round);
         return true;

@@ -2,9 +2,16 @@
 #pragma once
 
 #include "warmup/climb.h"
-#include "warmup/learner.h"
+#include "warmup/frontier.h"
 
-typedef enum { FITTED_CLIMBING, FITTED_WALKING, FITTED_FITTING, FITTED_BURNING, FITTED_SAMPLING } FittedStage;
+typedef enum {
+    FITTED_CLIMBING,
+    FITTED_WALKING,
+    FITTED_FITTING,
+    FITTED_PROBING,
+    FITTED_BURNING,
+    FITTED_SAMPLING
+} FittedStage;
 
 /* What the importance weights have shown since the kernel was frozen. */
 typedef struct {
@@ -17,6 +24,8 @@ typedef struct {
     FittedStage stage;
     bool has_walked; /* it fell back on Metropolis's burn-in */
     int rounds, rewarms, burn_ins;
+
+    MoveRecord moves[MOVE_COUNT];                   /* in the last round of the fit */
     bool improving;                                 /* the last refit did much better than the one before */
     double round_calls, fit_calls, discarded_calls; /* the last are among the fit's */
     double slowness; /* transitions for each effective draw, as expected of the present proposal */
@@ -39,6 +48,7 @@ typedef struct {
     GArray *modes; /* doubles */
     Climb *climb;  /* while climbing */
     Learner *learner;
+    Frontier frontier;
 
     Method *walk; /* while walking */
     MethodContext walk_context;

@@ -50,6 +50,9 @@ void learner_pack(Learner *learner, Pack *pack)
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_pack(&learner->surrogates[region], learner->proposal->target->dim, pack);
     PACK(pack, learner->error);
+    PACK(pack, learner->frontier_values);
+    PACK(pack, learner->floor);
+    PACK(pack, learner->work);
     PACK(pack, learner->cold_log_mass);
     PACK(pack, learner->clipped);
     PACK(pack, learner->awaits_points);
@@ -77,6 +80,7 @@ static void keep_newest(Swarm *swarm, size_t most)
 void learner_remember(Learner *learner, const Harvest *harvest)
 {
     const double ageing = 0.7;
+    learner->frontier_values = 0;
     for (size_t i = 0; i < swarm_count(learner->proposals); i++)
         swarm_weights(learner->proposals)[i] *= ageing;
     swarm_append(learner->proposals, harvest->proposals, 1);
@@ -103,14 +107,22 @@ static Material gather(const Learner *learner, const Weighing *weighings, int re
         material.known[held] = g_array_new(FALSE, FALSE, sizeof(double));
     for (size_t i = 0; i < swarm_count(values); i++) {
         const double value = swarm_weights(values)[i];
-        const bool held = i % HELD_OUT_EVERY == 0;
         if (proposal_region(learner->proposal, weighings[i].mode) != region || !isfinite(weighings[i].log_known))
             continue;
-        swarm_add(isfinite(value) ? material.swarms[held] : material.impossible, swarm_row(values, i), value);
-        if (isfinite(value))
+        if (!isfinite(value)) {
+            swarm_add(material.impossible, swarm_row(values, i), value);
+            continue;
+        }
+        /* The frontier's points go in both, since each may be the only one to show its tail. */
+        const bool in_both = i + learner->frontier_values >= swarm_count(values);
+        for (int held = 0; held < 2; held++) {
+            if (!in_both && held != (i % HELD_OUT_EVERY == 0))
+                continue;
+            swarm_add(material.swarms[held], swarm_row(values, i), value);
             g_array_append_val(material.known[held], weighings[i].log_known);
-        if (isfinite(value) && held)
-            g_array_append_val(material.log_mixture, weighings[i].log_mixture);
+            if (held)
+                g_array_append_val(material.log_mixture, weighings[i].log_mixture);
+        }
     }
     for (int held = 0; held < 2; held++) {
         const Swarm *swarm = material.swarms[held];
@@ -206,6 +218,8 @@ static double refit_surrogate(Learner *learner, int region, const Material *mate
     const double without = prediction_error((const double *)material->log_mixture->data, held_out);
     surrogate_find_wall(surrogate, training->rows, training->count, swarm_row(material->impossible, 0),
                         swarm_count(material->impossible));
+    if (!surrogate->wall && learner->proposal->target->has_walls)
+        surrogate_find_prior_wall(surrogate, learner->proposal, &learner->random);
     /* One that does not serve starts afresh, since it may have settled on the wrong shape. */
     if (!(error < without))
         g_clear_pointer(&learner->surrogates[region], surrogate_free);
@@ -314,7 +328,7 @@ static Swarm *glide_particles(Learner *learner, const Swarm *starts, double work
                 draw_cost(proposal) + fmin(leapfrogs_by_step / proposal->glide_step, 200) * glide_step_cost(proposal);
             if (!can_glide)
                 continue;
-            const double before = here.log_mixture, accuracy = glide(proposal, &learner->random, x, &here);
+            const double before = here.log_mixture, accuracy = glide(proposal, (Tilt){0}, &learner->random, x, &here);
             if (!isnan(accuracy)) {
                 const double tuned = proposal->glide_step * exp((accuracy - aim) / sqrt(++glides + 4));
                 proposal->glide_step = CLAMP(tuned, 0.01, 0.8);
@@ -365,6 +379,16 @@ static Swarm *sample_surrogates(Learner *learner, const Swarm *real, double work
     return draws;
 }
 
+/* The frontier's points that have some height, weighing far more than the little mass that they stand for. */
+static void add_frontier(const Learner *learner, Swarm *swarm)
+{
+    const double share = 0.15, weight = share * swarm_total(swarm) / MAX(learner->frontier_values, 1);
+    const size_t count = swarm_count(learner->values);
+    for (size_t i = count - learner->frontier_values; i < count; i++)
+        if (swarm_weights(learner->values)[i] > learner->floor + 1)
+            swarm_add(swarm, swarm_row(learner->values, i), weight);
+}
+
 /* Refits the mixture to the surrogate posterior as well, for as long as thinning it would waste much. */
 static void follow_surrogates(Learner *learner, const Swarm *real, double work)
 {
@@ -376,12 +400,14 @@ static void follow_surrogates(Learner *learner, const Swarm *real, double work)
     for (int pass = 0;; pass++) {
         g_autoptr(Swarm) draws = sample_surrogates(learner, real, work_for_a_pass);
         choose_envelope(learner, draws);
-        if (pass == 2 || (pass && learner->clipped < 0.01) || proposal->envelope <= cheap_envelope)
+        const bool is_cheap = proposal->envelope <= cheap_envelope && (pass || !learner->frontier_values);
+        if (pass == 2 || (pass && learner->clipped < 0.01) || is_cheap)
             break;
         /* Errors in the surrogate make its draws worth less. */
         g_autoptr(Swarm) all = swarm_new(real->dim);
         swarm_append(all, draws, exp(-square(learner->error)));
         swarm_append(all, real, 1);
+        add_frontier(learner, all);
         swarm_thin(all, MOST_POINTS, &learner->random);
         mixture_fit(proposal->mixture, all, most_components(proposal));
     }
@@ -401,12 +427,31 @@ void learner_merge_modes(Learner *learner, int kept, int merged)
     }
 }
 
+static void refit_mixture_to_surrogates(Learner *learner, const Swarm *real)
+{
+    learner->proposal->envelope = 1;
+    learner->proposal->heat = 0;
+    if (proposal_has_surrogate(learner->proposal) && swarm_total(real) > 0)
+        follow_surrogates(learner, real, learner->work);
+}
+
+void learner_revise_surrogates(Learner *learner)
+{
+    refit_surrogates(learner, learner->floor, learner->work);
+}
+
+void learner_revise_mixture(Learner *learner)
+{
+    refit_mixture_to_surrogates(learner, learner->proposals);
+}
+
 void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_stake)
 {
     Proposal *proposal = learner->proposal;
     /* A posterior that needs units also has tails, which cost more than any round so far has shown. */
     const bool is_curved = learner->surrogates[0] && learner->surrogates[0]->units;
-    const double work = fmin(WORK_FOR_A_CALL * calls_at_stake * (is_curved ? 3 : 1), MOST_WORK);
+    learner->floor = harvest->floor;
+    learner->work = fmin(WORK_FOR_A_CALL * calls_at_stake * (is_curved ? 3 : 1), MOST_WORK);
     g_autoptr(Swarm) real = swarm_new(proposal->target->dim);
     /* Where importance sampling works, the states only repeat its points, and lag behind it between modes. */
     const double from_states = swarm_total(harvest->states), from_proposals = swarm_total(harvest->proposals);
@@ -418,11 +463,8 @@ void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_sta
     if (!(learner->error < 0.7))
         mixture_fit(proposal->mixture, real, most_components(proposal));
     if (wants_surrogate(proposal->target))
-        refit_surrogates(learner, harvest->floor, work);
-    proposal->envelope = 1;
-    proposal->heat = 0;
-    if (proposal_has_surrogate(proposal) && swarm_total(real) > 0)
-        follow_surrogates(learner, real, work);
+        learner_revise_surrogates(learner);
+    refit_mixture_to_surrogates(learner, real);
 }
 
 double learner_expected_slowness(const Learner *learner)

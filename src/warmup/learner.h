@@ -12,9 +12,11 @@ typedef struct {
     Surrogate *surrogates[PROPOSAL_SURROGATES]; /* kept for further fitting even while not fit for use */
     double error;                               /* of the surrogates in use, on points that they were not fitted to */
 
-    double cold_log_mass; /* what the proposal's would be once cooled */
-    double clipped;       /* the share of the surrogate posterior that lies above the envelope */
-    bool awaits_points;   /* a weighty mode has too few for a surrogate */
+    size_t frontier_values; /* at the end of that store */
+    double floor, work;     /* of the last refit */
+    double cold_log_mass;   /* what the proposal's would be once cooled */
+    double clipped;         /* the share of the surrogate posterior that lies above the envelope */
+    bool awaits_points;     /* a weighty mode has too few for a surrogate */
 } Learner;
 
 Learner *learner_new(const MethodContext *context);
@@ -29,6 +31,10 @@ void learner_merge_modes(Learner *learner, int kept, int merged);
 
 /* `calls_at_stake` is how many calls a perfect proposal would save, and limits the arithmetic spent. */
 void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_stake);
+
+/* The two halves of a refit, for when values have joined the store between rounds. */
+void learner_revise_surrogates(Learner *learner);
+void learner_revise_mixture(Learner *learner);
 
 /* While the fit goes on the proposal is heated, so that the surrogates get points from the tails too, where an error
  * would trap a chain. This is the same proposal, cooled for sampling. It shares the original's memory. */

@@ -63,9 +63,9 @@ bool __wrap_proposal_draw(const Proposal *proposal, Random *random, double *x, W
 }
 
 /* A glide stays exact on any surrogate, so the wrappers above leave it right. Its Hastings term is the lift. */
-double __wrap_glide(const Proposal *proposal, Random *random, double *x, Weighing *here)
+double __wrap_glide(const Proposal *proposal, Tilt tilt, Random *random, double *x, Weighing *here)
 {
-    const double lift = here->lift, accuracy = __real_glide(proposal, random, x, here);
+    const double lift = here->lift, accuracy = __real_glide(proposal, tilt, random, x, here);
     here->lift = fault == DROPPED_HASTINGS ? lift : here->lift;
     return accuracy;
 }

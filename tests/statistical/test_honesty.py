@@ -2,6 +2,7 @@
 
 import os
 
+import h5py
 import numpy as np
 import pytest
 from awkward import AWKWARD
@@ -77,3 +78,16 @@ def test_a_hard_shape_is_right_or_not_converged(mcmc, shape, form):
     worst = max(errors, default=0)
     print(f"{shape} as a {form}: {len(errors)} of {len(seeds(2))} converged, off by {worst:.1f} errors at worst")
     assert worst < WRONG_AT
+
+
+def test_a_thin_tail_that_bends_along_a_wall_gets_its_mass(mcmc):
+    """In the DESI w0-wa posterior, low omega_m turns a corner at w0 + wa = 0."""
+
+    exact = 0.0086  # by summing over a grid of 80 x 105 x 250 points, with h_rd integrated out
+    shares = []
+    for seed in seeds(16):
+        mcmc.run(mcmc.root / "configs/desi_bao/w0wa.ini", "--overwrite", settings={"run.seed": seed})
+        with h5py.File(mcmc.folder / "w0wa.h5") as file:
+            shares.append((file["posterior/omega_m"][:] < 0.24).mean())
+    print(f"the tail holds {np.mean(shares):.4f} +- {stats.sem(shares):.4f}")
+    assert stats.ttest_1samp(shares, exact).pvalue > FALSE_ALARM

@@ -77,8 +77,6 @@ static void surrogate_gradient_matches_differences(void **state G_GNUC_UNUSED)
     Random random = random_stream(3, 0);
     for (int trial = 0; trial < 50; trial++) {
         g_autoptr(Surrogate) surrogate = random_surrogate(&random);
-        surrogate->wall = dense_new(DIM + 1);
-        random_normals(&random, surrogate->wall, DIM + 1);
         double x[DIM], gradient[DIM], ahead[DIM], behind[DIM];
         random_normals(&random, x, DIM);
         surrogate_gradient(surrogate, x, gradient);
