@@ -22,6 +22,7 @@ from measure import ROOT, make_parser, measure
 HERE = Path(__file__).resolve().parent
 DESI = ROOT / "configs/desi_bao"
 TWO_RANKS = ["mpirun", "-n", "2"]
+DEADLOCKED = 40  # seconds
 GOAL = 2000  # effective draws
 
 COBAYA_SETTINGS = {
@@ -94,7 +95,11 @@ def desi(model: str, dim: int, program: Path, seeds: range) -> None:
     peer = [*TWO_RANKS, sys.executable, HERE / "desi_peers.py"]
 
     def cobaya(seed: int, length: int) -> tuple[float, float]:
-        return timed(*peer, "cobaya", model, seed, length), cobaya_ess("cobaya", dim)
+        # Its ranks can deadlock when one reaches max_samples while the other checks convergence.
+        limited = ["mpirun", "--timeout", DEADLOCKED, *peer[1:]]
+        while (elapsed := measure(*limited, "cobaya", model, seed, length, statuses=(0, 110)).seconds) > DEADLOCKED:
+            length += length // 50
+        return elapsed, cobaya_ess("cobaya", dim)
 
     def emcee(seed: int, length: int) -> tuple[float, float]:
         elapsed = timed(*peer, "emcee", model, seed, length)
