@@ -89,24 +89,42 @@ __attribute__((always_inline)) static inline void multiply_rows(Product p, size_
     for (; column + 2 * WIDTH <= p.columns; column += 2 * WIDTH)
         multiply_tile(p, row, rows, column, 2);
     /* The last tile overlaps the one before it rather than falling back on scalars. */
-    for (; column < p.columns && p.columns >= WIDTH; column += WIDTH)
+    for (; column < p.columns; column += WIDTH)
         multiply_tile(p, row, rows, MIN(column, p.columns - WIDTH), 1);
-    for (; column < p.columns; column++)
-        for (int i = 0; i < rows; i++) {
-            double sum = 0;
-            for (size_t k = 0; k < p.inner; k++)
-                sum += p.a[(row + i) * p.row_stride + k * p.inner_stride] * p.b[k * p.columns + column];
-            p.out[(row + i) * p.columns + column] = sum;
-        }
 }
 
-VECTORISED static void multiply(Product p, size_t rows)
+VECTORISED static void multiply_wide(Product p, size_t rows)
 {
     size_t row = 0;
     for (; row + TILE_ROWS <= rows; row += TILE_ROWS)
         multiply_rows(p, row, TILE_ROWS);
     for (; row < rows; row++)
         multiply_rows(p, row, 1);
+}
+
+/* With fewer columns than a vector holds, a padded copy is faster than scalars. */
+static void multiply(Product p, size_t rows)
+{
+    if (p.columns >= WIDTH) {
+        multiply_wide(p, rows);
+        return;
+    }
+    enum { SMALL = 32 };
+    double small[SMALL * WIDTH], tile[SMALL * WIDTH];
+    g_autofree double *large = p.inner > SMALL ? g_new(double, p.inner *WIDTH) : NULL;
+    double *padded = large ? large : small;
+    for (size_t k = 0; k < p.inner; k++)
+        for (size_t j = 0; j < WIDTH; j++)
+            padded[k * WIDTH + j] = j < p.columns ? p.b[k * p.columns + j] : 0;
+    for (size_t first = 0; first < rows; first += SMALL) {
+        const size_t count = MIN(SMALL, rows - first);
+        multiply_wide((Product){p.a + first * p.row_stride, padded, p.row_stride, p.inner_stride, p.inner, WIDTH, tile},
+                      count);
+        for (size_t i = 0; i < count; i++)
+            for (size_t j = 0; j < WIDTH - 1; j++)
+                if (j < p.columns)
+                    p.out[(first + i) * p.columns + j] = tile[i * WIDTH + j];
+    }
 }
 
 void dense_multiply(const double *a, const double *b, size_t rows, size_t inner, size_t columns, double *out)

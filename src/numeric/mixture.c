@@ -7,6 +7,11 @@
 #include "numeric/dense.h"
 #include "numeric/moments.h"
 
+/* glibc has vector forms of these, but declares them only under -ffast-math. */
+#if defined(__x86_64__) && !defined(__clang__) && __GLIBC_PREREQ(2, 22)
+__attribute__((simd("notinbranch"))) double log(double), exp(double);
+#endif
+
 static const double WIDE_VARIANCE = 1.5;
 
 static double wide_degrees(const Mixture *mixture)
@@ -188,26 +193,40 @@ VECTORISED void mixture_distances(const Mixture *mixture, const double *rows, si
     }
 }
 
-double mixture_log_core(const Mixture *mixture, size_t component, double distance)
+VECTORISED double mixture_shares(const Mixture *mixture, const double *distances, double *shares)
 {
-    const double degrees = mixture->degrees;
-    return mixture->log_peaks[2 * component] - (degrees + mixture->dim) / 2 * log(1 + distance / degrees);
-}
-
-double mixture_shares(const Mixture *mixture, const double *distances, double *shares)
-{
-    double largest = -INFINITY, total = 0;
-    for (size_t k = 0; k < mixture->count; k++) {
-        const double spread = 1 + distances[k] / (wide_degrees(mixture) * WIDE_VARIANCE);
-        shares[2 * k] = mixture_log_core(mixture, k, distances[k]);
-        shares[2 * k + 1] = mixture->log_peaks[2 * k + 1] - (wide_degrees(mixture) + mixture->dim) / 2 * log(spread);
-        largest = MAX(largest, MAX(shares[2 * k], shares[2 * k + 1]));
+    enum { LANES = 8 };
+    const size_t parts = 2 * mixture->count, padded = (parts + LANES - 1) / LANES * LANES;
+    const double degrees[] = {mixture->degrees, wide_degrees(mixture)};
+    const double rates[] = {1 / degrees[0], 1 / (degrees[1] * WIDE_VARIANCE)};
+    const double powers[] = {(degrees[0] + mixture->dim) / 2, (degrees[1] + mixture->dim) / 2};
+    double *terms = g_newa(double, padded), largest = -INFINITY, total = 0;
+    for (size_t part = parts; part < padded; part++)
+        terms[part] = 1;
+    for (size_t k = 0; k < mixture->count; k++)
+        for (int wide = 0; wide < 2; wide++)
+            terms[2 * k + wide] = 1 + distances[k] * rates[wide];
+#pragma omp simd
+    for (size_t part = 0; part < padded; part++)
+        terms[part] = log(terms[part]);
+    for (size_t k = 0; k < mixture->count; k++)
+        for (int wide = 0; wide < 2; wide++)
+            terms[2 * k + wide] = mixture->log_peaks[2 * k + wide] - powers[wide] * terms[2 * k + wide];
+#pragma omp simd reduction(max : largest)
+    for (size_t part = 0; part < parts; part++)
+        largest = terms[part] > largest ? terms[part] : largest;
+    /* The vector exponential takes a slow path near underflow. */
+    const double negligible = -600;
+#pragma omp simd
+    for (size_t part = 0; part < padded; part++) {
+        const double gap = part < parts ? terms[part] - largest : 0;
+        terms[part] = exp(gap < negligible ? negligible : gap);
     }
-    for (size_t part = 0; part < 2 * mixture->count; part++)
-        total += shares[part] = exp(shares[part] - largest);
-    const double inverse = 1 / total;
-    for (size_t part = 0; part < 2 * mixture->count; part++)
-        shares[part] *= inverse;
+#pragma omp simd reduction(+ : total)
+    for (size_t part = 0; part < parts; part++)
+        total += terms[part];
+    for (size_t part = 0; part < parts; part++)
+        shares[part] = terms[part] * (1 / total);
     return largest + log(total);
 }
 

@@ -55,9 +55,6 @@ void mixture_distances(const Mixture *mixture, const double *rows, size_t count,
  * share of the density there, and returns the log density. */
 double mixture_shares(const Mixture *mixture, const double *distances, double *shares);
 
-/* A core's weighted log density at a squared distance. */
-double mixture_log_core(const Mixture *mixture, size_t component, double distance);
-
 void mixture_draw(const Mixture *mixture, Random *random, double *x);
 
 /* A t-preconditioned Crank-Nicolson move, which is reversible under one part.

@@ -307,6 +307,12 @@ static Swarm *explore_surrogates(Learner *learner, size_t count)
     return draws;
 }
 
+/* How many free draws a mixture is fitted to. */
+static size_t enough_points(size_t dim)
+{
+    return CLAMP(150 * dim * dim, 2000, MOST_POINTS);
+}
+
 /* Short chains on the surrogate posterior from points of `starts`, which also tune the leapfrog. */
 static Swarm *glide_particles(Learner *learner, const Swarm *starts, double work)
 {
@@ -317,7 +323,7 @@ static Swarm *glide_particles(Learner *learner, const Swarm *starts, double work
     g_autofree double *x = dense_new(starts->dim);
     double glides = 0;
 
-    while (work > 0 && swarm_count(particles) < MOST_POINTS) {
+    while (work > 0 && swarm_count(particles) < enough_points(starts->dim)) {
         const size_t start = random_choice(&learner->random, swarm_weights(starts), swarm_count(starts));
         memcpy(x, swarm_row(starts, start), starts->dim * sizeof *x);
         Weighing here;
@@ -358,19 +364,21 @@ static void choose_envelope(Learner *learner, const Swarm *posterior)
     }
 }
 
-static size_t most_components(const Proposal *proposal)
+static size_t most_components(const Learner *learner)
 {
-    const double dim = proposal->target->dim;
-    return proposal->modes + CLAMP(6000 / (dim * dim), 1, MOST_COMPONENTS);
+    const double dim = learner->proposal->target->dim;
+    /* Some are kept back for the tails that the frontier finds. */
+    const double useful = (learner->frontier_values ? 7 : 4) * dim;
+    return learner->proposal->modes + CLAMP(fmin(6000 / (dim * dim), useful), 1, MOST_COMPONENTS);
 }
 
 /* Draws of the surrogate posterior: by importance, which weighs the modes, and by gliding, which finds the tails. */
 static Swarm *sample_surrogates(Learner *learner, const Swarm *real, double work)
 {
     Proposal *proposal = learner->proposal;
-    Swarm *draws = explore_surrogates(learner, CLAMP(work / draw_cost(proposal), 3000, 20000));
+    Swarm *draws = explore_surrogates(learner, CLAMP(work / draw_cost(proposal), 3000, 2 * enough_points(real->dim)));
     swarm_from_log_weights(draws);
-    swarm_thin(draws, MOST_POINTS / 2, &learner->random);
+    swarm_thin(draws, enough_points(real->dim) / 2, &learner->random);
     const bool is_quadratic =
         !proposal->surrogates[0] || !(proposal->surrogates[0]->units || proposal->surrogates[0]->flattening > 0.02);
     g_autoptr(Swarm) particles = glide_particles(learner, swarm_total(draws) > swarm_total(real) ? draws : real,
@@ -408,8 +416,8 @@ static void follow_surrogates(Learner *learner, const Swarm *real, double work)
         swarm_append(all, draws, exp(-square(learner->error)));
         swarm_append(all, real, 1);
         add_frontier(learner, all);
-        swarm_thin(all, MOST_POINTS, &learner->random);
-        mixture_fit(proposal->mixture, all, most_components(proposal));
+        swarm_thin(all, enough_points(real->dim), &learner->random);
+        mixture_fit(proposal->mixture, all, most_components(learner));
     }
 }
 
@@ -461,7 +469,7 @@ void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_sta
 
     /* A mixture that free draws have shaped knows more than the calls alone can tell it. */
     if (!(learner->error < 0.7))
-        mixture_fit(proposal->mixture, real, most_components(proposal));
+        mixture_fit(proposal->mixture, real, most_components(learner));
     if (wants_surrogate(proposal->target))
         learner_revise_surrogates(learner);
     refit_mixture_to_surrogates(learner, real);

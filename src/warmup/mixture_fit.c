@@ -28,22 +28,23 @@ static Swarm *own_points(const Mixture *mixture, size_t k, const Swarm *swarm, c
 {
     const size_t dim = mixture->dim;
     const Component *component = &mixture->components[k];
-    g_autoptr(Swarm) shifted = swarm_new(dim);
+    g_autofree double *shifted = g_new(double, swarm_count(swarm) * dim), *weights = g_new(double, swarm_count(swarm));
+    size_t count = 0;
     for (size_t i = 0; i < swarm_count(swarm); i++) {
         if (!(shares[i * mixture->count + k] > 0.01))
             continue;
-        swarm_add(shifted, swarm_row(swarm, i), swarm_weights(swarm)[i] * shares[i * mixture->count + k]);
-        double *row = swarm_row(shifted, swarm_count(shifted) - 1);
+        weights[count] = swarm_weights(swarm)[i] * shares[i * mixture->count + k];
         for (size_t j = 0; j < dim; j++)
-            row[j] -= component->mean[j];
+            shifted[count * dim + j] = swarm_row(swarm, i)[j] - component->mean[j];
+        count++;
     }
     g_autofree double *whitener = dense_new(dim * dim);
     for (size_t j = 0; j < dim; j++)
         memcpy(whitener + j * dim, mixture->whiteners + (j * mixture->count + k) * dim, dim * sizeof *whitener);
     Swarm *own = swarm_new(dim);
-    g_array_set_size(own->rows, shifted->rows->len);
-    g_array_append_vals(own->weights, shifted->weights->data, swarm_count(shifted));
-    dense_multiply(swarm_row(shifted, 0), whitener, swarm_count(own), dim, dim, swarm_row(own, 0));
+    g_array_set_size(own->rows, count * dim);
+    g_array_append_vals(own->weights, weights, count);
+    dense_multiply(shifted, whitener, count, dim, dim, swarm_row(own, 0));
     return own;
 }
 
