@@ -137,7 +137,38 @@ void fitted_seed_from_walk(FittedMethod *fitted, const Walker *walkers)
     learner_free(before);
 }
 
-void fitted_merge_modes(FittedMethod *fitted, const Harvest *harvest)
+static void merge(FittedMethod *fitted, size_t earlier, size_t later)
+{
+    learner_merge_modes(fitted->learner, earlier, later);
+    g_array_remove_range(fitted->modes, later * fitted_mode_length(fitted), fitted_mode_length(fitted));
+}
+
+/* A light mode that the first mode's surrogate already reaches is a bump on its tail. Kept apart, it would have too few
+ * points for a surrogate, and the tail would go unexplored. */
+static void merge_bumps(FittedMethod *fitted, const Harvest *harvest)
+{
+    const Proposal *proposal = fitted->learner->proposal;
+    const size_t count = swarm_count(harvest->values);
+    const double light_share = 0.1;
+    for (int mode = proposal->modes - 1; mode > 0 && proposal->modes <= PROPOSAL_SURROGATES && proposal->surrogates[0];
+         mode--) {
+        g_autofree Weighing *weighings = g_new(Weighing, count);
+        g_autofree double *predictions = dense_new(count);
+        proposal_weigh(proposal, swarm_row(harvest->values, 0), count, weighings);
+        surrogate_values(proposal->surrogates[0], swarm_row(harvest->values, 0), count, predictions);
+        size_t members = 0, reached = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (weighings[i].mode != mode || !(swarm_weights(harvest->values)[i] > harvest->floor))
+                continue;
+            members++;
+            reached += predictions[i] + weighings[i].log_known > harvest->floor - 2;
+        }
+        if (members < light_share * count && 3 * reached > members)
+            merge(fitted, 0, mode);
+    }
+}
+
+static void merge_contested(FittedMethod *fitted, const Harvest *harvest)
 {
     const double contested_share = 0.05, fewest_contested = 3;
     const Proposal *proposal = fitted->learner->proposal;
@@ -159,8 +190,13 @@ void fitted_merge_modes(FittedMethod *fitted, const Harvest *harvest)
                 continue;
             for (size_t other = 0; other < later; other++)
                 contested[MAX(other, earlier) * modes + MIN(other, earlier)] += other != earlier ? row[other] : 0;
-            learner_merge_modes(fitted->learner, earlier, later);
-            g_array_remove_range(fitted->modes, later * fitted_mode_length(fitted), fitted_mode_length(fitted));
+            merge(fitted, earlier, later);
             break;
         }
+}
+
+void fitted_merge_modes(FittedMethod *fitted, const Harvest *harvest)
+{
+    merge_contested(fitted, harvest);
+    merge_bumps(fitted, harvest);
 }

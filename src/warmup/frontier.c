@@ -22,6 +22,7 @@ static const double REACH = 4;
 static const double ADVANCE = 0.25;
 /* Probes go this far below the floor, since a surrogate falls too soon where it has no points. */
 static const double DEPTH = 3;
+static const double ROUGH_ERROR = 0.4;
 
 Frontier frontier_new(void)
 {
@@ -48,6 +49,9 @@ void frontier_open(Frontier *frontier, const Learner *learner)
     frontier->rounds = 0;
     frontier->revised = false;
     g_array_set_size(frontier->open, 0);
+    /* Such a surrogate could not afford to bend even in the bulk, and its proposal stays heated instead. */
+    if (!learner_is_curved(learner) && learner->error > ROUGH_ERROR)
+        return;
     for (size_t end = 0; end < 2 * space->dim; end++)
         if (space->axes[end / 2].kind != AXIS_PERIODIC)
             g_array_append_val(frontier->open, end);

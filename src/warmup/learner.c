@@ -64,6 +64,11 @@ static bool wants_surrogate(const Target *target)
     return target->plugins && surrogate_parameter_count(target->dim, 0) <= MOST_PARAMETERS;
 }
 
+bool learner_is_curved(const Learner *learner)
+{
+    return learner->surrogates[0] && learner->surrogates[0]->units;
+}
+
 size_t learner_calls_wanted(const Target *target)
 {
     return wants_surrogate(target) ? 2 * surrogate_parameter_count(target->dim, 0) : 0;
@@ -404,7 +409,9 @@ static void follow_surrogates(Learner *learner, const Swarm *real, double work)
     /* Enough heat to lower the typical log density by about its own spread, and little where tails are heavy. */
     const double dim = real->dim, flattening = proposal->surrogates[0] ? proposal->surrogates[0]->flattening : 0;
     proposal->heat = fmin(1 / (1 + sqrt(dim / 2)), 0.35) * CLAMP(1 - flattening * dim, 0, 1);
-    const double cheap_envelope = 8, work_for_a_pass = CLAMP(work / 20, 1e8, 5e8);
+    /* A quadratic leaves a mixture little to gain. */
+    const double cheap_envelope = learner_is_curved(learner) ? 8 : 16;
+    const double work_for_a_pass = CLAMP(work / 20, 1e8, 5e8);
     for (int pass = 0;; pass++) {
         g_autoptr(Swarm) draws = sample_surrogates(learner, real, work_for_a_pass);
         choose_envelope(learner, draws);
@@ -457,9 +464,8 @@ void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_sta
 {
     Proposal *proposal = learner->proposal;
     /* A posterior that needs units also has tails, which cost more than any round so far has shown. */
-    const bool is_curved = learner->surrogates[0] && learner->surrogates[0]->units;
+    learner->work = fmin(WORK_FOR_A_CALL * calls_at_stake * (learner_is_curved(learner) ? 3 : 1), MOST_WORK);
     learner->floor = harvest->floor;
-    learner->work = fmin(WORK_FOR_A_CALL * calls_at_stake * (is_curved ? 3 : 1), MOST_WORK);
     g_autoptr(Swarm) real = swarm_new(proposal->target->dim);
     /* Where importance sampling works, the states only repeat its points, and lag behind it between modes. */
     const double from_states = swarm_total(harvest->states), from_proposals = swarm_total(harvest->proposals);

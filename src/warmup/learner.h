@@ -40,6 +40,9 @@ void learner_revise_mixture(Learner *learner);
  * would trap a chain. This is the same proposal, cooled for sampling. It shares the original's memory. */
 Proposal learner_cold_proposal(const Learner *learner);
 
+/* Whether the main surrogate is more than a quadratic. */
+bool learner_is_curved(const Learner *learner);
+
 /* The slowness that the surrogates' errors imply; infinite if there are none. */
 double learner_expected_slowness(const Learner *learner);
 
