@@ -51,7 +51,7 @@ def ours(case: Case, options: argparse.Namespace) -> tuple[Any, int]:
     subprocess.run(command, check=True, capture_output=True, timeout=options.limit)
     with h5py.File("run.h5") as file:
         draws = np.dstack([file["posterior"][name][:] for name in case.variables])
-    return draws, sum(map(int, Path("calls.txt").read_text().split()))
+    return draws, int(np.loadtxt("calls.txt", ndmin=2)[:, 0].sum())
 
 
 def run_peer(name: str) -> tuple[Sample, int]:

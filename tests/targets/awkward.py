@@ -80,6 +80,7 @@ def pendulums_end(x):
 
 AWKWARD = {
     "normal6": correlated("normal", 0, 6),
+    "normal27": correlated("normal", 0, 27),
     "normal50": correlated("normal", 0, 50),
     "normal100": correlated("normal", 0, 100),
     "jitter": correlated("jitter", 0.03, 10),

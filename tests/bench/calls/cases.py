@@ -14,7 +14,9 @@ from scipy import stats
 
 ROOT = Path(__file__).resolve().parents[3]
 sys.path.append(str(ROOT / "tests/targets"))
-AWKWARD = importlib.import_module("awkward").AWKWARD
+awkward = importlib.import_module("awkward")
+AWKWARD = awkward.AWKWARD
+SLEEPY = {f"sleepy{dim}": awkward.correlated("sleepy", 0.01, dim) for dim in (6, 27)}
 
 SHARES = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
 DISTRIBUTIONS: dict[str, Any] = {
@@ -79,7 +81,7 @@ class Case:
     """A name from tests/targets/awkward.py, or a folder with config.ini and reference.csv. It is built in `scratch`."""
 
     def __init__(self, name: str, scratch: Path) -> None:
-        self.awkward = AWKWARD.get(name)
+        self.awkward = (AWKWARD | SLEEPY).get(name)
         self.config = scratch / "config.ini" if self.awkward else Path(name, "config.ini").resolve()
         if self.awkward:
             self.config.write_text(self.awkward.config())
