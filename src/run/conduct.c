@@ -96,7 +96,9 @@ static bool reserve(Conductor *conductor, GError **error)
     needed.checkpoint_bytes += json_dumpb(record, NULL, 0, 0) + for_messages;
     if (conductor->file_is_open && fits(needed, conductor->reserved))
         return true;
-    needed.checkpoint_bytes += needed.checkpoint_bytes / 4;
+    /* Every rank waits while the file is built again, so the more there are, the more room is worth sparing. */
+    const size_t spare = MIN((size_t)(conductor->session->post->team.size - 1) << 18, 32 << 20);
+    needed.checkpoint_bytes += MAX(needed.checkpoint_bytes / 4, spare);
     if (!order_with_checkpoint(conductor, (Task){TASK_RESERVE, .capacity = needed}, "running", NULL, error))
         return false;
     /* A resumed file says that it has stopped, until a checkpoint says otherwise. */

@@ -57,7 +57,7 @@ def ranks(options: argparse.Namespace) -> None:
 def busy(options: argparse.Namespace) -> None:
     for name in "sleepy6", "sleepy27":
         case = Case(name, Path(tempfile.mkdtemp(dir=".")).resolve())
-        for goal in GOALS:
+        for goal in (*GOALS, 100_000):
             _, rows = sample(options, case, 64, "--set", f"stop.ess={goal}")
             span = rows[:, 3].max() - rows[:, 2].min()
             print(f"{name}, ESS {goal}: {rows[:, 1].sum() / 64 / span:.1%} of {span:.1f} s", flush=True)
