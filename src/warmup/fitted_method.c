@@ -258,6 +258,8 @@ static void refit(FittedMethod *fitted, const Harvest *harvest)
     const double expected = learner_expected_slowness(fitted->learner);
     fitted->progress.slowness =
         isfinite(expected) ? CLAMP(expected, harvest->slowness / 1.6, 2 * harvest->slowness) : harvest->slowness;
+    const bool stalled = isfinite(expected) && fitted->learner->error > 0.9 * error_before;
+    fitted->progress.stalls = stalled ? fitted->progress.stalls + 1 : 0;
     fitted->progress.improving =
         fitted->learner->error < 0.87 * error_before || fitted->progress.slowness < 0.75 * slowness_before;
 }
@@ -267,7 +269,9 @@ static bool is_fitted(const FittedMethod *fitted, const Harvest *harvest)
 {
     const FittedProgress *progress = &fitted->progress;
     const MethodContext *context = fitted->method.context;
-    const double best_possible = 1.25, share_saved_by_a_round = progress->improving ? 0.6 : 0.3;
+    const double best_possible = 1.25, share_saved_by_a_round = progress->improving    ? 0.6
+                                                                : progress->stalls < 2 ? 0.3
+                                                                                       : 0.05;
     const double effective = method_effective_draws(context);
     const double saving = share_saved_by_a_round * (progress->slowness - best_possible) * effective;
     const bool settled = harvest->rise < 0.5 + 0.5 * sqrt(context->target->dim);

@@ -27,6 +27,7 @@ typedef struct {
 
     MoveRecord moves[MOVE_COUNT];                   /* in the last round of the fit */
     bool improving;                                 /* the last refit did much better than the one before */
+    int stalls;                                     /* refits in a row that left the surrogates no better */
     double round_calls, fit_calls, discarded_calls; /* the last are among the fit's */
     double slowness; /* transitions for each effective draw, as expected of the present proposal */
     double log_laplace_mass;
