@@ -26,7 +26,7 @@ Climb *climb_new(const MethodContext *context, uint64_t stream)
     const Hint *hint = context->hint;
     Climb *climb = g_new0(Climb, 1);
     climb->context = context;
-    climb->terrain = (Terrain){space_new(context->target, SPACE_BOXED), 1, 1, 0.05};
+    climb->terrain = terrain_new(context->target);
     starts_init(&climb->starts, context, stream);
     climb->progress.heaviest_dropped = -INFINITY;
     climb->progress.warm = hint && hint->draws;
@@ -42,7 +42,7 @@ Climb *climb_new(const MethodContext *context, uint64_t stream)
 
 void climb_free(Climb *climb)
 {
-    g_free(climb->terrain.space);
+    terrain_clear(&climb->terrain);
     starts_clear(&climb->starts);
     g_free(climb->covariance);
     g_ptr_array_unref(climb->climbers);

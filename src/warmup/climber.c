@@ -197,7 +197,7 @@ static void take_slope(Climber *climber, const Terrain *terrain, const double *h
         const double bend = climber->ascent.borrowed ? 0 : dense_dot(gradient, steps + i * dim, dim);
         rises[i] = isfinite(heights[i]) ? heights[i] - climber->ascent.height + bend / 2 : 0;
     }
-    dense_invert_lower(steps, dim);
+    terrain_invert_axes(terrain, steps);
     dense_apply(steps, rises, dim, dim, gradient);
     if (climber->ascent.steps)
         update_curvature(climber, gradient);

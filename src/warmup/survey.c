@@ -164,7 +164,7 @@ double survey_result(Survey *survey, const Terrain *terrain, const double *x, do
     g_autofree double *measured = dense_copy(survey->measured, dim * dim);
     g_autofree double *slopes = dense_new(dim);
     g_autofree double *to_steps = dense_copy(survey->axes, dim * dim);
-    dense_invert_lower(to_steps, dim);
+    terrain_invert_axes(terrain, to_steps);
     survey->clean = true;
     bool flat = false;
     for (size_t i = 0; i < dim; i++) {

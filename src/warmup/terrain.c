@@ -4,6 +4,28 @@
 
 #include "numeric/dense.h"
 
+static int by_change_cost(const void *a, const void *b, void *costs)
+{
+    const double first = ((double *)costs)[*(const size_t *)a], second = ((double *)costs)[*(const size_t *)b];
+    return (first > second) - (first < second);
+}
+
+Terrain terrain_new(const Target *target)
+{
+    GArray *sorted = g_array_new(FALSE, FALSE, sizeof(size_t));
+    for (size_t i = 0; i < target->dim; i++)
+        g_array_append_val(sorted, i);
+    if (target->plugins)
+        g_array_sort_with_data(sorted, by_change_cost, target->change_cost);
+    return (Terrain){space_new(target, SPACE_BOXED), 1, 1, 0.05, (size_t *)g_array_free(sorted, FALSE)};
+}
+
+void terrain_clear(Terrain *terrain)
+{
+    g_free(terrain->space);
+    g_free(terrain->order);
+}
+
 static bool is_boxed(const Axis *axis)
 {
     return axis->kind == AXIS_PLAIN && isfinite(axis->lower) && isfinite(axis->upper);
@@ -144,14 +166,37 @@ double terrain_step(const Terrain *terrain, const double *x, const double *gradi
     return promised_gain(terrain, x, gradient, curvature, step);
 }
 
+static size_t in_order(const Terrain *terrain, size_t place)
+{
+    return terrain->order ? terrain->order[place] : place;
+}
+
 double *terrain_axes(const Terrain *terrain, const double *x, const double *curvature, double *log_volume)
 {
     const size_t dim = terrain->space->dim;
-    g_autofree double *factor = dense_copy(curvature, dim * dim);
-    terrain_add_barrier(terrain, x, NULL, factor);
+    g_autofree double *axes = dense_copy(curvature, dim * dim), *factor = dense_new(dim * dim);
+    terrain_add_barrier(terrain, x, NULL, axes);
+    for (size_t i = 0; i < dim; i++)
+        for (size_t j = 0; j < dim; j++)
+            factor[i * dim + j] = axes[in_order(terrain, i) * dim + in_order(terrain, j)];
     if (!dense_cholesky(factor, dim))
         return NULL;
     dense_invert_lower(factor, dim);
     *log_volume = dense_log_diagonal(factor, dim);
-    return g_steal_pointer(&factor);
+    for (size_t i = 0; i < dim; i++)
+        for (size_t j = 0; j < dim; j++)
+            axes[i * dim + in_order(terrain, j)] = factor[i * dim + j];
+    return g_steal_pointer(&axes);
+}
+
+void terrain_invert_axes(const Terrain *terrain, double *axes)
+{
+    const size_t dim = terrain->space->dim;
+    g_autofree double *factor = dense_new(dim * dim);
+    for (size_t i = 0; i < dim; i++)
+        for (size_t j = 0; j < dim; j++)
+            factor[i * dim + j] = axes[i * dim + in_order(terrain, j)];
+    dense_invert_lower(factor, dim);
+    for (size_t i = 0; i < dim; i++)
+        memcpy(axes + in_order(terrain, i) * dim, factor + i * dim, dim * sizeof *axes);
 }

@@ -10,7 +10,12 @@ typedef struct {
     double prior_weight;  /* 0 to climb the likelihood alone */
     double volume_weight; /* on the Jacobian and the barrier: 1 to find mass, and tiny to find the highest point */
     double tolerance;     /* a climb ends when it expects to gain less than this */
+    size_t *order;        /* the parameters, from the cheapest to change to the dearest; NULL for their own order */
 } Terrain;
+
+/* One for finding mass. */
+Terrain terrain_new(const Target *target);
+void terrain_clear(Terrain *terrain);
 
 /* The height without the barrier. Fills `x` unless that is NULL. */
 double terrain_height(const Terrain *terrain, const Point *point, double *x);
@@ -36,5 +41,9 @@ double terrain_step(const Terrain *terrain, const double *x, const double *gradi
                     double *step);
 
 /* Rows that are one standard deviation long and uncorrelated under `curvature` and the barrier, to be freed with
- * g_free; NULL if those are not positive definite. Sets the logarithm of the volume that the rows span. */
+ * g_free; NULL if those are not positive definite. Sets the logarithm of the volume that the rows span. Row i
+ * moves only the i + 1 cheapest parameters, so that most differences call no slow plugin. */
 double *terrain_axes(const Terrain *terrain, const double *x, const double *curvature, double *log_volume);
+
+/* Replaces such rows, scaled or not, by their inverse. */
+void terrain_invert_axes(const Terrain *terrain, double *axes);
