@@ -99,7 +99,7 @@ def compare(title: str, case: Case, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("cases", nargs="*", default=list(AWKWARD))
-    parser.add_argument("--peers", type=lambda text: text.split(","), default=list(PEERS))
+    parser.add_argument("--peers", type=lambda text: text.replace(",", " ").split(), default=list(PEERS))
     parser.add_argument("--limit", type=float, default=400, help="seconds for each run")
     parser.add_argument("--ess", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
