@@ -115,23 +115,91 @@ static double *find_labels(const Labels *labels, const Value *keys)
     return found;
 }
 
-/* If the table of `value` has a column that holds each label once: the row of each label. */
-static Node *rows_by_label(Scope *scope, const Syntax *where, const Labels *labels, const Value *value)
+static char *spell_key(const Value *keys, size_t index)
 {
-    Symbol *key = labels->column && value->length == labels->count
+    if (keys->text)
+        return g_strdup(keys->text);
+    const double key = node_at(keys->node, index);
+    return value_is_text(keys) ? g_strdup(keys->array->levels[(size_t)key]) : spell_number(key);
+}
+
+/* If the table of `value` has a row for each label, and the labels' column: puts it in their order. */
+static bool order_by_label(Scope *scope, const Syntax *where, const Labels *labels, Value *value)
+{
+    Symbol *key = labels->column && !value->labels && value->length == labels->count
                       ? scope_sibling(scope, value->rows, labels->column->name)
                       : NULL;
-    if (!key || key->array->unusable || !check_symbol(scope, key, where))
-        return NULL;
+    if (!key)
+        return true;
+    if (!check_symbol(scope, key, where))
+        return false;
     g_autofree double *places = find_labels(labels, &key->value), *rows = dense_new(labels->count);
     g_autofree bool *taken = g_new0(bool, labels->count);
     for (size_t i = 0; i < labels->count; i++) {
-        if (places[i] < 0 || taken[(size_t)places[i]])
-            return NULL;
+        if (places[i] < 0 || taken[(size_t)places[i]]) {
+            g_autofree char *name = spell_key(&key->value, i), *place = value_locate(&key->value, i);
+            return scope_fail(scope, where, "the rows of `%.*s` must line up with the labels from `%s`, but `%s`%s %s",
+                              SYNTAX_QUOTE(where), key->name, name, place,
+                              places[i] < 0 ? "is not among them" : "comes twice");
+        }
         taken[(size_t)places[i]] = true;
         rows[(size_t)places[i]] = (double)i;
     }
-    return graph_table(scope->graph, g_steal_pointer(&rows), labels->count);
+    Node *order = graph_table(scope->graph, g_steal_pointer(&rows), labels->count);
+    *value = (Value){graph_gather(scope->graph, value->node, order), DATA_VECTOR, value->length, 1, .labels = labels};
+    return true;
+}
+
+static gpointer row_key(const DataArray *column, size_t row)
+{
+    return column->levels ? (gpointer)column->levels[(size_t)column->values[row]] : &column->values[row];
+}
+
+/* Whether two columns name the same rows in different orders. Numbers can meet by chance, so all of them must. */
+static bool is_shuffled(const DataArray *a, const DataArray *b)
+{
+    if (a->unusable || b->unusable || !a->levels != !b->levels)
+        return false;
+    if (!a->levels) { /* settles most pairs of long columns without a hash table */
+        size_t row = 0;
+        while (row < b->rows && b->values[row] != a->values[0])
+            row++;
+        if (row == b->rows || !memcmp(a->values, b->values, a->rows * sizeof *a->values))
+            return false;
+    }
+    g_autoptr(GHashTable) rows =
+        a->levels ? g_hash_table_new(g_str_hash, g_str_equal) : g_hash_table_new(hash_number, g_double_equal);
+    for (size_t row = 0; row < a->rows; row++)
+        if (!g_hash_table_insert(rows, row_key(a, row), GSIZE_TO_POINTER(row + 1)))
+            return false;
+    bool moved = false;
+    for (size_t row = 0; row < b->rows; row++) {
+        const size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(rows, row_key(b, row)));
+        if (!place && !a->levels)
+            return false;
+        moved |= place && place != row + 1;
+        g_hash_table_remove(rows, row_key(b, row));
+    }
+    return moved;
+}
+
+/* Columns of two tables go by position, which is a mistake if the tables themselves say otherwise. */
+static bool check_same_order(Scope *scope, const Syntax *where, const DataArray *first, const DataArray *second)
+{
+    if (!first->table || !second->table || g_str_equal(first->table, second->table))
+        return true;
+    for (size_t s = 0; s < scope->symbols->len; s++) {
+        const DataArray *key = ((Symbol *)scope->symbols->pdata[s])->array;
+        const Symbol *twin =
+            key && !g_strcmp0(key->table, first->table) ? scope_sibling(scope, second, key->name) : NULL;
+        if (twin && is_shuffled(key, twin->array))
+            return scope_fail(scope, where,
+                              "the tables %s and %s list `%s` in different orders; to match their rows, index the "
+                              "columns of %s with [%s.%s], or else rename `%s` in one table",
+                              first->table, second->table, key->name, second->table, first->table, key->name,
+                              key->name);
+    }
+    return true;
 }
 
 static bool fail_mismatch(Scope *scope, const Syntax *where, const Syntax *const syntaxes[2], const Value *a,
@@ -176,21 +244,14 @@ bool values_align(Scope *scope, const Syntax *where, const Syntax *const *operan
                          joint->labels ? joint->labels : value->labels,
                          .rows = joint->rows ? joint->rows : value->rows};
     }
-    for (size_t v = 0; joint->labels && v < count; v++) {
-        Node *rows = values[v].labels ? NULL : rows_by_label(scope, where, joint->labels, &values[v]);
-        if (rows)
-            values[v] = (Value){graph_gather(scope->graph, values[v].node, rows), DATA_VECTOR, joint->length, 1,
-                                .labels = joint->labels};
+    for (size_t v = 0; v < count; v++) {
+        if (values[v].shape != DATA_VECTOR || values[v].labels || !values[v].rows)
+            continue;
+        if (joint->labels ? !order_by_label(scope, operands[v], joint->labels, &values[v])
+                          : !check_same_order(scope, operands[v], joint->rows, values[v].rows))
+            return false;
     }
     return true;
-}
-
-static char *spell_key(const Value *keys, size_t index)
-{
-    if (keys->text)
-        return g_strdup(keys->text);
-    const double key = node_at(keys->node, index);
-    return value_is_text(keys) ? g_strdup(keys->array->levels[(size_t)key]) : spell_number(key);
 }
 
 static Node *places_by_label(Scope *scope, const Syntax *syntax, const Labels *labels, const Value *keys)
@@ -229,18 +290,14 @@ static Node *places_by_count(Scope *scope, const Syntax *syntax, size_t k, size_
     return shifted(scope->graph, index->node, -1);
 }
 
-/* uranium[county] looks rows up, if uranium's own table has a text column county that names each row. */
-static void label_by_sibling(Scope *scope, const Syntax *where, Value *vector, const Value *index)
+/* uranium[county] looks rows up, if uranium's own table has a column county that names each row. Numbers in the very
+ * column that indexes are positions. */
+static bool label_by_sibling(Scope *scope, const Syntax *where, Value *vector, const Value *index)
 {
     Symbol *key = index->array && !vector->labels ? scope_sibling(scope, vector->rows, index->array->name) : NULL;
-    if (!key || !key->array->levels || key->array->unusable || !check_symbol(scope, key, where))
-        return;
-    const Labels *labels = labels_of(scope, &key->value);
-    Node *rows = rows_by_label(scope, where, labels, vector);
-    if (rows) {
-        vector->node = graph_gather(scope->graph, vector->node, rows);
-        vector->labels = labels;
-    }
+    if (!key || (key->array == index->array && !key->array->levels))
+        return true;
+    return check_symbol(scope, key, where) && order_by_label(scope, where, labels_of(scope, &key->value), vector);
 }
 
 bool value_index(Scope *scope, const Syntax *syntax, Value *values, Value *result)
@@ -250,7 +307,8 @@ bool value_index(Scope *scope, const Syntax *syntax, Value *values, Value *resul
     for (size_t k = 1; k < syntax->count; k++)
         if (!values[k].text && (!node_is_constant(values[k].node) || values[k].shape == DATA_MATRIX))
             return scope_fail(scope, operands[k], "an index must be a number or a column of data; see also interp()");
-    label_by_sibling(scope, syntax, array, &values[1]);
+    if (!label_by_sibling(scope, operands[0], array, &values[1]))
+        return false;
     values[1].node = array->labels ? places_by_label(scope, syntax, array->labels, &values[1])
                                    : places_by_count(scope, syntax, 1, array->length / array->columns, &values[1]);
     if (!values[1].node ||

@@ -88,6 +88,39 @@ static void labels_match_elements_to_rows(G_GNUC_UNUSED void **state)
     assert_near(trial_column(trial, "zones[5]"), 7, 0);
 }
 
+static void tables_in_other_orders_are_matched_or_refused(G_GNUC_UNUSED void **state)
+{
+    trial_file("visits.csv", "site,id\nb,2\nc,3\na,1\nb,2\n");
+    trial_file("heights.csv", "site,id,height\nc,3,30\na,1,10\nb,2,20\n");
+    trial_file("depths.csv", "site,depth\nb,200\nc,300\na,100\n");
+    trial_file("widths.csv", "id,width\n1,5\n2,6\n3,7\n");
+    trial_file("typos.csv", "site,typo\nc,3\nA,1\nb,2\n");
+    trial_file("repeats.csv", "site,repeat\nc,3\nb,1\nb,2\n");
+    const char *preamble = "[data]\nvisits = visits.csv\nheights = heights.csv\ndepths = depths.csv\n"
+                           "widths = widths.csv\ntypos = typos.csv\nrepeats = repeats.csv\n"
+                           "[params]\nz[visits.site] = flat()\n";
+    const Example examples[] = {
+        {"height[visits.id][1]", 20},
+        {"(z + height + depth)[c]", 333},
+        {"(height + depth[heights.site] + z)[c]", 333},
+        {"(height + width[heights.id])[1]", 37},
+        {"(depth + width)[1]", 205},
+    };
+    check_examples(preamble, examples, G_N_ELEMENTS(examples), 0);
+
+    const char *const refused[][2] = {
+        {"height + depth + z", "with [heights.site]"}, {"height + width", "with [heights.id]"},
+        {"depth + typo", "different orders"},          {"z + typo", "typos.csv, line 3) is not among"},
+        {"z + repeat", "line 4) comes twice"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
+        g_autofree char *text = g_strdup_printf("%s[likelihood]\nlog_density = %s\n", preamble, refused[i][0]);
+        g_autoptr(Trial) trial = trial_attempt(text);
+        if (!trial->error || !strstr(trial->error, refused[i][1]))
+            fail_msg("%s: %s", refused[i][0], trial->error ? trial->error : "accepted");
+    }
+}
+
 static void integrals_are_right_or_nan(G_GNUC_UNUSED void **state)
 {
     const char *preamble =
@@ -209,6 +242,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(operators_bind_as_in_mathematics),
         cmocka_unit_test(labels_match_elements_to_rows),
+        cmocka_unit_test(tables_in_other_orders_are_matched_or_refused),
         cmocka_unit_test(integrals_are_right_or_nan),
         cmocka_unit_test(gradients_survive_zeros_and_overflow),
         cmocka_unit_test(elementary_functions_are_accurate_everywhere),
