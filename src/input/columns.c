@@ -114,6 +114,10 @@ static double intern_level(ColumnReading *column, const Cell *cell, size_t line,
     if (cell_is_missing(cell))
         return NAN;
     g_string_append_len(g_string_truncate(scratch, 0), cell->text, cell->length);
+    if (!g_str_is_ascii(scratch->str) && g_utf8_validate(scratch->str, -1, NULL)) { /* an accent has two spellings */
+        g_autofree char *composed = g_utf8_normalize(scratch->str, -1, G_NORMALIZE_NFC);
+        g_string_assign(scratch, composed);
+    }
     void *order;
     if (g_hash_table_lookup_extended(column->levels, scratch->str, NULL, &order))
         return GPOINTER_TO_SIZE(order);

@@ -54,5 +54,9 @@ char *marks_doubt(const Marks *column, const Marks *file, char delimiter)
     if (point->line && !point->decimal && file->comma.decimal)
         return g_strdup_printf("line %zu: among decimal commas, the point in `%s` could mark decimals or thousands; %s",
                                point->line, point->example, remedy);
+    if (point->line && delimiter == ';' && !file->point.decimal)
+        return g_strdup_printf("line %zu: between semicolons, the point in `%s` could mark decimals or thousands; %s, "
+                               "and with commas or tabs between the cells",
+                               point->line, point->example, remedy);
     return NULL;
 }
