@@ -258,6 +258,8 @@ static char *csv_header(const Samples *samples)
     const bool weighted = samples->rows[DRAWS_POSTERIOR].weights;
     GString *header = g_string_new(weighted ? CSV_START "weight," : CSV_START);
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_hash_table_add(taken, g_strdup("chain"));
+    g_hash_table_add(taken, g_strdup("draw"));
     if (weighted)
         g_hash_table_add(taken, g_strdup("weight"));
     for (size_t c = 0, count = schema_columns_through(samples->schema, ROLE_STATISTIC); c < count; c++) {

@@ -136,3 +136,10 @@ def test_an_export_replaces_only_an_export(mcmc):
     assert np.loadtxt(mcmc.folder / "out_2.txt").tolist() == np.loadtxt(mcmc.folder / "two_2.txt").tolist()
     mcmc.run("export", "two", "--format", "csv", "-o", "five.csv", "--overwrite")
     assert (mcmc.folder / "five.csv").read_text().startswith("chain,draw,weight,x,lp\n0,0,3,")
+
+
+def test_csv_columns_have_distinct_names(mcmc):
+    draws = np.random.default_rng(1).normal(size=(2, 50))
+    root = save_chains(mcmc, dict.fromkeys(["chain", "draw", "lp"], draws))
+    mcmc.run("export", root, "--format", "csv", "-o", "out")
+    assert (mcmc.folder / "out.csv").read_text().startswith("chain,draw,chain_,draw_,lp,lp_\n")
