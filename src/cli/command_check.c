@@ -10,6 +10,8 @@
 #include "model/plugins.h"
 #include "model/trial.h"
 #include "run/hint.h"
+#include "run/recorder.h"
+#include "run/restart.h"
 #include "store/reader.h"
 #include "warmup/sampler.h"
 
@@ -43,7 +45,7 @@ static bool fail_name(const Target *target, const char *text, GError **error)
         names[c] = target->schema->columns[c].name;
     g_autofree char *name = g_strstrip(g_strndup(text, strcspn(text, "=,")));
     g_autofree char *advice = nearest_advice(name, names);
-    return fail_input(error, "--at takes 'NAME = VALUE, ...' for the sampled parameters, and `%s` has no such form; %s",
+    return fail_input(error, "--at takes 'NAME = VALUE, ...', and `%s` is not a sampled parameter with a value; %s",
                       name, advice);
 }
 
@@ -115,6 +117,16 @@ static bool try_output(const char *output, GError **error)
         g_unlink(probe);
     }
     return writable || fail_input(error, "cannot write the output %s: %s", output, g_strerror(cause));
+}
+
+/* As the run will, so that a job does not wait in a queue only to be refused. */
+static bool try_continuing(const Config *config, const Target *target, GError **error)
+{
+    g_autoptr(Reader) reader = reader_open(config->settings.run.output, error);
+    g_autoptr(Schema) schema = recorder_schema(target, sampler_has_trajectories(target, &config->settings.sampler));
+    uint64_t seed = 0;
+    int chains = 0;
+    return reader && restart_check_config(reader, config, target, schema, &seed, &chains, error);
 }
 
 static void print_parameters(const Config *config, const Target *target)
@@ -193,9 +205,10 @@ static bool try_sampler(MethodContext context, GError **error)
     return true;
 }
 
-static bool check(const Config *config, Target *target, const char *output, GError **error)
+static bool check(const Config *config, Target *target, bool overwrite, GError **error)
 {
     const RunSettings *asked = &config->settings.run;
+    const char *output = asked->output;
     const MethodContext context = {.target = target,
                                    .settings = &config->settings,
                                    .seed = asked->seed == UNSET ? 1 : (uint64_t)asked->seed,
@@ -212,9 +225,13 @@ static bool check(const Config *config, Target *target, const char *output, GErr
     print_forecast(context, trial->seconds, context.chains);
     if (asked->chains == UNSET)
         print_forecast(context, trial->seconds, MANY_CHAINS);
-    printf("Output: %s%s\n", output, g_file_test(output, G_FILE_TEST_EXISTS) ? " exists, and would be continued" : "");
     if (!report_findings(trial, error))
         return false;
+    const bool exists = g_file_test(output, G_FILE_TEST_EXISTS);
+    if (exists && !overwrite && !try_continuing(config, target, error))
+        return false;
+    const char *fate = overwrite ? " exists, and would be discarded" : " exists, and would be continued";
+    printf("Output: %s%s\n", output, exists ? fate : "");
     printf("%s is ready to run.\n", config->path);
     return true;
 }
@@ -223,20 +240,26 @@ static ExitStatus run(char **argv, GError **error)
 {
     g_auto(GStrv) overrides = NULL;
     g_autofree char *at = NULL, *output = NULL;
+    gboolean overwrite = FALSE;
     const GOptionEntry options[] = {
         OPTION_SET(&overrides),
         {"at", 0, 0, G_OPTION_ARG_FILENAME, &at, "Evaluate just this point", "'NAME = VALUE, ...'"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The file that the run would write", "FILE"},
+        {"overwrite", 0, 0, G_OPTION_ARG_NONE, &overwrite, "The run would discard what that file holds", NULL},
         {0},
     };
     g_auto(GStrv) words = command_parse(&command_check, argv, options, 1, 1, error);
     g_autoptr(Config) config =
         words ? config_read(&team_of_one, words[0], (const char *const *)overrides, error) : NULL;
+    if (config && output) {
+        g_free(config->settings.run.output);
+        config->settings.run.output = g_steal_pointer(&output);
+    }
     g_autoptr(Target) target = config ? target_open(&team_of_one, config, store_read_dataset, error) : NULL;
-    const bool passed = target && (at ? replay(target, at, error)
-                                      : check(config, target, output ?: config->settings.run.output, error));
+    const bool passed = target && (at ? replay(target, at, error) : check(config, target, overwrite, error));
     return passed ? EXIT_DONE : error_status(*error);
 }
 
-const Command command_check = {"check", "config.ini [--set SECTION.KEY=VALUE]... [-o FILE] [--at 'NAME = VALUE, ...']",
-                               "Try everything on a login node before queueing", run};
+const Command command_check = {
+    "check", "config.ini [--set SECTION.KEY=VALUE]... [-o FILE] [--overwrite] [--at 'NAME = VALUE, ...']",
+    "Try everything on a login node before queueing", run};

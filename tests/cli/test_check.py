@@ -56,3 +56,15 @@ def test_replaying_a_point(mcmc):
     assert "ZeroDivisionError" in check(mcmc, source, "--at", "a = 1, b = 0", expect=1).stderr
     assert "lacks a value for b" in check(mcmc, source, "--at", "a = 1", expect=2).stderr
     assert "`c`" in check(mcmc, source, "--at", "a = 1, c = 2", expect=2).stderr
+
+
+def test_an_output_that_the_run_would_refuse(mcmc):
+    source, changed = "def loglike(a, b): return -a * a - b * b", ("--set", "params.a=normal(0, 2)")
+    check(mcmc, source)
+    mcmc.run("fit.ini", "-o", "old.h5", settings={"run.seed": 1})
+    before = (mcmc.folder / "old.h5").read_bytes()
+    assert "would be continued" in check(mcmc, source, "-o", "old.h5").stdout
+    assert "[params] a has changed" in check(mcmc, source, "-o", "old.h5", *changed, expect=2).stderr
+    assert "would be discarded" in check(mcmc, source, "-o", "old.h5", *changed, "--overwrite").stdout
+    assert (mcmc.folder / "old.h5").read_bytes() == before
+    assert "junk.h5" in check(mcmc, source, "-o", mcmc.write("junk.h5", "text"), expect=2).stderr
