@@ -205,3 +205,13 @@ def test_dropping_a_plugin_that_excluded_a_region_is_refused(mcmc, moved):
         assert_refused(mcmc, MODEL, "Put its files beside the run")
         shutil.move(mcmc.folder / "old.h5", mcmc.folder / "away")
     assert_refused(mcmc, MODEL, "[plugin wall] excluded it", run="away/old.h5" if moved else "old.h5")
+
+
+def test_the_summary_still_reports_points_that_the_run_rejected(mcmc):
+    mcmc.write("like.py", "def loglike(x):\n    assert x < 1.5\n    return 0.0\n")
+    old = "[params]\nx = normal(0, 1)\n[plugin]\nfile = like.py\non_error = reject\n"
+    sample(mcmc, old)
+    reweight(mcmc, old.replace("(0, 1)", "(0, 0.9)"))
+    crashed = [mcmc.json("summary", run)["rejected"]["crashed"] for run in ("old.h5", "new.h5")]
+    assert crashed[1] == crashed[0] > 0
+    assert "The likelihood failed at" in mcmc.run("summary", "new.h5").stdout
