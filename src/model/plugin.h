@@ -103,7 +103,14 @@ double plugin_time_limit(const Plugin *plugin);
 
 /* How a call ended badly. */
 typedef struct {
-    enum { ENDED_BY_EXCEPTION, ENDED_BY_SIGNAL, ENDED_BY_EXIT, ENDED_BY_TIMEOUT, ENDED_AT_INFINITY } cause;
+    enum {
+        ENDED_BY_EXCEPTION,
+        ENDED_BY_SIGNAL,
+        ENDED_BY_EXIT,
+        ENDED_BY_TIMEOUT,
+        ENDED_AT_INFINITY,
+        ENDED_MALFORMED
+    } cause;
     int number; /* the signal or exit status */
 } Ending;
 

@@ -56,6 +56,9 @@ static void put_cause(const Sink *sink, const Plugin *plugin, Ending ending)
     case ENDED_AT_INFINITY:
         put_text(sink, " returned a log likelihood of +inf");
         break;
+    case ENDED_MALFORMED:
+        put_text(sink, " returned a value of the wrong form");
+        break;
     }
 }
 

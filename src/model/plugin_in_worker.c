@@ -163,10 +163,11 @@ static bool serve_in_worker(Plugin *plugin, const Request *request, Blame *blame
         memcpy(request->results, reply->values, reply->size);
         return true;
     }
-    if (reply->kind != MESSAGE_RAISED)
-        return fail_running(error, "%s: %s", plugin->title, (const char *)reply->values);
-    const Site *site = blame_row(worker, request, OUTCOME_CRASHED, blame);
-    return plugin_fail(plugin, site, (Ending){.cause = ENDED_BY_EXCEPTION}, (const char *)reply->values, error);
+    /* A value of the wrong form is a mistake in the plugin, and never a point to reject. */
+    const bool raised = reply->kind == MESSAGE_RAISED;
+    const Site *site = blame_row(worker, request, raised ? OUTCOME_CRASHED : OUTCOME_EVALUATED, blame);
+    const Ending ending = {.cause = raised ? ENDED_BY_EXCEPTION : ENDED_MALFORMED};
+    return plugin_fail(plugin, site, ending, (const char *)reply->values, error);
 }
 
 static void close_in_worker(Plugin *plugin)

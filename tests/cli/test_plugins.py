@@ -307,4 +307,6 @@ def test_mistakes_are_bad_input_with_a_line(mcmc, file, text, extra, message):
 def test_a_wrong_return_value_is_never_a_rejection(mcmc, result, message):
     mcmc.write("like.py", f"def loglike(a): return {result}")
     config = mcmc.write("fit.ini", f"{TWO_PARAMETERS}[plugin]\nfile = like.py\nderived = age\non_error = reject\n")
-    assert message in mcmc.run("check", config, expect=1).stderr
+    errors = mcmc.run("check", config, expect=1).stderr
+    assert message in errors
+    assert "--at 'a = " in errors
