@@ -135,6 +135,18 @@ static bool find_spike(Pool *pool, const Search *search, Maximum *maximum)
     return true;
 }
 
+/* A slow rise without end looks level from close by. The pool keeps any higher point, which reopens the climb. */
+static bool look_further_out(Pool *pool, const Top *top)
+{
+    const size_t dim = pool->context.target->dim;
+    g_autofree double *values = dense_new(dim), *heights = dense_new(dim);
+    for (size_t i = 0; i < dim; i++)
+        values[i] = 2 * top->point->theta[i];
+    g_autoptr(GArray) thetas = thetas_new();
+    thetas_add(thetas, values, dim);
+    return pool_probe(pool, thetas, false) && pool_vary(pool, top->point->theta, values, heights);
+}
+
 static bool examine(Pool *pool, const Search *search, const Basin *basin, Maximum *maximum)
 {
     Top *top = &maximum->top;
@@ -151,7 +163,7 @@ static bool examine(Pool *pool, const Search *search, const Basin *basin, Maximu
         return false;
     if (hessian->errors)
         top->converged = hessian->gain_left < slack(top) + maximum->target->dim * top->jitter;
-    return true;
+    return hessian->status != HESSIAN_FLAT || look_further_out(pool, top);
 }
 
 static bool find(Pool *pool, const ProfileRequest *request, Maximum *maximum)

@@ -156,6 +156,9 @@ static void start_evolution(Seeker *seeker)
 {
     const size_t dim = seeker->slice->dim;
     g_autofree double *factor = slice_take_matrix(seeker->slice, seeker->quest->curvature);
+    /* Along a level ridge the curvature is singular. */
+    for (size_t i = 0; i < dim; i++)
+        factor[i * dim + i] *= 1 + 1e-6;
     if (!dense_invert_symmetric(factor, dim) || !dense_cholesky(factor, dim))
         return;
     /* At this width a child lies about one standard deviation from its parents. */

@@ -170,6 +170,16 @@ def test_no_errors_are_given_without_a_parabola(mcmc, density, reason):
     assert reason in result["notes"][0]
 
 
+@pytest.mark.parametrize("prior", ["flat()", "normal(0, 1)"])
+def test_without_bounds_a_level_ridge_is_told_from_an_endless_rise(mcmc, prior):
+    config = f"[params]\na = {prior}\nb = {prior}\n[likelihood]\nlog_density = "
+    ridge = maximize(mcmc, config + "-0.5 * (a + b - 1)^2", "--likelihood")
+    assert "does not fall" in ridge["notes"][0]
+    assert ridge["log_likelihood"] == approx(0, abs=1e-4)
+    for rising in ("log(abs(a)) - b^2", "log(abs(a + b)) - (a - b)^2"):
+        assert "no maximum" in maximize(mcmc, config + rising, "--likelihood", expect=3)["notes"][0]
+
+
 @pytest.mark.parametrize(
     "lines",
     ["a = beta(0.5, 2)", "a = exponential(1)\nz[6] = normal(0, a)", "a = exponential(1)\nz[60] = normal(0, a)"],
