@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@ enum { USUAL_POINTS = 21 };
 typedef struct {
     char *covmat; /* as the user gave it, or NULL */
     gboolean overwrite, json;
+    FILE *stream;
 } Output;
 
 static bool is_taken(const char *path, const Output *output)
@@ -53,12 +55,12 @@ static void present(const Maximum *maximum, const Config *config, const Output *
     else if (has_covariance && !*error)
         notes_add(notes, "The covariance was not written, since %s exists; use -o or --overwrite.", shown);
     if (!output->json) {
-        maximum_print(maximum, notes, stdout);
+        maximum_print(maximum, notes, output->stream);
         return;
     }
     json_t *object = maximum_json(maximum, notes);
     json_object_set_new(object, "covmat", written ? json_string(shown) : json_null());
-    json_print_new(object, stdout);
+    json_print_new(object, output->stream);
 }
 
 static ExitStatus conclude(Post *post, const Config *config, const MaximizeRequest *request, const Output *output,
@@ -106,7 +108,19 @@ static ExitStatus work(Post *post, char **argv, GError **error)
     profile.name = name;
     output.covmat = covmat;
     g_autoptr(Config) config = config_read(&post->team, words[0], (const char *const *)overrides, error);
-    return config ? conclude(post, config, &(MaximizeRequest){likelihood, profile}, &output, error) : EXIT_BAD_INPUT;
+    if (!config)
+        return EXIT_BAD_INPUT;
+    /* What a compiled plugin prints must not get into the results. Fortran holds it until exit, so this is not undone.
+     */
+    output.stream = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
+    if (!output.stream || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        fail_running(error, "cannot write to standard output");
+    if (!post->team.agree(&post->team, error))
+        return EXIT_FAILED;
+    const ExitStatus status = conclude(post, config, &(MaximizeRequest){likelihood, profile}, &output, error);
+    if (fclose(output.stream) && !*error)
+        fail_running(error, "cannot write to standard output");
+    return status;
 }
 
 static ExitStatus run(char **argv, GError **error G_GNUC_UNUSED)

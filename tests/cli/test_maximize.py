@@ -218,3 +218,19 @@ def test_a_failure_on_any_rank_ends_all(mcmc):
     mcmc.write("like.py", "def loglike(a):\n    raise ValueError('out of range')\n")
     mcmc.write("fit.ini", "[params]\na = normal(0, 1)\n[plugin]\nfile = like.py\n")
     assert "out of range" in mcmc.run("maximize", "fit.ini", ranks=2, expect=1).stderr
+
+
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_what_a_plugin_prints_stays_out_of_the_json(mcmc, ranks):
+    mcmc.write(
+        "like.c",
+        """
+        #include <stdio.h>
+        double mcmc_loglike(void *state, const double *t, double *derived)
+        {
+            puts("solving");
+            return -t[0] * t[0];
+        }
+        """,
+    )
+    assert maximize(mcmc, "[params]\na = normal(0, 1)\n[plugin]\nfile = like.c\n", ranks=ranks)["converged"]
