@@ -36,12 +36,17 @@ static size_t find_fast(const Target *target, size_t *parameters, double *cost)
     return *cost > 0 && size < target->dim ? size : 0;
 }
 
+bool has_fast_parameters(const Target *target)
+{
+    double cost = 0;
+    return find_fast(target, NULL, &cost);
+}
+
 void fast_tuning_set(FastTuning *tuning, const Target *target, const double *mean, const double *covariance)
 {
     const size_t dim = target->dim;
-    double cost = 0;
     fast_tuning_clear(tuning);
-    if (!find_fast(target, NULL, &cost))
+    if (!has_fast_parameters(target))
         return;
     g_autofree double *precision = dense_copy(covariance, dim * dim);
     if (!dense_invert_symmetric(precision, dim))

@@ -9,7 +9,10 @@ typedef struct {
     double *mean, *precision;
 } FastTuning;
 
-/* Leaves the tuning empty unless some of the target's parameters are much cheaper than others. */
+/* Whether some parameters are much cheaper to change than others. */
+bool has_fast_parameters(const Target *target);
+
+/* Leaves the tuning empty unless they are. */
 void fast_tuning_set(FastTuning *tuning, const Target *target, const double *mean, const double *covariance);
 void fast_tuning_pack(FastTuning *tuning, size_t dim, Pack *pack);
 void fast_tuning_clear(FastTuning *tuning);

@@ -4,6 +4,7 @@
 
 #include "diagnose/bridge.h"
 #include "diagnose/likeness.h"
+#include "kernel/fast_moves.h"
 #include "kernel/nuts.h"
 #include "numeric/dense.h"
 
@@ -42,9 +43,12 @@ static json_t *G_GNUC_PRINTF(1, 2) excuse(const char *format, ...)
     return json_pack("{s:s}", "reason", valid);
 }
 
+/* Full calls. A transition makes one, and then perhaps many of the fast parts alone. */
 static double calls_made(const Inquiry *inquiry)
 {
-    return (double)tally_calls(&inquiry->session->leader->course.total);
+    const Tally *total = &inquiry->session->leader->course.total;
+    const int64_t calls = tally_calls(total);
+    return (double)(has_fast_parameters(inquiry->session->target) ? MIN(calls, total->transitions) : calls);
 }
 
 static size_t calls_allowed(const Inquiry *inquiry)

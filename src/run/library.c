@@ -104,10 +104,12 @@ static void announce(const Session *session)
 {
     const MethodContext *context = &session->leader->context;
     const int ranks = session->post->team.size;
+    const Method *sampler = session->leader->method;
+    const char *method = sampler_is_scouting(sampler) ? "auto" : sampler_method_name(sampler);
     log_note("%s %s: %zu parameter%s, method %s, %d chain%s on %d rank%s, seed %" PRIu64 ".",
              session->resumed ? "Continuing" : "Starting", context->settings->run.output, context->target->dim,
-             plural(context->target->dim), sampler_method_name(session->leader->method), context->chains,
-             plural(context->chains), ranks, plural(ranks), context->seed);
+             plural(context->target->dim), method, context->chains, plural(context->chains), ranks, plural(ranks),
+             context->seed);
     if (ranks > context->chains)
         log_warning("there are more ranks than chains, so %d will idle", ranks - context->chains);
     g_autofree char *crowding = context->target->plugins ? threads_warning() : NULL;

@@ -95,3 +95,9 @@ size_t fitted_summits(const Method *method)
         count += fitted_mode(fitted, m)->is_summit != 0;
     return count;
 }
+
+double fitted_final_slowness(const Method *method)
+{
+    const FittedProgress *progress = &((const FittedMethod *)method)->progress;
+    return progress->stage >= FITTED_BURNING ? progress->slowness : NAN;
+}

@@ -14,6 +14,8 @@ static const double DISAGREEMENT = 1.05, LASTING_SHARE = 0.6;
 static const double ENDLESS_STEPS = 1e6;
 /* In ln(mass). A mode lighter than this changes no estimate by its Monte Carlo error. */
 static const double NEGLIGIBLE_MODE = 7;
+/* Steps for an effective draw, for each parameter. A well-tuned random walk takes 3. */
+static const double HOPELESS_SLOWNESS = 200;
 enum {
     SCOUTED_PARAMETERS = 16, /* up to here a climb by differences costs little beside a run of NUTS */
     SCOUTING_STARTS = 32,
@@ -77,6 +79,11 @@ bool sampler_has_started(const Method *sampler)
 {
     const Sampler *self = (const Sampler *)sampler;
     return self->started && !self->scouting.pending;
+}
+
+bool sampler_is_scouting(const Method *sampler)
+{
+    return ((const Sampler *)sampler)->scouting.pending;
 }
 
 static void begin_scouting(Sampler *sampler)
@@ -221,9 +228,13 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
         change_method(sampler, METHOD_TEMPERING);
     if (!sampler->inner->type->plan(sampler->inner, walkers, round, error))
         return false;
-    if (sampler->choice != METHOD_FITTED || fitted_summits(sampler->inner) <= MOST_FITTED_MODES || !may_temper(sampler))
+    if (sampler->choice != METHOD_FITTED || !may_temper(sampler))
         return true;
-    sampler->scouting.modes = fitted_summits(sampler->inner);
+    const double dim = (double)sampler->context.target->dim;
+    if (fitted_summits(sampler->inner) > MOST_FITTED_MODES)
+        sampler->scouting.modes = fitted_summits(sampler->inner);
+    else if (!(fitted_final_slowness(sampler->inner) > HOPELESS_SLOWNESS * dim))
+        return true;
     change_method(sampler, METHOD_TEMPERING);
     round_clear(round);
     return sampler->inner->type->plan(sampler->inner, walkers, round, error);

@@ -13,3 +13,6 @@ const char *sampler_method_name(const Method *sampler);
 
 /* Whether every chain has a start, and the method has been settled. */
 bool sampler_has_started(const Method *sampler);
+
+/* Whether a search for modes has yet to decide the method. */
+bool sampler_is_scouting(const Method *sampler);
