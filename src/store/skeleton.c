@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "store/netcdf.h"
@@ -262,4 +263,14 @@ bool skeleton_read(File *file, RunHeader *header, Layout *layout, GError **error
         return fail_input(error, "%s is damaged: its header fails its checksum", file->name);
     *layout = layout_new(header, extents);
     return locate_all(file, restart, layout, error);
+}
+
+bool skeleton_is_foreign(const char *path)
+{
+    HDF_QUIETLY;
+    struct stat about;
+    if (stat(path, &about) != 0 || !about.st_size)
+        return false;
+    g_auto(Handle) root = hdf_open(path, "a run", NULL);
+    return root < 0 ? H5Fis_hdf5(path) <= 0 : H5Aexists(root, FORMAT_ATTRIBUTE) == 0;
 }

@@ -10,3 +10,6 @@ bool skeleton_write(const File *file, const RunHeader *header, const json_t *rec
 
 /* The reverse. Opens `file`, whose name is set, and fills in `header` and `layout`. Failure is bad input. */
 bool skeleton_read(File *file, RunHeader *header, Layout *layout, GError **error);
+
+/* Whether `path` holds something that no run wrote. A damaged run is not foreign, nor is an empty file. */
+bool skeleton_is_foreign(const char *path);

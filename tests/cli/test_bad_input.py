@@ -66,6 +66,19 @@ def test_a_mistake_spares_the_run_that_it_would_overwrite(mcmc):
     assert "fit.h5 is not plain text" in refusal(mcmc, "fit.h5")
 
 
+def test_overwrite_replaces_only_runs(mcmc):
+    draws(mcmc, CONFIG, TABLE)
+    with h5py.File(mcmc.folder / "data.h5", "w") as file:
+        file["x"] = [1.0, 2.0]
+    for output in ("fit.ini", "d.csv", "data.h5"):
+        assert f"{output} is not an mcmc-mpi run" in refusal(mcmc, "fit.ini", "--overwrite", "-o", output)
+    assert "name is empty" in refusal(mcmc, "fit.ini", "-o", "")
+    run = mcmc.folder / "fit.h5"
+    for kept in (5000, 0):
+        run.write_bytes(run.read_bytes()[:kept])
+        mcmc.run("fit.ini", "--overwrite")
+
+
 def test_a_config_that_cannot_be_read(mcmc):
     assert "cannot read fit.ini: No such file" in refusal(mcmc, "fit.ini", ranks=2)
     assert "it is a folder" in refusal(mcmc, ".")
