@@ -1,7 +1,9 @@
 #include <gsl/gsl_errno.h>
 #include <locale.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "base/nearest.h"
 #include "cli/command.h"
 #include "commands.h"
 #include "store/reader.h"
@@ -10,6 +12,8 @@
 FOR_EACH_COMMAND(DECLARE)
 #define LIST(name) &command_##name,
 static const Command *const commands[] = {FOR_EACH_COMMAND(LIST) NULL};
+#define NAME(name) #name,
+static const char *const command_names[] = {FOR_EACH_COMMAND(NAME) NULL};
 
 static const Command *find_command(const char *name)
 {
@@ -37,6 +41,8 @@ static ExitStatus dispatch(char **argv, GError **error)
         print_help(stderr);
         return EXIT_BAD_INPUT;
     }
+    if (g_str_equal(argv[1], "help") && argv[2] && find_command(argv[2]))
+        return find_command(argv[2])->run((char *[]){argv[2], "--help", NULL}, error);
     if (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "-h") || g_str_equal(argv[1], "help")) {
         print_help(stdout);
         return EXIT_DONE;
@@ -46,7 +52,16 @@ static ExitStatus dispatch(char **argv, GError **error)
         return EXIT_DONE;
     }
     const Command *command = find_command(argv[1]);
-    return command ? command->run(argv + 1, error) : find_command("sample")->run(argv, error);
+    if (command)
+        return command->run(argv + 1, error);
+    /* A bare word that names no file is more likely a mistyped command than a config. */
+    const bool is_word = g_ascii_isalpha(*argv[1]) && !strpbrk(argv[1], "./");
+    if (is_word && argv[2] && *argv[2] != '-' && !g_file_test(argv[1], G_FILE_TEST_EXISTS)) {
+        g_autofree char *advice = nearest_advice(argv[1], command_names);
+        fail_input(error, "unknown command `%s`; %s", argv[1], advice);
+        return EXIT_BAD_INPUT;
+    }
+    return find_command("sample")->run(argv, error);
 }
 
 int main(int argc G_GNUC_UNUSED, char **argv)

@@ -79,6 +79,13 @@ def test_overwrite_replaces_only_runs(mcmc):
         mcmc.run("fit.ini", "--overwrite")
 
 
+def test_a_mistyped_command_is_named(mcmc):
+    assert "unknown command `summry`; did you mean `summary`?" in refusal(mcmc, "summry", "fit.h5")
+    assert "the choices are check," in refusal(mcmc, "run", "fit.ini")
+    for command in ("status", "sample"):
+        assert mcmc.run("help", command).stdout == mcmc.run(command, "--help").stdout
+
+
 def test_a_config_that_cannot_be_read(mcmc):
     assert "cannot read fit.ini: No such file" in refusal(mcmc, "fit.ini", ranks=2)
     assert "it is a folder" in refusal(mcmc, ".")
