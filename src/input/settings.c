@@ -201,6 +201,19 @@ static bool settle_method(SamplerSettings *sampler, const Entry *const *given, G
     return true;
 }
 
+static bool settle_hint(SamplerSettings *sampler, const Entry *const *given, GError **error)
+{
+    const Entry *warm_start = given[find_setting("warm_start") - table];
+    const Entry *covariance = given[find_setting("covariance") - table];
+    if (warm_start && covariance)
+        return entry_fail(warm_start, error,
+                          "warm_start and covariance (%s) both give the first proposal; keep one of them",
+                          covariance->origin);
+    if (warm_start || covariance)
+        sampler->hint_origin = (warm_start ?: covariance)->origin;
+    return true;
+}
+
 static bool settle_draws(StopSettings *stop, const Entry *const *given, GError **error)
 {
     const Entry *most = given[find_setting("max_draws") - table];
@@ -231,7 +244,8 @@ bool settings_read(const Config *config, Settings *settings, GError **error)
             return false;
     if (!settings->run.output)
         settings->run.output = default_output(config->path);
-    return settle_method(&settings->sampler, given, error) && settle_draws(&settings->stop, given, error);
+    return settle_method(&settings->sampler, given, error) && settle_hint(&settings->sampler, given, error) &&
+           settle_draws(&settings->stop, given, error);
 }
 
 void settings_clear(Settings *settings)

@@ -112,19 +112,14 @@ static bool read_run(const char *path, const Target *target, Hint *hint, GError 
     return true;
 }
 
-bool hint_load(const SamplerSettings *settings, const Target *target, Hint **result, GError **error)
+static bool load(const char *path, bool is_run, const Target *target, Hint **result, GError **error)
 {
-    const char *path = settings->covariance ? settings->covariance : settings->warm_start;
-    *result = NULL;
-    if (!path)
-        return true;
     const size_t dim = target->dim;
     if (dim > MOST_PARAMETERS)
         return fail_input(error, "cannot start from %s: the limit for that is %d parameters", path, MOST_PARAMETERS);
     g_autoptr(Hint) hint = g_new0(Hint, 1);
     hint->known = g_new0(bool, dim);
     hint->covariance = dense_new(dim * dim);
-    const bool is_run = !settings->covariance && !g_str_has_suffix(path, ".covmat") && !g_str_has_suffix(path, ".txt");
     if (!(is_run ? read_run : read_covmat)(path, target, hint, error))
         return false;
 
@@ -137,4 +132,17 @@ bool hint_load(const SamplerSettings *settings, const Target *target, Hint **res
     log_note("%s covers %zu of %zu parameters.", path, known, dim);
     *result = g_steal_pointer(&hint);
     return true;
+}
+
+bool hint_load(const SamplerSettings *settings, const Target *target, Hint **result, GError **error)
+{
+    const char *path = settings->covariance ? settings->covariance : settings->warm_start;
+    *result = NULL;
+    if (!path)
+        return true;
+    const bool is_run = !settings->covariance && !g_str_has_suffix(path, ".covmat") && !g_str_has_suffix(path, ".txt");
+    if (load(path, is_run, target, result, error))
+        return true;
+    g_prefix_error(error, "%s: ", settings->hint_origin);
+    return false;
 }
