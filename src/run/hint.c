@@ -95,7 +95,7 @@ static bool read_run(const char *path, const Target *target, Hint *hint, GError 
         return false;
     const RunHeader *header = reader_header(reader);
     const int64_t stored = reader_draws(reader, DRAWS_POSTERIOR);
-    if (stored < 10)
+    if (stored < HINT_FEWEST_DRAWS)
         return fail_input(error, "%s has too few draws to start from; let that run go on first", path);
     const int chains = MIN(header->chains, MOST_CHAINS);
     const int64_t draws = MIN(stored, 100 * MOST_DRAWS / chains);

@@ -4,6 +4,7 @@
 
 #include "kernel/probe.h"
 #include "numeric/dense.h"
+#include "run/hint.h"
 #include "run/record.h"
 #include "warmup/sampler.h"
 #include "warmup/starts.h"
@@ -11,13 +12,20 @@
 /* Smaller changes in a log density are rounding, as from another compiler or CPU. */
 static const double ROUNDING = 0.01;
 
-static bool refuse(const char *path, const char *change, GError **error)
+static bool refuse(const char *path, int64_t draws, const char *change, GError **error)
 {
+    if (draws < HINT_FEWEST_DRAWS)
+        return fail_input(error,
+                          "%s holds the warm-up of something else: %s.\nAdd --overwrite to discard it, or choose "
+                          "another output (-o).",
+                          path, change);
+    /* In a config, a relative path would start at the config's folder. */
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     return fail_input(error,
                       "%s holds a run of something else: %s.\nTo sample the new version and skip most of its warm-up, "
                       "choose another output (-o) and add `warm_start = %s` to [sampler]. --overwrite discards the old "
                       "draws.",
-                      path, change, path);
+                      path, change, absolute);
 }
 
 static void list_change(GString *changes, size_t *count, const char *name, const char *what)
@@ -75,7 +83,7 @@ bool restart_check_config(const Reader *reader, const Config *config, const Targ
         g_string_printf(changes, "its seed is %" PRIu64 ", not %" PRId64, *seed, run->seed);
     if (!changes->len && run->chains != UNSET && run->chains != *chains)
         g_string_printf(changes, "it has %d chains, not %" PRId64, *chains, run->chains);
-    return !changes->len || refuse(run->output, changes->str, error);
+    return !changes->len || refuse(run->output, reader_draws(reader, DRAWS_POSTERIOR), changes->str, error);
 }
 
 bool restart_restore(Reader *reader, const char *path, Leader *leader, GError **error)
@@ -101,8 +109,10 @@ static bool is_same(double before, double now, double tolerance)
 }
 
 /* Rows alternate between a saved point and the same point evaluated now. */
-static bool compare_rows(const Target *target, const double *rows, size_t pairs, const char *path, GError **error)
+static bool compare_rows(const Leader *leader, const double *rows, const char *path, GError **error)
 {
+    const Target *target = leader->context.target;
+    const size_t pairs = leader->context.chains;
     const Schema *schema = target->schema;
     const size_t width = schema->column_count, derived_end = schema_columns_through(schema, ROLE_DERIVED);
     /* Backwards, so that a term is named rather than the total. */
@@ -117,7 +127,7 @@ static bool compare_rows(const Target *target, const double *rows, size_t pairs,
             g_autofree char *point = schema_format_point(schema, before, target->dim);
             g_autofree char *change = g_strdup_printf("the likelihood has changed. %s was %.10g and is now %.10g at %s",
                                                       schema->columns[column].name, before[column], now[column], point);
-            return refuse(path, change, error);
+            return refuse(path, leader->chains[0].stored[DRAWS_POSTERIOR], change, error);
         }
     }
     return true;
@@ -134,7 +144,7 @@ static bool compare_points(const Leader *leader, const Chain *probes, const char
         target_describe(target, leader->chains[c].walker.point, 1, rows + 2 * c * width, width);
         target_describe(target, probe_result(target, walkers, count, c, NULL), 1, rows + (2 * c + 1) * width, width);
     }
-    return compare_rows(target, rows, count, path, error);
+    return compare_rows(leader, rows, path, error);
 }
 
 bool restart_check_likelihood(Crew *crew, const Leader *leader, const char *path, Interrupt *interrupt, GError **error)

@@ -69,6 +69,17 @@ def test_a_change_is_refused_by_name(finished, key, value, word):
     assert_refused(finished, word, "warm_start", settings={key: value})
 
 
+def test_the_advice_of_a_refusal_can_be_followed(mcmc):
+    mcmc.write("models/fit.ini", FORMULA)
+    mcmc.write("models/points.csv", "x,y\n1,2.1\n2,3.9\n")
+    variant = {"params.slope": "normal(0, 5)"}
+    mcmc.run("models/fit.ini", settings={"stop.max_time": "1ms"}, expect=75)
+    assert "warm_start" not in mcmc.run("models/fit.ini", settings=variant, expect=2).stderr
+    mcmc.run("models/fit.ini")
+    line = mcmc.run("models/fit.ini", settings=variant, expect=2).stderr.split("`")[1]
+    mcmc.run("models/fit.ini", "-o", "new.h5", "--set", f"sampler.{line}", settings=variant)
+
+
 def test_changed_data_are_refused_but_resaved_data_are_not(model):
     model.config.write_text(FORMULA)
     model.mcmc.write("points.csv", "x,y\n1,2.1\n2,3.9\n")
