@@ -21,7 +21,8 @@ void log_transient(const char *line)
 {
     if (current_level < LOG_NORMAL)
         return;
-    fprintf(stderr, "\r%s\033[K", line);
+    /* Wrapping is off meanwhile, since the next line could not erase one that took two rows. */
+    fprintf(stderr, "\033[?7l\r%s\033[K\033[?7h", line);
     transient_shown = true;
 }
 

@@ -61,7 +61,8 @@ static void describe_sampling(GString *line, const Progress *progress, const Lea
     const Worst worst = assessment_worst(&leader->course.assessment);
     if (progress->on_terminal)
         append_bar(line, tally.transitions / steps_needed(leader));
-    g_string_append_printf(line, " %" PRId64 " draws", tally.transitions / leader->context.settings->run.thin);
+    const int64_t draws = tally.transitions / leader->context.settings->run.thin;
+    g_string_append_printf(line, " %" PRId64 " draw%s", draws, plural(draws));
     const Tally *pooled = leader->course.frozen.transitions ? &leader->course.frozen : &tally;
     if (pooled->transitions)
         g_string_append_printf(line, ", accept %.0f%%", 100 * pooled->acceptance / pooled->transitions);
@@ -80,7 +81,11 @@ static void describe_warmup(GString *line, const Progress *progress, const Leade
     const int chains = leader->context.chains;
     if (progress->on_terminal)
         append_bar(line, (double)own->transitions / round_steps(&leader->assignment.round, 0, chains));
-    g_string_append_printf(line, " %" PRId64 " calls", tally_calls(&leader->course.total) + chains * tally_calls(own));
+    /* Other ranks' calls come in with each checkpoint, and when the round ends. */
+    int64_t calls = tally_calls(&leader->course.total);
+    for (int c = 0; c < chains; c++)
+        calls += tally_calls(&leader->chains[c].round);
+    g_string_append_printf(line, " %" PRId64 " call%s", calls, plural(calls));
     if (isfinite(own->acceptance / own->transitions))
         g_string_append_printf(line, ", accept %.0f%%", 100 * own->acceptance / own->transitions);
     g_autofree char *time = duration_format(clock_seconds() - progress->began);

@@ -208,7 +208,8 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(mcmc):
 
     screen, terminal = pty.openpty()
     subprocess.run(command, cwd=mcmc.folder, env=mcmc.environment, stdout=subprocess.DEVNULL, stderr=terminal)
-    assert b"\rsampling [" in os.read(screen, 1 << 16)
+    wrapping_off = b"\033[?7l"
+    assert wrapping_off + b"\rsampling [" in os.read(screen, 1 << 16)
     os.close(screen)
     os.close(terminal)
     assert mcmc.run(mcmc.root / "configs/desi_bao/lcdm.ini", "--overwrite", "--quiet").stderr == ""

@@ -73,3 +73,8 @@ def test_the_time_limit_of_slurm_is_found_unasked(model, reference, source):
 def test_a_call_that_would_pass_the_limit_is_not_begun(model):
     model.start(rate=1, settings={"stop.max_time": "1.9s", "run.chains": 1}).finish(expect=75)
     assert model.calls == 1
+
+
+def test_progress_counts_only_calls_that_were_made(model):
+    log = model.start(rate=4, settings={"stop.max_time": "2.5s"}).finish(expect=75)
+    assert " 1 call," in log.splitlines()[1]
