@@ -58,7 +58,7 @@ static bool settle_terms(Session *session, bool overwrite, double began, Terms *
 {
     const Settings *settings = &session->config->settings;
     session->lease = lease_acquire(settings->run.output, error);
-    if (!session->lease)
+    if (!session->lease || (overwrite && !writer_may_replace(settings->run.output, error)))
         return false;
     terms->resumed = !overwrite && g_file_test(settings->run.output, G_FILE_TEST_EXISTS);
     if (!(terms->resumed ? resume_run : begin_run)(session, terms, error))

@@ -14,7 +14,6 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "store/file.h"
-#include "store/skeleton.h"
 
 static const double HEARTBEAT_SECONDS = 1;
 /* A holder that we cannot see is dead after this long without a beat. File servers stall, so it is generous. */
@@ -217,28 +216,23 @@ static void start_heart(Lease *lease)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-bool lease_check_output(const char *output, GError **error)
-{
-    if (!*output)
-        return fail_input(error, "the output's name is empty");
-    struct stat about;
-    if (stat(output, &about) != 0)
-        return true;
-    if (!S_ISREG(about.st_mode))
-        return fail_input(error, "cannot write %s: it is %s", output,
-                          S_ISDIR(about.st_mode) ? "a folder" : "not a plain file");
-    if (access(output, R_OK | W_OK) != 0)
-        return fail_unwritable(output, error);
-    return !skeleton_is_foreign(output) ||
-           fail_input(error,
-                      "%s is not an mcmc-mpi run, so not even --overwrite replaces it. Choose another output with -o",
-                      output);
-}
-
 Lease *lease_acquire(const char *output, GError **error)
 {
-    if (!lease_check_output(output, error))
+    if (!*output) {
+        fail_input(error, "the output's name is empty");
         return NULL;
+    }
+    struct stat about;
+    const bool exists = stat(output, &about) == 0;
+    if (exists && !S_ISREG(about.st_mode)) {
+        fail_input(error, "cannot write %s: it is %s", output,
+                   S_ISDIR(about.st_mode) ? "a folder" : "not a plain file");
+        return NULL;
+    }
+    if (exists && access(output, W_OK) != 0) {
+        fail_unwritable(output, error);
+        return NULL;
+    }
     g_autoptr(Lease) lease = g_new0(Lease, 1);
     lease->output = g_strdup(output);
     lease->path = lease_path(output);

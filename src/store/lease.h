@@ -5,11 +5,7 @@
 
 typedef struct Lease Lease;
 
-/* Bad input if `output` names something that a run must not replace, such as the config or the data. */
-bool lease_check_output(const char *output, GError **error);
-
-/* Bad input for the same reasons, if `output` cannot be written, or if another job is alive on it. Leaves nothing
- * behind on failure. */
+/* Bad input if another job is alive on `output`, or if it cannot be written. Leaves nothing behind on failure. */
 Lease *lease_acquire(const char *output, GError **error);
 
 /* Fails if another job has taken over, as it may after this one was suspended. Cheap. */

@@ -38,6 +38,14 @@ struct Writer {
     uint64_t sequence; /* of the newest checkpoint, which is in slot (sequence - 1) % SLOTS */
 };
 
+bool writer_may_replace(const char *path, GError **error)
+{
+    return !skeleton_is_foreign(path) ||
+           fail_input(error,
+                      "%s is not an mcmc-mpi run, so not even --overwrite replaces it. Choose another output with -o",
+                      path);
+}
+
 Writer *writer_new(const Team *team, MPI_Comm comm, const char *path, const RunHeader *header, bool resume)
 {
     Writer *writer = g_new0(Writer, 1);

@@ -51,3 +51,6 @@ bool writer_demote(Writer *writer, Demotion demotion, const Checkpoint *checkpoi
 /* Collective. Commits `checkpoint`, whose draws have all been put, and leaves a closed file without padding. Draws past
  * the shortest chain are kept aside for the restart. */
 bool writer_finish(Writer *writer, const Checkpoint *checkpoint, GError **error);
+
+/* Bad input if `path` holds something other than a run, such as the config or the data. */
+bool writer_may_replace(const char *path, GError **error);
