@@ -98,6 +98,6 @@ static ExitStatus run_plot(char **argv, GError **error)
 const Command command_plot = {
     .name = "plot",
     .arguments = "trace|corner|scatter|marginal|autocorr|progress RUN... [NAME...] -o FILE.png|svg|pdf",
-    .purpose = "draw traces, marginals, contours or diagnostics",
+    .purpose = "Draw traces, marginals, contours or diagnostics",
     .run = run_plot,
 };

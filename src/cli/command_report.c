@@ -30,6 +30,6 @@ static ExitStatus run_report(char **argv, GError **error)
 const Command command_report = {
     .name = "report",
     .arguments = "RUN -o FILE.html",
-    .purpose = "write one page with the verdict, tables, plots and config",
+    .purpose = "Write one page with the verdict, tables, plots and config",
     .run = run_report,
 };

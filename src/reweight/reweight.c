@@ -8,6 +8,7 @@
 #include "reweight/job.h"
 #include "reweight/support.h"
 #include "store/lease.h"
+#include "store/writer.h"
 
 /* With fewer effective draws, not even their number can be estimated. */
 static const double FEWEST_EFFECTIVE_DRAWS = 100;
@@ -29,6 +30,8 @@ static Lease *claim_output(const ReweightRequest *request, GError **error)
         fail_input(error, "%s is the run itself, whose draws would be lost. Choose another output.", request->output);
     else if (!request->overwrite)
         fail_input(error, "%s exists. Choose another output, or add --overwrite.", request->output);
+    else
+        writer_may_replace(request->output, error);
     return *error ? NULL : g_steal_pointer(&lease);
 }
 

@@ -158,9 +158,10 @@ static char *describe_result(const Leader *leader, bool converged)
 {
     const Assessment *assessment = &leader->course.assessment;
     g_autofree char *why = converged ? NULL : leader_explain(leader);
-    g_autofree char *size = g_strdup_printf("%d chain%s of %" PRId64 " draws, %" PRId64 " likelihood calls",
-                                            leader->context.chains, plural(leader->context.chains), assessment->draws,
-                                            tally_calls(&leader->course.total) + epilogue_calls(leader));
+    g_autofree char *size =
+        g_strdup_printf("%d chain%s of %" PRId64 " draw%s, %" PRId64 " likelihood calls", leader->context.chains,
+                        plural(leader->context.chains), assessment->draws, plural(assessment->draws),
+                        tally_calls(&leader->course.total) + epilogue_calls(leader));
     return converged ? g_strdup_printf("Converged: R-hat %.4f and ESS %.0f at worst, from %s.",
                                        assessment->confirmed.rhat, assessment->confirmed.ess, size)
                      : g_strdup_printf("Not converged after %s.\n%s", size, why);

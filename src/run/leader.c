@@ -99,12 +99,13 @@ static bool check_nan_share(const Leader *leader, bool final, GError **error)
     for (size_t i = 0; i < target->dim; i++)
         values[i] = json_to_double(json_array_get(theta, i));
     g_autofree char *point = schema_format_point(target->schema, values, target->dim);
-    return fail_running(
-        error,
-        "the likelihood gave NaN in %" PRId64 " of %" PRId64 " calls after warm-up (%.1f%%), which "
-        "cuts away part of the posterior. The first was at\n    %s\nWhere a point is impossible, return "
-        "-infinity or narrow the priors; or set on_error = reject in [plugin] to accept the cut.",
-        nans, calls, 100.0 * nans / calls, point);
+    const char *advice = target->plugins ? "Where a point is impossible, return -infinity or narrow the priors; or set "
+                                           "on_error = reject in [plugin] to accept the cut."
+                                         : "Narrow the priors, or rule such points out with `require =` in [prior].";
+    return fail_running(error,
+                        "the likelihood gave NaN in %" PRId64 " of %" PRId64 " calls after warm-up (%.1f%%), which "
+                        "cuts away part of the posterior. The first was at\n    %s\n%s",
+                        nans, calls, 100.0 * nans / calls, point, advice);
 }
 
 bool leader_check_nan_share(const Leader *leader, GError **error)

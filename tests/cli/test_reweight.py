@@ -149,10 +149,13 @@ def test_nothing_is_overwritten_unasked(mcmc):
     sample(mcmc)
     before = (mcmc.folder / "old.h5").read_bytes()
     mcmc.write("new.h5", "mine")
+    reweight(mcmc, MODEL, "--overwrite", expect=2)
+    assert (mcmc.folder / "new.h5").read_text() == "mine"
+    (mcmc.folder / "new.h5").write_bytes(before)
     assert "--overwrite" in reweight(mcmc, MODEL, expect=2).stderr
     reweight(mcmc, MODEL.replace("normal(0, 2)", "normal(9, 0.5)"), "--overwrite", expect=2)
     assert "NaN" in reweight(mcmc, MODEL + "    log_density = log(mu)\n", "--overwrite", expect=1).stderr
-    assert (mcmc.folder / "new.h5").read_text() == "mine"
+    assert (mcmc.folder / "new.h5").read_bytes() == before
     assert "the run itself" in reweight(mcmc, MODEL, "--overwrite", output="./old.h5", expect=2).stderr
     assert (mcmc.folder / "old.h5").read_bytes() == before
     reweight(mcmc, MODEL, "--overwrite")
