@@ -7,13 +7,12 @@
 #include "warmup/metropolis_method.h"
 #include "warmup/nuts_method.h"
 #include "warmup/tempering_method.h"
+#include "warmup/valleys.h"
 
 /* Chains above this R-hat disagree; they are apart for good if three times the draws leave this much of its excess. */
 static const double DISAGREEMENT = 1.05, LASTING_SHARE = 0.6;
 /* Chains that cross so seldom as to need this many steps each are better served by tempering. */
 static const double ENDLESS_STEPS = 1e6;
-/* In ln(mass). A mode lighter than this changes no estimate by its Monte Carlo error. */
-static const double NEGLIGIBLE_MODE = 7;
 /* Steps for an effective draw, for each parameter. A well-tuned random walk takes 3. */
 static const double HOPELESS_SLOWNESS = 200;
 enum {
@@ -31,7 +30,7 @@ static const MethodType *const TYPES[] = {
 };
 
 typedef struct {
-    bool pending;
+    bool pending, probing_valleys;
     ClimbProgress progress;
     double log_mass; /* of the heaviest mode */
     size_t modes;
@@ -186,17 +185,13 @@ static bool may_temper(const Sampler *sampler)
 }
 
 /* NUTS cannot weigh one mode against another. */
-static void end_scouting(Sampler *sampler)
+static void end_scouting(Sampler *sampler, const Walker *walkers)
 {
     const Climb *climb = sampler->climb;
     Scouting *scouting = &sampler->scouting;
-    *scouting =
-        (Scouting){.progress = climb->progress, .log_mass = climber_log_mass(climb->modes->pdata[0], &climb->terrain)};
-    for (unsigned m = 0; m < climb->modes->len; m++) {
-        const Climber *mode = climb->modes->pdata[m];
-        scouting->modes += mode->ascent.stage == CLIMBER_SUMMIT &&
-                           climber_log_mass(mode, &climb->terrain) > scouting->log_mass - NEGLIGIBLE_MODE;
-    }
+    *scouting = (Scouting){.progress = climb->progress,
+                           .log_mass = climber_log_mass(climb->modes->pdata[0], &climb->terrain),
+                           .modes = valleys_count_modes(climb, scouting->probing_valleys ? walkers : NULL)};
     g_clear_pointer(&sampler->climb, climb_free);
     if (scouting->modes < 2)
         return;
@@ -219,9 +214,11 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
         place_walkers(sampler, walkers);
     }
     if (sampler->climb) {
-        if (climb_plan(sampler->climb, walkers, round))
+        bool *probing = &sampler->scouting.probing_valleys;
+        if (!*probing &&
+            (climb_plan(sampler->climb, walkers, round) || (*probing = valleys_plan(sampler->climb, round))))
             return true;
-        end_scouting(sampler);
+        end_scouting(sampler, walkers);
         clear_notes(sampler, walkers);
     }
     if (sampler->chains_stay_apart && sampler->choice != METHOD_TEMPERING)

@@ -202,3 +202,11 @@ def test_a_fixed_step_is_refused(mcmc):
     mcmc.write("fit.ini", PAIR)
     assert "each rung" in mcmc.run("fit.ini", settings=TEMPERING | {"sampler.adapt": "no"}, expect=2).stderr
     assert not (mcmc.folder / "fit.h5").exists()
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_plateau_is_not_several_modes(mcmc, seed):
+    config = "[params]\na = log_uniform(1, 100)\nb[4] = laplace(1, 2)\n[likelihood]\nlog_density = 0\n"
+    summary = sample(mcmc, config, {"run.seed": seed})
+    assert method_of(mcmc) == "nuts"
+    assert_means(summary, a=99 / math.log(100))
