@@ -7,8 +7,8 @@ enum { PROBES_FOR_A_PAIR = 5, PARTNERS = 2 };
 
 /* In ln(mass). A mode lighter than this changes no estimate by its Monte Carlo error. */
 static const double NEGLIGIBLE_MODE = 7;
-/* In log density. Any kernel crosses such a dip, and a peak this little above another is no spike upon it. */
-static const double SHALLOW_DIP = 1, SIMILAR_HEIGHT = 3;
+/* In log density, below the chord between two summits. Any kernel crosses such a dip. */
+static const double SHALLOW_DIP = 1;
 
 static GPtrArray *weighty_summits(const Climb *climb)
 {
@@ -36,6 +36,12 @@ static const Climber *partner_of(const Climb *climb, const GPtrArray *summits, u
     return best;
 }
 
+/* Uneven, so that evenly spaced modes cannot lie under every probe. */
+static double share_of_way(int probe)
+{
+    return fmod((probe + 1) * M_SQRT2, 1);
+}
+
 bool valleys_plan(const Climb *climb, Round *round)
 {
     g_autoptr(GPtrArray) summits = weighty_summits(climb);
@@ -47,9 +53,8 @@ bool valleys_plan(const Climb *climb, Round *round)
         for (int b = 0; b < PARTNERS; b++) {
             const Climber *from = summits->pdata[a], *to = partner_of(climb, summits, a, b);
             terrain_difference(&climb->terrain, to->x, from->x, way);
-            /* Unevenly, so that evenly spaced modes cannot lie under every probe. */
-            for (int p = 1; p <= PROBES_FOR_A_PAIR; p++)
-                terrain_probe(&climb->terrain, from->x, fmod(p * M_SQRT2, 1), way, thetas);
+            for (int p = 0; p < PROBES_FOR_A_PAIR; p++)
+                terrain_probe(&climb->terrain, from->x, share_of_way(p), way, thetas);
         }
     round_set_probes(round, "climb", climb->context, thetas);
     return true;
@@ -65,12 +70,13 @@ static double level_of(const Climb *climb, const Point *point)
 static bool are_joined(const Climb *climb, const Climber *a, const Climber *b, const Walker *walkers, size_t first_row)
 {
     const MethodContext *context = climb->context;
-    const double levels[] = {level_of(climb, a->point), level_of(climb, b->point)};
-    bool joined = fabs(levels[0] - levels[1]) < SIMILAR_HEIGHT;
-    for (size_t row = first_row; row < first_row + PROBES_FOR_A_PAIR; row++)
-        joined &= level_of(climb, probe_result(context->target, walkers, context->chains, row, NULL)) >
-                  fmin(levels[0], levels[1]) - SHALLOW_DIP;
-    return joined;
+    const double start = level_of(climb, a->point), rise = level_of(climb, b->point) - start;
+    for (int p = 0; p < PROBES_FOR_A_PAIR; p++) {
+        const Point *point = probe_result(context->target, walkers, context->chains, first_row + p, NULL);
+        if (!(level_of(climb, point) > start + share_of_way(p) * rise - SHALLOW_DIP))
+            return false;
+    }
+    return true;
 }
 
 size_t valleys_count_modes(const Climb *climb, const Walker *walkers)
