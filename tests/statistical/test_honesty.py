@@ -84,10 +84,12 @@ def test_a_thin_tail_that_bends_along_a_wall_gets_its_mass(mcmc):
     """In the DESI w0-wa posterior, low omega_m turns a corner at w0 + wa = 0."""
 
     exact = 0.0086  # by summing over a grid of 80 x 105 x 250 points, with h_rd integrated out
+    # Of a set length: a visit to the tail lowers the ESS, so runs that stop soonest are those with the fewest.
+    length = {"stop.min_draws": 1000}
     shares = []
     for seed in seeds(16):
-        mcmc.run(mcmc.root / "configs/desi_bao/w0wa.ini", "--overwrite", settings={"run.seed": seed})
+        mcmc.run(mcmc.root / "configs/desi_bao/w0wa.ini", "--overwrite", settings=length | {"run.seed": seed})
         with h5py.File(mcmc.folder / "w0wa.h5") as file:
-            shares.append((file["posterior/omega_m"][:] < 0.24).mean())
+            shares.append((file["posterior/omega_m"][:, :1000] < 0.24).mean())
     print(f"the tail holds {np.mean(shares):.4f} +- {stats.sem(shares):.4f}")
     assert stats.ttest_1samp(shares, exact).pvalue > FALSE_ALARM
