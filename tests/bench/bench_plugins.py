@@ -22,7 +22,7 @@ from measure import ROOT, make_parser, measure
 HERE = Path(__file__).resolve().parent
 DESI = ROOT / "configs/desi_bao"
 TWO_RANKS = ["mpirun", "-n", "2"]
-DEADLOCKED = 40  # seconds
+DEADLOCKED = 20  # seconds
 GOAL = 2000  # effective draws
 
 COBAYA_SETTINGS = {

@@ -1,7 +1,6 @@
 """What the benchmarks share: their options, and the cost of one command."""
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -32,16 +31,15 @@ def make_parser(doc: str | None) -> argparse.ArgumentParser:
 def measure(*command: object, statuses: tuple[int, ...] = (0,)) -> Cost:
     """Ends the benchmark if the command exits with any other status."""
     words = [str(word) for word in command]
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+    # Through GNU time, since a child of this process would start with this process's peak memory.
+    with tempfile.NamedTemporaryFile("r") as usage:
         started = time.perf_counter()
-        with subprocess.Popen(words, stdout=output, stderr=errors) as process:
-            _, status, usage = os.wait4(process.pid, 0)
+        done = subprocess.run(["time", "-qf", "%U %S %M", "-o", usage.name, *words], capture_output=True, text=True)
         seconds = time.perf_counter() - started
-        output.seek(0)
-        errors.seek(0)
-        if os.waitstatus_to_exitcode(status) not in statuses:
-            sys.exit(f"failed: {' '.join(words)}\n{output.read()}{errors.read()}")
-        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
+        if done.returncode not in statuses:
+            sys.exit(f"failed: {' '.join(words)}\n{done.stdout}{done.stderr}")
+        user, system, kilobytes = map(float, usage.read().split())
+        return Cost(seconds, user + system, kilobytes / 1024, done.stdout)
 
 
 def write_normal_config(parameters: int) -> None:
