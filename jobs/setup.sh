@@ -60,7 +60,7 @@ find_missing() {
     need required cmake cmake has_cmake
     need required pkg-config pkg-config has pkg-config
     need required 'libopenmpi-dev openmpi-bin' openmpi has mpicc mpirun
-    need required libhdf5-openmpi-dev 'hdf5=*=mpi_openmpi*' has_parallel_hdf5
+    need required libhdf5-openmpi-dev 'hdf5=*=mpi_openmpi* zlib' has_parallel_hdf5
     need required libgsl-dev gsl pkg-config --exists 'gsl >= 2.5'
     # conda-forge's GLib brings a Python along, by default one too new for the tests' packages to have wheels.
     need required libglib2.0-dev 'glib python=3.12' pkg-config --exists 'glib-2.0 >= 2.68'

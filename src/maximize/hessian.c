@@ -30,6 +30,15 @@ typedef struct {
     size_t faulty;   /* a row */
 } Stencils;
 
+static void stencils_clear(Stencils *stencils)
+{
+    void *owned[] = {stencils->steps,   stencils->limited, stencils->ends,  stencils->falls,
+                     stencils->changes, stencils->bends,   stencils->factor};
+    for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
+        g_free(owned[i]);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stencils, stencils_clear)
+
 void hessian_clear(Hessian *hessian)
 {
     g_clear_pointer(&hessian->covariance, g_free);
@@ -338,14 +347,14 @@ bool hessian_measure(Pool *pool, const Search *search, const Basin *basin, const
         return true;
 
     const double noise = top->jitter + 8 * DBL_EPSILON * (1 + fabs(top->point->log_likelihood) + fabs(top->height));
-    Stencils stencils = {pool, top, slice, dim, quantities, noise, CLAMP(30 * sqrt(noise), SHORTEST_STEP, 1)};
-    g_autofree double *steps = stencils.steps = first_steps(&stencils, search, basin);
-    g_autofree bool *limited = stencils.limited = g_new0(bool, dim);
-    g_autofree double *ends = stencils.ends = dense_new(2 * dim);
-    g_autofree double *falls = stencils.falls = dense_new(dim);
-    g_autofree double *changes = stencils.changes = dense_new(dim * quantities);
-    g_autofree double *bends = stencils.bends = dense_new(dim * dim);
-    g_autofree double *factor = stencils.factor = dense_new(dim * dim);
+    g_auto(Stencils) stencils = {pool, top, slice, dim, quantities, noise, CLAMP(30 * sqrt(noise), SHORTEST_STEP, 1)};
+    stencils.steps = first_steps(&stencils, search, basin);
+    stencils.limited = g_new0(bool, dim);
+    stencils.ends = dense_new(2 * dim);
+    stencils.falls = dense_new(dim);
+    stencils.changes = dense_new(dim * quantities);
+    stencils.bends = dense_new(dim * dim);
+    stencils.factor = dense_new(dim * dim);
     if (!iterate(&stencils, hessian))
         return false;
     if (hessian->status == HESSIAN_MEASURED)

@@ -138,7 +138,8 @@ static LogEstimate bridge(Inquiry *inquiry, GError **error)
     const Target *target = inquiry->session->target;
     /* Rank 0 does this arithmetic alone, while the run's was shared among as many ranks as its chains could fill. */
     const size_t sharers = MAX(1, inquiry->session->header.chains / 8), allowed = calls_allowed(inquiry);
-    const size_t affordable = MAX(FREE_NUMBERS / target->dim, allowed / sharers / (target->plugins ? 1 : DRAW_COST));
+    const size_t affordable =
+        MAX(FREE_NUMBERS / MAX(target->dim, 1), allowed / sharers / (target->plugins ? 1 : DRAW_COST));
     const size_t wanted = CLAMP(affordable, FEWEST_DRAWS, MOST_DRAWS);
     g_auto(Excerpt) early = {0}, late = {0};
     if (!inquiry_read(inquiry, wanted, 0, 0.5, &early, error) || !inquiry_read(inquiry, wanted, 0.5, 1, &late, error))

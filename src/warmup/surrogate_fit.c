@@ -61,15 +61,15 @@ void surrogate_grow(Surrogate *surrogate, size_t units, Random *random)
 static double **list_parameters(Surrogate *surrogate)
 {
     const size_t dim = surrogate->dim, width = surrogate_features(surrogate);
-    double **list = g_new0(double *, surrogate_parameter_count(dim, surrogate->units)), **next = list;
-    *next++ = &surrogate->flattening;
+    GPtrArray *list = g_ptr_array_new();
+    g_ptr_array_add(list, &surrogate->flattening);
     for (size_t column = 0; column < width; column++)
         for (size_t i = 0; i <= dim; i++)
             if (i <= column || i == dim)
-                *next++ = &surrogate->input[i * width + column];
+                g_ptr_array_add(list, &surrogate->input[i * width + column]);
     for (size_t i = 0; i < surrogate->units * (dim + 1); i++)
-        *next++ = &surrogate->output[i];
-    return list;
+        g_ptr_array_add(list, &surrogate->output[i]);
+    return (double **)g_ptr_array_free(list, FALSE);
 }
 
 __attribute__((always_inline)) static inline double *put_scaled(double *restrict out, double factor,
