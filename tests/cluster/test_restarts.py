@@ -188,7 +188,7 @@ def test_a_damaged_or_foreign_file_gets_a_message(finished, harm, words):
     assert words in message and len(message.splitlines()) == 1
 
 
-@pytest.mark.parametrize("name", ["metropolis", "default"])
+@pytest.mark.parametrize("name", ["metropolis", "default", "nuts", "tempering"])
 def test_files_of_the_first_release_open_and_resume(mcmc, name):
     """fixtures/make.sh wrote them."""
     fixtures = HERE / "fixtures"
