@@ -214,6 +214,16 @@ static bool is_offering(const Tempering *self, const Sweep *sweep)
     return !sweep->has_offered && !self->tuning.widths;
 }
 
+/* Turns a draw from the prior into a step of any size from the find. A find on the skirt of a narrow peak must climb
+ * it, or the ladder would soon trade it for a state in a broader mode. */
+static void aim_near_find(Walker *walker, size_t dim, double *theta)
+{
+    const Point *find = tempering_find(walker);
+    const double share = 0.3 * pow(1e-3, random_uniform(&walker->random));
+    for (size_t i = 0; isfinite(point_log_density(find)) && i < dim; i++)
+        theta[i] = find->theta[i] + share * (theta[i] - find->theta[i]);
+}
+
 static void tempering_ask(Kernel *kernel, Walker *walker, Evaluation *request)
 {
     Tempering *self = (Tempering *)kernel;
@@ -228,6 +238,9 @@ static void tempering_ask(Kernel *kernel, Walker *walker, Evaluation *request)
     request->likelihood_weight = self->tuning.betas[sweep->rung];
     if (sweep->scouts_sent < self->tuning.scouts || is_offering(self, sweep)) {
         target_draw_prior(kernel->target, &walker->random, request->point->theta);
+        if (sweep->scouts_sent < self->tuning.scouts &&
+            sweep->scouts_sent >= tempering_blind_scouts(self->tuning.scouts))
+            aim_near_find(walker, kernel->target->dim, request->point->theta);
         return;
     }
     GArray scratch;

@@ -59,6 +59,12 @@ const RungTally *tempering_rung_tally(const Walker *walker, const Target *target
 /* The last rung's is stale if the walker was moved. */
 Point *tempering_rung_point(const Walker *walker, const Target *target, size_t rung);
 
+/* So many of a sweep's scouts come from the prior. The rest try to improve on the find. */
+static inline int64_t tempering_blind_scouts(int64_t scouts)
+{
+    return scouts - scouts / 7;
+}
+
 /* The highest of the scouts since the scratch was made. Its density may be zero. */
 Point *tempering_find(const Walker *walker);
 

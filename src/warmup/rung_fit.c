@@ -14,6 +14,7 @@
 static const double REACH = 3;
 enum {
     MOST_COMPONENTS = 24,
+    MOST_REPEATS = 3,
     WARMUP_DEPTH = 6,
     SAMPLING_HALVINGS = 6,
     FEWEST_MOVES_FOR_METRIC = 8,
@@ -97,9 +98,16 @@ static void learn_mixture(RungFit *fit, const RungTerms *terms, const RungNotes 
     const double draws_for_a_move = fit->jumps / 2 + 0.5 / size, weight = fmin(1, notes->spacing * draws_for_a_move);
     g_autoptr(Swarm) states = swarm_new(dim);
     g_autofree double *x = dense_new(dim);
+    /* A state that cannot move, as in a narrow mode, would shrink a component onto itself and then be jumped away from.
+     */
+    g_autoptr(GHashTable) repeats = g_hash_table_new(g_double_hash, g_double_equal);
     for (size_t n = 0; n < notes->count; n++) {
-        space_from_theta(terms->space, notes->notes[n]->values, x);
-        swarm_add(states, x, weight);
+        double *theta = (double *)notes->notes[n]->values;
+        const size_t seen = GPOINTER_TO_SIZE(g_hash_table_lookup(repeats, theta));
+        g_hash_table_insert(repeats, theta, GSIZE_TO_POINTER(seen + 1));
+        space_from_theta(terms->space, theta, x);
+        if (seen < MOST_REPEATS)
+            swarm_add(states, x, weight);
     }
     const double volume_before = log_volume(fit->mixture);
     mixture_fit(fit->mixture, states, MOST_COMPONENTS);
@@ -141,7 +149,7 @@ static void pack_fitted(const RungFit *fit, const RungTerms *terms, Pack *writer
         .shares = {[MOVE_INDEPENDENT] = independent,
                    [MOVE_LOCAL] = 0.4 * (1 - independent),
                    [MOVE_WALK] = 0.6 * (1 - independent)},
-        .smallest_local = CLAMP(fit->step / 10, 1e-4, 0.1),
+        .smallest_local = CLAMP(fit->step / (terms->sampling ? 10 : 100), 1e-4, 0.1),
         .local_steps = 1,
         .walk_size = fit->step,
         .most_notes = !terms->sampling,

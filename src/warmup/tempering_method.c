@@ -22,7 +22,7 @@ enum {
     /* A narrow mode may draw no state down the ladder in a whole run, yet its peak stands out among many draws from the
      * prior. In more dimensions they would all miss it. */
     SCOUTED_PARAMETERS = 10,
-    SCOUTS_FOR_A_START = 8000,
+    SCOUTS_FOR_A_START = 10000,
     USUAL_STARTS = 32,
     SCOUTING_ROUNDS = 6,
     MOST_NOTED = 1200, /* on a rung in a round, and more with the dimension */
@@ -307,7 +307,7 @@ static void plan_round(TemperingMethod *self, Round *round)
     const size_t noted = (round->steps - tuning.note_after) / tuning.note_every * tuning.moves;
     round->notes_per_round = noted * self->rungs * rung_note_length(&tuning, self->space->dim);
     self->progress.spent += round->steps;
-    self->progress.scouts += tuning.scouts * round->steps * self->method.context->chains;
+    self->progress.scouts += tempering_blind_scouts(tuning.scouts) * round->steps * self->method.context->chains;
     self->progress.scouting_rounds++;
 }
 

@@ -112,8 +112,9 @@ def test_each_shell_is_one_mode(mcmc):
     assert_evidence(summary, math.log(8 * math.pi / 144))
 
 
-def test_a_narrow_mode_beside_a_broad_one(mcmc):
-    summary = sample(mcmc, NARROW, TEMPERING)
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_a_narrow_mode_beside_a_broad_one(mcmc, seed):
+    summary = sample(mcmc, NARROW, TEMPERING | {"run.seed": seed})
     assert_means(summary, in_first=0.6)
     assert_evidence(summary, -3 * math.log(20))
 
