@@ -194,10 +194,11 @@ static bool is_sound(LogEstimate estimate)
     return isfinite(estimate.value) && estimate.error <= LARGEST_ERROR;
 }
 
+/* Both rest on the same chains, so their errors are taken to go together. */
 static LogEstimate combine(LogEstimate a, LogEstimate b)
 {
-    const double both = hypot(a.error, b.error), share_of_b = square(a.error / both);
-    return (LogEstimate){a.value + share_of_b * (b.value - a.value), a.error * b.error / both};
+    const double share_of_b = square(a.error / hypot(a.error, b.error));
+    return (LogEstimate){a.value + share_of_b * (b.value - a.value), a.error + share_of_b * (b.error - a.error)};
 }
 
 static json_t *normalise(Inquiry *inquiry, LogEstimate mass, const char *method)
