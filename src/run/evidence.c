@@ -231,8 +231,10 @@ json_t *evidence_find(Inquiry *inquiry, const json_t *log_mass)
         return excuse("the chains are too short.");
 
     g_autoptr(GError) error = NULL;
-    const LogEstimate bridged = bridge(inquiry, &error);
+    LogEstimate bridged = bridge(inquiry, &error);
     if (is_sound(own) && is_sound(bridged)) {
+        /* A bridge cannot see a region that the chains slighted, so it can improve on the method only so far. */
+        bridged.error = hypot(bridged.error, own.error / 3);
         if (fabs(own.value - bridged.value) > DISAGREEMENT * hypot(own.error, bridged.error))
             return excuse("%s and bridge sampling disagree by %.2g, far beyond their errors. The chains may have "
                           "missed a mode: raise `starts` in [sampler], or `ess` in [stop].",
