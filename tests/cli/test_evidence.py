@@ -100,7 +100,7 @@ def test_joint_priors_are_normalised(mcmc, method):
         log_density = -gap^2 / 2 - (a + b)^2 / 2
         """,
     )
-    assert_close(evidence_of(mcmc, {"sampler.method": method}), -math.log(5 / 3 * 3) / 2)
+    assert_close(evidence_of(mcmc, {"sampler.method": method, "stop.ess": 4000}), -math.log(5 / 3 * 3) / 2)
 
 
 def test_a_prior_on_what_a_plugin_derives(mcmc):

@@ -138,7 +138,7 @@ def test_islands_in_a_likelihood_that_is_otherwise_zero(mcmc):
         }
         """,
     )
-    summary = sample(mcmc, "[params]\nx[2] = uniform(-5, 5)\n[plugin]\nfile = like.c\n", BRIEF)
+    summary = sample(mcmc, "[params]\nx[2] = uniform(-5, 5)\n[plugin]\nfile = like.c\n", BRIEF | {"stop.ess": 4000})
     assert_means(summary, **{"x[1]": 1})
     assert_evidence(summary, math.log(0.03))
 
