@@ -203,6 +203,12 @@ static void end_scouting(Sampler *sampler, const Walker *walkers)
     change_method(sampler, countless ? METHOD_TEMPERING : METHOD_FITTED);
 }
 
+static bool fit_is_hopeless(const Sampler *sampler)
+{
+    return sampler->choice == METHOD_FITTED &&
+           fitted_final_slowness(sampler->inner) > HOPELESS_SLOWNESS * (double)sampler->context.target->dim;
+}
+
 static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError **error)
 {
     Sampler *sampler = (Sampler *)method;
@@ -227,11 +233,10 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
         return false;
     if (sampler->choice != METHOD_FITTED || !may_temper(sampler))
         return true;
-    const double dim = (double)sampler->context.target->dim;
-    if (fitted_summits(sampler->inner) > MOST_FITTED_MODES)
-        sampler->scouting.modes = fitted_summits(sampler->inner);
-    else if (!(fitted_final_slowness(sampler->inner) > HOPELESS_SLOWNESS * dim))
+    const size_t summits = fitted_summits(sampler->inner);
+    if (summits <= (fit_is_hopeless(sampler) ? 1 : MOST_FITTED_MODES))
         return true;
+    sampler->scouting.modes = summits;
     change_method(sampler, METHOD_TEMPERING);
     round_clear(round);
     return sampler->inner->type->plan(sampler->inner, walkers, round, error);
@@ -259,6 +264,14 @@ static Review sampler_review(Method *method, Walker *walkers, const Sampled *sam
 {
     Sampler *sampler = (Sampler *)method;
     Method *inner = sampler->inner;
+    /* With one mode the trouble is its shape. Tempering would seem to converge, yet can miss a funnel's neck. */
+    if (may_temper(sampler) && fit_is_hopeless(sampler) && !(sampled->rhat <= DISAGREEMENT)) {
+        *reason = g_strdup_printf(
+            "An effective draw would take some %.0f steps: the posterior's width changes too much from place to place, "
+            "as in a funnel. Write a hierarchical model non-centred, or give the likelihood a gradient.",
+            fitted_final_slowness(inner));
+        return REVIEW_GIVE_UP;
+    }
     const Review verdict = inner->type->review ? inner->type->review(inner, walkers, sampled, reason) : REVIEW_TRUST;
     if (verdict == REVIEW_GIVE_UP || !may_temper(sampler) || !will_not_cross(sampler, sampled)) {
         if (verdict == REVIEW_REWARM)
