@@ -6,7 +6,6 @@
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
 #include "warmup/fitted_state.h"
-
 #include "warmup/metropolis_method.h"
 #include "warmup/window.h"
 
@@ -15,7 +14,6 @@ enum {
     MOST_NOTES = 10000,    /* in a round, over all chains */
     MOST_ROUNDS = 24,
     MOST_REWARMS = 4,
-
 };
 
 static Method *fitted_create(const MethodContext *context, GError **error)
@@ -109,8 +107,9 @@ static void share_moves(FittedMethod *fitted)
 static void tune_moves(FittedMethod *fitted, const Harvest *harvest)
 {
     const size_t dim = fitted->method.context->target->dim;
-    const MoveRecord *records = memcpy(fitted->progress.moves, harvest->moves, sizeof harvest->moves);
+    const MoveRecord *records = harvest->moves;
     MoveSettings *moves = &fitted->moves;
+    memcpy(fitted->progress.moves, records, sizeof harvest->moves);
     share_moves(fitted);
     const double weight = records[MOVE_WALK].tried / (records[MOVE_WALK].tried + 10),
                  best = metropolis_best_acceptance(dim);
@@ -198,7 +197,7 @@ static void plan_frontier(FittedMethod *fitted, Round *round)
     if (probes)
         return;
     if (fitted->frontier.revised) {
-        learner_revise_mixture(fitted->learner);
+        learner_follow_surrogates(fitted->learner, fitted->learner->proposals);
         share_moves(fitted);
     }
     plan_burn_in(fitted, round);

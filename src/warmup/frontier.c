@@ -130,7 +130,6 @@ static Proposal unheated(const Learner *learner)
 {
     Proposal proposal = learner_cold_proposal(learner);
     proposal.heat = 0;
-
     return proposal;
 }
 
@@ -201,7 +200,6 @@ void frontier_learn(Frontier *frontier, Learner *learner, const MethodContext *c
         const size_t end = g_array_index(frontier->asked, size_t, row);
         const bool surprise = is_surprise(frontier, learner, value, weighing.log_surrogate);
         surprised |= surprise;
-
         if (end != latest && (surprise || is_advance(learner, surrogate, end, x, value))) {
             g_array_append_val(frontier->open, end);
             latest = end;

@@ -80,11 +80,6 @@ void learner_merge_modes(Learner *learner, int kept, int merged)
     }
 }
 
-void learner_revise_mixture(Learner *learner)
-{
-    learner_follow_surrogates(learner, learner->proposals);
-}
-
 void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_stake)
 {
     Proposal *proposal = learner->proposal;

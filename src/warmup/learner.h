@@ -32,9 +32,11 @@ void learner_merge_modes(Learner *learner, int kept, int merged);
 /* `calls_at_stake` is how many calls a perfect proposal would save, and limits the arithmetic spent. */
 void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_stake);
 
-/* The two halves of a refit, for when values have joined the store between rounds. */
+/* Refits the surrogates alone, for when values have joined the store between rounds. */
 void learner_revise_surrogates(Learner *learner);
-void learner_revise_mixture(Learner *learner);
+
+/* Sets the heat and the envelope, and refits the mixture to free draws of any surrogates as well as to `real`. */
+void learner_follow_surrogates(Learner *learner, const Swarm *real);
 
 /* While the fit goes on the proposal is heated, so that the surrogates get points from the tails too, where an error
  * would trap a chain. This is the same proposal, cooled for sampling. It shares the original's memory. */

@@ -11,6 +11,3 @@ enum {
 bool learner_wants_surrogate(const Target *target);
 
 void learner_fit_mixture(Learner *learner, const Swarm *draws);
-
-/* Sets the heat and the envelope, and refits the mixture to free draws of any surrogates as well as to `real`. */
-void learner_follow_surrogates(Learner *learner, const Swarm *real);
