@@ -1,18 +1,21 @@
 """Simulation-based calibration (Talts and others 2018) through the real command.
 
 Parameters drawn from the prior, with data drawn from them, must have uniform ranks among the posterior's draws.
-One run holds several independent copies of the model. $MCMC_EFFORT multiplies the runs.
+One run holds several independent copies of the model. Methods that can afford only a few copies rank many exact
+posterior draws for each, which stand for true values that gave the same data. $MCMC_EFFORT multiplies the runs.
 """
 
+import itertools
 import os
 
 import h5py
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 EFFORT = float(os.environ.get("MCMC_EFFORT", "1"))
 FALSE_ALARM = 1e-5  # for each of about 60 comparisons
+PRIOR_DRAWS = 200_000  # to resample from: some thousands of them are effective
 TIMES = np.array([0.0, 0.7, 1.9, 3.1, 4.4])
 
 CONFIG = """
@@ -40,31 +43,45 @@ def quantities(values, y):
     return values | {"likelihood": stats.norm.logpdf(y, mean_wave(values), values["noise"][..., None]).sum(axis=-1)}
 
 
-def simulate(random, copies):
-    truth = {
-        "level": random.normal(0, 1, copies),
-        "noise": random.lognormal(-0.3, 0.4, copies),
-        "height": random.beta(2, 2, copies),
-        "phase": random.uniform(0, 2 * np.pi, copies),
+def from_prior(random, count):
+    return {
+        "level": random.normal(0, 1, count),
+        "noise": random.lognormal(-0.3, 0.4, count),
+        "height": random.beta(2, 2, count),
+        "phase": random.uniform(0, 2 * np.pi, count),
     }
-    return truth, random.normal(mean_wave(truth), truth["noise"][:, None])
 
 
-def run_ranks(mcmc, method, seed, copies, noise_centre=-0.3):
-    """Each quantity's true value, as a share of the draws below it."""
-    truth, y = simulate(np.random.default_rng([seed, *method.encode()]), copies)
+def from_posterior(random, y, count):
+    """Draws by importance resampling of the prior, shaped (count, copies)."""
+    pool = from_prior(random, PRIOR_DRAWS)
+    weights = [special.softmax(quantities(pool, row)["likelihood"]) for row in y]
+    chosen = np.transpose([random.choice(PRIOR_DRAWS, count, p=each) for each in weights])
+    return {name: values[chosen] for name, values in pool.items()}
+
+
+def fit(mcmc, method, seed, copies, truths=1, noise_centre=-0.3):
+    """Returns true values and the run's draws, both shaped (any, copies), and the data."""
+    random = np.random.default_rng([seed, *method.encode()])
+    truth = from_prior(random, (1, copies))
+    y = random.normal(mean_wave(truth), truth["noise"][..., None])[0]
     rows = [f"{copy},{time},{y[copy, i]:.17g}" for copy in range(copies) for i, time in enumerate(TIMES)]
     mcmc.write("wave.csv", "\n".join(["copy,time,y", *rows, ""]))
     mcmc.write("wave.ini", CONFIG.format(noise_centre=noise_centre))
     mcmc.run("wave.ini", "--overwrite", settings={"sampler.method": method, "run.seed": seed})
     with h5py.File(mcmc.folder / "wave.h5") as file:
         draws = {name: file["posterior"][name][:].reshape(-1, copies) for name in NAMES}
-    count = len(draws["level"])
-    sampled = quantities({name: values[:: max(1, count // 2000)] for name, values in draws.items()}, y)
-    return {
-        name: ((sampled[name] < value).sum(axis=0) + 0.5) / (len(sampled[name]) + 1)
-        for name, value in quantities(truth, y).items()
-    }
+    thinned = {name: values[:: max(1, len(values) // 2000)] for name, values in draws.items()}
+    return truth if truths == 1 else from_posterior(random, y, truths), thinned, y
+
+
+def shares_below(truths, draws):
+    return (((draws < truths[:, None]).sum(axis=1) + 0.5) / (len(draws) + 1)).ravel()
+
+
+def ranks_of(truth, draws, y):
+    sampled = quantities(draws, y)
+    return {name: shares_below(values, sampled[name]) for name, values in quantities(truth, y).items()}
 
 
 def surprises(runs):
@@ -81,15 +98,23 @@ def surprises(runs):
 
 
 @pytest.mark.parametrize(
-    ("method", "runs", "copies"), [("nuts", 3, 100), ("fitted", 10, 2), ("metropolis", 10, 3), ("tempering", 5, 2)]
+    ("method", "runs", "copies", "truths"),
+    [("nuts", 3, 100, 1), ("fitted", 5, 2, 30), ("metropolis", 4, 3, 30), ("tempering", 5, 2, 30)],
 )
-def test_ranks_are_uniform(mcmc, method, runs, copies):
-    found = surprises([run_ranks(mcmc, method, seed, copies) for seed in range(1, round(runs * EFFORT) + 1)])
+def test_ranks_are_uniform_and_a_bias_would_be_caught(mcmc, method, runs, copies, truths):
+    fits = [fit(mcmc, method, seed, copies, truths) for seed in range(1, round(runs * EFFORT) + 1)]
+    found = surprises([ranks_of(*each) for each in fits])
     worst = min(found, key=found.get)
     print(f"{method}: the least likely of {len(found)} figures is the {worst}, with p = {found[worst]:.2g}")
     assert found[worst] > FALSE_ALARM
 
+    for name, bias in itertools.product(NAMES, (-1, -0.5, 0.5, 1)):
+        biased = [
+            {name: shares_below(truth[name], draws[name] + bias * draws[name].std(axis=0))} for truth, draws, _ in fits
+        ]
+        assert surprises(biased)[f"shift in {name}"] < FALSE_ALARM, f"a bias of {bias} sd in {name} would be missed"
+
 
 def test_a_wrong_prior_is_caught(mcmc):
-    found = surprises([run_ranks(mcmc, "nuts", 1, 100, noise_centre=0.2)])
+    found = surprises([ranks_of(*fit(mcmc, "nuts", 1, 100, noise_centre=0.2))])
     assert found["shift in noise"] < FALSE_ALARM

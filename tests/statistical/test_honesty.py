@@ -42,6 +42,8 @@ log_density = -1.5 * log1p(a^2 + (b - 0.9 * a)^2 / 0.19)""",
     "ring": """x0 = uniform(-20, 20)\nx1 = uniform(-20, 20)\n[model]\nr = sqrt(x0^2 + x1^2)\n[likelihood]
 log_density = -((r - 10) / 0.05)^2 / 2 - log(r)""",
 }
+# On at least half of the seeds, or a sampler that always gave up would pass.
+MUST_CONVERGE = {("cauchy", "plugin"), ("cauchy", "formula"), ("ring", "plugin"), ("ring", "formula")}
 
 
 def seeds(count):
@@ -78,6 +80,20 @@ def test_a_hard_shape_is_right_or_not_converged(mcmc, shape, form):
     worst = max(errors, default=0)
     print(f"{shape} as a {form}: {len(errors)} of {len(seeds(2))} converged, off by {worst:.1f} errors at worst")
     assert worst < WRONG_AT
+    if (shape, form) in MUST_CONVERGE:
+        assert 2 * len(errors) >= len(seeds(2))
+
+
+def test_the_judge_of_hard_shapes_tells_right_from_wrong(tmp_path):
+    """Exact draws of the funnel pass, and fail once they miss its neck."""
+    random = np.random.default_rng(1)
+    exact = random.normal(0, 3, (4, 500))
+    for log_variance, right in (exact, True), (np.where(exact < -4, -exact, exact), False):
+        with h5py.File(tmp_path / "fit.h5", "w") as file:
+            file["posterior/x0"] = log_variance
+            for i in range(1, 10):
+                file[f"posterior/x{i}"] = random.normal(0, np.exp(log_variance / 2))
+        assert (AWKWARD["funnel"].worst_error(tmp_path / "fit.h5") < WRONG_AT) == right
 
 
 def test_a_thin_tail_that_bends_along_a_wall_gets_its_mass(mcmc):

@@ -1,0 +1,45 @@
+"""Likelihood calls for each effective draw, warm-up included, against budgets.
+
+Run with -s to see the figures. $MCMC_EFFORT multiplies the seeds, and above 1 adds the targets that are slow to fit.
+"""
+
+import os
+
+import pytest
+from awkward import AWKWARD
+from scipy import stats
+
+EFFORT = float(os.environ.get("MCMC_EFFORT", "1"))
+SEEDS = range(1, round(3 * EFFORT) + 1)
+MOST_CREDIT = 1500  # effective draws: sampling far past the goal of 1000 must not dilute the cost of the warm-up
+WRONG_AT = 5  # standard errors
+
+# For the geometric mean over seeds, with room for three unlucky ones. Lower a budget when the method gets cheaper.
+BUDGETS = {
+    "normal6": 2.6,
+    "normal27": 5.5,
+    "normal50": 11,
+    "jitter": 17,
+    "rough": 26,
+    "steps": 14,
+    "wall": 8,
+    "student": 5.5,
+    "cauchy": 4.5,
+    "ring": 50,
+}
+SLOW_BUDGETS = {"pendulums": 11, "bananas": 16}
+
+
+@pytest.mark.parametrize(("target", "budget"), (BUDGETS | SLOW_BUDGETS if EFFORT > 1 else BUDGETS).items())
+def test_an_effective_draw_is_within_its_budget_of_calls(mcmc, target, budget):
+    mcmc.write("fit.ini", AWKWARD[target].config())
+    costs = []
+    for seed in SEEDS:
+        mcmc.run("fit.ini", "--overwrite", settings={"run.seed": seed}, timeout=600)
+        # Calls saved by a wrong answer are no saving.
+        assert AWKWARD[target].worst_error(mcmc.folder / "fit.h5") < WRONG_AT, f"seed {seed}"
+        status = mcmc.json("status", "fit.h5")
+        costs.append(status["calls"] / min(status["ess"], MOST_CREDIT))
+    cost = stats.gmean(costs)
+    print(f"{target}: {cost:.1f} calls a draw, of {budget} allowed; by seed, {' '.join(f'{c:.1f}' for c in costs)}")
+    assert cost <= budget
