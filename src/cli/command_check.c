@@ -6,14 +6,14 @@
 #include "base/log.h"
 #include "base/nearest.h"
 #include "cli/parallel.h"
-#include "input/number.h"
-#include "model/plugins.h"
-#include "model/trial.h"
-#include "run/hint.h"
-#include "run/recorder.h"
+#include "config/number.h"
+#include "plugin/plugins.h"
+#include "check/trial.h"
+#include "run/warm_start.h"
+#include "engine/recorder.h"
 #include "run/restart.h"
 #include "store/reader.h"
-#include "warmup/sampler.h"
+#include "method/auto.h"
 
 extern const Command command_check;
 

@@ -5,7 +5,7 @@
 #include "cli/parallel.h"
 #include "report/estimate_json.h"
 #include "report/maximum.h"
-#include "report/notes.h"
+#include "draws/notes.h"
 
 extern const Command command_maximize;
 

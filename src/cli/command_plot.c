@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cli/command.h"
-#include "report/getdist_files.h"
-#include "report/plot_subject.h"
+#include "draws/getdist_files.h"
+#include "plot/subject.h"
 
 extern const Command command_plot;
 

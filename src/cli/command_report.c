@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "report/page.h"
-#include "report/plot.h"
+#include "plot/plot.h"
 
 extern const Command command_report;
 

@@ -4,8 +4,8 @@
 
 #include "cli/parallel.h"
 #include "report/table.h"
-#include "run/interrupts.h"
-#include "run/result.h"
+#include "parallel/interrupts.h"
+#include "api/result.h"
 
 extern const Command command_sample;
 

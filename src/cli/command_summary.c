@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "cli/command.h"
-#include "input/number.h"
+#include "config/number.h"
 #include "report/estimate_json.h"
 #include "report/summary.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "input/config.h"
-#include "run/post.h"
+#include "config/config.h"
+#include "parallel/comm.h"
 
 /* Starts MPI, calls `work` on every rank, prints any error from rank 0 alone, and stops MPI. `work` must return the
  * same status or error on every rank. */

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "formula/algebra.h"
-#include "formula/calculus.h"
+#include "formula/ir/algebra.h"
+#include "formula/ir/calculus.h"
 #include "formula/functions.h"
 #include "formula/labels.h"
 #include "numeric/dense.h"

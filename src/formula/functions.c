@@ -5,12 +5,12 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "formula/algebra.h"
-#include "formula/calculus.h"
+#include "formula/ir/algebra.h"
+#include "formula/ir/calculus.h"
 #include "formula/check.h"
-#include "formula/distributions.h"
+#include "formula/distributions/distributions.h"
 #include "formula/labels.h"
-#include "formula/sums.h"
+#include "formula/opt/sums.h"
 #include "numeric/dense.h"
 
 enum {

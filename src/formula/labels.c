@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "formula/algebra.h"
+#include "formula/ir/algebra.h"
 #include "formula/check.h"
 #include "numeric/dense.h"
 

@@ -1,3 +1,5 @@
+file(GLOB passes CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*/*.c)
+target_sources(${layer} PRIVATE ${passes})
 embed_text(${layer} lanes ${CMAKE_CURRENT_LIST_DIR}/runtime/lanes.h)
 embed_text(${layer} matrices ${CMAKE_CURRENT_LIST_DIR}/runtime/matrices.h)
 embed_text(${layer} quadrature ${CMAKE_CURRENT_LIST_DIR}/runtime/quadrature.h)

@@ -1,9 +1,9 @@
 /* The names of a config, and what they stand for. */
 #pragma once
 
-#include "formula/graph.h"
-#include "formula/parse.h"
-#include "input/data.h"
+#include "formula/ir/graph.h"
+#include "formula/syntax/parse.h"
+#include "table/data.h"
 
 /* The distinct values of a column, sorted, as the elements of a vector declared over it. */
 typedef struct {

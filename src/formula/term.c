@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "formula/algebra.h"
+#include "formula/ir/algebra.h"
 #include "formula/check.h"
 #include "formula/labels.h"
-#include "formula/multi_normal.h"
-#include "formula/sums.h"
+#include "formula/distributions/multi_normal.h"
+#include "formula/opt/sums.h"
 
 /* The operands of a law and its components, as they are gathered. */
 typedef struct {

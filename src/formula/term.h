@@ -1,7 +1,7 @@
 /* One line of [params], [prior] or [likelihood], as a log density. */
 #pragma once
 
-#include "formula/law.h"
+#include "formula/distributions/law.h"
 
 typedef struct {
     const Syntax *key, *body;

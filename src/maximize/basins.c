@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "numeric/dense.h"
-#include "warmup/climb.h"
-#include "warmup/window.h"
+#include "search/multistart.h"
+#include "sampler/window.h"
 
 /* A tenth as far from a bound as the summit of mass is, a parameter counts as close to it. */
 static const double CLOSE = 0.1;

@@ -2,7 +2,7 @@
  * from each to the highest point. */
 #pragma once
 
-#include "maximize/seeker.h"
+#include "maximize/local_search.h"
 
 typedef struct {
     double *theta;

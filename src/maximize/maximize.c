@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "numeric/dense.h"
-#include "run/hint.h"
+#include "run/warm_start.h"
 
 /* The default number of starts, or one for each rank if that is more. Large models have fewer modes worth the name. */
 enum { USUAL_STARTS = 32, STARTS_WITH_GRADIENTS = 8 };

@@ -1,7 +1,7 @@
 /* The highest point of the posterior or of the likelihood, from a config. */
 #pragma once
 
-#include "input/config.h"
+#include "config/config.h"
 #include "maximize/profile.h"
 
 typedef struct {

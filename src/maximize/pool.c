@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "kernel/probe.h"
+#include "sampler/probe.h"
 #include "numeric/dense.h"
-#include "warmup/starts.h"
+#include "sampler/starts.h"
 
 static const double SECONDS_BETWEEN_LINES = 30;
 

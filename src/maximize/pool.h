@@ -1,7 +1,7 @@
 /* The ranks as rank 0 sees them while it maximises: a way to evaluate many points at once. */
 #pragma once
 
-#include "run/crew.h"
+#include "engine/scheduler.h"
 
 typedef struct {
     MethodContext context;

@@ -1,7 +1,7 @@
 /* The highest point at each of several values of one parameter. */
 #pragma once
 
-#include "maximize/hessian.h"
+#include "maximize/newton.h"
 
 typedef struct {
     const char *name; /* NULL for no profile */

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "model/target_parts.h"
+#include "model/internal.h"
 
 /* Evaluations that share the lanes. Idle lanes read the first point again, and write to a spare row. */
 typedef struct {

@@ -3,8 +3,8 @@
 
 #include "base/json.h"
 #include "base/schema.h"
-#include "input/data.h"
-#include "model/outcome.h"
+#include "table/data.h"
+#include "plugin/outcome.h"
 #include "numeric/random.h"
 
 typedef struct Plugins Plugins;

@@ -1,7 +1,7 @@
 /* Puts the target's terms together into kernels. */
-#include "formula/algebra.h"
-#include "formula/differentiate.h"
-#include "model/target_parts.h"
+#include "formula/ir/algebra.h"
+#include "formula/opt/differentiate.h"
+#include "model/internal.h"
 #include "numeric/dense.h"
 
 static void add_output(GArray *kernel, Node *node, size_t slot, size_t length)

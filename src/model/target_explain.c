@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "model/target_parts.h"
+#include "model/internal.h"
 
 static const double *inputs_of(const Target *target, const Point *point)
 {

@@ -1,10 +1,10 @@
 /* Reads a config into a target. */
 #include <string.h>
 
-#include "formula/algebra.h"
+#include "formula/ir/algebra.h"
 #include "formula/check.h"
 #include "formula/labels.h"
-#include "model/target_parts.h"
+#include "model/internal.h"
 #include "numeric/dense.h"
 
 /* Each element is a column of every stored draw. */

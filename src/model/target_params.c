@@ -2,11 +2,11 @@
 #include <float.h>
 #include <math.h>
 
-#include "formula/algebra.h"
+#include "formula/ir/algebra.h"
 #include "formula/check.h"
 #include "formula/functions.h"
 #include "formula/labels.h"
-#include "model/target_parts.h"
+#include "model/internal.h"
 
 /* Without width=, chains start within this share of the start's size, or of a bounded range if that is less. */
 #define DEFAULT_WIDTH 0.1

@@ -1,9 +1,9 @@
 #include "report/comparison.h"
 
 #include "numeric/dense.h"
-#include "report/digits.h"
+#include "draws/digits.h"
 #include "report/grid.h"
-#include "report/notes.h"
+#include "draws/notes.h"
 
 typedef struct {
     const char *path;

@@ -1,6 +1,6 @@
 #include "report/covariance.h"
 
-#include "diagnose/circle.h"
+#include "stats/circle.h"
 #include "numeric/dense.h"
 
 /* A block of rows fits the second cache, unless there are so many columns that reading would slow down. */

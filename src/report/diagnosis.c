@@ -1,9 +1,9 @@
 #include "report/diagnosis.h"
 
-#include "diagnose/circle.h"
-#include "diagnose/r_minus_1.h"
+#include "stats/circle.h"
+#include "stats/r_minus_1.h"
 #include "report/covariance.h"
-#include "report/survey.h"
+#include "draws/column_reader.h"
 #include "report/verdict.h"
 
 static void test_chains(const Survey *survey, ChainTests *tests)

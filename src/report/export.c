@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "input/covmat.h"
+#include "table/covmat.h"
 #include "report/covariance.h"
 #include "report/fields.h"
-#include "report/getdist_files.h"
+#include "draws/getdist_files.h"
 
 #define OWN_PROPERTY "written_by_mcmc_mpi"
 #define CSV_START "chain,draw,"

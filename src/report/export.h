@@ -2,7 +2,7 @@
  * `overwrite`, and none until all of its own are written. */
 #pragma once
 
-#include "report/samples.h"
+#include "draws/samples.h"
 
 /* root_1.txt and so on, root.paramnames, root.ranges, root.covmat and root.properties.ini. */
 bool export_getdist(const Samples *samples, const char *root, bool overwrite, GError **error);

@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "input/covmat.h"
+#include "table/covmat.h"
 #include "maximize/slice.h"
-#include "report/digits.h"
+#include "draws/digits.h"
 #include "report/estimate_json.h"
 #include "report/grid.h"
-#include "report/notes.h"
+#include "draws/notes.h"
 
 /* Twice the fall of a profile at the ends of its intervals, by Wilks's theorem. */
 static const struct {

@@ -2,7 +2,7 @@
 
 #include "base/duration.h"
 #include "report/diagnosis.h"
-#include "report/plot.h"
+#include "plot/plot.h"
 #include "report/summary.h"
 
 extern const char embedded_page_style[];

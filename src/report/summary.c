@@ -1,10 +1,10 @@
 #include "report/summary.h"
 
-#include "diagnose/location.h"
+#include "stats/location.h"
 #include "numeric/dense.h"
 #include "report/covariance.h"
-#include "report/notes.h"
-#include "report/survey.h"
+#include "draws/notes.h"
+#include "draws/column_reader.h"
 
 /* A column's rows in ascending order. */
 typedef struct {

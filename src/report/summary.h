@@ -1,10 +1,10 @@
 /* What a run has learned, as data. */
 #pragma once
 
-#include "diagnose/credible.h"
-#include "diagnose/estimate.h"
+#include "stats/credible.h"
+#include "stats/estimate.h"
 #include "report/grid.h"
-#include "report/samples.h"
+#include "draws/samples.h"
 
 #define SUMMARY_MAX_LEVELS 8
 

@@ -1,7 +1,7 @@
 /* A summary for a paper: a tabular that needs no package. */
 #include <string.h>
 
-#include "report/digits.h"
+#include "draws/digits.h"
 #include "report/summary.h"
 
 /* Errors that differ by less than this share of the larger are quoted as one. */

@@ -1,6 +1,6 @@
 /* A summary for people. */
-#include "report/digits.h"
-#include "report/notes.h"
+#include "draws/digits.h"
+#include "draws/notes.h"
 #include "report/summary.h"
 #include "report/table.h"
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "report/digits.h"
+#include "draws/digits.h"
 
 enum {
     LONGEST_FULL_TABLE = 60, /* about a screen */

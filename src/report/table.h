@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "diagnose/estimate.h"
+#include "stats/estimate.h"
 #include "report/grid.h"
 
 /* The table that ends a run: a row for each of the schema's first `count` columns. Of a long vector it shows the first

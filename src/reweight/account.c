@@ -1,7 +1,7 @@
 /* What a reweighted file says of itself. */
 #include "base/clock.h"
-#include "model/plugins.h"
-#include "reweight/job.h"
+#include "plugin/plugins.h"
+#include "reweight/internal.h"
 #include "run/record.h"
 
 /* The chains had mixed already, so what remains to ask is whether enough effective draws are left (Vehtari and others

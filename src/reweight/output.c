@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "numeric/dense.h"
-#include "reweight/job.h"
+#include "reweight/internal.h"
 #include "run/confirm.h"
 
 enum { NUMBERS_AT_ONCE = 1 << 20, ROOM_FOR_THE_RECORD = 1 << 16 };

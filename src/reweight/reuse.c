@@ -1,6 +1,6 @@
 #include "reweight/reuse.h"
 
-#include "model/plugins.h"
+#include "plugin/plugins.h"
 #include "numeric/dense.h"
 
 enum { SPOT_CHECKS = 6 };

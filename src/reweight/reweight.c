@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "model/plugins.h"
-#include "reweight/job.h"
+#include "plugin/plugins.h"
+#include "reweight/internal.h"
 #include "reweight/support.h"
 #include "store/lease.h"
 #include "store/writer.h"

@@ -1,9 +1,9 @@
 /* A finished run under another model, by Pareto-smoothed importance sampling. */
 #pragma once
 
-#include "diagnose/estimate.h"
-#include "input/config.h"
-#include "run/post.h"
+#include "stats/estimate.h"
+#include "config/config.h"
+#include "parallel/comm.h"
 
 typedef struct {
     const char *run, *output;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "reweight/reuse.h"
-#include "run/chain.h"
+#include "engine/chain.h"
 
 typedef struct {
     double log_weight, log_density;

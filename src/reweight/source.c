@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/plugins.h"
+#include "plugin/plugins.h"
 #include "numeric/dense.h"
 
 enum { PAGE_NUMBERS = 1 << 20, MOST_SPOTS = 128 };

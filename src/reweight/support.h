@@ -2,7 +2,7 @@
  * model refused and the new one allows. */
 #pragma once
 
-#include "input/config.h"
+#include "config/config.h"
 #include "reweight/source.h"
 
 /* Collective. If the new model drops or changes anything, opens the old one from the config that the run recorded.

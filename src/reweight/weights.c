@@ -1,6 +1,6 @@
 #include "reweight/weights.h"
 
-#include "diagnose/estimate.h"
+#include "stats/estimate.h"
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
 

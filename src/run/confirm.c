@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "diagnose/r_minus_1.h"
+#include "stats/r_minus_1.h"
 #include "numeric/dense.h"
 
 /* Elements of a vector lie side by side in the file, so reading several at once is much quicker. */

@@ -1,8 +1,8 @@
 /* Diagnostics from the stored draws, read back from the file. */
 #pragma once
 
-#include "diagnose/estimate.h"
-#include "run/post.h"
+#include "stats/estimate.h"
+#include "parallel/comm.h"
 #include "store/writer.h"
 
 /* Collective: the ranks share the parameters and derived quantities, and rank 0 gets their `estimates`. */

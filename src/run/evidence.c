@@ -2,10 +2,10 @@
 
 #include <gsl/gsl_statistics_double.h>
 
-#include "diagnose/bridge.h"
-#include "diagnose/likeness.h"
-#include "kernel/fast_moves.h"
-#include "kernel/nuts.h"
+#include "evidence/bridge.h"
+#include "evidence/bridge_proposal.h"
+#include "method/metropolis/fast_moves.h"
+#include "method/nuts/kernel.h"
 #include "numeric/dense.h"
 
 static const double SHARE_OF_CALLS = 0.03;

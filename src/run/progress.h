@@ -1,7 +1,7 @@
 /* The progress line: a bar on a terminal, and ever sparser lines in a log. Rank 0 only. */
 #pragma once
 
-#include "run/leader.h"
+#include "run/state.h"
 
 typedef struct {
     bool on_terminal;

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "model/plugins.h"
-#include "run/epilogue.h"
-#include "warmup/sampler.h"
+#include "plugin/plugins.h"
+#include "run/postprocess.h"
+#include "method/auto.h"
 
 static json_t *json_text(const char *text)
 {

@@ -1,8 +1,8 @@
 /* A run's JSON, which docs/file-format.md describes. */
 #pragma once
 
-#include "input/config.h"
-#include "run/leader.h"
+#include "config/config.h"
+#include "run/state.h"
 
 /* All that must stay the same for a run to be continued. */
 json_t *record_fingerprint(const Config *config, const Target *target);

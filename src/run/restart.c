@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "kernel/probe.h"
+#include "sampler/probe.h"
 #include "numeric/dense.h"
-#include "run/hint.h"
+#include "run/warm_start.h"
 #include "run/record.h"
-#include "warmup/sampler.h"
-#include "warmup/starts.h"
+#include "method/auto.h"
+#include "sampler/starts.h"
 
 /* Smaller changes in a log density are rounding, as from another compiler or CPU. */
 static const double ROUNDING = 0.01;

@@ -1,9 +1,9 @@
 /* Takes up a run from its file, if it is still the same run. Rank 0 only. Every refusal is bad input. */
 #pragma once
 
-#include "input/config.h"
-#include "run/crew.h"
-#include "run/leader.h"
+#include "config/config.h"
+#include "engine/scheduler.h"
+#include "run/state.h"
 #include "store/reader.h"
 
 /* Compares the config with what the file was started with, and takes the seed and chain count from the file. */

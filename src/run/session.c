@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "run/confirm.h"
-#include "run/hint.h"
+#include "run/warm_start.h"
 #include "run/record.h"
 #include "run/restart.h"
-#include "warmup/sampler.h"
+#include "method/auto.h"
 
 enum { FEWEST_CHAINS = 8, SIMD_LANES = 8 };
 

@@ -1,9 +1,9 @@
 /* One invocation of a run, as every rank holds it, and the tasks that the ranks do together between rounds. */
 #pragma once
 
-#include "input/config.h"
-#include "run/crew.h"
-#include "run/leader.h"
+#include "config/config.h"
+#include "engine/scheduler.h"
+#include "run/state.h"
 #include "store/lease.h"
 
 typedef struct {

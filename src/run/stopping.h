@@ -1,9 +1,9 @@
 /* The stopping rule: what the draws so far amount to, and how many more are needed. */
 #pragma once
 
-#include "diagnose/estimate.h"
-#include "input/settings.h"
-#include "run/chain.h"
+#include "stats/estimate.h"
+#include "config/settings.h"
+#include "engine/chain.h"
 
 /* The worst figures over all quantities. NaN if any that counts is undefined. */
 typedef struct {

@@ -1,2 +1,2 @@
 find_package(ZLIB REQUIRED)
-target_link_libraries(${layer} PRIVATE ZLIB::ZLIB)
+target_link_libraries(${layer} PUBLIC parallel_hdf5 PRIVATE ZLIB::ZLIB)

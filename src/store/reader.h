@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "input/data.h"
+#include "table/data.h"
 #include "store/checkpoint.h"
 
 /* For a program's main, before MPI_Init and any use of HDF5: makes sure that a damaged file or a failed write ends in a

@@ -8,11 +8,12 @@ cd "$root/build/fuzz-formula"
 
 # Plugins and the C compiler are never reached, so neither is linked.
 printf 'const char embedded_lanes[] = "", embedded_matrices[] = "", embedded_quadrature[] = "";\n' >absent.c
-grep -o 'plugins_[a-z_]*(' "$root/src/model/plugins.h" | sort -u | grep -v declare |
+grep -o 'plugins_[a-z_]*(' "$root/src/plugin/plugins.h" | sort -u | grep -v declare |
     sed 's/.*/void &void) { __builtin_trap(); }/' >>absent.c
 read -ra libraries <<<"$(pkg-config --cflags --libs glib-2.0 gsl inih jansson)"
 clang -g -O0 -D_GNU_SOURCE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined -I"$root/src" \
-    "$root"/tests/fuzz/fuzz_formula.c absent.c "$root"/src/{input,formula}/*.c "$root"/src/model/target*.c \
+    "$root"/tests/fuzz/fuzz_formula.c absent.c "$root"/src/{config,table,formula}/*.c "$root"/src/formula/*/*.c \
+    "$root"/src/model/target*.c \
     "$root"/src/base/{error,nearest,pack,schema,team}.c "$root"/src/numeric/{dense,random}.c "${libraries[@]}" -lcsv \
     -o fuzz_formula
 
@@ -55,5 +56,5 @@ g=mixture(a,poisson(a,upper=5),binomial(3,a))
 v=multi_normal([a,1,w],m^a+diagonal(v))
 y=weibull(ifelse(k,a,x),m[1,g])
 END
-grep -ho '{"[a-z_0-9]*",' "$root"/src/formula/{functions,continuous,discrete}.c | tr -d '{,' >words
+grep -ho '{"[a-z_0-9]*",' "$root"/src/formula/{functions,distributions/{continuous,discrete}}.c | tr -d '{,' >words
 G_SLICE=always-malloc ./fuzz_formula -max_len=300 -timeout=20 -dict=words "$@" corpus

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/compile.h"
-#include "model/plugins.h"
+#include "plugin/plugins.h"
 #include "model/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

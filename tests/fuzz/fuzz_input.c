@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdint.h>
 
-#include "input/covmat.h"
-#include "input/data.h"
-#include "input/matrix.h"
+#include "table/covmat.h"
+#include "table/data.h"
+#include "table/matrix.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,7 +1,7 @@
 #include "rig.h"
 
 #include "check.h"
-#include "warmup/sampler.h"
+#include "method/auto.h"
 
 /* Each subject has a seed of its own, so that they do not all share one run of luck. */
 static uint64_t seed_of(const Subject *subject)

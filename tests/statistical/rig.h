@@ -1,7 +1,7 @@
 /* Chains on a specimen, moved by the stepper of a real run under one frozen kernel. */
 #pragma once
 
-#include "run/stepper.h"
+#include "engine/stepper.h"
 #include "specimen.h"
 
 enum { RIG_CHAINS = 128 };

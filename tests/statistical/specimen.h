@@ -1,7 +1,7 @@
 /* Posteriors that can be drawn from exactly, opened from a config as a user's would be. */
 #pragma once
 
-#include "input/config.h"
+#include "config/config.h"
 #include "model/target.h"
 
 enum { MOST_FEATURES = 8 };

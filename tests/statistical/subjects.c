@@ -3,10 +3,10 @@
 
 #include <float.h>
 
-#include "kernel/fitted.h"
-#include "kernel/metropolis.h"
-#include "kernel/nuts.h"
-#include "kernel/tempering.h"
+#include "method/fitted/kernel.h"
+#include "method/metropolis/kernel.h"
+#include "method/nuts/kernel.h"
+#include "method/tempering/kernel.h"
 #include "numeric/dense.h"
 #include "numeric/moments.h"
 #include "rig.h"

@@ -3,9 +3,9 @@
 #include "check.h"
 
 #include "audit.h"
-#include "kernel/fitted.h"
-#include "kernel/glide.h"
-#include "model/plugins.h"
+#include "method/fitted/kernel.h"
+#include "method/fitted/surrogate_hmc.h"
+#include "plugin/plugins.h"
 
 typedef enum { NO_FAULT, DROPPED_JACOBIAN, DROPPED_HASTINGS, SHARED_STREAM } Fault;
 static Fault fault;

@@ -1,8 +1,8 @@
 #include "check.h"
 
 #include "base/nearest.h"
-#include "input/config.h"
-#include "input/number.h"
+#include "config/config.h"
+#include "config/number.h"
 
 static Config *parse(const char *text, const char *override)
 {

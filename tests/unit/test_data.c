@@ -2,9 +2,9 @@
 
 #include <glib/gstdio.h>
 
-#include "input/covmat.h"
-#include "input/data.h"
-#include "input/matrix.h"
+#include "table/covmat.h"
+#include "table/data.h"
+#include "table/matrix.h"
 
 #define FILE_NAME "d.csv"
 

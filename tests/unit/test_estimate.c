@@ -1,10 +1,10 @@
 #include <gsl/gsl_sort_double.h>
 
 #include "check.h"
-#include "diagnose/autocovariance.h"
-#include "diagnose/estimate.h"
-#include "diagnose/r_minus_1.h"
-#include "diagnose/sort.h"
+#include "stats/autocovariance.h"
+#include "stats/estimate.h"
+#include "stats/r_minus_1.h"
+#include "stats/sort.h"
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
 #include "numeric/random.h"

@@ -2,13 +2,13 @@
 #include <gsl/gsl_randist.h>
 
 #include "check.h"
-#include "diagnose/density.h"
-#include "diagnose/symptoms.h"
+#include "stats/density.h"
+#include "stats/symptoms.h"
 #include "numeric/dense.h"
 #include "numeric/random.h"
-#include "report/digits.h"
+#include "draws/digits.h"
 #include "report/fields.h"
-#include "report/notes.h"
+#include "draws/notes.h"
 #include "report/table.h"
 
 enum { DRAWS = 40000 };

@@ -4,7 +4,7 @@
 
 #include "numeric/dense.h"
 #include "numeric/random.h"
-#include "warmup/metric_fit.h"
+#include "sampler/metric_fit.h"
 
 /* Scales over 60 orders of magnitude, and Fourier modes that are in turn `width` times wide and narrow. */
 static Metric *true_metric(size_t dim, size_t rank, double width)

@@ -2,7 +2,7 @@
 #include <gsl/gsl_cdf.h>
 
 #include "check.h"
-#include "diagnose/batches.h"
+#include "stats/batches.h"
 #include "numeric/dense.h"
 #include "numeric/moments.h"
 #include "numeric/random.h"

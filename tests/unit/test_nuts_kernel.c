@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "kernel/nuts.h"
+#include "method/nuts/kernel.h"
 #include "numeric/dense.h"
 
 /* A normal pair with correlation 0.9, a gamma(3, 1), a beta(2, 3), a von Mises angle, and a flat one. */

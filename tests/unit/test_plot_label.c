@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "report/plot_label.h"
-#include "report/plot_ticks.h"
+#include "plot/label.h"
+#include "plot/ticks.h"
 
 /* Spans between bars, with ^ or _ before a script, / before italics, and < before one that is stacked on the last. */
 static void assert_reads(const char *latex, const char *expected)

@@ -3,7 +3,7 @@
 
 #include "numeric/dense.h"
 #include "numeric/random.h"
-#include "report/plot_contour.h"
+#include "plot/contour.h"
 
 enum { DRAWS = 100000 };
 

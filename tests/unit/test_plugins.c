@@ -3,7 +3,7 @@
 
 #include "check.h"
 #include "mcmc/plugin.h"
-#include "model/plugins.h"
+#include "plugin/plugins.h"
 
 /* The slow plugin is a callback on `a`. The fast one, in C, takes `b` and what the slow one provides. */
 static const char config_text[] = "[params]\na = normal(0, 1)\nb = normal(0, 1)\n"

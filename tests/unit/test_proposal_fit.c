@@ -1,8 +1,8 @@
 /* Seeded property tests of the mixture, the surrogate and their fits. */
 #include "check.h"
 #include "numeric/dense.h"
-#include "warmup/mixture_fit.h"
-#include "warmup/surrogate_fit.h"
+#include "numeric/mixture_fit.h"
+#include "method/fitted/surrogate_fit.h"
 
 enum { DIM = 3 };
 static const double ORIGIN[DIM] = {0}, UNIT[DIM * DIM] = {1, 0, 0, 0, 1, 0, 0, 0, 1};

@@ -1,0 +1,205 @@
+/* libmcmc's interface: sampling, from a config to a finished file. */
+#include <gsl/gsl_errno.h>
+#include <inttypes.h>
+#include <locale.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "plugin/threads.h"
+#include "run/driver.h"
+#include "api/result.h"
+#include "method/auto.h"
+
+typedef struct {
+    ExitStatus status;
+    char *message;
+    Schema *schema;
+    Estimate *estimates;
+    mcmc_estimate *published;
+    size_t count;
+} Result;
+
+struct mcmc_run {
+    MPI_Comm comm;
+    char *config_path, *output;
+    GPtrArray *overrides; /* ends with NULL */
+    bool overwrite, quiet;
+    mcmc_callback callback;
+    double began;
+    Result result;
+};
+
+mcmc_run *mcmc_new(MPI_Comm comm, const char *config_path)
+{
+    mcmc_run *run = g_new(mcmc_run, 1);
+    *run = (mcmc_run){comm, g_strdup(config_path), .overrides = g_ptr_array_new_with_free_func(g_free), .began = NAN};
+    g_ptr_array_add(run->overrides, NULL);
+    return run;
+}
+
+void mcmc_set(mcmc_run *run, const char *setting)
+{
+    g_ptr_array_insert(run->overrides, run->overrides->len - 1, g_strdup(setting));
+}
+
+void mcmc_set_output(mcmc_run *run, const char *path)
+{
+    g_free(run->output);
+    run->output = g_strdup(path);
+}
+
+void mcmc_set_flag(mcmc_run *run, mcmc_flag flag)
+{
+    run->overwrite |= flag == MCMC_OVERWRITE;
+    run->quiet |= flag == MCMC_QUIET;
+}
+
+void mcmc_set_callback(mcmc_run *run, const mcmc_callback *callback)
+{
+    run->callback = *callback;
+}
+
+void run_set_began(mcmc_run *run, double began)
+{
+    run->began = began;
+}
+
+const char *mcmc_message(const mcmc_run *run)
+{
+    return run->result.message ? run->result.message : "";
+}
+
+const mcmc_estimate *mcmc_estimate_at(const mcmc_run *run, size_t index)
+{
+    return index < run->result.count ? &run->result.published[index] : NULL;
+}
+
+const Estimate *run_estimates(const mcmc_run *run, const Schema **schema)
+{
+    *schema = run->result.schema;
+    return run->result.estimates;
+}
+
+static void result_clear(Result *result)
+{
+    g_free(result->message);
+    schema_free(result->schema);
+    g_free(result->estimates);
+    g_free(result->published);
+    *result = (Result){0};
+}
+
+void mcmc_free(mcmc_run *run)
+{
+    if (!run)
+        return;
+    result_clear(&run->result);
+    g_free(run->config_path);
+    g_free(run->output);
+    g_ptr_array_unref(run->overrides);
+    g_free(run);
+}
+
+static void announce(const Session *session)
+{
+    const MethodContext *context = &session->leader->context;
+    const int ranks = session->post->team.size;
+    const Method *sampler = session->leader->method;
+    const char *method = sampler_is_scouting(sampler) ? "auto" : sampler_method_name(sampler);
+    log_note("%s %s: %zu parameter%s, method %s, %d chain%s on %d rank%s, seed %" PRIu64 ".",
+             session->resumed ? "Continuing" : "Starting", context->settings->run.output, context->target->dim,
+             plural(context->target->dim), method, context->chains, plural(context->chains), ranks, plural(ranks),
+             context->seed);
+    if (ranks > context->chains)
+        log_warning("there are more ranks than chains, so %d will idle", ranks - context->chains);
+    g_autofree char *crowding = context->target->plugins ? threads_warning() : NULL;
+    if (crowding)
+        log_warning("%s", crowding);
+}
+
+static void share_result(const Session *session, Result *result)
+{
+    const Team *team = &session->post->team;
+    g_autoptr(GBytes) message = result->message ? g_bytes_new(result->message, strlen(result->message) + 1) : NULL;
+    team_share(team, &message);
+    team->broadcast(team, &result->status, sizeof result->status);
+    g_free(result->message);
+    result->message = g_strdup(g_bytes_get_data(message, NULL));
+    if (result->status == EXIT_STOPPED)
+        return;
+
+    result->schema = schema_copy(session->header.schema);
+    result->count = schema_columns_through(result->schema, ROLE_DERIVED);
+    result->estimates = team->rank ? g_new(Estimate, result->count) : g_steal_pointer(&session->leader->estimates);
+    team->broadcast(team, result->estimates, result->count * sizeof(Estimate));
+    result->published = g_new(mcmc_estimate, result->count);
+    for (size_t c = 0; c < result->count; c++) {
+        const Estimate *e = &result->estimates[c];
+        result->published[c] = (mcmc_estimate){
+            result->schema->columns[c].name, e->mean, e->sd, e->median, e->mcse, e->rhat, e->ess_bulk, e->ess_tail};
+    }
+}
+
+static Config *read_config(const mcmc_run *run, const Team *team, GError **error)
+{
+    Config *config = config_read(team, run->config_path, (const char *const *)run->overrides->pdata, error);
+    if (config && run->callback.loglike)
+        config->callback = &run->callback;
+    if (config && run->output) {
+        g_free(config->settings.run.output);
+        config->settings.run.output = g_strdup(run->output);
+    }
+    return config;
+}
+
+static void sample(mcmc_run *run, Post *post, double began, GError **error)
+{
+    const Team *team = &post->team;
+    g_autoptr(Config) config = read_config(run, team, error);
+    g_autoptr(Target) target = config ? target_open(team, config, store_read_dataset, error) : NULL;
+    if (!target)
+        return;
+    /* Again, since a plugin's libraries may have put in handlers of their own. */
+    interrupts_catch();
+    interrupts_release();
+    g_autoptr(Session) session = session_open(post, config, target, run->overwrite, began, error);
+    if (!session)
+        return;
+    if (team->rank == 0) {
+        announce(session);
+        run->result.status = conduct(session, &run->result.message, error);
+        log_clear_transient();
+    } else {
+        session_serve(session);
+    }
+    if (team->agree(team, error))
+        share_result(session, &run->result);
+}
+
+mcmc_status mcmc_sample(mcmc_run *run)
+{
+    const double began = isnan(run->began) ? clock_seconds() : run->began;
+    result_clear(&run->result);
+    /* The host's locale may write numbers with commas, and its GSL handler may abort. */
+    locale_t own_locale = newlocale(LC_NUMERIC_MASK, "C", duplocale(uselocale(NULL))),
+             host_locale = uselocale(own_locale);
+    gsl_error_handler_t *host_handler = gsl_set_error_handler_off();
+    store_start();
+    interrupts_catch();
+    Post *post = post_new(run->comm);
+    log_set_level(post->team.rank ? LOG_SILENT : run->quiet ? LOG_QUIET : LOG_NORMAL);
+
+    g_autoptr(GError) error = NULL;
+    sample(run, post, began, &error);
+    if (error) {
+        result_clear(&run->result);
+        run->result = (Result){error_status(error), g_strdup(error->message)};
+    }
+
+    post_free(post);
+    interrupts_release();
+    gsl_set_error_handler(host_handler);
+    uselocale(host_locale);
+    freelocale(own_locale);
+    return (mcmc_status)run->result.status;
+}

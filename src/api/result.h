@@ -1,0 +1,12 @@
+/* What the command needs of a run beyond the library's public interface. */
+#pragma once
+
+#include <mcmc/mcmc.h>
+
+#include "stats/estimate.h"
+
+/* The full estimates, or NULL if the run stopped or failed. They last as long as mcmc_message. */
+const Estimate *run_estimates(const mcmc_run *run, const Schema **schema);
+
+/* Counts `max_time` from this reading of the clock, rather than from mcmc_sample. */
+void run_set_began(mcmc_run *run, double began);

@@ -1,0 +1,197 @@
+/* inih has a short line buffer, takes indentation for continuation and finds comments inside quotes, and only its own
+ * build can change that. So it is shown the start of each tidied line, and values are taken from the whole line. */
+#include "config/syntax.h"
+
+#include <ini.h>
+#include <string.h>
+
+#include "config/text.h"
+
+enum {
+    LINE_LIMIT = 1 << 20, /* with its continuations */
+    KEY_LIMIT = 150,      /* within inih's buffer */
+    HEADING_LIMIT = 48,   /* inih cuts longer ones */
+};
+
+typedef struct {
+    size_t indent, length; /* the content, between the indentation and any comment */
+    int opened;            /* brackets opened, less those closed */
+    bool assigns;          /* it has a lone = or : outside brackets */
+} Line;
+
+typedef struct {
+    const char *path, *rest;
+    int lines_read;
+    GString *statement; /* a line and its continuations */
+    char *origin;
+    enum { HANDLED, KEY_SHOWN, HEADING_SHOWN, HEADING_PROBED } state;
+    LineHandler *handler;
+    void *context;
+    GError *error;
+} Reading;
+
+static bool is_blank(char c)
+{
+    return !c || g_ascii_isspace(c);
+}
+
+static Line scan_line(const char *text)
+{
+    Line line = {.indent = strspn(text, " \t\f\v")};
+    const char *start = text + line.indent, *end = strchrnul(start, '\n'), *at = start;
+    for (; at < end; at++) {
+        const char before = at > start ? at[-1] : ' ';
+        if (strchr("#;", *at) && (is_blank(before) || is_blank(at[1]) || (*start == '[' && before == ']')))
+            break;
+        const char *closing =
+            strchr("\"'`", *at) && !g_ascii_isalnum(before) ? memchr(at + 1, *at, end - at - 1) : NULL;
+        if (closing)
+            at = closing;
+        line.opened += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
+        line.assigns |= line.opened <= 0 && (*at == ':' || (*at == '=' && at[1] != '=' && !strchr("=<>!", before)));
+    }
+    while (at > start && is_blank(at[-1]))
+        at--;
+    line.length = at - start;
+    return line;
+}
+
+char *syntax_clean_value(const char *value)
+{
+    const Line line = scan_line(value);
+    const char *start = value + line.indent;
+    const bool quoted =
+        line.length >= 2 && strchr("\"'", *start) && strchr(start + 1, *start) == start + line.length - 1;
+    return quoted ? g_strndup(start + 1, line.length - 2) : g_strndup(start, line.length);
+}
+
+static void skip_line(Reading *reading)
+{
+    const char *end = strchrnul(reading->rest, '\n');
+    reading->rest = end + (*end == '\n');
+    reading->lines_read++;
+}
+
+/* Moves to the next line that has content, or to the end. */
+static Line peek_line(Reading *reading)
+{
+    Line line = scan_line(reading->rest);
+    for (; !line.length && *reading->rest; line = scan_line(reading->rest))
+        skip_line(reading);
+    return line;
+}
+
+/* A value goes on in lines that are indented further, unless they read as a key or a heading. */
+static bool continues(const Line *first, int open_brackets, const Line *next, char start)
+{
+    if (open_brackets > 0)
+        return next->indent > first->indent || start == ')' || start == ']';
+    return next->indent > first->indent && !next->assigns && start != '[';
+}
+
+static bool take_statement(Reading *reading)
+{
+    const Line first = peek_line(reading);
+    g_free(reading->origin);
+    reading->origin = g_strdup_printf("%s:%d", reading->path, reading->lines_read + 1);
+    g_string_truncate(reading->statement, 0);
+    int open_brackets = 0;
+    for (Line line = first; line.length;) {
+        g_string_append_len(reading->statement, reading->rest + line.indent, line.length);
+        open_brackets += line.opened;
+        skip_line(reading);
+        line = peek_line(reading);
+        if (!line.length || !first.assigns || !continues(&first, open_brackets, &line, reading->rest[line.indent]))
+            break;
+        g_string_append_c(reading->statement, ' ');
+    }
+    return first.length > 0;
+}
+
+static bool refuse_statement(Reading *reading, const char *problem)
+{
+    g_autofree char *excerpt = text_excerpt(reading->statement->str, reading->statement->len);
+    return fail_input(&reading->error, "%s: %s\n    %s", reading->origin, problem, excerpt);
+}
+
+/* The text before the first = or : that is not in a column's `header`. */
+static size_t key_length(const char *statement)
+{
+    const char *at = statement + strcspn(statement, "=:`");
+    while (*at == '`') {
+        const char *closing = strchr(at + 1, '`');
+        at = (closing ? closing : at) + 1;
+        at += strcspn(at, "=:`");
+    }
+    return at - statement;
+}
+
+static bool check_limits(Reading *reading)
+{
+    const GString *statement = reading->statement;
+    if (statement->len > LINE_LIMIT)
+        return refuse_statement(reading, "the line is longer than the limit of 1 MiB; put long data in a file");
+    if (statement->str[0] == '[' && strchr(statement->str, ']') != statement->str + statement->len - 1)
+        return refuse_statement(reading, "a section's heading is written [name], on a line of its own");
+    if (statement->str[0] == '[' && statement->len > HEADING_LIMIT + 2)
+        return refuse_statement(reading, "the heading is longer than the limit of 48 characters");
+    if (key_length(statement->str) < statement->len && key_length(statement->str) > KEY_LIMIT)
+        return refuse_statement(reading, "the key is longer than the limit of 150 characters");
+    return true;
+}
+
+static char *show_line(char *buffer, int size, void *stream)
+{
+    Reading *reading = stream;
+    if (reading->state == HEADING_SHOWN) { /* inih names a section only along with a key */
+        reading->state = HEADING_PROBED;
+        g_strlcpy(buffer, "key=", size);
+        return buffer;
+    }
+    if (reading->state == KEY_SHOWN)
+        refuse_statement(reading, strchr(reading->statement->str, '~') ? "write = in place of ~"
+                                                                       : "expected `key = value` or a [section]");
+    if (reading->error || !take_statement(reading) || !check_limits(reading))
+        return NULL;
+    reading->state = reading->statement->str[0] == '[' ? HEADING_SHOWN : KEY_SHOWN;
+    g_strlcpy(buffer, reading->statement->str, size - 1);
+    if (reading->state == KEY_SHOWN) /* nothing inside the key may end it */
+        memset(buffer, 'k', MIN(key_length(reading->statement->str), strlen(buffer)));
+    return buffer;
+}
+
+static int take_pair(void *user, const char *section, const char *masked_key, const char *cut_value G_GNUC_UNUSED)
+{
+    Reading *reading = user;
+    const bool heading = reading->state == HEADING_PROBED;
+    reading->state = HANDLED;
+    const char *statement = reading->statement->str;
+    const size_t length = strlen(masked_key);
+    g_autofree char *key = heading ? NULL : g_strchomp(g_strndup(statement, length));
+    g_autofree char *value = heading ? g_strstrip(g_strdup(section)) : syntax_clean_value(statement + length + 1);
+    return reading->handler(reading->context, key, value, reading->origin, &reading->error);
+}
+
+/* Text pasted from a paper or a web page looks the same, so it reads the same. */
+static char *untypeset(const char *text)
+{
+    GString *plain = g_string_sized_new(strlen(text));
+    for (; *text; text = g_utf8_next_char(text)) {
+        const gunichar c = g_utf8_get_char(text);
+        const bool space = c > 127 && g_unichar_isspace(c), quote = c == 0x201C || c == 0x201D, minus = c == 0x2212;
+        g_string_append_unichar(plain, space ? ' ' : quote ? '"' : minus ? '-' : c);
+    }
+    return g_string_free(plain, FALSE);
+}
+
+bool syntax_read(const char *text, const char *path, LineHandler *handler, void *context, GError **error)
+{
+    g_autoptr(GString) statement = g_string_new(NULL);
+    g_autofree char *plain = untypeset(text);
+    Reading reading = {.path = path, .rest = plain, .statement = statement, .handler = handler, .context = context};
+    ini_parse_stream(show_line, &reading, take_pair, &reading);
+    g_free(reading.origin);
+    if (reading.error)
+        g_propagate_error(error, reading.error);
+    return !reading.error;
+}

@@ -1,0 +1,34 @@
+/* Numbers whose digits follow their uncertainty. Every string is the caller's to free; an undefined figure is "-". */
+#pragma once
+
+#include "stats/estimate.h"
+
+/* How to print the values of one quantity. */
+typedef struct {
+    int first_place, last_place; /* the powers of ten of a typical value's first and last digit */
+    int exponent;                /* the power of ten that is written after the digits; 0 for none */
+    bool exact;                  /* there is no uncertainty to follow */
+} Digits;
+
+/* Two digits of the uncertainty. */
+Digits digits_for(double value, double uncertainty);
+
+/* Follows the sd, or the 68% interval where heavy tails make that much the narrower. */
+Digits digits_of_estimate(const Estimate *estimate);
+
+char *digits_format(Digits digits, double value);
+
+/* Without the exponent. */
+char *digits_format_mantissa(Digits digits, double value);
+
+/* "[1.25, 3.50]" */
+char *digits_format_interval(Digits digits, const double interval[2]);
+
+/* To two digits of its own. */
+char *format_error(double error);
+
+char *format_fixed(double value, int decimals);
+char *format_rhat(double rhat);
+
+/* One of the estimate's ESS, or the reason that it means nothing. */
+char *format_ess(const Estimate *estimate, double ess);

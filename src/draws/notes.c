@@ -1,0 +1,137 @@
+#include "draws/notes.h"
+
+#include <string.h>
+
+#include "draws/digits.h"
+
+enum {
+    PAGE_WIDTH = 100,
+    MODES_SHOWN = 10,
+    COORDINATES_SHOWN = 6,
+};
+
+void notes_add(GPtrArray *notes, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(notes, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+static char *describe_point(const Samples *samples, const json_t *point)
+{
+    const size_t count = MIN(json_array_size(point), samples->parameters);
+    GString *text = g_string_new(NULL);
+    for (size_t c = 0; c < MIN(count, COORDINATES_SHOWN); c++)
+        g_string_append_printf(text, "%s%s = %.6g", c ? ", " : "", samples->schema->columns[c].name,
+                               json_to_double(json_array_get(point, c)));
+    return g_string_free(g_string_append(text, count > COORDINATES_SHOWN ? ", and so on" : ""), FALSE);
+}
+
+static void add_rejected(GPtrArray *notes, const Samples *samples)
+{
+    static const struct {
+        const char *key, *verb;
+    } causes[] = {{"nan", "gave NaN"}, {"crashed", "failed"}, {"timed_out", "timed out"}};
+    const json_t *rejected = json_object_get(samples->record, "rejected");
+    g_autoptr(GString) counts = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
+        const double count = json_number_value(json_object_get(rejected, causes[i].key));
+        if (count > 0)
+            g_string_append_printf(counts, "%s%s at %.0f point%s", counts->len ? " and " : "", causes[i].verb, count,
+                                   count == 1 ? "" : "s");
+    }
+    if (!counts->len)
+        return;
+    const json_t *first = json_array_get(json_object_get(rejected, "points"), 0);
+    g_autofree char *point = describe_point(samples, json_object_get(first, "theta"));
+    notes_add(notes, "The likelihood %s%s%s. Such points were rejected, so the posterior is zero there.", counts->str,
+              *point ? ", first at " : "", point);
+}
+
+static void add_modes(GPtrArray *notes, const Samples *samples)
+{
+    const json_t *modes = json_object_get(samples->record, "modes");
+    const size_t count = json_array_size(modes);
+    if (count < 2)
+        return;
+    notes_add(notes, "The run found %zu modes. A mean or a single interval can hide them: look at the marginals.",
+              count);
+    for (size_t m = 0; m < MIN(count, MODES_SHOWN); m++) {
+        const json_t *mode = json_array_get(modes, m);
+        g_autofree char *point = describe_point(samples, json_object_get(mode, "location"));
+        notes_add(notes, "Mode %zu has about %.3g%% of the mass, near %s.", m + 1,
+                  100 * json_to_double(json_object_get(mode, "weight")), point);
+    }
+}
+
+static void add_evidence(GPtrArray *notes, const json_t *evidence)
+{
+    const double value = json_to_double(json_object_get(evidence, "value"));
+    const double error = json_to_double(json_object_get(evidence, "error"));
+    const char *method = json_string_value(json_object_get(evidence, "method"));
+    const char *reason = json_string_value(json_object_get(evidence, "reason"));
+    if (isfinite(value)) {
+        const Digits digits = digits_for(value, error);
+        g_autofree char *centre = digits_format(digits, value), *spread = digits_format(digits, error);
+        notes_add(notes, "Log evidence: ln Z = %s +/- %s%s%s.", centre, spread, method ? ", by " : "",
+                  method ? method : "");
+    } else if (reason) {
+        notes_add(notes, "No log evidence: %s%s", reason, g_str_has_suffix(reason, ".") ? "" : ".");
+    }
+}
+
+GPtrArray *notes_gather(const Samples *samples)
+{
+    GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < samples->notes->len; i++)
+        notes_add(notes, "%s", (const char *)samples->notes->pdata[i]);
+    const char *message = json_string_value(json_object_get(samples->record, "message"));
+    if (message && *message && g_strcmp0(samples->state, "converged") != 0)
+        notes_add(notes, "How it ended: %s", message);
+    const json_t *own = json_object_get(samples->record, "notes");
+    for (size_t i = 0; i < json_array_size(own); i++)
+        if (json_is_string(json_array_get(own, i)))
+            notes_add(notes, "%s", json_string_value(json_array_get(own, i)));
+    add_rejected(notes, samples);
+    add_modes(notes, samples);
+    add_evidence(notes, json_object_get(samples->record, "log_evidence"));
+    return notes;
+}
+
+char *describe_samples(const Samples *samples)
+{
+    const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%s: %d chain%s", samples->name, samples->chains, samples->chains == 1 ? "" : "s");
+    if (!samples->state) {
+        g_string_append_printf(text, " of text, %zu rows in all", rows->count);
+        return g_string_free(text, FALSE);
+    }
+    g_string_append_printf(text, " of %zu draws", rows_in_chain(rows, 0));
+    const char *method = json_string_value(json_object_get(samples->record, "method"));
+    if (method)
+        g_string_append_printf(text, ", method %s", method);
+    g_autofree char *state = g_strdelimit(g_strdup(samples->state), "_", ' ');
+    g_string_append_printf(text, ", %s", state);
+    return g_string_free(text, FALSE);
+}
+
+void print_paragraph(const char *lead, const char *text, FILE *out)
+{
+    const int indent = (int)strlen(lead);
+    g_auto(GStrv) words = g_strsplit_set(text, " \n\t\r\033", -1);
+    fputs(lead, out);
+    long column = indent;
+    for (char **word = words; *word; word++) {
+        const long width = g_utf8_strlen(*word, -1);
+        if (width && column > indent && column + 1 + width > PAGE_WIDTH) {
+            fprintf(out, "\n%*s", indent, "");
+            column = indent;
+        }
+        const bool spaced = width && column > indent;
+        fprintf(out, "%s%s", spaced ? " " : "", *word);
+        column += width + spaced;
+    }
+    fputc('\n', out);
+}

@@ -1,0 +1,79 @@
+/* A run's file as Samples. */
+#include "draws/internal.h"
+#include "store/reader.h"
+
+typedef struct {
+    SampleSource source;
+    Reader *reader;
+} RunSource;
+
+static bool read_run(SampleSource *source, Stretch stretch, double *values, GError **error)
+{
+    const Block block = {
+        .kind = stretch.kind,
+        .first_column = stretch.first_column,
+        .columns = stretch.columns,
+        .first_chain = stretch.chain,
+        .chains = 1,
+        .first_draw = (int64_t)stretch.first_row,
+        .draws = (int64_t)stretch.rows,
+    };
+    return reader_read(((RunSource *)source)->reader, block, values, error);
+}
+
+static void close_run(SampleSource *source)
+{
+    reader_close(((RunSource *)source)->reader);
+    g_free(source);
+}
+
+static void note_state(Samples *samples)
+{
+    static const struct {
+        const char *state, *sentence;
+    } unfinished[] = {
+        {"running", "The run is still going."},
+        {"stopped", "The run was stopped before it converged."},
+        {"killed", "The run was killed before it converged."},
+        {"failed", "The run failed before it converged."},
+    };
+    const char *draws = samples->rows[DRAWS_POSTERIOR].count ? "Only its committed draws are used."
+                                                             : "It has committed no draws past its warm-up.";
+    for (size_t i = 0; i < G_N_ELEMENTS(unfinished); i++)
+        if (g_str_equal(samples->state, unfinished[i].state))
+            notes_add(samples->notes, "%s %s", unfinished[i].sentence, draws);
+}
+
+static json_t *keep_object(json_t *object)
+{
+    return json_is_object(object) ? json_incref(object) : json_object();
+}
+
+bool samples_load_run(Samples *samples, const char *path, GError **error)
+{
+    Reader *reader = reader_open(path, error);
+    if (!reader)
+        return false;
+    RunSource *source = g_new(RunSource, 1);
+    *source = (RunSource){{.read = read_run, .close = close_run}, reader};
+    samples->source = &source->source;
+
+    const RunHeader *header = reader_header(reader);
+    samples->schema = header->schema;
+    samples->chains = header->chains;
+    samples->state = reader_run_state(reader);
+    samples->provenance = keep_object(header->provenance);
+    samples->record = keep_object(reader_checkpoint(reader)->record);
+    samples->chain_names = g_new0(char *, header->chains + 1);
+    for (int chain = 0; chain < header->chains; chain++)
+        samples->chain_names[chain] = g_strdup_printf("%d", chain);
+    for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
+        const size_t draws = (size_t)reader_draws(reader, kind);
+        Rows *rows = &samples->rows[kind];
+        *rows = (Rows){.count = draws * (size_t)header->chains, .starts = g_new(size_t, header->chains + 1)};
+        for (int chain = 0; chain <= header->chains; chain++)
+            rows->starts[chain] = draws * (size_t)chain;
+    }
+    note_state(samples);
+    return true;
+}

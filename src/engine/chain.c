@@ -1,0 +1,105 @@
+#include "engine/chain.h"
+
+void tally_add(Tally *total, const Tally *part)
+{
+    for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        total->outcomes[outcome] += part->outcomes[outcome];
+    total->transitions += part->transitions;
+    total->divergences += part->divergences;
+    total->acceptance += part->acceptance;
+    total->cost += part->cost;
+}
+
+int64_t tally_calls(const Tally *tally)
+{
+    int64_t calls = 0;
+    for (int outcome = OUTCOME_EVALUATED; outcome < OUTCOME_COUNT; outcome++)
+        calls += tally->outcomes[outcome];
+    return calls;
+}
+
+void chain_init(Chain *chain, const Target *target, uint64_t seed, int number, int chains)
+{
+    *chain = (Chain){.rejected = g_array_new(FALSE, FALSE, sizeof(double))};
+    walker_init(&chain->walker, target, seed, number);
+    batches_init(&chain->batches, schema_columns_through(target->schema, ROLE_DERIVED), chains);
+}
+
+void chain_clear(Chain *chain)
+{
+    walker_clear(&chain->walker);
+    g_array_unref(chain->rejected);
+    batches_clear(&chain->batches);
+}
+
+void chain_pack(Chain *chain, const Target *target, Pack *pack)
+{
+    walker_pack(&chain->walker, target, pack);
+    PACK(pack, chain->round);
+    PACK(pack, chain->frozen);
+    pack_array(pack, chain->rejected);
+    PACK(pack, chain->stored);
+    batches_pack(&chain->batches, pack);
+    PACK(pack, chain->unstored);
+}
+
+Chain *chains_new(const Target *target, uint64_t seed, int count)
+{
+    Chain *chains = g_new(Chain, count);
+    for (int c = 0; c < count; c++)
+        chain_init(&chains[c], target, seed, c, count);
+    return chains;
+}
+
+void chains_free(Chain *chains, int count)
+{
+    for (int c = 0; c < count; c++)
+        chain_clear(&chains[c]);
+    g_free(chains);
+}
+
+void chain_begin_round(Chain *chain, bool keep_scratch)
+{
+    chain->round = (Tally){0};
+    g_array_set_size(chain->rejected, 0);
+    g_array_set_size(chain->walker.notes, 0);
+    if (!keep_scratch)
+        g_array_set_size(chain->walker.scratch, 0);
+}
+
+static size_t rejected_room(const Target *target)
+{
+    const size_t points = target->tolerates_nan ? 64 : 1;
+    return points * (1 + target->dim);
+}
+
+void chain_count(Chain *chain, const Target *target, const Evaluation *evaluation)
+{
+    chain->round.outcomes[evaluation->outcome]++;
+    chain->round.cost += evaluation->cost;
+    if (evaluation->outcome <= OUTCOME_EVALUATED || chain->rejected->len >= rejected_room(target))
+        return;
+    const double outcome = evaluation->outcome;
+    g_array_append_val(chain->rejected, outcome);
+    g_array_append_vals(chain->rejected, evaluation->point->theta, target->dim);
+}
+
+size_t chain_growth(const Chain *chain, const Target *target)
+{
+    return rejected_room(target) * sizeof(double) + (chain->batches.values ? 0 : batches_size(&chain->batches));
+}
+
+Walker *chains_lend_walkers(const Chain *chains, int count)
+{
+    Walker *walkers = g_new(Walker, count);
+    for (int c = 0; c < count; c++)
+        walkers[c] = chains[c].walker;
+    return walkers;
+}
+
+void chains_take_walkers(Chain *chains, int count, Walker *walkers)
+{
+    for (int c = 0; c < count; c++)
+        chains[c].walker = walkers[c];
+    g_free(walkers);
+}

@@ -1,0 +1,48 @@
+/* A walker with its bookkeeping. Rank 0 holds every chain between rounds, and deals them out for each. */
+#pragma once
+
+#include "stats/batches.h"
+#include "sampler/kernel.h"
+#include "store/checkpoint.h"
+
+/* Counts that add up over rounds and chains. */
+typedef struct {
+    int64_t outcomes[OUTCOME_COUNT];
+    int64_t transitions, divergences;
+    double acceptance, cost;
+} Tally;
+
+void tally_add(Tally *total, const Tally *part);
+
+/* Evaluations that reached the likelihood. */
+int64_t tally_calls(const Tally *tally);
+
+typedef struct {
+    Walker walker;
+    Tally round;      /* in this round */
+    Tally frozen;     /* in finished rounds since the kernel was frozen */
+    GArray *rejected; /* doubles: this round's first rejected points, each an Outcome and theta */
+    int64_t stored[DRAWS_KINDS];
+    Batches batches;
+    Tally unstored; /* since the last stored draw */
+} Chain;
+
+void chain_init(Chain *chain, const Target *target, uint64_t seed, int number, int chains);
+void chain_clear(Chain *chain);
+void chain_pack(Chain *chain, const Target *target, Pack *pack);
+
+Chain *chains_new(const Target *target, uint64_t seed, int count);
+void chains_free(Chain *chains, int count);
+
+/* Readies a chain for a new round. */
+void chain_begin_round(Chain *chain, bool keep_scratch);
+
+/* Counts an evaluation, and keeps its point if it is among the first to be rejected. */
+void chain_count(Chain *chain, const Target *target, const Evaluation *evaluation);
+
+/* The most bytes that rejected points and batches add to a packed chain in one round. */
+size_t chain_growth(const Chain *chain, const Target *target);
+
+/* Copies the walkers into an array, as methods want them. chains_take_walkers copies them back and frees it. */
+Walker *chains_lend_walkers(const Chain *chains, int count);
+void chains_take_walkers(Chain *chains, int count, Walker *walkers);

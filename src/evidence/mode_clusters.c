@@ -1,0 +1,196 @@
+#include "evidence/mode_clusters.h"
+
+#include <gsl/gsl_sort.h>
+
+#include "model/space.h"
+#include "numeric/dense.h"
+#include "sampler/metric_fit.h"
+
+static const double DEEP_VALLEY = 2.5; /* in log density, below the lower end of a link */
+enum {
+    MOST_LANDMARKS = 800,
+    MOST_SOUNDED = 150,   /* the longest links */
+    SOUNDINGS = 3,        /* along each */
+    FEWEST_LANDMARKS = 3, /* fewer are a stray part of some tail */
+};
+
+/* Landmarks are every `stride`th draw. Each but the first has a link to its parent. */
+struct Islands {
+    const double *thetas, *log_densities;
+    size_t count, landmarks, stride, sounded;
+    Space *space;
+    double *rows, *inverse_widths;
+    size_t *parents, *longest;
+};
+
+static const double *landmark(const Islands *self, size_t index)
+{
+    return self->rows + index * self->stride * self->space->dim;
+}
+
+static double difference(const Islands *self, size_t i, const double *a, const double *b)
+{
+    const Axis *axis = &self->space->axes[i];
+    return axis->kind == AXIS_PERIODIC ? remainder(a[i] - b[i], axis->upper - axis->lower) : a[i] - b[i];
+}
+
+static double distance(const Islands *self, const double *a, const double *b)
+{
+    double total = 0;
+    for (size_t i = 0; i < self->space->dim; i++)
+        total += square(difference(self, i, a, b) * self->inverse_widths[i]);
+    return total;
+}
+
+/* Prim's algorithm. */
+static void span(Islands *self)
+{
+    g_autofree double *lengths = dense_new(self->landmarks);
+    g_autofree bool *joined = g_new0(bool, self->landmarks);
+    for (size_t newest = 0, left = self->landmarks - 1; left; left--) {
+        joined[newest] = true;
+        size_t nearest = 0;
+        for (size_t l = 1; l < self->landmarks; l++) {
+            if (joined[l])
+                continue;
+            const double length = distance(self, landmark(self, l), landmark(self, newest));
+            if (!newest || length < lengths[l]) {
+                lengths[l] = length;
+                self->parents[l] = newest;
+            }
+            nearest = !nearest || lengths[l] < lengths[nearest] ? l : nearest;
+        }
+        newest = nearest;
+    }
+    lengths[0] = -1;
+    gsl_sort_largest_index(self->longest, self->sounded, lengths, 1, self->landmarks);
+}
+
+/* Most links lie within a mode, so they give its widths, which the spread of all draws does not. */
+static void rescale(Islands *self)
+{
+    g_autofree double *steps = dense_new(self->landmarks);
+    for (size_t i = 0; i < self->space->dim; i++) {
+        size_t count = 0;
+        for (size_t l = 1; l < self->landmarks; l++) {
+            steps[count] = fabs(difference(self, i, landmark(self, l), landmark(self, self->parents[l])));
+            count += steps[count] > 0;
+        }
+        if (count)
+            self->inverse_widths[i] = 1 / dense_median(steps, count);
+    }
+}
+
+Islands *islands_new(const Target *target, const double *thetas, const double *log_densities, size_t count)
+{
+    const size_t dim = target->dim, stride = (count + MOST_LANDMARKS - 1) / MOST_LANDMARKS, landmarks = count / stride;
+    Islands *self = g_new(Islands, 1);
+    *self = (Islands){thetas,
+                      log_densities,
+                      count,
+                      landmarks,
+                      stride,
+                      .sounded = MIN(landmarks - 1, MOST_SOUNDED),
+                      .space = space_new(target, SPACE_BOXED),
+                      .rows = dense_new(count * dim),
+                      .inverse_widths = dense_new(dim),
+                      .parents = g_new0(size_t, landmarks),
+                      .longest = g_new(size_t, landmarks)};
+    for (size_t r = 0; r < count; r++)
+        space_from_theta(self->space, thetas + r * dim, self->rows + r * dim);
+    g_autofree double *means = dense_new(dim);
+    column_moments(self->rows, count, dim, means, self->inverse_widths);
+    for (size_t i = 0; i < dim; i++)
+        self->inverse_widths[i] = self->inverse_widths[i] > 0 ? 1 / self->inverse_widths[i] : 0;
+    span(self);
+    rescale(self);
+    span(self);
+    return self;
+}
+
+void islands_free(Islands *islands)
+{
+    g_free(islands->space);
+    g_free(islands->rows);
+    g_free(islands->inverse_widths);
+    g_free(islands->parents);
+    g_free(islands->longest);
+    g_free(islands);
+}
+
+GArray *islands_soundings(const Islands *islands)
+{
+    const size_t dim = islands->space->dim;
+    GArray *thetas = g_array_new(FALSE, FALSE, sizeof(double));
+    g_autofree double *x = dense_new(dim), *theta = dense_new(dim);
+    for (size_t s = 0; s < islands->sounded * SOUNDINGS; s++) {
+        const size_t link = islands->longest[s / SOUNDINGS];
+        const double *from = landmark(islands, link), *to = landmark(islands, islands->parents[link]);
+        for (size_t i = 0; i < dim; i++)
+            x[i] = from[i] + difference(islands, i, to, from) * (double)(s % SOUNDINGS + 1) / (SOUNDINGS + 1);
+        space_to_theta(islands->space, x, theta);
+        g_array_append_vals(thetas, theta, dim);
+    }
+    return thetas;
+}
+
+/* Each landmark's island, named by one of its landmarks. */
+static size_t *cut_links(const Islands *self, const double *depths)
+{
+    size_t *roots = g_memdup2(self->parents, self->landmarks * sizeof *roots);
+    for (size_t s = 0; s < self->sounded * SOUNDINGS; s++) {
+        const size_t link = self->longest[s / SOUNDINGS];
+        const double shore =
+            fmin(self->log_densities[link * self->stride], self->log_densities[self->parents[link] * self->stride]);
+        if (depths[s] < shore - DEEP_VALLEY)
+            roots[link] = link;
+    }
+    for (size_t l = 0; l < self->landmarks; l++)
+        while (roots[l] != roots[roots[l]])
+            roots[l] = roots[roots[l]];
+    return roots;
+}
+
+/* The island of the nearest landmark that is no stray. */
+static size_t island_of(const Islands *self, const size_t *roots, const size_t *sizes, const double *x)
+{
+    size_t island = 0;
+    double least = INFINITY;
+    for (size_t l = 0; l < self->landmarks; l++) {
+        const double length = sizes[roots[l]] < FEWEST_LANDMARKS ? INFINITY : distance(self, x, landmark(self, l));
+        if (length < least) {
+            least = length;
+            island = roots[l];
+        }
+    }
+    return island;
+}
+
+static json_t *describe(const Islands *self, double weight, size_t summit)
+{
+    json_t *location = json_array();
+    for (size_t i = 0; i < self->space->dim; i++)
+        json_array_append_new(location, json_from_double(self->thetas[summit * self->space->dim + i]));
+    return json_pack("{s:f, s:o, s:o}", "weight", weight, "log_density", json_from_double(self->log_densities[summit]),
+                     "location", location);
+}
+
+json_t *islands_list(const Islands *islands, const double *depths)
+{
+    const size_t landmarks = islands->landmarks;
+    g_autofree size_t *roots = cut_links(islands, depths), *sizes = g_new0(size_t, landmarks);
+    g_autofree size_t *summits = g_new0(size_t, landmarks), *order = g_new(size_t, landmarks);
+    g_autofree double *members = dense_new(landmarks);
+    for (size_t l = 0; l < landmarks; l++)
+        sizes[roots[l]]++;
+    for (size_t r = 0; r < islands->count; r++) {
+        const size_t island = island_of(islands, roots, sizes, islands->rows + r * islands->space->dim);
+        if (!members[island]++ || islands->log_densities[r] > islands->log_densities[summits[island]])
+            summits[island] = r;
+    }
+    gsl_sort_index(order, members, 1, landmarks);
+    json_t *list = json_array();
+    for (size_t l = landmarks; l-- > 0 && members[order[l]] > 0;)
+        json_array_append_new(list, describe(islands, members[order[l]] / (double)islands->count, summits[order[l]]));
+    return list;
+}

@@ -1,7 +1,0 @@
-/* Reverse-mode differentiation, from graph to graph. */
-#pragma once
-
-#include "formula/graph.h"
-
-/* Fills `gradients` with the derivative of the scalar `root` by each of `count` inputs or arguments. */
-void differentiate(Graph *graph, Node *root, Node *const *variables, size_t count, Node **gradients);

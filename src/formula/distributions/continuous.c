@@ -1,0 +1,342 @@
+/* Continuous distributions, with Stan's arguments. */
+#include <gsl/gsl_randist.h>
+#include <math.h>
+
+#include "formula/ir/algebra.h"
+#include "formula/distributions/distributions.h"
+#include "formula/ir/special.h"
+
+/* Below this many standard deviations, erfc comes close to underflow. */
+#define NORMAL_FAR_TAIL (-35.0)
+
+static Node *log_between(Graph *graph, Node *from, Node *to)
+{
+    return logarithm(graph, subtract(graph, to, from));
+}
+
+static void uniform_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    (void)x;
+    density_add(density, negated(graph, log_between(graph, a[0], a[1])));
+}
+
+static Node *uniform_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    return subtract(graph, log_between(graph, above ? x : a[0], above ? a[1] : x), log_between(graph, a[0], a[1]));
+}
+
+static double uniform_draw(Random *random, const double *a)
+{
+    return a[0] + (a[1] - a[0]) * random_uniform(random);
+}
+
+static void log_uniform_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    uniform_density(graph, x, (Node *[]){logarithm(graph, a[0]), logarithm(graph, a[1])}, density);
+    density_add(density, negated(graph, logarithm(graph, x)));
+}
+
+static Node *log_uniform_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    return uniform_tail(graph, logarithm(graph, x), (Node *[]){logarithm(graph, a[0]), logarithm(graph, a[1])}, above);
+}
+
+static double log_uniform_draw(Random *random, const double *a)
+{
+    return exp(uniform_draw(random, (double[]){log(a[0]), log(a[1])}));
+}
+
+/* `a` is the location and the scale. */
+static Node *standardised(Graph *graph, Node *x, Node *const *a)
+{
+    return divide(graph, subtract(graph, x, a[0]), a[1]);
+}
+
+/* For a symmetric distribution, the z that has this tail below it. */
+static Node *mirrored(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    return scaled(graph, above ? -1 : 1, standardised(graph, x, a));
+}
+
+static void add_scale(Graph *graph, Node *scale, double log_constant, Density *density)
+{
+    density_add(density, negated(graph, logarithm(graph, scale)));
+    density_add(density, graph_number(graph, log_constant));
+}
+
+static void normal_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    /* A scale such as sqrt(error^2 + scatter^2) needs no root. */
+    Node *exponent = a[1]->op == OP_SQRT && a[1]->length > 1
+                         ? divide(graph, squared(graph, subtract(graph, x, a[0])), a[1]->operands[0])
+                         : squared(graph, standardised(graph, x, a));
+    density_add(density, scaled(graph, -0.5, exponent));
+    add_scale(graph, a[1], -LOG_SQRT_2PI, density);
+}
+
+static Node *normal_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    Node *z = mirrored(graph, x, a, above), *depth = negated(graph, z);
+    Node *is_far = compare(graph, OP_IF_LESS, z, graph_number(graph, NORMAL_FAR_TAIL));
+    /* Abramowitz and Stegun 26.2.12 */
+    Node *inverse = apply(graph, OP_RECIPROCAL, depth), *series = graph_number(graph, 1);
+    for (int odd = 9; odd > 0; odd -= 2)
+        series = one_minus(graph, multiply(graph, scaled(graph, odd, squared(graph, inverse)), series));
+    Node *mass = if_else(graph, is_far, scaled(graph, exp(-LOG_SQRT_2PI), multiply(graph, series, inverse)),
+                         scaled(graph, 0.5, apply(graph, OP_ERFC, scaled(graph, M_SQRT1_2, depth))));
+    return add(graph, logarithm(graph, mass),
+               if_else(graph, is_far, scaled(graph, -0.5, squared(graph, z)), graph_number(graph, 0)));
+}
+
+static double normal_draw(Random *random, const double *a)
+{
+    return a[0] + a[1] * random_normal(random);
+}
+
+static void lognormal_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    normal_density(graph, logarithm(graph, x), a, density);
+    density_add(density, negated(graph, logarithm(graph, x)));
+}
+
+static Node *lognormal_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    return normal_tail(graph, logarithm(graph, x), a, above);
+}
+
+static double lognormal_draw(Random *random, const double *a)
+{
+    return exp(normal_draw(random, a));
+}
+
+static Node *stirling(Graph *graph, Node *x)
+{
+    return apply(graph, OP_STIRLING, x);
+}
+
+static void student_t_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    Node *half = scaled(graph, 0.5, a[0]), *power = shifted(graph, half, 0.5);
+    /* The absolute value lets the sum over rows see that the ratio is never negative. */
+    Node *inverse = apply(graph, OP_ABS, apply(graph, OP_RECIPROCAL, a[0]));
+    Node *ratio = multiply(graph, squared(graph, standardised(graph, x, a + 1)), inverse);
+    density_add(density, multiply(graph, negated(graph, power), apply(graph, OP_LOG1P, ratio)));
+    /* ln Gamma(half + 1/2) - ln Gamma(half) - ln(half) / 2, less the 1/2 below */
+    density_add(density, add(graph, multiply(graph, half, apply(graph, OP_LOG1P, inverse)),
+                             subtract(graph, stirling(graph, power), stirling(graph, half))));
+    add_scale(graph, a[2], -LOG_SQRT_2PI - 0.5, density);
+}
+
+static Node *log_one_minus_exp(Graph *graph, Node *x)
+{
+    return logarithm(graph, negated(graph, apply(graph, OP_EXPM1, x)));
+}
+
+static Node *student_t_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    Node *z = mirrored(graph, x, a + 1, above), *zero = graph_number(graph, 0), *one = graph_number(graph, 1);
+    if (node_is(z, 0))
+        return graph_number(graph, -M_LN2);
+    /* The mass within |z| has all its digits near the centre, and the mass beyond has them elsewhere. */
+    Node *ratio = divide(graph, squared(graph, z), a[0]), *near = compare(graph, OP_IF_LESS, squared(graph, z), one);
+    Node *half = graph_number(graph, 0.5), *half_degrees = scaled(graph, 0.5, a[0]);
+    Node *mass =
+        graph_apply(graph, OP_LOG_BETA_BELOW,
+                    (Node *[]){divide(graph, if_else(graph, near, ratio, one), shifted(graph, ratio, 1)),
+                               if_else(graph, near, half, half_degrees), if_else(graph, near, half_degrees, half)});
+    Node *lesser = shifted(graph, if_else(graph, near, log_one_minus_exp(graph, mass), mass), -M_LN2);
+    return pick(graph, OP_IF_LESS, z, zero, lesser,
+                apply(graph, OP_LOG1P, negated(graph, apply(graph, OP_EXP, lesser))));
+}
+
+static double student_t_draw(Random *random, const double *a)
+{
+    const gsl_rng stream = random_for_gsl(random);
+    return a[1] + a[2] * gsl_ran_tdist(&stream, a[0]);
+}
+
+static void cauchy_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    density_add(density, negated(graph, apply(graph, OP_LOG1P, squared(graph, standardised(graph, x, a)))));
+    add_scale(graph, a[1], -log(M_PI), density);
+}
+
+static Node *cauchy_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    Node *angle = apply2(graph, OP_ATAN2, graph_number(graph, 1), mirrored(graph, x, a, !above));
+    return logarithm(graph, scaled(graph, M_1_PI, angle));
+}
+
+static double cauchy_draw(Random *random, const double *a)
+{
+    return a[0] + a[1] * tan(M_PI * (random_uniform(random) - 0.5));
+}
+
+static void laplace_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    density_add(density, negated(graph, divide(graph, apply(graph, OP_ABS, subtract(graph, x, a[0])), a[1])));
+    add_scale(graph, a[1], -M_LN2, density);
+}
+
+static Node *laplace_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    Node *z = mirrored(graph, x, a, above);
+    return pick(graph, OP_IF_LESS, z, graph_number(graph, 0), shifted(graph, z, -M_LN2),
+                apply(graph, OP_LOG1P, scaled(graph, -0.5, apply(graph, OP_EXP, negated(graph, z)))));
+}
+
+static double laplace_draw(Random *random, const double *a)
+{
+    const gsl_rng stream = random_for_gsl(random);
+    return a[0] + gsl_ran_laplace(&stream, a[1]);
+}
+
+static void logistic_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    Node *z = standardised(graph, x, a);
+    density_add(density, negated(graph, apply(graph, OP_ABS, z)));
+    density_add(density, scaled(graph, -2, apply(graph, OP_LOG1P, apply(graph, OP_DECAY, z))));
+    add_scale(graph, a[1], 0, density);
+}
+
+static Node *logistic_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    return negated(graph, softplus(graph, mirrored(graph, x, a, !above)));
+}
+
+static double logistic_draw(Random *random, const double *a)
+{
+    const gsl_rng stream = random_for_gsl(random);
+    return a[0] + gsl_ran_logistic(&stream, a[1]);
+}
+
+/* Of exponential(1). */
+static Node *unit_exponential_tail(Graph *graph, Node *x, bool above)
+{
+    return above ? negated(graph, x) : log_one_minus_exp(graph, negated(graph, x));
+}
+
+static void exponential_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    density_add(density, logarithm(graph, a[0]));
+    density_add(density, negated(graph, multiply(graph, a[0], x)));
+}
+
+static Node *exponential_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    return unit_exponential_tail(graph, multiply(graph, a[0], x), above);
+}
+
+static double exponential_draw(Random *random, const double *a)
+{
+    return -log(random_uniform(random)) / a[0];
+}
+
+static Node *weibull_exponent(Graph *graph, Node *x, Node *const *a)
+{
+    return multiply(graph, a[0], subtract(graph, logarithm(graph, x), logarithm(graph, a[1])));
+}
+
+static void weibull_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    Node *exponent = weibull_exponent(graph, x, a);
+    density_add(density, subtract(graph, exponent, apply(graph, OP_EXP, exponent)));
+    density_add(density, logarithm(graph, a[0]));
+    density_add(density, negated(graph, logarithm(graph, x)));
+}
+
+static Node *weibull_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    return unit_exponential_tail(graph, apply(graph, OP_EXP, weibull_exponent(graph, x, a)), above);
+}
+
+static double weibull_draw(Random *random, const double *a)
+{
+    return a[1] * pow(-log(random_uniform(random)), 1 / a[0]);
+}
+
+/* ln(x^shape exp(-x) / Gamma(shape)), as the shortfall from its peak, which stays accurate at any shape (Loader 2000).
+ */
+static void add_gamma_kernel(Graph *graph, Node *x, Node *shape, double sign, Density *density)
+{
+    if (x != shape)
+        density_add(density, scaled(graph, sign,
+                                    multiply(graph, shape, apply(graph, OP_LOG_SHORTFALL, divide(graph, x, shape)))));
+    Node *peak = subtract(graph, scaled(graph, 0.5, logarithm(graph, shape)), stirling(graph, shape));
+    density_add(density, scaled(graph, sign, shifted(graph, peak, -LOG_SQRT_2PI)));
+}
+
+static void gamma_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    add_gamma_kernel(graph, multiply(graph, x, a[1]), a[0], 1, density);
+    density_add(density, negated(graph, logarithm(graph, x)));
+}
+
+static Node *gamma_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    return apply2(graph, above ? OP_LOG_GAMMA_ABOVE : OP_LOG_GAMMA_BELOW, multiply(graph, x, a[1]), a[0]);
+}
+
+static double gamma_draw(Random *random, const double *a)
+{
+    const gsl_rng stream = random_for_gsl(random);
+    return gsl_ran_gamma(&stream, a[0], 1 / a[1]);
+}
+
+static void inv_gamma_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    add_gamma_kernel(graph, divide(graph, a[1], x), a[0], 1, density);
+    density_add(density, negated(graph, logarithm(graph, x)));
+}
+
+static Node *inv_gamma_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    return gamma_tail(graph, apply(graph, OP_RECIPROCAL, x), a, !above);
+}
+
+static double inv_gamma_draw(Random *random, const double *a)
+{
+    return 1 / gamma_draw(random, a);
+}
+
+static void beta_density(Graph *graph, Node *x, Node *const *a, Density *density)
+{
+    Node *total = add(graph, a[0], a[1]), *rest = one_minus(graph, x);
+    add_gamma_kernel(graph, multiply(graph, x, total), a[0], 1, density);
+    add_gamma_kernel(graph, multiply(graph, rest, total), a[1], 1, density);
+    add_gamma_kernel(graph, total, total, -1, density);
+    density_add(density, negated(graph, logarithm(graph, multiply(graph, x, rest))));
+}
+
+static Node *beta_tail(Graph *graph, Node *x, Node *const *a, bool above)
+{
+    return graph_apply(graph, OP_LOG_BETA_BELOW, (Node *[]){above ? one_minus(graph, x) : x, a[above], a[!above]});
+}
+
+static double beta_draw(Random *random, const double *a)
+{
+    const gsl_rng stream = random_for_gsl(random);
+    return gsl_ran_beta(&stream, a[0], a[1]);
+}
+
+#define FUNCTIONS(name) name##_density, name##_tail, name##_draw, FAMILY_PLAIN
+
+const Distribution continuous_distributions[] = {
+    {"uniform", {{"from", DOMAIN_REAL}, {"to", DOMAIN_REAL}}, SUPPORT_BETWEEN, FUNCTIONS(uniform)},
+    {"log_uniform", {{"from", DOMAIN_POSITIVE}, {"to", DOMAIN_POSITIVE}}, SUPPORT_BETWEEN, FUNCTIONS(log_uniform)},
+    {"normal", {{"mean", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(normal)},
+    {"student_t",
+     {{"degrees", DOMAIN_POSITIVE}, {"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}},
+     SUPPORT_REAL,
+     FUNCTIONS(student_t)},
+    {"cauchy", {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(cauchy)},
+    {"laplace", {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(laplace)},
+    {"logistic", {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(logistic)},
+    {"lognormal", {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, FUNCTIONS(lognormal)},
+    {"exponential", {{"rate", DOMAIN_POSITIVE}}, SUPPORT_NONNEGATIVE, FUNCTIONS(exponential)},
+    {"gamma", {{"shape", DOMAIN_POSITIVE}, {"rate", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, FUNCTIONS(gamma)},
+    {"inv_gamma", {{"shape", DOMAIN_POSITIVE}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, FUNCTIONS(inv_gamma)},
+    {"weibull", {{"shape", DOMAIN_POSITIVE}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, FUNCTIONS(weibull)},
+    {"beta", {{"a", DOMAIN_POSITIVE}, {"b", DOMAIN_POSITIVE}}, SUPPORT_UNIT, FUNCTIONS(beta)},
+    {0},
+};

@@ -1,0 +1,63 @@
+/* The distributions, each written once for priors, likelihoods and gradients alike. */
+#pragma once
+
+#include "formula/ir/graph.h"
+#include "numeric/random.h"
+
+typedef enum { DOMAIN_REAL, DOMAIN_POSITIVE, DOMAIN_NONNEGATIVE, DOMAIN_PROBABILITY, DOMAIN_COUNT } Domain;
+
+typedef enum {
+    SUPPORT_REAL,
+    SUPPORT_POSITIVE,
+    SUPPORT_NONNEGATIVE,
+    SUPPORT_UNIT,    /* strictly between 0 and 1 */
+    SUPPORT_BETWEEN, /* from the first argument to the second */
+    SUPPORT_COUNT,   /* this and the rest are whole numbers from 0 */
+    SUPPORT_BINARY,
+    SUPPORT_TRIALS, /* up to the first argument */
+} Support;
+
+/* The last three have no functions here: law.c puts them together. */
+typedef enum { FAMILY_PLAIN, FAMILY_FLAT, FAMILY_MIXTURE, FAMILY_MULTI_NORMAL } Family;
+
+enum { MAX_ARGUMENTS = 3, MAX_PARTS = 12 };
+
+/* A log density in parts, each of which is summed over rows by itself. So a part that is the same in many rows costs
+ * little, and terms that cancel must share a part. */
+typedef struct {
+    Node *parts[MAX_PARTS];
+    size_t count;
+} Density;
+
+typedef struct {
+    const char *name;
+    struct {
+        const char *name;
+        Domain domain;
+    } arguments[MAX_ARGUMENTS];
+    Support support;
+    /* Both assume that the arguments are in their domains and x in the support. */
+    void (*density)(Graph *graph, Node *x, Node *const *arguments, Density *density);
+    Node *(*log_tail)(Graph *graph, Node *x, Node *const *arguments, bool above); /* ln P(X > x) or ln P(X <= x) */
+    double (*draw)(Random *random, const double *arguments);                      /* NULL if discrete */
+    Family family;
+} Distribution;
+
+/* NULL if there is none. */
+const Distribution *distribution_find(const char *name);
+
+/* All names, and a NULL. Free the array with g_free. */
+const char **distribution_names(void);
+
+static inline bool distribution_is_discrete(const Distribution *distribution)
+{
+    return distribution->support >= SUPPORT_COUNT;
+}
+
+static inline void density_add(Density *density, Node *part)
+{
+    density->parts[density->count++] = part;
+}
+
+/* The two tables, each ending with a NULL name. */
+extern const Distribution continuous_distributions[], discrete_distributions[];

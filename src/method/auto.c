@@ -1,0 +1,306 @@
+#include "method/auto.h"
+
+#include <string.h>
+
+#include "search/multistart.h"
+#include "method/fitted/warmup.h"
+#include "method/metropolis/warmup.h"
+#include "method/nuts/warmup.h"
+#include "method/tempering/warmup.h"
+#include "search/valleys.h"
+
+/* Chains above this R-hat disagree; they are apart for good if three times the draws leave this much of its excess. */
+static const double DISAGREEMENT = 1.05, LASTING_SHARE = 0.6;
+/* Chains that cross so seldom as to need this many steps each are better served by tempering. */
+static const double ENDLESS_STEPS = 1e6;
+/* Steps for an effective draw, for each parameter. A well-tuned random walk takes 3. */
+static const double HOPELESS_SLOWNESS = 200;
+enum {
+    SCOUTED_PARAMETERS = 16, /* up to here a climb by differences costs little beside a run of NUTS */
+    SCOUTING_STARTS = 32,
+    MOST_FITTED_MODES = 48, /* with more, a mixture is slow to fit and has seldom found them all */
+    STARTS_FOR_EACH_MODE = 16,
+};
+
+static const MethodType *const TYPES[] = {
+    [METHOD_METROPOLIS] = &method_metropolis,
+    [METHOD_FITTED] = &method_fitted,
+    [METHOD_NUTS] = &method_nuts,
+    [METHOD_TEMPERING] = &method_tempering,
+};
+
+typedef struct {
+    bool pending, probing_valleys;
+    ClimbProgress progress;
+    double log_mass; /* of the heaviest mode */
+    size_t modes;
+} Scouting;
+
+typedef struct {
+    Method method;
+    Starts starts;
+    bool started;
+    size_t distinct_starts;
+    MethodChoice choice;
+    Method *inner;
+
+    /* Under `auto`: */
+    Climb *climb; /* while it scouts for the modes that NUTS's few chains could miss */
+    Scouting scouting;
+    Sampled disagreement;   /* when the chains were last seen apart; no steps if they are not */
+    bool chains_stay_apart; /* so the next plan is tempering's */
+    Settings settings;      /* the user's, but for the number of starts */
+    MethodContext context;  /* with those settings and no hint */
+} Sampler;
+
+static MethodChoice choose(const Target *target, const SamplerSettings *settings)
+{
+    /* A trajectory that meets a wall is wasted, and up to here a fitted proposal does well without gradients. */
+    const size_t small = 30;
+    if (settings->method != METHOD_AUTO)
+        return settings->method;
+    const bool walled = target->has_walls && target->dim <= small;
+    return !target->has_gradient || walled || nuts_yields_to_fitted(target, settings) ? METHOD_FITTED : METHOD_NUTS;
+}
+
+bool sampler_has_trajectories(const Target *target, const SamplerSettings *settings)
+{
+    const MethodChoice choice = choose(target, settings);
+    return (choice == METHOD_TEMPERING ? tempering_kernel(target, settings) : choice) == METHOD_NUTS;
+}
+
+const char *sampler_method_name(const Method *sampler)
+{
+    return ((const Sampler *)sampler)->inner->type->name;
+}
+
+bool sampler_has_started(const Method *sampler)
+{
+    const Sampler *self = (const Sampler *)sampler;
+    return self->started && !self->scouting.pending;
+}
+
+bool sampler_is_scouting(const Method *sampler)
+{
+    return ((const Sampler *)sampler)->scouting.pending;
+}
+
+static void begin_scouting(Sampler *sampler)
+{
+    const MethodContext *context = sampler->method.context;
+    const bool asked = context->settings->sampler.starts != UNSET;
+    if (context->settings->sampler.method != METHOD_AUTO || sampler->choice != METHOD_NUTS ||
+        context->target->dim > SCOUTED_PARAMETERS)
+        return;
+    if (!asked && !(context->hint && context->hint->draws))
+        sampler->settings.sampler.starts = SCOUTING_STARTS;
+    sampler->context.hint = context->hint;
+    sampler->climb = climb_new(&sampler->context, RANDOM_STREAM_LEADER - 101);
+    sampler->context.hint = NULL;
+    sampler->scouting.pending = true;
+}
+
+/* To a method that is known to serve. */
+static void change_method(Sampler *sampler, MethodChoice choice)
+{
+    sampler->inner->type->destroy(sampler->inner);
+    sampler->choice = choice;
+    if (choice == METHOD_TEMPERING)
+        sampler->settings.sampler.starts = sampler->method.context->settings->sampler.starts;
+    sampler->inner = TYPES[choice]->create(&sampler->context, NULL);
+}
+
+static Method *sampler_create(const MethodContext *context, GError **error)
+{
+    const MethodChoice choice = choose(context->target, &context->settings->sampler);
+    Method *inner = TYPES[choice]->create(context, error);
+    if (!inner)
+        return NULL;
+    Sampler *sampler = g_new(Sampler, 1);
+    *sampler = (Sampler){.method = {&method_sampler, context}, .choice = choice, .inner = inner};
+    starts_init(&sampler->starts, context, RANDOM_STREAM_LEADER - 100);
+    sampler->starts.wanted = context->chains;
+    starts_suggest(&sampler->starts, context->target, context->hint, 2 * (size_t)context->chains);
+    sampler->settings = *context->settings;
+    sampler->context = (MethodContext){context->target, &sampler->settings, context->seed, context->chains};
+    begin_scouting(sampler);
+    return &sampler->method;
+}
+
+static void sampler_destroy(Method *method)
+{
+    Sampler *sampler = (Sampler *)method;
+    sampler->inner->type->destroy(sampler->inner);
+    starts_clear(&sampler->starts);
+    g_clear_pointer(&sampler->climb, climb_free);
+    g_free(sampler);
+}
+
+static void sampler_pack(Method *method, Pack *pack)
+{
+    Sampler *sampler = (Sampler *)method;
+    PACK(pack, sampler->started);
+    PACK(pack, sampler->distinct_starts);
+    if (!sampler->started)
+        starts_pack(&sampler->starts, method->context->target, pack);
+    PACK(pack, sampler->scouting);
+    PACK(pack, sampler->disagreement);
+    PACK(pack, sampler->chains_stay_apart);
+    PACK(pack, sampler->settings.sampler.starts);
+    if (!sampler->scouting.pending)
+        g_clear_pointer(&sampler->climb, climb_free);
+    else if (sampler->climb)
+        climb_pack(sampler->climb, pack);
+    MethodChoice choice = sampler->choice;
+    PACK(pack, choice);
+    if (choice != sampler->choice && (choice == METHOD_FITTED || choice == METHOD_TEMPERING))
+        change_method(sampler, choice);
+    sampler->inner->type->pack(sampler->inner, pack);
+}
+
+static void clear_notes(const Sampler *sampler, Walker *walkers)
+{
+    for (int c = 0; c < sampler->context.chains; c++)
+        g_array_set_size(walkers[c].notes, 0);
+}
+
+static void place_walkers(Sampler *sampler, Walker *walkers)
+{
+    const MethodContext *context = sampler->method.context;
+    sampler->started = true;
+    sampler->distinct_starts = MIN(sampler->starts.found->len, (size_t)context->chains);
+    for (int c = 0; c < context->chains; c++) {
+        const Point *start = starts_point(&sampler->starts, c % sampler->distinct_starts);
+        memcpy(walkers[c].point, start, context->target->point_size);
+    }
+    clear_notes(sampler, walkers);
+}
+
+static bool may_temper(const Sampler *sampler)
+{
+    const SamplerSettings *settings = &sampler->settings.sampler;
+    g_autoptr(GError) objection = NULL;
+    return settings->method == METHOD_AUTO && sampler->choice != METHOD_TEMPERING &&
+           tempering_can_serve(sampler->context.target, settings, &objection);
+}
+
+/* NUTS cannot weigh one mode against another. */
+static void end_scouting(Sampler *sampler, const Walker *walkers)
+{
+    const Climb *climb = sampler->climb;
+    Scouting *scouting = &sampler->scouting;
+    *scouting = (Scouting){.progress = climb->progress,
+                           .log_mass = climber_log_mass(climb->modes->pdata[0], &climb->terrain),
+                           .modes = valleys_count_modes(climb, scouting->probing_valleys ? walkers : NULL)};
+    g_clear_pointer(&sampler->climb, climb_free);
+    if (scouting->modes < 2)
+        return;
+    /* The same stream and no fewer starts, so that `fitted` finds these modes again. */
+    sampler->settings.sampler.starts =
+        (int64_t)MAX(scouting->progress.launched, STARTS_FOR_EACH_MODE * scouting->modes);
+    /* Where most starts find a mode of their own, they stand on a ridge or among countless modes. */
+    const bool countless = 2 * scouting->modes > MAX(scouting->progress.launched, SCOUTING_STARTS);
+    change_method(sampler, countless ? METHOD_TEMPERING : METHOD_FITTED);
+}
+
+static bool fit_is_hopeless(const Sampler *sampler)
+{
+    return sampler->choice == METHOD_FITTED &&
+           fitted_final_slowness(sampler->inner) > HOPELESS_SLOWNESS * (double)sampler->context.target->dim;
+}
+
+static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError **error)
+{
+    Sampler *sampler = (Sampler *)method;
+    if (!sampler->started) {
+        if (starts_plan(&sampler->starts, method->context, walkers, round))
+            return true;
+        if (!sampler->starts.found->len)
+            return starts_fail(&sampler->starts, method->context->target, error);
+        place_walkers(sampler, walkers);
+    }
+    if (sampler->climb) {
+        bool *probing = &sampler->scouting.probing_valleys;
+        if (!*probing &&
+            (climb_plan(sampler->climb, walkers, round) || (*probing = valleys_plan(sampler->climb, round))))
+            return true;
+        end_scouting(sampler, walkers);
+        clear_notes(sampler, walkers);
+    }
+    if (sampler->chains_stay_apart && sampler->choice != METHOD_TEMPERING)
+        change_method(sampler, METHOD_TEMPERING);
+    if (!sampler->inner->type->plan(sampler->inner, walkers, round, error))
+        return false;
+    if (sampler->choice != METHOD_FITTED || !may_temper(sampler))
+        return true;
+    const size_t summits = fitted_summits(sampler->inner);
+    if (summits <= (fit_is_hopeless(sampler) ? 1 : MOST_FITTED_MODES))
+        return true;
+    sampler->scouting.modes = summits;
+    change_method(sampler, METHOD_TEMPERING);
+    round_clear(round);
+    return sampler->inner->type->plan(sampler->inner, walkers, round, error);
+}
+
+/* Chains that are merely slow show it in an R-hat that falls as they go. */
+static bool will_not_cross(Sampler *sampler, const Sampled *sampled)
+{
+    /* Long enough for any tolerable kernel to cross one mode several times. */
+    const int64_t patience = sampler->choice == METHOD_NUTS ? 300 : 500 + 100 * (int64_t)sampler->context.target->dim;
+    Sampled *before = &sampler->disagreement;
+    if (!(sampled->rhat > DISAGREEMENT) || sampled->steps < patience) {
+        *before = (Sampled){0};
+        return false;
+    }
+    if (sampled->steps < 3 * before->steps)
+        return false;
+    const bool lasting = before->steps && sampled->rhat - 1 > LASTING_SHARE * (before->rhat - 1);
+    const bool endless = before->steps && (double)sampled->steps > ENDLESS_STEPS * sampled->progress;
+    *before = *sampled;
+    return lasting || endless;
+}
+
+static Review sampler_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason)
+{
+    Sampler *sampler = (Sampler *)method;
+    Method *inner = sampler->inner;
+    /* With one mode the trouble is its shape. Tempering would seem to converge, yet can miss a funnel's neck. */
+    if (may_temper(sampler) && fit_is_hopeless(sampler) && !(sampled->rhat <= DISAGREEMENT)) {
+        *reason = g_strdup_printf(
+            "An effective draw would take some %.0f steps: the posterior's width changes too much from place to place, "
+            "as in a funnel. Write a hierarchical model non-centred, or give the likelihood a gradient.",
+            fitted_final_slowness(inner));
+        return REVIEW_GIVE_UP;
+    }
+    const Review verdict = inner->type->review ? inner->type->review(inner, walkers, sampled, reason) : REVIEW_TRUST;
+    if (verdict == REVIEW_GIVE_UP || !may_temper(sampler) || !will_not_cross(sampler, sampled)) {
+        if (verdict == REVIEW_REWARM)
+            sampler->disagreement = (Sampled){0};
+        return verdict;
+    }
+    sampler->chains_stay_apart = true;
+    g_free(*reason);
+    *reason =
+        g_strdup_printf("Under `%s` the chains stayed apart, with an R-hat of %.2f, so the run moves to tempering.",
+                        inner->type->name, sampled->rhat);
+    return REVIEW_REWARM;
+}
+
+static void sampler_describe(const Method *method, json_t *record)
+{
+    const Sampler *sampler = (const Sampler *)method;
+    if (sampler->started && sampler->distinct_starts < (size_t)method->context->chains)
+        method_note(record, "Only %zu distinct starts had a finite density, so some chains began together.",
+                    sampler->distinct_starts);
+    if (sampler->scouting.modes > 1)
+        method_note(record, "A first search found %zu summits, so the run uses `%s` to weigh them.",
+                    sampler->scouting.modes, sampler->inner->type->name);
+    else if (sampler->choice == METHOD_NUTS)
+        climb_describe(&sampler->scouting.progress, sampler->scouting.log_mass, record);
+    if (sampler->inner->type->describe)
+        sampler->inner->type->describe(sampler->inner, record);
+}
+
+const MethodType method_sampler = {
+    "sampler", sampler_create, sampler_destroy, sampler_pack, sampler_plan, sampler_review, sampler_describe,
+};

@@ -1,0 +1,103 @@
+/* What the fitted method learns on the side while it samples: the modes' weights and the evidence. */
+#include "numeric/dense.h"
+#include "numeric/pareto.h"
+#include "method/fitted/warmup.h"
+#include "method/fitted/internal.h"
+
+static void count_visits(FittedMethod *fitted, const Harvest *harvest)
+{
+    const Proposal *proposal = fitted->learner->proposal;
+    const size_t count = proposal->modes > 1 ? swarm_count(harvest->states) : 0;
+    for (int mode = 0; !fitted->progress.findings.visits && mode < proposal->modes; mode++)
+        fitted_mode(fitted, mode)->visits = 0;
+    g_autofree Weighing *weighings = g_new(Weighing, count);
+    proposal_weigh(proposal, swarm_row(harvest->states, 0), count, weighings);
+    for (size_t i = 0; i < count; i++)
+        fitted_mode(fitted, weighings[i].mode)->visits++;
+    fitted->progress.findings.visits += count;
+}
+
+void fitted_gather_findings(FittedMethod *fitted, const Harvest *harvest, const Walker *walkers)
+{
+    ImportanceSums all = {0, -INFINITY, -INFINITY, -INFINITY};
+    for (int c = 0; c < fitted->method.context->chains; c++) {
+        const ImportanceSums *own = (const ImportanceSums *)walker_scratch(&walkers[c]);
+        all.thinning.tried += own->thinning.tried;
+        all.thinning.kept += own->thinning.kept;
+        all.thinning.kept_squared += own->thinning.kept_squared;
+        if (!own->count)
+            continue;
+        all.count += own->count;
+        all.log_weights = log_add_exp(all.log_weights, own->log_weights);
+        all.log_squared_weights = log_add_exp(all.log_squared_weights, own->log_squared_weights);
+        all.log_largest_weight = fmax(all.log_largest_weight, own->log_largest_weight);
+    }
+    Findings *findings = &fitted->progress.findings;
+    const Thinning *thinning = &all.thinning;
+    const double from_weights = exp(all.log_squared_weights - 2 * all.log_weights) - 1 / all.count;
+    const double from_thinning = thinning->kept_squared / square(thinning->kept) - 1 / thinning->tried;
+    findings->log_evidence = all.log_weights - log(all.count) + log(thinning->kept / thinning->tried);
+    findings->error = sqrt(fmax(from_weights, 0) + fmax(from_thinning, 0));
+    findings->largest_share = exp(all.log_largest_weight - all.log_weights);
+    /* The shape comes from one round's notes, so a short round does not overrule a long one. */
+    if (swarm_count(harvest->proposals) >= findings->proposals) {
+        findings->proposals = swarm_count(harvest->proposals);
+        findings->pareto_shape = harvest->pareto_shape;
+    }
+    count_visits(fitted, harvest);
+}
+
+static void describe_modes(const FittedMethod *fitted, json_t *record)
+{
+    const size_t dim = fitted->method.context->target->dim;
+    g_autoptr(json_t) modes = json_array();
+
+    for (int m = 0; fitted->progress.findings.visits && m < fitted->learner->proposal->modes; m++) {
+        const ModeRecord *mode = fitted_mode(fitted, m);
+        if (!mode->is_summit || !mode->visits)
+            continue;
+        json_t *location = json_array();
+        for (size_t i = 0; i < dim; i++)
+            json_array_append_new(location, json_from_double(((const double *)(mode + 1))[i]));
+        json_array_append_new(modes,
+                              json_pack("{s:f, s:o, s:o}", "weight", mode->visits / fitted->progress.findings.visits,
+                                        "log_density", json_from_double(mode->log_density), "location", location));
+    }
+    if (json_array_size(modes) > 1)
+        json_object_set(record, "modes", modes);
+}
+
+void fitted_describe(const Method *method, json_t *record)
+{
+    const FittedMethod *fitted = (const FittedMethod *)method;
+    const Findings *findings = &fitted->progress.findings;
+    if (fitted->progress.has_walked)
+        method_note(record,
+                    "The climb did not find the posterior's bulk, so the warm-up fell back on adaptive Metropolis.");
+    climb_describe(&fitted->progress.climb, fitted->progress.log_laplace_mass, record);
+    if (fitted->progress.stage != FITTED_SAMPLING || !findings->proposals)
+        return;
+    describe_modes(fitted, record);
+    /* The mass of the density as the target gives it: whether the prior is normalised is for the caller to judge. */
+    const bool heavy = findings->largest_share > 0.1 ||
+                       (findings->pareto_shape > PARETO_SHAPE_LIMIT && findings->largest_share > 0.03);
+    if (!heavy && isfinite(findings->log_evidence + findings->error))
+        json_object_set_new(record, "log_mass",
+                            json_pack("{s:f, s:f, s:s}", "value", findings->log_evidence, "error", findings->error,
+                                      "method", "importance sampling"));
+}
+
+size_t fitted_summits(const Method *method)
+{
+    const FittedMethod *fitted = (const FittedMethod *)method;
+    size_t count = 0;
+    for (int m = 0; m < fitted->learner->proposal->modes; m++)
+        count += fitted_mode(fitted, m)->is_summit != 0;
+    return count;
+}
+
+double fitted_final_slowness(const Method *method)
+{
+    const FittedProgress *progress = &((const FittedMethod *)method)->progress;
+    return progress->stage >= FITTED_BURNING ? progress->slowness : NAN;
+}

@@ -1,0 +1,193 @@
+#include "method/fitted/kernel.h"
+
+#include <string.h>
+
+#include "method/fitted/surrogate_hmc.h"
+#include "numeric/dense.h"
+
+typedef struct {
+    Kernel kernel;
+    Proposal *proposal;
+    MoveSettings moves;
+    FastTuning fast_tuning;
+    FastMoves *fast;
+    double *x, *trial, *distances, *shares;
+} Fitted;
+
+typedef struct {
+    ImportanceSums sums;
+    double moves_made; /* in this transition, which is one full move and then any fast ones */
+    double move, acceptance;
+    double log_correction; /* what the pending move adds to the gain in log density */
+    double log_proposal;   /* the pending independent proposal's density, in the parameters' own units */
+} Scratch;
+
+void fitted_pack(Proposal *proposal, MoveSettings *moves, FastTuning *fast, Pack *pack)
+{
+    proposal_pack(proposal, pack);
+    PACK(pack, *moves);
+    fast_tuning_pack(fast, proposal->target->dim, pack);
+}
+
+size_t fitted_note_length(const Target *target)
+{
+    return (sizeof(FittedNote) + 2 * target->point_size) / sizeof(double);
+}
+
+static Kernel *fitted_open(Target *target, Pack *tuning)
+{
+    Fitted *fitted = g_new0(Fitted, 1);
+    fitted->kernel = (Kernel){&kernel_fitted, target, sizeof(Scratch) / sizeof(double)};
+    fitted->proposal = proposal_new(target);
+    fitted_pack(fitted->proposal, &fitted->moves, &fitted->fast_tuning, tuning);
+    fitted->fast = fast_moves_new(target, fitted->proposal->space, &fitted->fast_tuning);
+    fitted->x = dense_new(target->dim);
+    fitted->trial = dense_new(target->dim);
+    fitted->distances = dense_new(fitted->proposal->mixture->count);
+    fitted->shares = dense_new(2 * fitted->proposal->mixture->count);
+    return &fitted->kernel;
+}
+
+static void fitted_close(Kernel *kernel)
+{
+    Fitted *fitted = (Fitted *)kernel;
+    fast_moves_free(fitted->fast);
+    fast_tuning_clear(&fitted->fast_tuning);
+    proposal_free(fitted->proposal);
+    g_free(fitted->x);
+    g_free(fitted->trial);
+    g_free(fitted->distances);
+    g_free(fitted->shares);
+    g_free(fitted);
+}
+
+/* Each move changes `fitted->x`, and returns ln q(from | to) - ln q(to | from), or -INFINITY for no move. */
+
+static double log_thinned(const Proposal *proposal, const Weighing *weighing)
+{
+    return weighing->log_mixture + log(proposal_keeps(proposal, weighing));
+}
+
+static double move_independently(Fitted *fitted, Random *random, Scratch *scratch)
+{
+    Weighing from, to;
+    proposal_weigh(fitted->proposal, fitted->x, 1, &from);
+    const bool drawn = proposal_draw(fitted->proposal, random, fitted->x, &to, &scratch->sums.thinning);
+    scratch->log_proposal = drawn ? log_thinned(fitted->proposal, &to) : NAN;
+    return drawn ? log_thinned(fitted->proposal, &from) - scratch->log_proposal : -INFINITY;
+}
+
+static void crank_nicolson_step(Fitted *fitted, Random *random, Weighing *here)
+{
+    const Mixture *mixture = fitted->proposal->mixture;
+    mixture_distances(mixture, fitted->x, 1, fitted->distances);
+    mixture_shares(mixture, fitted->distances, fitted->shares);
+    const size_t part = random_choice(random, fitted->shares, 2 * mixture->count);
+    const double size = pow(fitted->moves.smallest_local, random_uniform(random));
+    mixture_crank_nicolson(mixture, part, fitted->distances[part / 2], size, random, fitted->x, fitted->trial);
+    Weighing there;
+    proposal_weigh(fitted->proposal, fitted->trial, 1, &there);
+    if (random_uniform(random) * here->lift < there.lift) {
+        memcpy(fitted->x, fitted->trial, mixture->dim * sizeof *fitted->x);
+        *here = there;
+    }
+}
+
+static double move_locally(Fitted *fitted, Random *random)
+{
+    Weighing from, here;
+    proposal_weigh(fitted->proposal, fitted->x, 1, &from);
+    here = from;
+    /* Shuffled, since a sequence of reversible steps is reversible only if its reverse is as likely. */
+    int64_t glides = fitted->moves.glides;
+    for (int64_t left = fitted->moves.local_steps + glides; left > 0 && from.lift > 0; left--) {
+        if ((int64_t)random_below(random, left) < glides) {
+            glides--;
+            glide(fitted->proposal, (Tilt){0}, random, fitted->x, &here);
+        } else {
+            crank_nicolson_step(fitted, random, &here);
+        }
+    }
+    const bool moved = here.log_mixture != from.log_mixture;
+    return moved ? from.log_mixture + log(from.lift) - here.log_mixture - log(here.lift) : -INFINITY;
+}
+
+static double move_by_walking(Fitted *fitted, Random *random)
+{
+    /* A step of any size now and then, in case the posterior is much narrower or wider here than where it was fitted.
+     */
+    const double odd_share = 0.15, odd_range = 10;
+    const double stretch = random_uniform(random) < odd_share ? pow(odd_range, 2 * random_uniform(random) - 1.4) : 1;
+    mixture_walk(fitted->proposal->mixture, stretch * fitted->moves.walk_size, random, fitted->x);
+    return 0;
+}
+
+static void fitted_ask(Kernel *kernel, Walker *walker, Evaluation *request)
+{
+    Fitted *fitted = (Fitted *)kernel;
+    Scratch *scratch = (Scratch *)walker_scratch(walker);
+    double *theta = request->point->theta;
+    if (scratch->moves_made > 0) {
+        scratch->log_correction = fast_moves_propose(fitted->fast, walker, theta);
+        return;
+    }
+    const Space *space = fitted->proposal->space;
+    const double log_jacobian_before = space_from_theta(space, walker->point->theta, fitted->x);
+    const Move move = random_choice(&walker->random, fitted->moves.shares, MOVE_COUNT);
+    const double hastings = move == MOVE_INDEPENDENT ? move_independently(fitted, &walker->random, scratch)
+                            : move == MOVE_LOCAL     ? move_locally(fitted, &walker->random)
+                                                     : move_by_walking(fitted, &walker->random);
+    const double log_jacobian = space_to_theta(space, fitted->x, theta);
+    scratch->move = move;
+    scratch->log_proposal = move == MOVE_INDEPENDENT ? scratch->log_proposal - log_jacobian : NAN;
+    scratch->log_correction = hastings + log_jacobian - log_jacobian_before;
+    /* With nothing to propose, ask for a point that the prior refuses at no cost. */
+    if (hastings == -INFINITY && isnan(scratch->log_proposal))
+        theta[0] = NAN;
+}
+
+static void add_weight(ImportanceSums *sums, double log_weight)
+{
+    if (!sums->count++)
+        sums->log_weights = sums->log_squared_weights = sums->log_largest_weight = -INFINITY;
+    sums->log_weights = log_add_exp(sums->log_weights, log_weight);
+    sums->log_squared_weights = log_add_exp(sums->log_squared_weights, 2 * log_weight);
+    sums->log_largest_weight = fmax(sums->log_largest_weight, log_weight);
+}
+
+static void note_full_move(const Fitted *fitted, Walker *walker, const Point *proposed, Scratch *scratch)
+{
+    const Target *target = fitted->kernel.target;
+    const double log_weight = point_log_density(proposed) - scratch->log_proposal;
+    if (!isnan(log_weight))
+        add_weight(&scratch->sums, log_weight);
+    const size_t length = fitted_note_length(target);
+    if (walker->notes->len >= fitted->moves.most_notes * length)
+        return;
+    FittedNote *note = (FittedNote *)walker_note(walker, length);
+    *note = (FittedNote){scratch->move, scratch->acceptance, log_weight};
+    memcpy(note + 1, proposed, target->point_size);
+    memcpy((Point *)fitted_note_state(note, target), walker->point, target->point_size);
+}
+
+static bool fitted_tell(Kernel *kernel, Walker *walker, const Evaluation *result, Transition *transition)
+{
+    Fitted *fitted = (Fitted *)kernel;
+    Scratch *scratch = (Scratch *)walker_scratch(walker);
+    double acceptance = 0;
+    const double gain = point_log_density(result->point) - point_log_density(walker->point);
+    const bool accepted = walker_accepts(walker, gain + scratch->log_correction, &acceptance);
+    if (scratch->moves_made == 0) {
+        scratch->acceptance = acceptance;
+        note_full_move(fitted, walker, result->point, scratch);
+    }
+    if (accepted)
+        memcpy(walker->point, result->point, kernel->target->point_size);
+    if (scratch->moves_made++ < fast_moves_count(fitted->fast))
+        return false;
+    scratch->moves_made = 0;
+    transition->acceptance = scratch->acceptance;
+    return true;
+}
+
+const KernelType kernel_fitted = {"fitted", fitted_open, fitted_close, fitted_ask, fitted_tell};

@@ -1,0 +1,48 @@
+/* The kernel of `fitted`. Each transition is one of three exact moves, chosen at random. */
+#pragma once
+
+#include "method/metropolis/fast_moves.h"
+#include "method/fitted/proposal.h"
+
+extern const KernelType kernel_fitted;
+
+typedef enum {
+    MOVE_INDEPENDENT, /* a draw from the proposal */
+    MOVE_LOCAL,       /* Crank-Nicolson and Hamiltonian steps on the surrogate, accepted as a whole */
+    MOVE_WALK,        /* a plain random-walk step, which owes nothing to the fit but its scale */
+    MOVE_COUNT,
+} Move;
+
+typedef struct {
+    double shares[MOVE_COUNT];
+    double smallest_local;       /* a local step's size is log-uniform from this to 1 */
+    int64_t local_steps, glides; /* in one local move, in random order */
+    double walk_size;
+    int64_t most_notes; /* for each chain in a round */
+} MoveSettings;
+
+void fitted_pack(Proposal *proposal, MoveSettings *moves, FastTuning *fast, Pack *pack);
+
+/* One transition. The proposed Point follows it, and then the Point that the chain stood on. */
+typedef struct {
+    double move, acceptance;
+    double log_weight; /* of an independent proposal: the target over the unnormalised proposal */
+} FittedNote;
+
+size_t fitted_note_length(const Target *target);
+
+static inline const Point *fitted_note_proposed(const FittedNote *note)
+{
+    return (const Point *)(note + 1);
+}
+
+static inline const Point *fitted_note_state(const FittedNote *note, const Target *target)
+{
+    return (const Point *)((const char *)(note + 1) + target->point_size);
+}
+
+/* Sums over all of a walker's independent proposals since its scratch was cleared. They begin its scratch. */
+typedef struct {
+    double count, log_weights, log_squared_weights, log_largest_weight;
+    Thinning thinning;
+} ImportanceSums;

@@ -1,0 +1,108 @@
+#include "numeric/dense.h"
+#include "method/fitted/learner_parts.h"
+
+/* Multiplications that the fit may spend for each call that it could save, and in all in one refit. */
+static const double WORK_FOR_A_CALL = 1e6, MOST_WORK = 6e10;
+
+Learner *learner_new(const MethodContext *context)
+{
+    const size_t dim = context->target->dim;
+    Learner *learner = g_new(Learner, 1);
+    *learner = (Learner){proposal_new(context->target), random_stream(context->seed, RANDOM_STREAM_LEADER - 102),
+                         swarm_new(dim), swarm_new(dim), .error = INFINITY};
+    return learner;
+}
+
+void learner_free(Learner *learner)
+{
+    proposal_free(learner->proposal);
+    swarm_free(learner->proposals);
+    swarm_free(learner->values);
+    for (int region = 0; region < PROPOSAL_SURROGATES; region++)
+        surrogate_free(learner->surrogates[region]);
+    g_free(learner);
+}
+
+void learner_pack(Learner *learner, Pack *pack)
+{
+    proposal_pack(learner->proposal, pack);
+    PACK(pack, learner->random);
+    swarm_pack(learner->proposals, pack);
+    swarm_pack(learner->values, pack);
+    for (int region = 0; region < PROPOSAL_SURROGATES; region++)
+        surrogate_pack(&learner->surrogates[region], learner->proposal->target->dim, pack);
+    PACK(pack, learner->error);
+    PACK(pack, learner->frontier_values);
+    PACK(pack, learner->floor);
+    PACK(pack, learner->work);
+    PACK(pack, learner->cold_log_mass);
+    PACK(pack, learner->clipped);
+    PACK(pack, learner->awaits_points);
+}
+
+bool learner_is_curved(const Learner *learner)
+{
+    return learner->surrogates[0] && learner->surrogates[0]->units;
+}
+
+static void keep_newest(Swarm *swarm, size_t most)
+{
+    /* Whole cycles go, so that a point is held out always or never. */
+    const size_t excess = swarm_count(swarm) > most ? (swarm_count(swarm) - most) / HELD_OUT_EVERY * HELD_OUT_EVERY : 0;
+    g_array_remove_range(swarm->rows, 0, excess * swarm->dim);
+    g_array_remove_range(swarm->weights, 0, excess);
+}
+
+void learner_remember(Learner *learner, const Harvest *harvest)
+{
+    const double ageing = 0.7;
+    learner->frontier_values = 0;
+    for (size_t i = 0; i < swarm_count(learner->proposals); i++)
+        swarm_weights(learner->proposals)[i] *= ageing;
+    swarm_append(learner->proposals, harvest->proposals, 1);
+    swarm_thin(learner->proposals, MOST_POINTS, &learner->random);
+    for (size_t i = 0; learner_wants_surrogate(learner->proposal->target) && i < swarm_count(harvest->values); i++)
+        swarm_add(learner->values, swarm_row(harvest->values, i), swarm_weights(harvest->values)[i]);
+    keep_newest(learner->values, MOST_POINTS);
+}
+
+void learner_merge_modes(Learner *learner, int kept, int merged)
+{
+    Proposal *proposal = learner->proposal;
+    for (size_t k = 0; k < proposal->mixture->count; k++) {
+        int *mode = &proposal->mixture->components[k].mode;
+        *mode = *mode == merged ? kept : *mode - (*mode > merged);
+    }
+    proposal->modes--;
+    for (int region = 1; region < PROPOSAL_SURROGATES; region++) {
+        g_clear_pointer(&learner->surrogates[region], surrogate_free);
+        g_clear_pointer(&proposal->surrogates[region], surrogate_free);
+    }
+}
+
+void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_stake)
+{
+    Proposal *proposal = learner->proposal;
+    /* A posterior that needs units also has tails, which cost more than any round so far has shown. */
+    learner->work = fmin(WORK_FOR_A_CALL * calls_at_stake * (learner_is_curved(learner) ? 3 : 1), MOST_WORK);
+    learner->floor = harvest->floor;
+    g_autoptr(Swarm) real = swarm_new(proposal->target->dim);
+    /* Where importance sampling works, the states only repeat its points, and lag behind it between modes. */
+    const double from_states = swarm_total(harvest->states), from_proposals = swarm_total(harvest->proposals);
+    swarm_append(real, harvest->states, from_states / (from_states + 2 * from_proposals));
+    swarm_thin(real, MOST_POINTS, &learner->random);
+    swarm_append(real, learner->proposals, 1);
+
+    /* A mixture that free draws have shaped knows more than the calls alone can tell it. */
+    if (!(learner->error < 0.7))
+        learner_fit_mixture(learner, real);
+    if (learner_wants_surrogate(proposal->target))
+        learner_revise_surrogates(learner);
+    learner_follow_surrogates(learner, real);
+}
+
+double learner_expected_slowness(const Learner *learner)
+{
+    /* Measured over many posteriors; it is mostly the rare large errors that slow a chain. */
+    return 1.25 * exp(2.2 * learner->error) * (1 + 2 * learner->clipped);
+}

@@ -1,0 +1,195 @@
+/* Shapes the mixture to the surrogate posterior, from draws that cost no call. */
+#include <string.h>
+
+#include "method/fitted/surrogate_hmc.h"
+#include "numeric/dense.h"
+#include "method/fitted/learner_parts.h"
+#include "numeric/mixture_fit.h"
+
+enum { MOST_COMPONENTS = 32 };
+
+/* Multiplications that thinning may spend on one proposal. */
+static const double WORK_FOR_A_DRAW = 5e5;
+
+static double draw_cost(const Proposal *proposal)
+{
+    const double dim = proposal->target->dim, components = proposal->mixture->count;
+    const double units = proposal->surrogates[0] ? proposal->surrogates[0]->units : 0;
+    /* Random numbers, logarithms and priors count as the multiplications that would take as long. */
+    return (components + 3) * dim * dim + 3 * units * dim + 250 * dim + 250 * components + 1500;
+}
+
+static bool has_surrogate_at(const Proposal *proposal, const Weighing *weighing)
+{
+    return proposal->surrogates[proposal_region(proposal, weighing->mode)];
+}
+
+/* Sets the surrogate posterior's mass from draws of the mixture, and gives those their log importance weights. */
+static void weigh_draws(Proposal *proposal, Swarm *draws)
+{
+    const size_t count = swarm_count(draws);
+    g_autofree Weighing *weighings = g_new(Weighing, count);
+    proposal->log_mass = 0;
+    proposal_weigh(proposal, swarm_row(draws, 0), count, weighings);
+    size_t covered = 0;
+    double *log_weights = swarm_weights(draws);
+    for (size_t i = 0; i < count; i++)
+        if (has_surrogate_at(proposal, &weighings[i]))
+            log_weights[covered++] = weighings[i].log_ratio;
+    const double log_mass = log_sum_exp(log_weights, covered) - log(covered);
+    proposal->log_mass = isfinite(log_mass) ? log_mass : proposal->ceiling;
+    for (size_t i = 0; i < count; i++)
+        log_weights[i] = weighings[i].log_ratio - (has_surrogate_at(proposal, &weighings[i]) ? proposal->log_mass : 0);
+}
+
+Proposal learner_cold_proposal(const Learner *learner)
+{
+    Proposal cold = *learner->proposal;
+    /* A little stays where the surrogate is rough, as errors grow towards the tails. */
+    cold.heat *= fmin(1.2 * learner->error, 0.3);
+    cold.log_mass = learner->cold_log_mass;
+    return cold;
+}
+
+static Swarm *explore_surrogates(Learner *learner, size_t count)
+{
+    Swarm *draws = swarm_new(learner->proposal->target->dim);
+    g_array_set_size(draws->rows, count * draws->dim);
+    g_array_set_size(draws->weights, count);
+    for (size_t i = 0; i < count; i++)
+        mixture_draw(learner->proposal->mixture, &learner->random, swarm_row(draws, i));
+    Proposal cold = learner_cold_proposal(learner);
+    weigh_draws(&cold, draws);
+    learner->cold_log_mass = cold.log_mass;
+    weigh_draws(learner->proposal, draws);
+    return draws;
+}
+
+/* How many free draws a mixture is fitted to. */
+static size_t enough_points(size_t dim)
+{
+    return CLAMP(150 * dim * dim, 2000, MOST_POINTS);
+}
+
+/* Short chains on the surrogate posterior from points of `starts`, which also tune the leapfrog. */
+static Swarm *glide_particles(Learner *learner, const Swarm *starts, double work)
+{
+    const int length = 16;
+    const double aim = 0.85, leapfrogs_by_step = 3;
+    Proposal *proposal = learner->proposal;
+    Swarm *particles = swarm_new(starts->dim);
+    g_autofree double *x = dense_new(starts->dim);
+    double glides = 0;
+
+    while (work > 0 && swarm_count(particles) < enough_points(starts->dim)) {
+        const size_t start = random_choice(&learner->random, swarm_weights(starts), swarm_count(starts));
+        memcpy(x, swarm_row(starts, start), starts->dim * sizeof *x);
+        Weighing here;
+        proposal_weigh(proposal, x, 1, &here);
+        const bool can_glide = here.lift > 0 && has_surrogate_at(proposal, &here);
+        for (int step = 0; step < length; step++) {
+            work -=
+                draw_cost(proposal) + fmin(leapfrogs_by_step / proposal->glide_step, 200) * glide_step_cost(proposal);
+            if (!can_glide)
+                continue;
+            const double before = here.log_mixture, accuracy = glide(proposal, (Tilt){0}, &learner->random, x, &here);
+            if (!isnan(accuracy)) {
+                const double tuned = proposal->glide_step * exp((accuracy - aim) / sqrt(++glides + 4));
+                proposal->glide_step = CLAMP(tuned, 0.01, 0.8);
+            }
+            swarm_add(particles, x, here.log_mixture != before ? 0.6 : 0.1);
+        }
+    }
+    return particles;
+}
+
+/* The lowest envelope that leaves little above it, within what a draw may cost. */
+static void choose_envelope(Learner *learner, const Swarm *posterior)
+{
+    Proposal *proposal = learner->proposal;
+    const size_t count = swarm_count(posterior);
+    const double most = CLAMP(WORK_FOR_A_DRAW / draw_cost(proposal), 2, 256), tolerated = 0.002;
+    const double total = swarm_total(posterior);
+    g_autofree Weighing *weighings = g_new(Weighing, count);
+    proposal_weigh(proposal, swarm_row(posterior, 0), count, weighings);
+    for (proposal->envelope = fmin(4, most);; proposal->envelope = fmin(most, proposal->envelope * 1.3)) {
+        learner->clipped = 0;
+        for (size_t i = 0; i < count; i++)
+            if (weighings[i].lift > proposal->envelope)
+                learner->clipped += swarm_weights(posterior)[i] / total * (1 - proposal->envelope / weighings[i].lift);
+        if (learner->clipped < tolerated || proposal->envelope >= most)
+            break;
+    }
+}
+
+static size_t most_components(const Learner *learner)
+{
+    const double dim = learner->proposal->target->dim;
+    /* Some are kept back for the tails that the frontier finds. */
+    const double useful = (learner->frontier_values ? 7 : 4) * dim;
+    return learner->proposal->modes + CLAMP(fmin(6000 / (dim * dim), useful), 1, MOST_COMPONENTS);
+}
+
+void learner_fit_mixture(Learner *learner, const Swarm *draws)
+{
+    mixture_fit(learner->proposal->mixture, draws, most_components(learner));
+}
+
+/* Draws of the surrogate posterior: by importance, which weighs the modes, and by gliding, which finds the tails. */
+static Swarm *sample_surrogates(Learner *learner, const Swarm *real, double work)
+{
+    Proposal *proposal = learner->proposal;
+    Swarm *draws = explore_surrogates(learner, CLAMP(work / draw_cost(proposal), 3000, 2 * enough_points(real->dim)));
+    swarm_from_log_weights(draws);
+    swarm_thin(draws, enough_points(real->dim) / 2, &learner->random);
+    const bool is_quadratic =
+        !proposal->surrogates[0] || !(proposal->surrogates[0]->units || proposal->surrogates[0]->flattening > 0.02);
+    g_autoptr(Swarm) particles = glide_particles(learner, swarm_total(draws) > swarm_total(real) ? draws : real,
+                                                 is_quadratic ? work / 10 : 2 * work);
+    swarm_append(draws, particles, 1);
+    return draws;
+}
+
+/* The frontier's points that have some height, weighing far more than the little mass that they stand for. */
+static void add_frontier(const Learner *learner, Swarm *swarm)
+{
+    const double share = 0.15, weight = share * swarm_total(swarm) / MAX(learner->frontier_values, 1);
+    const size_t count = swarm_count(learner->values);
+    for (size_t i = count - learner->frontier_values; i < count; i++)
+        if (swarm_weights(learner->values)[i] > learner->floor + 1)
+            swarm_add(swarm, swarm_row(learner->values, i), weight);
+}
+
+/* Refits the mixture to the surrogate posterior as well, for as long as thinning it would waste much. */
+static void follow_surrogates(Learner *learner, const Swarm *real, double work)
+{
+    Proposal *proposal = learner->proposal;
+    /* Enough heat to lower the typical log density by about its own spread, and little where tails are heavy. */
+    const double dim = real->dim, flattening = proposal->surrogates[0] ? proposal->surrogates[0]->flattening : 0;
+    proposal->heat = fmin(1 / (1 + sqrt(dim / 2)), 0.35) * CLAMP(1 - flattening * dim, 0, 1);
+    /* A quadratic leaves a mixture little to gain. */
+    const double cheap_envelope = learner_is_curved(learner) ? 8 : 16;
+    const double work_for_a_pass = CLAMP(work / 20, 1e8, 5e8);
+    for (int pass = 0;; pass++) {
+        g_autoptr(Swarm) draws = sample_surrogates(learner, real, work_for_a_pass);
+        choose_envelope(learner, draws);
+        const bool is_cheap = proposal->envelope <= cheap_envelope && (pass || !learner->frontier_values);
+        if (pass == 2 || (pass && learner->clipped < 0.01) || is_cheap)
+            break;
+        /* Errors in the surrogate make its draws worth less. */
+        g_autoptr(Swarm) all = swarm_new(real->dim);
+        swarm_append(all, draws, exp(-square(learner->error)));
+        swarm_append(all, real, 1);
+        add_frontier(learner, all);
+        swarm_thin(all, enough_points(real->dim), &learner->random);
+        learner_fit_mixture(learner, all);
+    }
+}
+
+void learner_follow_surrogates(Learner *learner, const Swarm *real)
+{
+    learner->proposal->envelope = 1;
+    learner->proposal->heat = 0;
+    if (proposal_has_surrogate(learner->proposal) && swarm_total(real) > 0)
+        follow_surrogates(learner, real, learner->work);
+}

@@ -1,0 +1,142 @@
+#include "method/fitted/proposal.h"
+
+#include <string.h>
+
+#include "numeric/dense.h"
+
+/* The share of proposals that ignore the surrogate, half from the mixture as a whole and half from its wide parts. */
+static const double UNSCREENED_SHARE = 0.06;
+
+/* Keeps the surrogate posterior proper, however the surrogate behaves far from its points. */
+static const double LARGEST_LOG_LIFT = 14;
+
+/* The compiled priors take this many points at once. */
+enum { BLOCK = 8 };
+
+Proposal *proposal_new(Target *target)
+{
+    Proposal *proposal = g_new(Proposal, 1);
+    *proposal =
+        (Proposal){target, space_new(target, SPACE_BOXED), mixture_new(target->dim), .glide_step = 0.3, .envelope = 1};
+    return proposal;
+}
+
+void proposal_free(Proposal *proposal)
+{
+    g_free(proposal->space);
+    mixture_free(proposal->mixture);
+    for (int region = 0; region < PROPOSAL_SURROGATES; region++)
+        surrogate_free(proposal->surrogates[region]);
+    g_free(proposal);
+}
+
+void proposal_pack(Proposal *proposal, Pack *pack)
+{
+    space_pack(proposal->space, pack);
+    mixture_pack(proposal->mixture, pack);
+    PACK(pack, proposal->modes);
+    for (int region = 0; region < PROPOSAL_SURROGATES; region++)
+        surrogate_pack(&proposal->surrogates[region], proposal->target->dim, pack);
+    PACK(pack, proposal->ceiling);
+    PACK(pack, proposal->log_mass);
+    PACK(pack, proposal->heat);
+    PACK(pack, proposal->glide_step);
+    PACK(pack, proposal->envelope);
+}
+
+bool proposal_has_surrogate(const Proposal *proposal)
+{
+    for (int region = 0; region < PROPOSAL_SURROGATES; region++)
+        if (proposal->surrogates[region])
+            return true;
+    return false;
+}
+
+static void weigh_known(const Proposal *proposal, const double *rows, size_t count, Weighing *weighings)
+{
+    const size_t dim = proposal->target->dim;
+    double *thetas = memcpy(g_newa(double, (BLOCK * dim)), rows, count * dim * sizeof *rows), log_priors[BLOCK];
+    for (size_t r = 0; r < count; r++) {
+        double *theta = thetas + r * dim;
+        /* Beyond one period lie copies of points that already have a density. */
+        const bool within_period = space_wrap(proposal->space, theta);
+        const double log_jacobian = space_to_theta(proposal->space, rows + r * dim, theta);
+        weighings[r] = (Weighing){.log_known = within_period ? log_jacobian : -INFINITY};
+    }
+    target_log_priors(proposal->target, thetas, count, log_priors);
+    for (size_t r = 0; r < count; r++)
+        weighings[r].log_known += log_priors[r];
+}
+
+static void weigh_block(const Proposal *proposal, const double *rows, size_t count, Weighing *weighings)
+{
+    const Mixture *mixture = proposal->mixture;
+    double *distances = g_newa(double, (BLOCK + 2) * mixture->count), *shares = distances + BLOCK * mixture->count;
+    double values[PROPOSAL_SURROGATES][BLOCK];
+    weigh_known(proposal, rows, count, weighings);
+    mixture_distances(mixture, rows, count, distances);
+    for (int region = 0; region < PROPOSAL_SURROGATES; region++)
+        if (proposal->surrogates[region])
+            surrogate_values(proposal->surrogates[region], rows, count, values[region]);
+
+    for (size_t r = 0; r < count; r++) {
+        Weighing *weighing = &weighings[r];
+        weighing->log_mixture = mixture_shares(mixture, distances + r * mixture->count, shares);
+        double wide = 0, largest = 0;
+        for (size_t k = 0; k < mixture->count; k++) {
+            wide += shares[2 * k + 1];
+            if (shares[2 * k] + shares[2 * k + 1] > largest) {
+                largest = shares[2 * k] + shares[2 * k + 1];
+                weighing->mode = mixture->components[k].mode;
+            }
+        }
+        weighing->rival = -1;
+        for (size_t k = 0; proposal->modes > 1 && k < mixture->count; k++)
+            if (mixture->components[k].mode != weighing->mode && shares[2 * k] > 0.1)
+                weighing->rival = mixture->components[k].mode;
+        const int region = proposal_region(proposal, weighing->mode);
+        if (!isfinite(weighing->log_known + weighing->log_mixture)) {
+            weighing->log_ratio = -INFINITY;
+        } else if (!proposal->surrogates[region]) {
+            weighing->lift = 1;
+        } else {
+            const double cold = weighing->log_known + values[region][r];
+            const double value = weighing->log_surrogate = cold + proposal->heat * (proposal->ceiling - cold);
+            const double believed = isnan(value) ? -INFINITY : fmin(value, proposal->ceiling);
+            weighing->log_ratio = believed - proposal->log_mass - weighing->log_mixture;
+            weighing->lift = exp(fmin(weighing->log_ratio, LARGEST_LOG_LIFT)) +
+                             UNSCREENED_SHARE * (1 + wide / MIXTURE_WIDE_SHARE) / 2;
+        }
+    }
+}
+
+void proposal_weigh(const Proposal *proposal, const double *rows, size_t count, Weighing *weighings)
+{
+    for (size_t first = 0; first < count; first += BLOCK)
+        weigh_block(proposal, rows + first * proposal->target->dim, MIN(BLOCK, count - first), weighings + first);
+}
+
+bool proposal_draw(const Proposal *proposal, Random *random, double *x, Weighing *weighing, Thinning *thinning)
+{
+    const size_t dim = proposal->target->dim, block = MIN(BLOCK, (size_t)proposal->envelope);
+    double *rows = g_newa(double, (BLOCK * dim));
+    Weighing weighings[BLOCK];
+    for (const double last_try = thinning->tried + 50 * proposal->envelope; thinning->tried < last_try;) {
+        for (size_t r = 0; r < block; r++)
+            mixture_draw(proposal->mixture, random, rows + r * dim);
+        weigh_block(proposal, rows, block, weighings);
+        thinning->tried += block;
+        for (size_t r = 0; r < block; r++) {
+            thinning->kept += proposal_keeps(proposal, &weighings[r]);
+            thinning->kept_squared += square(proposal_keeps(proposal, &weighings[r]));
+        }
+        for (size_t r = 0; r < block; r++) {
+            if (random_uniform(random) < proposal_keeps(proposal, &weighings[r])) {
+                memcpy(x, rows + r * dim, dim * sizeof *x);
+                *weighing = weighings[r];
+                return true;
+            }
+        }
+    }
+    return false;
+}

@@ -1,0 +1,64 @@
+/* A proposal fitted to the whole posterior: draws from a mixture, thinned by rejection towards a surrogate of the
+ * posterior. Its density is known up to a constant, so the chain stays exact however poor the fit. */
+#pragma once
+
+#include "model/space.h"
+#include "numeric/mixture.h"
+#include "method/fitted/surrogate.h"
+
+/* A posterior with more modes than this gets one surrogate for all. */
+enum { PROPOSAL_SURROGATES = 3 };
+
+typedef struct {
+    Target *target;
+    Space *space; /* SPACE_BOXED */
+    Mixture *mixture;
+    int modes;
+
+    Surrogate *surrogates[PROPOSAL_SURROGATES]; /* of the log density less its known part; NULL where none serves */
+    double ceiling;                             /* no surrogate is believed above this log density */
+    double log_mass;                            /* of the surrogate posterior, over that of the mixture */
+    double heat;       /* the surrogate's log density is scaled by 1 - heat, about the ceiling */
+    double glide_step; /* of a leapfrog on the surrogates */
+    double envelope;   /* about how many draws are thinned to one */
+} Proposal;
+
+Proposal *proposal_new(Target *target);
+void proposal_free(Proposal *proposal);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Proposal, proposal_free)
+
+void proposal_pack(Proposal *proposal, Pack *pack);
+
+static inline int proposal_region(const Proposal *proposal, int mode)
+{
+    return proposal->modes > PROPOSAL_SURROGATES ? 0 : mode;
+}
+
+bool proposal_has_surrogate(const Proposal *proposal);
+
+/* What the proposal says of a point. */
+typedef struct {
+    double log_known; /* the prior and the Jacobian, which cost no call; -INFINITY outside the support */
+    double log_mixture;
+    double log_surrogate; /* with the known part, and heated, but free to pass the ceiling */
+    double log_ratio;     /* the surrogate posterior over the mixture; 0 where there is no surrogate */
+    double lift;          /* that ratio plus a floor, so that no region is shut out; 0 outside the support */
+    int mode;
+    int rival; /* another mode whose components also cover the point, or -1 */
+} Weighing;
+
+void proposal_weigh(const Proposal *proposal, const double *rows, size_t count, Weighing *weighings);
+
+/* The chance that a draw from the mixture is kept. */
+static inline double proposal_keeps(const Proposal *proposal, const Weighing *weighing)
+{
+    return fmin(1, weighing->lift / proposal->envelope);
+}
+
+/* How draws have gone. The kept over the tried estimates the constant that normalises the proposal. */
+typedef struct {
+    double tried, kept, kept_squared;
+} Thinning;
+
+/* Adds to `thinning`. Returns false, rarely and regardless of any chain's state, if no draw is kept. */
+bool proposal_draw(const Proposal *proposal, Random *random, double *x, Weighing *weighing, Thinning *thinning);

@@ -1,0 +1,138 @@
+#include "method/fitted/surrogate_hmc.h"
+
+#include <string.h>
+
+#include "numeric/dense.h"
+
+enum { MOST_STEPS = 200, MOST_BOUNCES = 20 };
+
+/* The metric is the surrogate's whitening, so a trajectory this long crosses a normal posterior. */
+static const double CROSSING_TIME = 1.6;
+
+typedef struct {
+    const Proposal *proposal;
+    const Surrogate *surrogate;
+    size_t dim;
+    Tilt tilt;
+    double side;          /* the sign of the side of the surrogate's wall that it keeps to; 0 if it ignores the wall */
+    double *x, *momentum; /* the momentum is in whitened coordinates */
+    double *work;         /* three rows */
+} Flight;
+
+double glide_step_cost(const Proposal *proposal)
+{
+    const double dim = proposal->target->dim, units = proposal->surrogates[0] ? proposal->surrogates[0]->units : 0;
+    return 5 * dim * dim + 6 * units * dim + 100 * dim + 1500;
+}
+
+static void kick(const Flight *flight, double time)
+{
+    const Proposal *proposal = flight->proposal;
+    const size_t dim = flight->dim;
+    double *theta = flight->work, *known = theta + dim, *force = known + dim;
+    space_to_theta(proposal->space, flight->x, theta);
+    target_prior_gradient(proposal->target, theta, known);
+    space_pull_gradient(proposal->space, theta, known);
+    known[flight->tilt.axis] += flight->tilt.slope / (1 - proposal->heat);
+    surrogate_gradient(flight->surrogate, flight->x, force);
+    dense_apply_transposed(flight->surrogate->factor, known, dim, dim, theta);
+    for (size_t i = 0; i < dim; i++)
+        flight->momentum[i] += time * (1 - proposal->heat) * (force[i] + theta[i]);
+}
+
+static double time_to_wall(const Flight *flight)
+{
+    const Surrogate *surrogate = flight->surrogate;
+    const double approach =
+        flight->side ? -flight->side * dense_dot(surrogate->wall, flight->momentum, flight->dim) : 0;
+    return approach > 0 ? fmax(0, flight->side * surrogate_clearance(surrogate, flight->x)) / approach : INFINITY;
+}
+
+/* Bounces off the walls of the box, and off the surrogate's. Returns false if it is caught in a corner. */
+static bool drift(const Flight *flight, double time)
+{
+    const size_t dim = flight->dim;
+    const Space *space = flight->proposal->space;
+    double *velocity = flight->work;
+    for (int bounce = 0; bounce < MOST_BOUNCES; bounce++) {
+        dense_apply(flight->surrogate->factor, flight->momentum, dim, dim, velocity);
+        double until = fmin(time, time_to_wall(flight));
+        const double *normal = until < time ? flight->surrogate->wall : NULL;
+        for (size_t i = 0; i < dim; i++) {
+            const Axis *axis = &space->axes[i];
+            const double gap = velocity[i] > 0 ? axis->upper - flight->x[i] : flight->x[i] - axis->lower;
+            if (axis->kind == AXIS_PLAIN && gap < until * fabs(velocity[i])) {
+                until = gap / fabs(velocity[i]);
+                normal = flight->surrogate->factor + i * dim;
+            }
+        }
+        for (size_t i = 0; i < dim; i++)
+            flight->x[i] += until * velocity[i];
+        space_wrap(space, flight->x);
+        if (!normal)
+            return true;
+        const double recoil = 2 * dense_dot(normal, flight->momentum, dim) / dense_dot(normal, normal, dim);
+        for (size_t i = 0; i < dim; i++)
+            flight->momentum[i] -= recoil * normal[i];
+        time -= until;
+    }
+    return false;
+}
+
+/* Returns the kinetic energy lost, or -INFINITY if the trajectory went astray. */
+static double fly(const Flight *flight, Random *random)
+{
+    /* Smaller steps now and then get through stiff tails. */
+    const double shrink = pow(random_uniform(random), 3);
+    const double step = flight->proposal->glide_step * pow(0.1, shrink);
+    const int steps = MIN(1 + (0.5 + random_uniform(random)) * CROSSING_TIME / step, MOST_STEPS);
+    random_normals(random, flight->momentum, flight->dim);
+    const double before = dense_dot(flight->momentum, flight->momentum, flight->dim) / 2;
+    kick(flight, step / 2);
+    for (int s = 1; s <= steps; s++) {
+        if (!drift(flight, step))
+            return -INFINITY;
+        kick(flight, s < steps ? step : step / 2);
+        /* An absolute limit, so that it is the same for the reverse trajectory. */
+        if (s < steps && !(dense_dot(flight->momentum, flight->momentum, flight->dim) < 1e6))
+            return -INFINITY;
+    }
+    return before - dense_dot(flight->momentum, flight->momentum, flight->dim) / 2;
+}
+
+static double side_of_wall(const Proposal *proposal, const Surrogate *surrogate, const double *x)
+{
+    /* Across a seam a path would change sides without a bounce, and could not be retraced. */
+    for (size_t i = 0; i < surrogate->dim; i++)
+        if (proposal->space->axes[i].kind == AXIS_PERIODIC)
+            return 0;
+    return surrogate->wall ? copysign(1, surrogate_clearance(surrogate, x)) : 0;
+}
+
+double glide(const Proposal *proposal, Tilt tilt, Random *random, double *x, Weighing *here)
+{
+    const int region = proposal_region(proposal, here->mode);
+    const size_t dim = proposal->target->dim;
+    if (!proposal->surrogates[region])
+        return NAN;
+    double *memory = g_newa(double, 5 * dim);
+    const Surrogate *surrogate = proposal->surrogates[region];
+    const Flight flight = {proposal,     surrogate,       dim, tilt, side_of_wall(proposal, surrogate, x), memory,
+                           memory + dim, memory + 2 * dim};
+    memcpy(flight.x, x, dim * sizeof *x);
+    const double kinetic_loss = fly(&flight, random);
+    if (!isfinite(kinetic_loss))
+        return 0;
+    Weighing there;
+    proposal_weigh(proposal, flight.x, 1, &there);
+    /* From another region the way back would follow another surrogate. */
+    if (proposal_region(proposal, there.mode) != region || !(there.lift > 0))
+        return NAN;
+    const double gain = kinetic_loss + tilt.slope * (flight.x[tilt.axis] - x[tilt.axis]);
+    const double accuracy = fmin(1, exp(gain + there.log_surrogate - here->log_surrogate));
+    if (random_uniform(random) * here->lift < exp(gain + there.log_mixture - here->log_mixture) * there.lift) {
+        memcpy(x, flight.x, dim * sizeof *x);
+        *here = there;
+    }
+    return accuracy;
+}

@@ -1,0 +1,401 @@
+#include "method/fitted/warmup.h"
+
+#include <string.h>
+
+#include "method/metropolis/kernel.h"
+#include "numeric/dense.h"
+#include "numeric/pareto.h"
+#include "method/fitted/internal.h"
+#include "method/metropolis/warmup.h"
+#include "sampler/window.h"
+
+enum {
+    MOST_PARAMETERS = 500, /* each step of the climb and the fit costs their cube */
+    MOST_NOTES = 10000,    /* in a round, over all chains */
+    MOST_ROUNDS = 24,
+    MOST_REWARMS = 4,
+};
+
+static Method *fitted_create(const MethodContext *context, GError **error)
+{
+    if (context->target->dim > MOST_PARAMETERS) {
+        fail_input(error,
+                   "method `fitted` takes at most %d parameters, and this model has %zu. Give the likelihood a "
+                   "gradient, for NUTS, or set method = metropolis.",
+                   MOST_PARAMETERS, context->target->dim);
+        return NULL;
+    }
+    FittedMethod *fitted = g_new0(FittedMethod, 1);
+    fitted->method = (Method){&method_fitted, context};
+    fitted->climb = climb_new(context, RANDOM_STREAM_LEADER - 101);
+    fitted->learner = learner_new(context);
+    fitted->frontier = frontier_new();
+    fitted->modes = g_array_new(FALSE, FALSE, sizeof(double));
+    fitted->moves = (MoveSettings){{0.8, 0.15, 0.05}, 0.1, 1, 0, metropolis_best_step(context->target->dim)};
+    fitted->progress.slowness = INFINITY;
+    return &fitted->method;
+}
+
+static void fitted_destroy(Method *method)
+{
+    FittedMethod *fitted = (FittedMethod *)method;
+    g_clear_pointer(&fitted->climb, climb_free);
+    g_clear_pointer(&fitted->walk, method_metropolis.destroy);
+    learner_free(fitted->learner);
+    frontier_clear(&fitted->frontier);
+    g_array_unref(fitted->modes);
+    g_free(fitted);
+}
+
+static void start_walk(FittedMethod *fitted)
+{
+    fitted->walk_settings = *fitted->method.context->settings;
+    fitted->walk_settings.sampler.burn_in = UNSET;
+    fitted->walk_context = *fitted->method.context;
+    fitted->walk_context.settings = &fitted->walk_settings;
+    fitted->walk_context.hint = NULL;
+    fitted->walk = method_metropolis.create(&fitted->walk_context, NULL);
+    fitted->progress.stage = FITTED_WALKING;
+    fitted->progress.has_walked = true;
+}
+
+static void fitted_method_pack(Method *method, Pack *pack)
+{
+    FittedMethod *fitted = (FittedMethod *)method;
+    PACK(pack, fitted->progress);
+    PACK(pack, fitted->moves);
+    pack_array(pack, fitted->modes);
+    if (fitted->progress.stage == FITTED_CLIMBING) {
+        climb_pack(fitted->climb, pack);
+        return;
+    }
+    g_clear_pointer(&fitted->climb, climb_free);
+    learner_pack(fitted->learner, pack);
+    frontier_pack(&fitted->frontier, pack);
+    if (fitted->progress.stage == FITTED_WALKING) {
+        if (!fitted->walk)
+            start_walk(fitted);
+        method_metropolis.pack(fitted->walk, pack);
+    }
+}
+
+/* Tunes the mix of moves to what each achieved. */
+static void share_moves(FittedMethod *fitted)
+{
+    const MoveRecord *records = fitted->progress.moves;
+    const Learner *learner = fitted->learner;
+    MoveSettings *moves = &fitted->moves;
+
+    /* A good surrogate promises more than the last round showed. */
+    const double acceptance =
+        fmax(records[MOVE_INDEPENDENT].acceptance, 1.5 / (1 + learner_expected_slowness(learner)));
+    const bool free_steps = proposal_has_surrogate(learner->proposal);
+    /* Only gliding reaches what lies above the envelope. */
+    const double gliding =
+        free_steps ? CLAMP(60 * learner->clipped, learner->proposal->envelope > 12 ? 0.25 : 0.08, 0.8) : 0;
+    const double independent = fmin(CLAMP(1.4 * acceptance, 0.06, 0.94), 1 - gliding);
+    const double walk_jump = records[MOVE_WALK].jump, local_jump = records[MOVE_LOCAL].jump;
+    const double walking =
+        CLAMP((square(walk_jump) + 1e-12) / (square(walk_jump) + square(local_jump) + 2e-12), 0.2, 0.85);
+    moves->shares[MOVE_INDEPENDENT] = independent;
+    moves->shares[MOVE_WALK] = fmax(0.02, (1 - independent - gliding) * walking);
+    moves->shares[MOVE_LOCAL] = 1 - independent - moves->shares[MOVE_WALK];
+    moves->local_steps = free_steps ? 4 : 1;
+    moves->glides = free_steps ? 3 : 0;
+}
+
+static void tune_moves(FittedMethod *fitted, const Harvest *harvest)
+{
+    const size_t dim = fitted->method.context->target->dim;
+    const MoveRecord *records = harvest->moves;
+    MoveSettings *moves = &fitted->moves;
+    memcpy(fitted->progress.moves, records, sizeof harvest->moves);
+    share_moves(fitted);
+    const double weight = records[MOVE_WALK].tried / (records[MOVE_WALK].tried + 10),
+                 best = metropolis_best_acceptance(dim);
+    moves->walk_size *= pow(CLAMP((records[MOVE_WALK].acceptance + 0.02) / (best + 0.02), 0.1, 3), 0.6 * weight);
+    moves->walk_size = fmin(moves->walk_size, 2 * metropolis_best_step(dim));
+    moves->smallest_local = CLAMP(moves->walk_size / 3, 1e-4, 0.2);
+}
+
+static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const char *activity, int64_t steps)
+{
+    const MethodContext *context = fitted->method.context;
+    const size_t dim = context->target->dim;
+    Proposal *proposal = fitted->learner->proposal;
+    g_autofree double *mean = dense_new(dim);
+    g_autofree double *covariance = dense_new(dim * dim);
+    mixture_moments(proposal->mixture, 0, mean, covariance);
+    FastTuning fast = {0};
+    /* Fast moves help only where full moves are often refused. */
+    if (fitted->progress.slowness > 3)
+        fast_tuning_set(&fast, context->target, mean, covariance);
+    fitted->moves.most_notes = MAX(4, MOST_NOTES / context->chains);
+
+    Pack pack = pack_writer();
+    fitted_pack(proposal, &fitted->moves, &fast, &pack);
+    fast_tuning_clear(&fast);
+    round_set(round, kind, activity, &kernel_fitted, &pack);
+    round->steps = steps;
+    const int64_t notes = kind == ROUND_SAMPLING ? fitted->moves.most_notes : MIN(steps, fitted->moves.most_notes);
+    round->notes_per_round = notes * fitted_note_length(context->target);
+}
+
+static void plan_fit(FittedMethod *fitted, Round *round)
+{
+    const MethodContext *context = fitted->method.context;
+    FittedProgress *progress = &fitted->progress;
+    const double first = MAX(MAX(240, 20 * context->target->dim), learner_calls_wanted(context->target));
+    progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_NOTES) : first;
+    const int64_t steps = MAX(4, ceil(progress->round_calls / context->chains));
+    progress->stage = FITTED_FITTING;
+    progress->rounds++;
+    progress->fit_calls += steps * context->chains;
+    plan_round(fitted, round, ROUND_WARMUP, "fit", steps);
+}
+
+/* Chains that share a proposal can agree and all be wrong, so each begins again from its own far point. */
+static void disperse(FittedMethod *fitted, const Harvest *harvest, Walker *walkers)
+{
+    const MethodContext *context = fitted->method.context;
+    const Proposal *proposal = fitted->learner->proposal;
+    const size_t count = harvest->far_points->len, size = context->target->point_size;
+    g_autofree double *x = dense_new(context->target->dim);
+    for (int c = 0; count && c < context->chains; c++) {
+        double best = -INFINITY;
+        /* Of a few, the lowest that is not absurdly low, and in this chain's mode if any is. */
+        for (int attempt = 0; attempt < 2 + 2 * MIN(proposal->modes, 8); attempt++) {
+            const Point *point =
+                (const Point *)(harvest->far_points->data + random_below(&fitted->learner->random, count) * size);
+            const double height = point_log_density(point) + space_from_theta(proposal->space, point->theta, x);
+            Weighing weighing;
+            proposal_weigh(proposal, x, 1, &weighing);
+            const double score = harvest->floor - height + (weighing.mode == c % proposal->modes ? 1e6 : 0);
+            if (height > harvest->floor && score > best) {
+                best = score;
+                memcpy(walkers[c].point, point, size);
+            }
+        }
+    }
+}
+
+static void plan_burn_in(FittedMethod *fitted, Round *round)
+{
+    const int64_t given = fitted->method.context->settings->sampler.burn_in;
+    *fitted->learner->proposal = learner_cold_proposal(fitted->learner);
+    fitted->progress.stage = FITTED_BURNING;
+    fitted->progress.burn_ins = 1;
+    plan_round(fitted, round, ROUND_WARMUP, "burn-in",
+               given != UNSET ? given : ceil(3 + 5 * fitted->progress.slowness));
+}
+
+static void plan_frontier(FittedMethod *fitted, Round *round)
+{
+    const size_t probes = frontier_plan(&fitted->frontier, fitted->learner, fitted->method.context, round);
+    fitted->progress.stage = FITTED_PROBING;
+    fitted->progress.fit_calls += probes;
+    if (probes)
+        return;
+    if (fitted->frontier.revised) {
+        learner_follow_surrogates(fitted->learner, fitted->learner->proposals);
+        share_moves(fitted);
+    }
+    plan_burn_in(fitted, round);
+}
+
+/* A chain that began at a point where it sticks has not yet forgotten its start. */
+static bool needs_more_burn_in(const FittedMethod *fitted, const Walker *walkers)
+{
+    const MethodContext *context = fitted->method.context;
+    const size_t length = fitted_note_length(context->target);
+    const int most_burn_ins = 5;
+    int stuck = 0;
+    for (int c = 0; c < context->chains; c++) {
+        double long_moves = 0;
+        for (size_t at = 0; at < walkers[c].notes->len; at += length) {
+            const FittedNote *note = (const FittedNote *)&g_array_index(walkers[c].notes, double, at);
+            long_moves += note->move != MOVE_WALK ? note->acceptance : 0;
+        }
+        stuck += long_moves < 1.5;
+    }
+    return stuck > context->chains / 100 && fitted->progress.burn_ins < most_burn_ins &&
+           context->settings->sampler.burn_in == UNSET;
+}
+
+static void plan_after_burn_in(FittedMethod *fitted, const Walker *walkers, Round *round)
+{
+    FittedProgress *progress = &fitted->progress;
+    if (needs_more_burn_in(fitted, walkers)) {
+        plan_round(fitted, round, ROUND_WARMUP, "burn-in", ++progress->burn_ins * ceil(3 * progress->slowness));
+        return;
+    }
+    progress->stage = FITTED_SAMPLING;
+    progress->findings = (Findings){0};
+    plan_round(fitted, round, ROUND_SAMPLING, "sampling", ceil(progress->slowness));
+}
+
+static bool check_proper(const FittedMethod *fitted, const Walker *walkers, GError **error)
+{
+    const size_t dim = fitted->method.context->target->dim;
+    g_autofree double *mean = dense_new(dim);
+    g_autofree double *covariance = dense_new(dim * dim);
+    mixture_moments(fitted->learner->proposal->mixture, 0, mean, covariance);
+    g_autofree double *widths = covariance_runaway_widths(covariance, dim);
+    return method_check_proper(fitted->method.context, walkers, widths, error);
+}
+
+static void refit(FittedMethod *fitted, const Harvest *harvest)
+{
+    const double effective = method_effective_draws(fitted->method.context);
+    fitted_merge_modes(fitted, harvest);
+    learner_remember(fitted->learner, harvest);
+    const double error_before = fitted->learner->error, slowness_before = fitted->progress.slowness;
+    learner_refit(fitted->learner, harvest,
+                  fmin(slowness_before, 2 * harvest->slowness) * effective + fitted->progress.discarded_calls);
+    tune_moves(fitted, harvest);
+    /* The new proposal is untried, so its promise is believed only so far. */
+    const double expected = learner_expected_slowness(fitted->learner);
+    fitted->progress.slowness =
+        isfinite(expected) ? CLAMP(expected, harvest->slowness / 1.6, 2 * harvest->slowness) : harvest->slowness;
+    const bool stalled = isfinite(expected) && fitted->learner->error > 0.9 * error_before;
+    fitted->progress.stalls = stalled ? fitted->progress.stalls + 1 : 0;
+    fitted->progress.improving =
+        fitted->learner->error < 0.87 * error_before || fitted->progress.slowness < 0.75 * slowness_before;
+}
+
+/* Whether another round is unlikely to pay for itself. */
+static bool is_fitted(const FittedMethod *fitted, const Harvest *harvest)
+{
+    const FittedProgress *progress = &fitted->progress;
+    const MethodContext *context = fitted->method.context;
+    const double best_possible = 1.25, share_saved_by_a_round = progress->improving    ? 0.6
+                                                                : progress->stalls < 2 ? 0.3
+                                                                                       : 0.05;
+    const double effective = method_effective_draws(context);
+    const double saving = share_saved_by_a_round * (progress->slowness - best_possible) * effective;
+    const bool settled = harvest->rise < 0.5 + 0.5 * sqrt(context->target->dim);
+    const bool spent = progress->fit_calls - progress->discarded_calls > 1.2 * progress->slowness * effective;
+    const bool worthwhile = saving > 1.4 * progress->round_calls ||
+                            (fitted->learner->awaits_points && progress->round_calls < effective / 2);
+    return progress->rounds >= MOST_ROUNDS || (settled && (spent || !worthwhile));
+}
+
+/* The chains are still climbing, or stuck: the climb has not found where the mass is. */
+static bool is_lost(const FittedMethod *fitted, const Harvest *harvest)
+{
+    const MoveRecord *moves = harvest->moves;
+    const bool stuck = moves[MOVE_LOCAL].acceptance + moves[MOVE_WALK].acceptance < 0.02;
+    const bool rising = harvest->rise > 2 + sqrt(fitted->method.context->target->dim);
+    return !fitted->progress.has_walked && (stuck || (rising && fitted->progress.rounds > 1));
+}
+
+static bool plan_walk(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+{
+    if (!method_metropolis.plan(fitted->walk, walkers, round, error))
+        return false;
+    if (round->kind != ROUND_SAMPLING)
+        return true;
+    round_clear(round);
+    fitted_seed_from_walk(fitted, walkers);
+    g_clear_pointer(&fitted->walk, method_metropolis.destroy);
+    fitted->progress.rounds = 0;
+    plan_fit(fitted, round);
+    return true;
+}
+
+static bool fall_back(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+{
+    start_walk(fitted);
+    return plan_walk(fitted, walkers, round, error);
+}
+
+static bool plan_climb(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+{
+    if (climb_plan(fitted->climb, walkers, round))
+        return true;
+    const bool trusted = fitted_seed_from_climb(fitted, walkers);
+    fitted->progress.climb = fitted->climb->progress;
+    g_clear_pointer(&fitted->climb, climb_free);
+    if (!method_check_proper(fitted->method.context, walkers, NULL, error))
+        return false;
+    if (!trusted)
+        return fall_back(fitted, walkers, round, error);
+    plan_fit(fitted, round);
+    return true;
+}
+
+static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+{
+    const Proposal cold = learner_cold_proposal(fitted->learner);
+    g_autoptr(Harvest) harvest =
+        harvest_new(fitted->method.context, &cold, fitted->learner->proposal->heat > 0, walkers);
+    if (is_lost(fitted, harvest))
+        return fall_back(fitted, walkers, round, error);
+    refit(fitted, harvest);
+    if (!check_proper(fitted, walkers, error))
+        return false;
+    if (fitted->progress.stage != FITTED_FITTING || !is_fitted(fitted, harvest)) {
+        plan_fit(fitted, round);
+        return true;
+    }
+    disperse(fitted, harvest, walkers);
+    frontier_open(&fitted->frontier, fitted->learner);
+    plan_frontier(fitted, round);
+    return true;
+}
+
+static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **error)
+{
+    FittedMethod *fitted = (FittedMethod *)method;
+    switch (fitted->progress.stage) {
+    case FITTED_CLIMBING:
+        return plan_climb(fitted, walkers, round, error);
+    case FITTED_WALKING:
+        return plan_walk(fitted, walkers, round, error);
+    case FITTED_PROBING:
+        frontier_learn(&fitted->frontier, fitted->learner, method->context, walkers);
+        plan_frontier(fitted, round);
+        return true;
+    case FITTED_BURNING:
+        plan_after_burn_in(fitted, walkers, round);
+        return true;
+    default:
+        return plan_after_fit(fitted, walkers, round, error);
+    }
+}
+
+static Review fitted_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason)
+{
+    FittedMethod *fitted = (FittedMethod *)method;
+    FittedProgress *progress = &fitted->progress;
+    g_autoptr(Harvest) harvest = harvest_new(method->context, fitted->learner->proposal, false, walkers);
+    fitted_gather_findings(fitted, harvest, walkers);
+
+    /* A heavy tail counts only if it holds weight: the shape alone is blind to scale. */
+    const bool missed = harvest->pareto_shape > PARETO_SHAPE_LIMIT && progress->findings.largest_share > 0.03;
+    const double spent = (double)sampled->steps * method->context->chains,
+                 remaining = spent / sampled->progress - spent;
+    const double planned = progress->slowness * method_effective_draws(method->context);
+    const bool slow = !(remaining < 3 * planned + progress->fit_calls + spent) && spent >= progress->discarded_calls;
+    if ((slow || (missed && progress->rewarms < 2 && sampled->progress < 0.5)) && progress->rewarms < MOST_REWARMS) {
+        progress->rewarms++;
+        progress->fit_calls += spent;
+        progress->discarded_calls += spent;
+        progress->rounds = MIN(progress->rounds, MOST_ROUNDS - 2);
+        *reason = g_strdup(missed ? "The proposal has missed part of the posterior."
+                                  : "The chains mix more slowly than the fit promised.");
+        return REVIEW_REWARM;
+    }
+    const double longer = 3;
+    if (missed && !(sampled->progress >= longer)) {
+        *reason = g_strdup(
+            "The proposal's importance weights have a heavy tail, a sign of a region that it seldom reaches, so "
+            "the run must be three times as long as the stopping rule asks.");
+        return REVIEW_DOUBT;
+    }
+    return REVIEW_TRUST;
+}
+
+const MethodType method_fitted = {
+    "fitted", fitted_create, fitted_destroy, fitted_method_pack, fitted_plan, fitted_review, fitted_describe,
+};

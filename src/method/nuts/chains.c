@@ -1,0 +1,210 @@
+/* Compares the chains of a NUTS warm-up: which have arrived, which lag, and what they know together. */
+#include <math.h>
+#include <string.h>
+
+#include "numeric/dense.h"
+#include "method/nuts/internal.h"
+
+static const double OPEN_REACH = 100;     /* gradients can be trusted far beyond the ground that draws have covered */
+static const double WALLED_REACH = 2;     /* but they know nothing of walls and periods */
+static const double MASS_REACH = 1e6;     /* in effect none: a chain's mass is not to be underrated for moving slowly */
+static const double RAPID_RESCALING = 20; /* more than the noise in a scale from a few draws */
+static const double CATCHING_UP = 0.2;    /* the share of its shortfall that a chain makes good in a round */
+static const double SHARED_VARIANCE = 0.5; /* of any parameter, at least this much must lie within chains */
+/* A slow climb is mostly along a ridge, which a pooled metric deals with better than the approach does. */
+static const double STEEP_CLIMB = 30;
+static const double STRAGGLING_SHARE = 0.25; /* of the chains: the approach does not wait long for so few */
+enum { ROUNDS_FOR_ANY_CLIMB = 5, ROUNDS_FOR_STEEP_CLIMBS = 40, ROUNDS_FOR_RESCALING = 100 };
+
+/* In ln(mass): one part in 20,000, and several times the noise in the estimate. */
+static double negligible_shortfall(size_t dim)
+{
+    return 10 + 2 * sqrt(dim);
+}
+
+bool nuts_chain_lags(const NutsMethod *self, int chain)
+{
+    return self->standings[chain].shortfall > negligible_shortfall(self->space->dim);
+}
+
+double nuts_reach(const NutsMethod *self, const Walker *walkers)
+{
+    bool walled = self->method.context->target->has_walls;
+    for (size_t i = 0; i < self->space->dim; i++)
+        walled |= self->space->axes[i].kind == AXIS_PERIODIC;
+    for (int c = 0; c < self->method.context->chains; c++)
+        walled |= nuts_tally(&walkers[c])->walls > 0;
+    return walled ? WALLED_REACH : OPEN_REACH;
+}
+
+static void append_draws(Cloud *cloud, const Walker *walker)
+{
+    const size_t dim = cloud->dim;
+    for (size_t k = 0; k < nuts_draw_count(walker, dim); k++, cloud->count++) {
+        const double *values = nuts_draw(walker, dim, k)->values;
+        memcpy(cloud->positions + cloud->count * dim, values, dim * sizeof *values);
+        memcpy(cloud->gradients + cloud->count * dim, values + dim, dim * sizeof *values);
+    }
+}
+
+/* The draws of one chain, or with -1 of all that do not lag, with no periodic parameter cut where the draws are. */
+static Cloud gather(NutsMethod *self, const Walker *walkers, int chain)
+{
+    const size_t dim = self->space->dim;
+    const int chains = self->method.context->chains;
+    Cloud cloud = cloud_new(dim, nuts_draw_count(walkers, dim) * (chain < 0 ? chains : 1));
+    cloud.count = 0;
+    for (int c = MAX(chain, 0); c < (chain < 0 ? chains : chain + 1); c++)
+        if (chain >= 0 || !nuts_chain_lags(self, c))
+            append_draws(&cloud, &walkers[c]);
+    space_centre(self->space, cloud.positions, cloud.count, dim);
+    for (size_t row = 0; row < cloud.count; row++)
+        space_wrap(self->space, cloud.positions + row * dim);
+    return cloud;
+}
+
+static double mean_level(const Walker *walker, size_t dim)
+{
+    const size_t count = nuts_draw_count(walker, dim);
+    double level = 0;
+    for (size_t k = 0; k < count; k++)
+        level += nuts_draw(walker, dim, k)->log_density / count;
+    return level;
+}
+
+/* The volume that a chain's draws and gradients imply. Where it did not move, its step size is all there is to go by.
+ */
+static double log_volume(const Cloud *draws, const Metric *metric, double step_size, double reach)
+{
+    g_auto(Cloud) whitened = cloud_whitened(draws, metric);
+    g_autofree double *widths = dense_new(draws->dim);
+    for (size_t i = 0; i < draws->dim; i++)
+        widths[i] = step_size;
+    metric_fit_scales(&whitened, reach, widths);
+    double total = metric_log_volume(metric);
+    for (size_t i = 0; i < draws->dim; i++)
+        total += log(widths[i]);
+    return total;
+}
+
+/* Returns the largest factor by which a scale changed. The step size's correction passes into the scales, which replace
+ * it. */
+static double refit_own_scales(NutsMethod *self, int chain, const Cloud *draws, double reach)
+{
+    const size_t dim = draws->dim;
+    double *scales = self->own_scales + chain * dim, change = 1;
+    g_autofree double *before = dense_copy(scales, dim);
+    const double usual_step = self->progress.step_size;
+    for (size_t i = 0; i < dim; i++)
+        scales[i] *= self->step_sizes[chain] / usual_step;
+    metric_fit_scales(draws, reach, scales);
+    for (size_t i = 0; i < dim; i++)
+        change = fmax(change, fmax(scales[i] / before[i], before[i] / scales[i]));
+    self->step_sizes[chain] = usual_step;
+    return change;
+}
+
+void nuts_assess_chains(NutsMethod *self, const Walker *walkers)
+{
+    const size_t dim = self->space->dim;
+    const int chains = self->method.context->chains;
+    const double reach = nuts_reach(self, walkers);
+    double best = -INFINITY;
+    for (int c = 0; c < chains; c++) {
+        Standing *standing = &self->standings[c];
+        g_auto(Cloud) draws = gather(self, walkers, c);
+        g_autoptr(Metric) own = self->metric ? NULL : metric_new(dim, self->own_scales + c * dim, 0, NULL, NULL);
+        const double level = mean_level(&walkers[c], dim);
+        self->step_sizes[c] = nuts_tally(&walkers[c])->step_size;
+        standing->gain = level - standing->level;
+        standing->level = level;
+        standing->mass = level + log_volume(&draws, own ? own : self->metric, self->step_sizes[c],
+                                            reach == WALLED_REACH ? reach : MASS_REACH);
+        standing->rescaling = own ? refit_own_scales(self, c, &draws, reach) : 1;
+        best = fmax(best, standing->mass);
+    }
+    for (int c = 0; c < chains; c++)
+        self->standings[c].shortfall = best - self->standings[c].mass;
+}
+
+/* A chain's last gain, against what chance allows: the log density of one at rest wanders by sqrt(dim / 2). */
+static double climb(const NutsMethod *self, int chain)
+{
+    return self->standings[chain].gain / (3 + 2 * sqrt(self->space->dim));
+}
+
+static bool catches_up(const NutsMethod *self, int chain)
+{
+    return climb(self, chain) > 1 && self->standings[chain].gain > CATCHING_UP * self->standings[chain].shortfall;
+}
+
+bool nuts_chains_approaching(const NutsMethod *self)
+{
+    const int rounds = self->progress.rounds, chains = self->method.context->chains;
+    int steep = 0;
+    for (int c = 0; c < chains; c++) {
+        const bool lags = nuts_chain_lags(self, c), is_steep = climb(self, c) > STEEP_CLIMB;
+        steep += is_steep && (!lags || catches_up(self, c));
+        if ((rounds < ROUNDS_FOR_ANY_CLIMB && climb(self, c) > 1) ||
+            (rounds < ROUNDS_FOR_STEEP_CLIMBS && is_steep && !lags) ||
+            (rounds < ROUNDS_FOR_RESCALING && self->standings[c].rescaling > RAPID_RESCALING && !lags))
+            return true;
+    }
+    return rounds < ROUNDS_FOR_STEEP_CLIMBS && steep > STRAGGLING_SHARE * chains;
+}
+
+void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient)
+{
+    const MethodContext *context = self->method.context;
+    NutsProgress *progress = &self->progress;
+    int donor = 0;
+    for (int c = 0; c < context->chains; c++) {
+        if (!nuts_chain_lags(self, c) || (patient && catches_up(self, c)))
+            continue;
+        do
+            donor = (donor + 1) % context->chains;
+        while (nuts_chain_lags(self, donor));
+        memcpy(walkers[c].point, walkers[donor].point, context->target->point_size);
+        self->step_sizes[c] = self->step_sizes[donor];
+        self->standings[c].level = self->standings[donor].level;
+        progress->least_shortfall = fmin(progress->least_shortfall, self->standings[c].shortfall);
+        progress->restarted++;
+    }
+}
+
+Cloud nuts_pool(NutsMethod *self, const Walker *walkers)
+{
+    const Cloud pool = gather(self, walkers, -1);
+    column_moments(pool.positions, pool.count, pool.dim, self->mean, self->spread);
+    return pool;
+}
+
+bool nuts_chains_agree(const NutsMethod *self, const Cloud *pool, size_t chains)
+{
+    const size_t dim = pool->dim, each = pool->count / chains;
+    g_autofree double *mean = dense_new(dim), *spread = dense_new(dim), *within = dense_new(dim);
+    for (size_t c = 0; c < chains; c++) {
+        column_moments(pool->positions + c * each * dim, each, dim, mean, spread);
+        for (size_t i = 0; i < dim; i++)
+            within[i] += square(spread[i] / self->spread[i]) / chains;
+    }
+    for (size_t i = 0; i < dim; i++)
+        if (!(within[i] > SHARED_VARIANCE))
+            return false;
+    return true;
+}
+
+double nuts_stickiness(NutsMethod *self, const Walker *walkers)
+{
+    g_auto(Cloud) pool = gather(self, walkers, -1);
+    const size_t dim = pool.dim, each = nuts_draw_count(walkers, dim), pairs = pool.count - pool.count / each;
+    g_autofree double *mean = dense_new(dim), *spread = dense_new(dim), *jumps = dense_new(dim);
+    column_moments(pool.positions, pool.count, dim, mean, spread);
+    for (size_t row = 1; row < pool.count; row++)
+        for (size_t i = 0; row % each && i < dim; i++)
+            jumps[i] += square((pool.positions[row * dim + i] - pool.positions[(row - 1) * dim + i]) / spread[i]);
+    double least = INFINITY;
+    for (size_t i = 0; i < dim; i++)
+        least = fmin(least, isnan(jumps[i]) ? 0 : jumps[i]);
+    return 1 - least / (2 * pairs) - sqrt(log(dim) / pairs);
+}

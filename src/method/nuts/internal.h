@@ -1,0 +1,77 @@
+/* What the parts of the NUTS method share. */
+#pragma once
+
+#include "method/nuts/kernel.h"
+#include "model/space.h"
+#include "sampler/method.h"
+#include "sampler/metric_fit.h"
+
+typedef enum {
+    NUTS_NEW,
+    NUTS_APPROACH, /* each chain finds the posterior, with scales and a step size of its own */
+    NUTS_LEARN,    /* the chains share a metric */
+    NUTS_TUNE,     /* the metric is frozen, and they share a step size */
+    NUTS_SHORTEN,  /* they try trajectories of half the length */
+    NUTS_SAMPLE,
+} NutsPhase;
+
+/* Where a chain stood in the last round. */
+typedef struct {
+    double level, gain;     /* its mean log density, and the change in that */
+    double mass, shortfall; /* ln of the posterior mass around it, and how far that is below the best chain's */
+    double rescaling;       /* the largest factor by which one of its own scales changed */
+} Standing;
+
+/* Plain data, saved as it is. */
+typedef struct {
+    NutsPhase phase;
+    int lagging_rounds;    /* in a row, with a fair metric */
+    int rounds;            /* finished in this phase */
+    int64_t spent, window; /* transitions of each chain: in all of the warm-up, and in a round of learning */
+    int usual_depth;       /* as in NutsTuning */
+    double step_size, target_acceptance;
+    int caution, relearned; /* how often sampling began again, for divergences and for slow mixing */
+    bool doubted;           /* there have been too many divergences since the freeze */
+    int restarted;          /* chains moved away from places of negligible mass */
+    double least_shortfall; /* of those */
+    double transitions, steps, saturated, walls, unstable; /* since the freeze */
+} NutsProgress;
+
+typedef struct {
+    Method method;
+    Space *space;
+    NutsProgress progress;
+    double *hinted;        /* each parameter's width in its own units, or 0 */
+    Metric *metric;        /* NULL until the chains share one */
+    double *own_scales;    /* a row for each chain, until then */
+    double *step_sizes;    /* for each chain */
+    Standing *standings;   /* likewise */
+    double *mean, *spread; /* of x, in the last pooled draws */
+    double *unstable_at;   /* x, summed over the unstable transitions since the freeze */
+} NutsMethod;
+
+/* chains.c. All need the notes of a round that noted draws. */
+
+/* Updates the standings and step sizes, and during the approach the chains' own scales. */
+void nuts_assess_chains(NutsMethod *self, const Walker *walkers);
+/* Whether more rounds with their own scales would still get the chains somewhere. */
+bool nuts_chains_approaching(const NutsMethod *self);
+/* Whether a chain stands where the mass is negligible. */
+bool nuts_chain_lags(const NutsMethod *self, int chain);
+/* Moves the lagging chains onto others, sparing those that are catching up if `patient`. */
+void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient);
+/* The draws of the chains that do not lag, one chain after another. Sets `mean` and `spread`. */
+Cloud nuts_pool(NutsMethod *self, const Walker *walkers);
+/* Whether the `chains` equal parts of a pool, as nuts_pool last gave it, cover much the same ground. */
+bool nuts_chains_agree(const NutsMethod *self, const Cloud *pool, size_t chains);
+/* The highest correlation of any parameter with its next draw, less what chance adds to the highest of many. */
+double nuts_stickiness(NutsMethod *self, const Walker *walkers);
+/* How many times wider than the draws a fitted metric may be. */
+double nuts_reach(const NutsMethod *self, const Walker *walkers);
+
+/* review.c */
+
+/* Fails if the draws spread without end along a ridge of parameters that have no proper prior. */
+bool nuts_check_ridge(const NutsMethod *self, double loss, GError **error);
+Review nuts_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason);
+void nuts_describe(const Method *method, json_t *record);

@@ -1,0 +1,414 @@
+/* Plans the rounds of a NUTS warm-up. Each phase lasts until its own test is passed, or for its share of `burn_in`. */
+#include "method/nuts/warmup.h"
+
+#include <gsl/gsl_cdf.h>
+#include <gsl/gsl_statistics_double.h>
+#include <math.h>
+#include <string.h>
+
+#include "numeric/dense.h"
+#include "method/nuts/internal.h"
+
+static const double DEFAULT_ACCEPTANCE = 0.8;
+static const double APPROACH_SHARE = 0.3, LEARN_SHARE = 0.85; /* where the phases end, within a given burn_in */
+static const double SETTLED_LOSS = 1.3;  /* a metric whose loss is within this factor of its successor's has settled */
+static const double POOR_LOSS = 4;       /* and one beyond this is still improving faster than more draws would help */
+static const double SETTLED_STEP = 0.08; /* in ln(step size) */
+/* From one draw to the next. Beyond this, halving the trajectories costs more in draws than it saves in steps. */
+static const double TOLERATED_CORRELATION = 0.35;
+static const double LEAST_SAVING = 1.12; /* in steps, for a trial of shorter trajectories to be worth its round */
+enum {
+    APPROACH_STEPS = 10,
+    APPROACH_DEPTH = 6, /* until the metric is known, many short trajectories get further than a few long ones */
+    FEWEST_NOTED = 3,
+    FIRST_WINDOW = 12,
+    LONGEST_WINDOW = 300, /* chains that still disagree are left to the stopping rule */
+    MOST_LEARNING_ROUNDS = 30,
+    MOST_LAGGING_ROUNDS = 4,
+    FEWEST_POOLED = 300,
+    MOST_POOLED = 4000,
+    MOST_NOTED_DOUBLES = 1 << 23,
+    FEWEST_TUNING_DRAWS = 128, /* these give the acceptance to about 0.02 */
+    MOST_TUNING_ROUNDS = 8,
+    LEAST_USUAL_DEPTH = 2,
+    FIRST_HALVINGS = 8,
+};
+
+static double *hinted_widths(const Hint *hint, size_t dim)
+{
+    double *widths = dense_new(dim);
+    for (size_t i = 0; hint && i < dim; i++)
+        widths[i] = hint->known[i] ? sqrt(hint->covariance[i * dim + i]) : 0;
+    return widths;
+}
+
+/* Whether there was one to take. A width in the parameter's own units says little near a bound. */
+static bool take_hinted_scale(const NutsMethod *self, size_t i, double slope, double *scale)
+{
+    const AxisKind kind = self->space->axes[i].kind;
+    const double width = self->hinted[i] / fabs(slope);
+    *scale = kind == AXIS_PLAIN || kind == AXIS_PERIODIC ? width : fmin(width, 1);
+    return self->hinted[i] > 0 && isnormal(*scale);
+}
+
+/* Without a hint, the spread of the starts is at least in the right units. */
+static void guess_scales(NutsMethod *self, const Walker *walkers)
+{
+    const size_t dim = self->space->dim, chains = self->method.context->chains;
+    g_autofree double *starts = dense_new(chains * dim), *work = dense_new(chains), *slopes = dense_new(chains * dim);
+    for (size_t c = 0; c < chains; c++) {
+        space_from_theta(self->space, walkers[c].point->theta, starts + c * dim);
+        space_slopes(self->space, walkers[c].point->theta, slopes + c * dim);
+    }
+    for (size_t i = 0; i < dim; i++) {
+        const double spread = gsl_stats_mad(starts + i, dim, chains, work);
+        for (size_t at = i; at < chains * dim; at += dim)
+            if (!take_hinted_scale(self, i, slopes[at], &self->own_scales[at]))
+                self->own_scales[at] = isnormal(spread) ? spread : 1;
+    }
+}
+
+/* A fitted proposal needs 1.5 densities for an effective draw where NUTS needs 4 gradients, but only on a nearly normal
+ * posterior, which many rows and few parameters make likely. On cheaper formulas its own arithmetic eats the gain. */
+bool nuts_yields_to_fitted(const Target *target, const SamplerSettings *settings)
+{
+    const size_t few_parameters = 8;
+    const double many_operations = 60000;
+    const bool asks_for_nuts = settings->metric != METRIC_AUTO || settings->target_acceptance != UNSET;
+    return !target->plugins && !asks_for_nuts && target->dim <= few_parameters && target->operations >= many_operations;
+}
+
+static Method *nuts_create(const MethodContext *context, GError **error)
+{
+    if (!context->target->has_gradient) {
+        fail_input(error,
+                   "method = nuts needs a gradient, and a plugin has no mcmc_loglike_grad. Add one, or leave the "
+                   "method at auto.");
+        return NULL;
+    }
+    const size_t dim = context->target->dim;
+    const double acceptance = context->settings->sampler.target_acceptance;
+    NutsMethod *self = g_new(NutsMethod, 1);
+    *self = (NutsMethod){
+        .method = {&method_nuts, context},
+        .space = space_new(context->target, SPACE_UNBOUNDED),
+        .progress = {.step_size = pow(dim, -0.25) / 2,
+                     .target_acceptance = acceptance == UNSET ? DEFAULT_ACCEPTANCE : acceptance,
+                     .least_shortfall = INFINITY},
+        .hinted = hinted_widths(context->hint, dim),
+        .own_scales = dense_new(context->chains * dim),
+        .step_sizes = dense_new(context->chains),
+        .standings = g_new0(Standing, context->chains),
+        .mean = dense_new(dim),
+        .spread = dense_new(dim),
+        .unstable_at = dense_new(dim),
+    };
+    return &self->method;
+}
+
+static void nuts_destroy(Method *method)
+{
+    NutsMethod *self = (NutsMethod *)method;
+    g_free(self->space);
+    metric_free(self->metric);
+    g_free(self->hinted);
+    g_free(self->own_scales);
+    g_free(self->step_sizes);
+    g_free(self->standings);
+    g_free(self->mean);
+    g_free(self->spread);
+    g_free(self->unstable_at);
+    g_free(self);
+}
+
+static void nuts_pack(Method *method, Pack *pack)
+{
+    NutsMethod *self = (NutsMethod *)method;
+    const size_t dim = self->space->dim, chains = method->context->chains;
+    PACK(pack, self->progress);
+    metric_pack(&self->metric, pack);
+    pack_memory(pack, self->hinted, dim * sizeof(double));
+    pack_doubles(pack, &self->own_scales, chains * dim);
+    pack_memory(pack, self->step_sizes, chains * sizeof(double));
+    pack_memory(pack, self->standings, chains * sizeof(Standing));
+    pack_memory(pack, self->mean, dim * sizeof(double));
+    pack_memory(pack, self->spread, dim * sizeof(double));
+    pack_memory(pack, self->unstable_at, dim * sizeof(double));
+}
+
+/* What is left of a share of the user's burn_in, which only the first warm-up obeys. UNSET without one. */
+static int64_t budget_left(const NutsMethod *self, double share)
+{
+    const int64_t burn_in = self->method.context->settings->sampler.burn_in;
+    if (burn_in == UNSET || self->progress.caution || self->progress.relearned)
+        return UNSET;
+    return MAX((int64_t)(share * burn_in) - self->progress.spent, 0);
+}
+
+/* How many draws the last metric should rest on: more where a long run will repay them. */
+static double draws_wanted(const NutsMethod *self)
+{
+    const double dim = self->space->dim, needed = method_effective_draws(self->method.context);
+    const bool dense = self->method.context->settings->sampler.metric == METRIC_DENSE;
+    const double wanted = fmax(fmax(FEWEST_POOLED, dense ? 3 * dim : 0), fmax(fmin(4 * dim, needed / 8), needed / 100));
+    return fmin(wanted, fmin(MOST_POOLED, MOST_NOTED_DOUBLES / (4 * dim)));
+}
+
+static void enter(NutsMethod *self, NutsPhase phase)
+{
+    self->progress.phase = phase;
+    self->progress.rounds = 0;
+}
+
+static void share_metric(NutsMethod *self, Metric *metric)
+{
+    metric_free(self->metric);
+    self->metric = metric;
+    g_clear_pointer(&self->own_scales, g_free);
+}
+
+static Metric *fit_pool(const NutsMethod *self, const Walker *walkers, const Cloud *pool, const double *fallback)
+{
+    const MethodContext *context = self->method.context;
+    return metric_fit(pool, context->settings->sampler.metric, nuts_reach(self, walkers), fallback);
+}
+
+static void after_start(NutsMethod *self, const Walker *walkers)
+{
+    guess_scales(self, walkers);
+    for (int c = 0; c < self->method.context->chains; c++) {
+        self->step_sizes[c] = self->progress.step_size;
+        self->standings[c].level = point_log_density(walkers[c].point);
+    }
+    const int64_t left = budget_left(self, LEARN_SHARE);
+    const bool can_learn = left == UNSET || left >= APPROACH_STEPS;
+    if (!can_learn)
+        share_metric(self, metric_new(self->space->dim, self->own_scales, 0, NULL, NULL));
+    enter(self, can_learn ? NUTS_APPROACH : NUTS_TUNE);
+}
+
+static bool has_room_to_learn(const NutsMethod *self)
+{
+    const int64_t left = budget_left(self, LEARN_SHARE);
+    return left == UNSET || left >= FIRST_WINDOW;
+}
+
+static void after_approach(NutsMethod *self, const Walker *walkers)
+{
+    nuts_assess_chains(self, walkers);
+    if (nuts_chains_approaching(self) && budget_left(self, APPROACH_SHARE) != 0)
+        return;
+    int best = 0;
+    while (self->standings[best].shortfall > 0)
+        best++;
+    g_auto(Cloud) pool = nuts_pool(self, walkers);
+    share_metric(self, fit_pool(self, walkers, &pool, self->own_scales + best * pool.dim));
+    self->progress.window = FIRST_WINDOW;
+    enter(self, has_room_to_learn(self) ? NUTS_LEARN : NUTS_TUNE);
+}
+
+static double typical_step_size(const NutsMethod *self)
+{
+    const int chains = self->method.context->chains;
+    g_autofree double *sizes = dense_copy(self->step_sizes, chains);
+    return dense_median(sizes, chains);
+}
+
+static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
+{
+    NutsProgress *progress = &self->progress;
+    const size_t dim = self->space->dim;
+    nuts_assess_chains(self, walkers);
+    g_auto(Cloud) pool = nuts_pool(self, walkers);
+    Metric *metric = fit_pool(self, walkers, &pool, self->metric->scale);
+    const double loss = metric_loss(metric, &pool), excess = metric_loss(self->metric, &pool) / loss;
+    share_metric(self, metric);
+
+    const bool tired = progress->window >= LONGEST_WINDOW || progress->rounds >= MOST_LEARNING_ROUNDS;
+    const bool improving = excess > POOR_LOSS && !tired;
+    const size_t pooled_chains = pool.count / nuts_draw_count(walkers, dim);
+    const bool together = pooled_chains == (size_t)self->method.context->chains;
+    const bool agree = nuts_chains_agree(self, &pool, pooled_chains);
+    /* A chain is judged only once it has had a round with a fair metric. */
+    progress->lagging_rounds = together ? 0 : progress->lagging_rounds + !improving;
+    if (progress->lagging_rounds > 1 || tired)
+        nuts_restart_laggards(self, walkers, !tired && progress->lagging_rounds < MOST_LAGGING_ROUNDS);
+    const bool enough = (double)progress->window * self->method.context->chains >= draws_wanted(self);
+    const bool done = enough && (tired || (together && agree && excess < SETTLED_LOSS));
+    if (budget_left(self, 1) == UNSET ? done : !has_room_to_learn(self)) {
+        progress->step_size = typical_step_size(self);
+        enter(self, NUTS_TUNE);
+    } else if (tired || (together && !improving)) {
+        progress->window *= 2;
+    }
+    return improving || agree || nuts_check_ridge(self, loss, error);
+}
+
+/* For normal errors in energy the acceptance is 2 Phi(-c step^2) (Beskos and others 2013). It falls faster than that
+ * near the limit of stability, so the correction is damped. */
+static void after_tuning(NutsMethod *self, const Walker *walkers)
+{
+    NutsProgress *progress = &self->progress;
+    double acceptance = 0, transitions = 0, steps = 0;
+    for (int c = 0; c < self->method.context->chains; c++) {
+        acceptance += nuts_tally(&walkers[c])->acceptance;
+        transitions += nuts_tally(&walkers[c])->transitions;
+        steps += nuts_tally(&walkers[c])->steps;
+    }
+    acceptance = CLAMP(acceptance / transitions, 1e-3, 1 - 1e-6);
+    const double ratio =
+        gsl_cdf_ugaussian_Pinv(progress->target_acceptance / 2) / gsl_cdf_ugaussian_Pinv(acceptance / 2);
+    const double change = CLAMP(0.4 * log(ratio), -1.5, 0.5);
+    progress->step_size *= exp(change);
+    const bool settled = progress->rounds > 1 && fabs(change) < SETTLED_STEP;
+    if (budget_left(self, 1) != UNSET || !(settled || progress->rounds >= MOST_TUNING_ROUNDS))
+        return;
+    const int shorter = (int)log2((steps / transitions + 1) / LEAST_SAVING);
+    const bool try_shorter = shorter >= LEAST_USUAL_DEPTH && !progress->caution && !progress->relearned;
+    progress->usual_depth = try_shorter ? shorter : 0;
+    enter(self, try_shorter ? NUTS_SHORTEN : NUTS_SAMPLE);
+}
+
+/* On a nearly normal posterior a quarter of an orbit already gives an independent draw, but a U-turn takes a half. */
+static void after_shortening(NutsMethod *self, const Walker *walkers)
+{
+    NutsProgress *progress = &self->progress;
+    const bool mixes = nuts_stickiness(self, walkers) < TOLERATED_CORRELATION;
+    if (mixes && progress->usual_depth > LEAST_USUAL_DEPTH) {
+        progress->usual_depth--;
+        return;
+    }
+    if (!mixes)
+        progress->usual_depth = progress->rounds > 1 ? progress->usual_depth + 1 : 0;
+    enter(self, NUTS_SAMPLE);
+}
+
+static void after_sampling(NutsMethod *self)
+{
+    for (int c = 0; c < self->method.context->chains; c++)
+        self->step_sizes[c] = self->progress.step_size;
+    self->progress.window = MAX(self->progress.window, FIRST_WINDOW);
+    self->progress.usual_depth = 0;
+    enter(self, NUTS_LEARN);
+}
+
+static int64_t steps_of_round(const NutsMethod *self)
+{
+    const MethodContext *context = self->method.context;
+    const int64_t window = self->progress.window, to_learn = budget_left(self, LEARN_SHARE),
+                  left = budget_left(self, 1);
+    switch (self->progress.phase) {
+    case NUTS_APPROACH:
+        return APPROACH_STEPS;
+    case NUTS_LEARN:
+        return to_learn != UNSET && to_learn < 3 * window ? to_learn : window;
+    case NUTS_TUNE:
+        if (left != UNSET)
+            return self->progress.rounds < 3 ? (left + 2) / 3 : left;
+        return MAX((int64_t)(fmax(FEWEST_TUNING_DRAWS, draws_wanted(self) / 4) / context->chains), 5);
+    case NUTS_SHORTEN:
+        return MAX((int64_t)(fmin(draws_wanted(self), 2 * FEWEST_POOLED) / context->chains), 2 * FEWEST_NOTED);
+    default:
+        return 2;
+    }
+}
+
+/* Skips the start of the round, where the chains are still settling, and thins the rest to a bounded number. */
+static void plan_notes(const NutsMethod *self, Round *round, NutsTuning *tuning)
+{
+    const size_t dim = self->space->dim;
+    const int64_t most = MAX((int64_t)(2 * draws_wanted(self) / self->method.context->chains), 2 * FEWEST_NOTED);
+    tuning->note_after = self->metric ? round->steps / 8 : round->steps / 3;
+    const int64_t eligible = round->steps - tuning->note_after;
+    tuning->note_every = MAX((eligible + most - 1) / most, 1);
+    round->notes_per_round += eligible / tuning->note_every * nuts_draw_length(dim);
+}
+
+static void plan_round(NutsMethod *self, Round *round)
+{
+    const MethodContext *context = self->method.context;
+    NutsProgress *progress = &self->progress;
+    const size_t dim = self->space->dim, chains = context->chains;
+    const bool steered = progress->phase < NUTS_TUNE, sampling = progress->phase == NUTS_SAMPLE;
+    NutsTuning tuning = {
+        .metric_count = self->metric ? 1 : chains,
+        .step_size_count = steered ? chains : 1,
+        .step_sizes = steered ? self->step_sizes : &progress->step_size,
+        .usual_depth = progress->usual_depth,
+        .max_depth = (int)context->settings->sampler.max_depth,
+        .steer_to = steered ? progress->target_acceptance : 0,
+        .most_halvings = sampling ? FIRST_HALVINGS + progress->caution : 0,
+    };
+    if (steered && !progress->caution && !progress->relearned)
+        tuning.max_depth =
+            MIN(tuning.max_depth, APPROACH_DEPTH + (self->metric && !progress->lagging_rounds ? progress->rounds : 0));
+    g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func((GDestroyNotify)metric_free);
+    for (size_t c = 0; !self->metric && c < chains; c++)
+        g_ptr_array_add(own, metric_new(dim, self->own_scales + c * dim, 0, NULL, NULL));
+    tuning.metrics = self->metric ? &self->metric : (Metric **)own->pdata;
+
+    round->steps = steps_of_round(self);
+    round->notes_per_round = nuts_tally_length(dim);
+    if (steered || progress->phase == NUTS_SHORTEN)
+        plan_notes(self, round, &tuning);
+    Pack writer = pack_writer();
+    nuts_tuning_pack(&tuning, &writer);
+    static const char *const activities[] = {[NUTS_APPROACH] = "approach",
+                                             [NUTS_LEARN] = "metric",
+                                             [NUTS_TUNE] = "step size",
+                                             [NUTS_SHORTEN] = "length",
+                                             [NUTS_SAMPLE] = "sampling"};
+    round_set(round, sampling ? ROUND_SAMPLING : ROUND_WARMUP, activities[progress->phase], &kernel_nuts, &writer);
+    progress->spent += sampling ? 0 : round->steps;
+}
+
+static void begin_tally(NutsMethod *self)
+{
+    NutsProgress *progress = &self->progress;
+    progress->transitions = progress->steps = progress->saturated = progress->walls = progress->unstable = 0;
+    progress->doubted = false;
+    memset(self->unstable_at, 0, self->space->dim * sizeof(double));
+}
+
+static bool nuts_plan(Method *method, Walker *walkers, Round *round, GError **error)
+{
+    NutsMethod *self = (NutsMethod *)method;
+    if (!method_check_proper(method->context, walkers, NULL, error))
+        return false;
+    self->progress.rounds++;
+    switch (self->progress.phase) {
+    case NUTS_NEW:
+        after_start(self, walkers);
+        break;
+    case NUTS_APPROACH:
+        after_approach(self, walkers);
+        break;
+    case NUTS_LEARN:
+        if (!after_learning(self, walkers, error))
+            return false;
+        break;
+    case NUTS_TUNE:
+        after_tuning(self, walkers);
+        break;
+    case NUTS_SHORTEN:
+        after_shortening(self, walkers);
+        break;
+    case NUTS_SAMPLE:
+        after_sampling(self);
+    }
+    if (self->progress.phase == NUTS_TUNE && budget_left(self, 1) == 0)
+        enter(self, NUTS_SAMPLE);
+    begin_tally(self);
+    plan_round(self, round);
+    return true;
+}
+
+const MethodType method_nuts = {
+    .name = "nuts",
+    .create = nuts_create,
+    .destroy = nuts_destroy,
+    .pack = nuts_pack,
+    .plan = nuts_plan,
+    .review = nuts_review,
+    .describe = nuts_describe,
+};

@@ -1,0 +1,101 @@
+#include "parallel/interrupts.h"
+
+#include <glib.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const int CAUGHT[] = {SIGUSR1, SIGTERM, SIGINT};
+static struct sigaction previous[G_N_ELEMENTS(CAUGHT)];
+static int depth;
+static volatile sig_atomic_t signalled;
+
+static void raise_flag(int number)
+{
+    /* A second Ctrl-C is someone who will not wait. SLURM may send TERM twice, so that means nothing more. */
+    if (number == SIGINT && signalled == INTERRUPT_TERMINATED) {
+        signal(SIGINT, SIG_DFL);
+        raise(SIGINT);
+    }
+    signalled = MAX(signalled, number == SIGUSR1 ? INTERRUPT_WARNED : INTERRUPT_TERMINATED);
+}
+
+void interrupts_catch(void)
+{
+    const struct sigaction action = {.sa_handler = raise_flag, .sa_flags = SA_RESTART};
+    for (size_t s = 0; s < G_N_ELEMENTS(CAUGHT); s++)
+        sigaction(CAUGHT[s], &action, depth ? NULL : &previous[s]);
+    depth++;
+}
+
+void interrupts_release(void)
+{
+    if (--depth)
+        return;
+    for (size_t s = 0; s < G_N_ELEMENTS(CAUGHT); s++)
+        sigaction(CAUGHT[s], &previous[s], NULL);
+    signalled = INTERRUPT_NONE;
+}
+
+Interrupt interrupts_signalled(void)
+{
+    return signalled;
+}
+
+const char *interrupt_explain(Interrupt interrupt)
+{
+    return interrupt == INTERRUPT_TIME     ? "time is up"
+           : interrupt == INTERRUPT_WARNED ? "signal USR1 arrived"
+                                           : "told to end";
+}
+
+/* squeue writes [[days-]hours:]minutes:seconds, or a word when there is no limit. */
+static double parse_time_left(const char *text)
+{
+    if (!g_ascii_isdigit(*text))
+        return INFINITY;
+    double days = 0, seconds = 0;
+    for (char *end = NULL;; text = end + 1) {
+        const double field = (double)strtol(text, &end, 10);
+        if (*end == '-')
+            days = field;
+        else
+            seconds = 60 * seconds + field;
+        if (*end != '-' && *end != ':')
+            return 86400 * days + seconds;
+    }
+}
+
+static double ask_squeue(const char *job)
+{
+    /* The first task of an array shares its number with the whole array, so several lines may come back. */
+    FILE *answer = popen("timeout 20 squeue --noheader --jobs \"$SLURM_JOB_ID\" --format '%A %L' 2>/dev/null", "r");
+    if (!answer)
+        return INFINITY;
+    double left = INFINITY;
+    g_autofree char *prefix = g_strconcat(job, " ", NULL);
+    for (char line[128]; fgets(line, sizeof line, answer);)
+        if (g_str_has_prefix(line, prefix))
+            left = parse_time_left(line + strlen(prefix));
+    pclose(answer);
+    return left;
+}
+
+static double slurm_time_left(void)
+{
+    const char *job = g_getenv("SLURM_JOB_ID"), *end = g_getenv("SLURM_JOB_END_TIME");
+    if (!job)
+        return INFINITY;
+    /* The variable is new in SLURM 23.02. */
+    return end ? g_ascii_strtod(end, NULL) - 1e-6 * (double)g_get_real_time() : ask_squeue(job);
+}
+
+double interrupts_time_allowed(const StopSettings *stop, double elapsed)
+{
+    if (stop->max_time != UNSET)
+        return stop->max_time - elapsed;
+    /* The margin is for writing the file and for the batch script to requeue. */
+    const double left = slurm_time_left(), margin = CLAMP(0.02 * left, 30, 300);
+    return fmax(left - margin, 0.75 * left);
+}

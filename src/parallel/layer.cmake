@@ -1,0 +1,1 @@
+target_link_libraries(${layer} PUBLIC MPI::MPI_C)

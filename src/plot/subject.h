@@ -1,0 +1,22 @@
+/* The quantities that a figure shows, matched by name across its runs. */
+#pragma once
+
+#include "plot/plot.h"
+#include "plot/ticks.h"
+
+typedef struct {
+    const char *name;
+    char *label;
+    ptrdiff_t columns[PLOT_MAX_RUNS]; /* -1 in a run that lacks it */
+    Range range;                      /* as the user asked; NaN at an end that is free */
+    double mark;                      /* or NaN */
+} Subject;
+
+/* An array of Subject, never empty. */
+GArray *subjects_choose(const PlotKind *kind, const PlotRequest *request, GError **error);
+
+/* Whether `name` is a column or a vector of the schema. */
+bool schema_has_name(const Schema *schema, const char *name);
+
+/* An axis that spans `natural`, but for the user's own limits, and that reaches the mark. */
+Axis subject_axis(const Subject *subject, Range natural);

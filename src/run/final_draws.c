@@ -1,0 +1,81 @@
+#include "run/final_draws.h"
+
+#include "sampler/probe.h"
+#include "numeric/dense.h"
+#include "sampler/starts.h"
+
+enum { VALUES_AT_ONCE = 1 << 20 };
+
+void excerpt_clear(Excerpt *excerpt)
+{
+    g_free(excerpt->thetas);
+    g_free(excerpt->log_densities);
+}
+
+/* Fills a row of `rows` from every `stride`th draw of a block. */
+static bool read_thinned(Writer *writer, Block block, size_t stride, double *rows, GError **error)
+{
+    const size_t each = block.draws / stride, chains = block.chains;
+    const size_t at_once = CLAMP(VALUES_AT_ONCE / (stride * chains * block.columns), 1, each);
+    g_autofree double *values = g_new(double, at_once *stride *chains *block.columns);
+    for (size_t done = 0; done < each; done += at_once) {
+        Block part = block;
+        const size_t count = MIN(at_once, each - done);
+        part.first_draw += (int64_t)(done * stride);
+        part.draws = (int64_t)((count - 1) * stride + 1);
+        if (!writer_read(writer, part, values, error))
+            return false;
+        for (size_t c = 0; c < chains; c++)
+            for (size_t i = 0; i < block.columns; i++)
+                for (size_t d = 0; d < count; d++)
+                    rows[(c * each + done + d) * block.columns + i] =
+                        values[(i * chains + c) * part.draws + d * stride];
+    }
+    return true;
+}
+
+bool inquiry_read(Inquiry *inquiry, size_t wanted, double from, double to, Excerpt *excerpt, GError **error)
+{
+    const Session *session = inquiry->session;
+    const Assessment *assessment = &session->leader->course.assessment;
+    const double draws = (double)assessment->draws;
+    const double slowness = draws * session->header.chains / assessment->confirmed.ess;
+    const size_t dim = session->target->dim, first = (size_t)(from * draws), length = (size_t)(to * draws) - first;
+    const size_t chains = CLAMP(wanted / FEWEST_FROM_A_CHAIN, 1, (size_t)session->header.chains);
+    const size_t each = MIN(wanted / chains, length);
+    /* Draws that are already independent gain nothing from being further apart. */
+    const size_t stride = MIN(length / each, (size_t)ceil(slowness));
+    *excerpt = (Excerpt){chains, each, dense_new(chains * each * dim), dense_new(chains * each),
+                         fmin(1, (double)stride / slowness)};
+    const Block block = {DRAWS_POSTERIOR, 0, dim, 0, (int)chains, (int64_t)first, (int64_t)(each * stride)};
+    Block densities = block;
+    densities.first_column = schema_find_column(session->header.schema, "lp");
+    densities.columns = 1;
+    return read_thinned(session->writer, block, stride, excerpt->thetas, error) &&
+           read_thinned(session->writer, densities, stride, excerpt->log_densities, error);
+}
+
+double *inquiry_probe(Inquiry *inquiry, GArray *thetas, PointFigure *figure, GError **error)
+{
+    const MethodContext *context = &inquiry->session->leader->context;
+    const size_t count = thetas->len / context->target->dim;
+    Assignment assignment = {0};
+    round_set_probes(&assignment.round, "evidence", context, thetas);
+    Chain *probes = chains_new(context->target, 0, context->chains);
+    double *figures = NULL;
+    if (crew_lead(inquiry->session->crew, &assignment, probes, inquiry->supervisor, &inquiry->interrupt, error) &&
+        !inquiry->interrupt) {
+        g_autofree Walker *walkers = chains_lend_walkers(probes, context->chains);
+        figures = dense_new(count);
+        for (size_t row = 0; row < count; row++) {
+            const Point *point = probe_result(context->target, walkers, context->chains, row, NULL);
+            const double log_density = point_log_density(point);
+            figures[row] = figure && isfinite(log_density) ? figure(context->target, point) : log_density;
+        }
+    }
+    for (int c = 0; c < context->chains; c++)
+        inquiry->calls += tally_calls(&probes[c].round);
+    chains_free(probes, context->chains);
+    round_clear(&assignment.round);
+    return figures;
+}

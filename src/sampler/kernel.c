@@ -1,0 +1,61 @@
+#include "sampler/kernel.h"
+
+#include <math.h>
+
+Kernel *kernel_open(const KernelType *const *types, const char *name, Target *target, GBytes *tuning)
+{
+    Pack pack = pack_reader(tuning);
+    for (; *types; types++)
+        if (g_str_equal((*types)->name, name))
+            return (*types)->open(target, &pack);
+    return NULL;
+}
+
+void kernel_close(Kernel *kernel)
+{
+    kernel->type->close(kernel);
+}
+
+void walker_init(Walker *walker, const Target *target, uint64_t seed, int chain)
+{
+    *walker = (Walker){
+        .chain = chain,
+        .random = random_stream(seed, chain),
+        .point = g_malloc0(target->point_size),
+        .scratch = g_array_new(FALSE, TRUE, sizeof(double)),
+        .notes = g_array_new(FALSE, FALSE, sizeof(double)),
+    };
+    walker->point->log_prior = -INFINITY;
+}
+
+void walker_clear(Walker *walker)
+{
+    g_free(walker->point);
+    g_array_unref(walker->scratch);
+    g_array_unref(walker->notes);
+}
+
+void walker_pack(Walker *walker, const Target *target, Pack *pack)
+{
+    PACK(pack, walker->random);
+    pack_memory(pack, walker->point, target->point_size);
+    pack_array(pack, walker->scratch);
+    pack_array(pack, walker->notes);
+}
+
+void walker_prepare(Walker *walker, const Kernel *kernel)
+{
+    g_array_set_size(walker->scratch, kernel->scratch_length);
+}
+
+double *walker_note(Walker *walker, size_t count)
+{
+    g_array_set_size(walker->notes, walker->notes->len + count);
+    return &g_array_index(walker->notes, double, walker->notes->len - count);
+}
+
+bool walker_accepts(Walker *walker, double log_ratio, double *probability)
+{
+    *probability = log_ratio >= 0 ? 1 : log_ratio < 0 ? exp(log_ratio) : 0;
+    return random_uniform(&walker->random) < *probability;
+}

@@ -1,0 +1,80 @@
+#include "sampler/method.h"
+
+#include <math.h>
+
+void round_set(Round *round, RoundKind kind, const char *activity, const KernelType *kernel, Pack *writer)
+{
+    round->kind = kind;
+    g_strlcpy(round->activity, activity, sizeof round->activity);
+    g_strlcpy(round->kernel, kernel->name, sizeof round->kernel);
+    g_clear_pointer(&round->tuning, g_bytes_unref);
+    round->tuning = pack_finish(writer);
+}
+
+int64_t round_steps(const Round *round, int chain, int chains)
+{
+    return round->total_steps ? (round->total_steps - chain + chains - 1) / chains : round->steps;
+}
+
+void round_pack(Round *round, Pack *pack)
+{
+    PACK(pack, round->kind);
+    PACK(pack, round->activity);
+    PACK(pack, round->kernel);
+    pack_bytes(pack, &round->tuning);
+    PACK(pack, round->steps);
+    PACK(pack, round->total_steps);
+    PACK(pack, round->notes_per_step);
+    PACK(pack, round->notes_per_round);
+    PACK(pack, round->keep_scratch);
+}
+
+void round_clear(Round *round)
+{
+    g_clear_pointer(&round->tuning, g_bytes_unref);
+    *round = (Round){0};
+}
+
+void method_note(json_t *record, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    json_array_append_new(json_object_get(record, "notes"), json_vsprintf(format, arguments));
+    va_end(arguments);
+}
+
+double method_effective_draws(const MethodContext *context)
+{
+    /* Split R-hat is about 1 + 1 / (effective draws in one chain). */
+    const StopSettings *stop = &context->settings->stop;
+    return fmax(stop->ess, context->chains / (stop->rhat - 1));
+}
+
+bool method_check_proper(const MethodContext *context, const Walker *walkers, const double *widths, GError **error)
+{
+    /* Past any quantity in any physical units, with room left to square it; and a log density with no digits left. */
+    const double runaway = 1e100, absurd_density = 1e15;
+    const Target *target = context->target;
+    double farthest = 0, highest = -INFINITY;
+    size_t culprit = 0;
+    for (int c = 0; c < context->chains; c++) {
+        highest = fmax(highest, point_log_density(walkers[c].point));
+        for (size_t i = 0; i < target->dim; i++) {
+            const double reach = fmax(fabs(walkers[c].point->theta[i]), !widths            ? 0
+                                                                        : isnan(widths[i]) ? INFINITY
+                                                                                           : widths[i]);
+            if (target->improper[i] && reach > farthest) {
+                farthest = reach;
+                culprit = i;
+            }
+        }
+    }
+    if (farthest < runaway && !(farthest > 0 && highest > absurd_density))
+        return true;
+    return fail_running(
+        error,
+        "the posterior looks improper: %s runs off to infinity, alone or with others, so the likelihood "
+        "does not hold it. Give it a proper prior, or fix it to a number. If it is the intercept for "
+        "data far from zero, subtract their mean first.",
+        target->schema->columns[culprit].name);
+}

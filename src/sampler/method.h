@@ -1,0 +1,98 @@
+/* A method plans the rounds of a run on rank 0: it pools what the chains noted, tunes a kernel, and at last freezes it.
+ * It may depend on the seed, the settings and the chain count, but never on the clock or the rank count. */
+#pragma once
+
+#include "sampler/kernel.h"
+
+typedef enum {
+    ROUND_SEARCH,   /* the walkers' points are no Markov chain, and are not stored */
+    ROUND_WARMUP,   /* stored, thinned, in warmup_posterior */
+    ROUND_SAMPLING, /* the kernel is frozen; the stopping rule sets the steps from here on */
+} RoundKind;
+
+typedef struct {
+    RoundKind kind;
+    char activity[16]; /* for the progress line: "climb" */
+    char kernel[16];
+    GBytes *tuning;
+    /* Transitions for each chain. For sampling, a guess at how many make one effective draw, rounded up. */
+    int64_t steps;
+    int64_t total_steps; /* if not 0, replaces `steps`: chain c makes transitions c, c + chains, ... below this */
+    size_t notes_per_step, notes_per_round; /* together, the most doubles that a walker notes; sizes the checkpoint */
+    bool keep_scratch;                      /* otherwise the walkers' scratch starts as zeros */
+} Round;
+
+/* What is known of the posterior beforehand, from `warm_start` or `covariance`. In the parameters' own units. */
+typedef struct {
+    bool *known;        /* for each parameter */
+    double *covariance; /* dim by dim; zeros for the unknown */
+    double *draws;      /* `draw_count` rows of dim; NULL for a .covmat */
+    size_t draw_count;
+} Hint;
+
+/* Outlives the method. */
+typedef struct {
+    Target *target;
+    const Settings *settings;
+    uint64_t seed;
+    int chains;
+    const Hint *hint; /* or NULL; it is not offered again after a restart, so use it in `create` */
+} MethodContext;
+
+/* How the draws since the last freeze look to the stopping rule. */
+typedef struct {
+    int64_t steps;     /* for each chain */
+    double rhat, ess;  /* the worst of any quantity; NaN if undefined */
+    double progress;   /* these steps over the forecast of all that are needed */
+    double acceptance; /* the mean over chains */
+    int64_t divergences;
+} Sampled;
+
+typedef enum {
+    REVIEW_TRUST,  /* the run may stop when the rule is met */
+    REVIEW_DOUBT,  /* go on: it must not be called converged yet */
+    REVIEW_REWARM, /* these draws become warm-up, and `plan` is called again */
+    REVIEW_GIVE_UP /* more draws would not help; end as not converged */
+} Review;
+
+typedef struct Method Method;
+
+typedef struct {
+    const char *name;
+    Method *(*create)(const MethodContext *context, GError **error);
+    void (*destroy)(Method *method);
+    /* Saves, or restores into a newly created method, all that later calls depend on. */
+    void (*pack)(Method *method, Pack *pack);
+    /* Reads the notes of the round that just ended and plans the next into a zeroed `round`. It may move walkers to
+     * other evaluated points. At the first call they stand on dispersed starts of finite density, with no notes. */
+    bool (*plan)(Method *method, Walker *walkers, Round *round, GError **error);
+    /* Reads the notes of a sampling round. Anything but trust comes with a sentence for the user. May be NULL. */
+    Review (*review)(Method *method, Walker *walkers, const Sampled *sampled, char **reason);
+    /* Adds what it found to the run's record. May be NULL. */
+    void (*describe)(const Method *method, json_t *record);
+} MethodType;
+
+/* The first member of each method's own struct. */
+struct Method {
+    const MethodType *type;
+    const MethodContext *context;
+};
+
+/* Names the round and gives it the tuning that `writer` holds. */
+void round_set(Round *round, RoundKind kind, const char *activity, const KernelType *kernel, Pack *writer);
+
+/* How many transitions `chain` makes. */
+int64_t round_steps(const Round *round, int chain, int chains);
+
+void round_pack(Round *round, Pack *pack);
+void round_clear(Round *round);
+
+/* Adds a sentence to the "notes" of the run's record, for `describe`. */
+void method_note(json_t *record, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* About how many effective draws the stopping rule will need from all chains together. */
+double method_effective_draws(const MethodContext *context);
+
+/* Fails, as an improper posterior, if a walker or a learned width has run off towards infinity. `widths` may be NULL.
+ */
+bool method_check_proper(const MethodContext *context, const Walker *walkers, const double *widths, GError **error);

@@ -1,0 +1,271 @@
+#include "sampler/metric_fit.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "numeric/dense.h"
+#include "numeric/random.h"
+
+/* The share of a mean gradient that counts as spread, so that a constant one still gives a finite width. */
+static const double SLOPE_SHARE = 0.01;
+static const double VISIBLE_MOVE = 1e-15;     /* of a value; a smaller scale would be lost in rounding */
+static const double RIDGE = 1e-7;             /* its square must stand clear of an eigenvalue's rounding error */
+static const double RELATIVE_RIDGE = 1e-14;   /* and it of a covariance's */
+static const double NOTABLE_WIDTH = M_SQRT2;  /* less stretch than this is mostly noise, and gains little */
+static const double LARGEST_CORRECTION = 100; /* to a scale; any more comes from a parameter that did not move */
+enum {
+    DENSE_DIM = 48,   /* up to here a dense metric costs less than the rest of a leapfrog step */
+    FIRST_BLOCK = 16, /* directions sought at first; the search doubles while nearly all are notable */
+    LARGEST_RANK = 256,
+    POWER_STEPS = 4,
+};
+
+Cloud cloud_new(size_t dim, size_t count)
+{
+    return (Cloud){dim, count, dense_new(dim * count), dense_new(dim * count)};
+}
+
+void cloud_clear(Cloud *cloud)
+{
+    g_free(cloud->positions);
+    g_free(cloud->gradients);
+    *cloud = (Cloud){0};
+}
+
+Cloud cloud_whitened(const Cloud *cloud, const Metric *metric)
+{
+    const size_t dim = cloud->dim;
+    Cloud whitened = cloud_new(dim, cloud->count);
+    g_autofree double *scaled = dense_new(metric->padded), *stretched = dense_new(metric->padded);
+    for (size_t at = 0; at < cloud->count * dim; at += dim) {
+        /* From the first draw, lest a large offset swamp a narrow direction. */
+        for (size_t i = 0; i < dim; i++)
+            scaled[i] = (cloud->positions[at + i] - cloud->positions[i]) / metric->scale[i];
+        metric_unstretch(metric, scaled, stretched);
+        memcpy(whitened.positions + at, stretched, dim * sizeof(double));
+        for (size_t i = 0; i < dim; i++)
+            scaled[i] = cloud->gradients[at + i] * metric->scale[i];
+        metric_stretch(metric, scaled, stretched);
+        memcpy(whitened.gradients + at, stretched, dim * sizeof(double));
+    }
+    return whitened;
+}
+
+VECTORISED void column_moments(const double *rows, size_t count, size_t dim, double *means, double *deviations)
+{
+    memset(means, 0, dim * sizeof *means);
+    memset(deviations, 0, dim * sizeof *deviations);
+    /* Measured from the first row, so that equal rows have no spread at all. */
+    for (size_t row = 1; row < count; row++)
+        for (size_t i = 0; i < dim; i++)
+            means[i] += rows[row * dim + i] - rows[i];
+    for (size_t i = 0; i < dim; i++)
+        means[i] = rows[i] + means[i] / count;
+    for (size_t row = 0; row < count; row++)
+        for (size_t i = 0; i < dim; i++)
+            deviations[i] += square(rows[row * dim + i] - means[i]);
+    for (size_t i = 0; i < dim; i++)
+        deviations[i] = sqrt(deviations[i] / count);
+}
+
+typedef struct {
+    double *mean, *spread, *slope, *slope_spread;
+} Columns;
+
+static Columns columns_of(const Cloud *cloud)
+{
+    const size_t dim = cloud->dim;
+    double *all = dense_new(4 * dim);
+    const Columns columns = {all, all + dim, all + 2 * dim, all + 3 * dim};
+    column_moments(cloud->positions, cloud->count, dim, columns.mean, columns.spread);
+    column_moments(cloud->gradients, cloud->count, dim, columns.slope, columns.slope_spread);
+    return columns;
+}
+
+static void columns_clear(Columns *columns)
+{
+    g_free(columns->mean);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Columns, columns_clear)
+
+double metric_loss(const Metric *metric, const Cloud *cloud)
+{
+    g_auto(Cloud) whitened = cloud_whitened(cloud, metric);
+    g_auto(Columns) columns = columns_of(&whitened);
+    return dense_dot(columns.spread, columns.spread, cloud->dim) +
+           dense_dot(columns.slope_spread, columns.slope_spread, cloud->dim);
+}
+
+void metric_fit_scales(const Cloud *cloud, double reach, double *scales)
+{
+    g_auto(Columns) columns = columns_of(cloud);
+    for (size_t i = 0; i < cloud->dim; i++) {
+        const double steepness = fmax(columns.slope_spread[i], SLOPE_SHARE * fabs(columns.slope[i]));
+        const double scale = fmin(sqrt(columns.spread[i] / steepness), reach * columns.spread[i]);
+        scales[i] = isnormal(scale) ? scale : fmax(scales[i], VISIBLE_MOVE * fabs(columns.mean[i]));
+    }
+}
+
+/* Centred, and in units of the scales. */
+static Cloud standardised(const Cloud *cloud, const double *scales)
+{
+    const size_t dim = cloud->dim;
+    g_auto(Columns) columns = columns_of(cloud);
+    Cloud result = cloud_new(dim, cloud->count);
+    for (size_t at = 0; at < cloud->count * dim; at += dim)
+        for (size_t i = 0; i < dim; i++) {
+            result.positions[at + i] = (cloud->positions[at + i] - columns.mean[i]) / scales[i];
+            result.gradients[at + i] = (cloud->gradients[at + i] - columns.slope[i]) * scales[i];
+        }
+    return result;
+}
+
+static double *ridged_covariance(const double *rows, size_t count, size_t dim)
+{
+    double *covariance = dense_new(dim * dim), trace = 0;
+    dense_multiply_transposed(rows, rows, dim, count, dim, covariance);
+    for (size_t i = 0; i < dim * dim; i++)
+        covariance[i] /= count;
+    for (size_t i = 0; i < dim; i++)
+        trace += covariance[i * dim + i];
+    for (size_t i = 0; i < dim; i++)
+        covariance[i * dim + i] += RIDGE + RELATIVE_RIDGE * trace;
+    return covariance;
+}
+
+/* Solves S cov(g) S = cov(x) for a centred cloud: with cov(g) = L L', S = inv(L') sqrt(L' cov(x) L) inv(L). Gives S's
+ * eigenvectors and the roots of its eigenvalues, ascending. */
+static bool fit_dense(const Cloud *cloud, double reach, double *directions, double *widths)
+{
+    const size_t dim = cloud->dim;
+    g_autofree double *spread = ridged_covariance(cloud->positions, cloud->count, dim);
+    g_autofree double *factor = ridged_covariance(cloud->gradients, cloud->count, dim);
+    g_autofree double *product = dense_new(dim * dim);
+    if (!dense_cholesky(factor, dim))
+        return false;
+    dense_multiply(spread, factor, dim, dim, dim, product);
+    dense_multiply_transposed(factor, product, dim, dim, dim, spread);
+    if (!dense_eigen(spread, dim, widths, directions))
+        return false;
+    /* Too few draws have no spread along some directions, which must not be taken for narrow ones. */
+    const bool spans = cloud->count > 2 * dim;
+    for (size_t i = 0; i < dim; i++) {
+        const double variance = fmax(widths[i], square(RIDGE));
+        widths[i] = spans ? fmin(sqrt(variance), square(reach) * variance) : sqrt(variance);
+    }
+    dense_invert_lower(factor, dim);
+    dense_multiply(directions, factor, dim, dim, dim, product);
+    dense_from_eigen(widths, product, dim, spread);
+    if (!dense_eigen(spread, dim, widths, directions))
+        return false;
+    for (size_t i = 0; i < dim; i++)
+        widths[i] = sqrt(fmax(widths[i], RELATIVE_RIDGE * widths[dim - 1]));
+    return widths[0] > 0;
+}
+
+/* Gram-Schmidt, twice over, since the rows may be all but parallel. A row that vanishes is drawn anew. */
+static void orthonormalise(double *rows, size_t count, size_t dim, Random *random)
+{
+    g_autofree double *overlaps = dense_new(count), *inside = dense_new(dim);
+    for (size_t k = 0; k < count; k++) {
+        double *row = rows + k * dim;
+        for (int clean_passes = 0; clean_passes < 2;) {
+            dense_apply(rows, row, k, dim, overlaps);
+            dense_apply_transposed(rows, overlaps, k, dim, inside);
+            for (size_t i = 0; i < dim; i++)
+                row[i] -= inside[i];
+            const double length = sqrt(dense_dot(row, row, dim));
+            clean_passes = isnormal(length) ? clean_passes + 1 : 0;
+            for (size_t i = 0; i < dim; i++)
+                row[i] = clean_passes ? row[i] / length : random_normal(random);
+        }
+    }
+}
+
+static Cloud projected(const Cloud *cloud, const double *basis, size_t size)
+{
+    g_autofree double *columns = dense_new(size * cloud->dim);
+    dense_transpose(basis, size, cloud->dim, columns);
+    Cloud result = cloud_new(size, cloud->count);
+    dense_multiply(cloud->positions, columns, cloud->count, cloud->dim, size, result.positions);
+    dense_multiply(cloud->gradients, columns, cloud->count, cloud->dim, size, result.gradients);
+    return result;
+}
+
+/* The leading eigenvectors of cov(x) - cov(g), by subspace iteration. Wide directions show in the first term and narrow
+ * ones in the second. Along all others g is about -x, so their sampling noise cancels. */
+static double *leading_subspace(const Cloud *cloud, size_t size)
+{
+    const size_t dim = cloud->dim;
+    Random random = random_stream(0, RANDOM_STREAM_LEADER);
+    double *basis = dense_new(size * dim);
+    g_autofree double *narrow = dense_new(size * dim);
+    random_normals(&random, basis, size * dim);
+    for (int step = 0; step < POWER_STEPS; step++) {
+        g_auto(Cloud) along = projected(cloud, basis, size);
+        dense_multiply_transposed(along.positions, cloud->positions, size, cloud->count, dim, basis);
+        dense_multiply_transposed(along.gradients, cloud->gradients, size, cloud->count, dim, narrow);
+        for (size_t i = 0; i < size * dim; i++)
+            basis[i] -= narrow[i];
+        orthonormalise(basis, size, dim, &random);
+    }
+    return basis;
+}
+
+/* Fits within the `size` directions that stand out most, and keeps those that are notable. */
+static Metric *fit_subspace(const Cloud *cloud, size_t size, double reach, const double *scales)
+{
+    const size_t dim = cloud->dim;
+    g_auto(Cloud) standard = standardised(cloud, scales);
+    g_autofree double *basis = leading_subspace(&standard, size), *directions = dense_new(size * dim);
+    g_autofree double *rotation = dense_new(size * size), *widths = dense_new(size);
+    g_auto(Cloud) along = projected(&standard, basis, size);
+    const bool solved = fit_dense(&along, reach, rotation, widths);
+    size_t rank = 0;
+    for (size_t k = 0; solved && k < size; k++)
+        if (fmax(widths[k], 1 / widths[k]) > NOTABLE_WIDTH) {
+            dense_apply_transposed(basis, rotation + k * size, size, dim, directions + rank * dim);
+            widths[rank++] = widths[k];
+        }
+    return metric_new(dim, scales, rank, directions, widths);
+}
+
+/* Extreme directions distort the first scales, which makes many of the other directions look notable. So the scales are
+ * corrected by what a first few directions leave unexplained. */
+static void correct_scales(const Cloud *cloud, size_t size, double reach, double *scales)
+{
+    g_autoptr(Metric) rough = fit_subspace(cloud, size, reach, scales);
+    g_auto(Cloud) whitened = cloud_whitened(cloud, rough);
+    g_autofree double *factors = dense_new(cloud->dim);
+    metric_fit_scales(&whitened, reach, factors);
+    for (size_t i = 0; i < cloud->dim; i++)
+        scales[i] *= fabs(log(factors[i])) < log(LARGEST_CORRECTION) ? factors[i] : 1;
+}
+
+static Metric *fit_low_rank(const Cloud *cloud, double reach, double *scales)
+{
+    const size_t largest = MIN(MIN(cloud->dim, (size_t)LARGEST_RANK), (cloud->count + 2) / 3);
+    for (size_t size = FIRST_BLOCK;; size *= 2) {
+        correct_scales(cloud, MIN(size, largest), reach, scales);
+        Metric *metric = fit_subspace(cloud, MIN(size, largest), reach, scales);
+        if (size >= largest || 4 * metric->rank <= 3 * size)
+            return metric;
+        metric_free(metric);
+    }
+}
+
+Metric *metric_fit(const Cloud *cloud, MetricChoice choice, double reach, const double *fallback)
+{
+    const size_t dim = cloud->dim;
+    g_autofree double *scales = dense_copy(fallback, dim);
+    metric_fit_scales(cloud, reach, scales);
+    if (choice == METRIC_DIAGONAL || dim == 1)
+        return metric_new(dim, scales, 0, NULL, NULL);
+    const bool dense = choice == METRIC_DENSE || (choice == METRIC_AUTO && dim <= DENSE_DIM);
+    if (!dense || 2 * cloud->count < 3 * dim)
+        return fit_low_rank(cloud, reach, scales);
+    g_auto(Cloud) standard = standardised(cloud, scales);
+    g_autofree double *directions = dense_new(dim * dim), *widths = dense_new(dim);
+    const bool solved = fit_dense(&standard, reach, directions, widths);
+    return metric_new(dim, scales, solved ? dim : 0, directions, widths);
+}

@@ -1,0 +1,32 @@
+/* The metric that brings draws and their gradients closest to a standard normal, in Fisher divergence (Seyboldt and
+ * others, arXiv:2603.18845). For a normal posterior it is exact however poorly the draws cover it. */
+#pragma once
+
+#include "config/settings.h"
+#include "numeric/metric.h"
+
+/* `count` rows of `dim` each. */
+typedef struct {
+    size_t dim, count;
+    double *positions, *gradients;
+} Cloud;
+
+Cloud cloud_new(size_t dim, size_t count);
+void cloud_clear(Cloud *cloud);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cloud, cloud_clear)
+
+/* The same draws in a metric's whitened coordinates. */
+Cloud cloud_whitened(const Cloud *cloud, const Metric *metric);
+
+/* The mean and standard deviation of each column of `count` rows. */
+void column_moments(const double *rows, size_t count, size_t dim, double *means, double *deviations);
+
+/* The summed variances of the whitened positions and gradients: what the fit minimises. */
+double metric_loss(const Metric *metric, const Cloud *cloud);
+
+/* Replaces each scale by sqrt(sd of x / sd of its gradient), unless the draws say nothing of it. Where the density is
+ * flat that would be infinite, so no width exceeds `reach` times the draws' own spread. */
+void metric_fit_scales(const Cloud *cloud, double reach, double *scales);
+
+/* `fallback` gives the scales of which the draws say nothing. */
+Metric *metric_fit(const Cloud *cloud, MetricChoice choice, double reach, const double *fallback);

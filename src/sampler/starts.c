@@ -1,0 +1,144 @@
+#include "sampler/starts.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "sampler/probe.h"
+#include "numeric/dense.h"
+
+/* Draws that the prior refuses are nearly free; those that reach the likelihood are not. */
+enum { MOST_NUMBERS_DRAWN = 20000000, MOST_EVALUATED = 4000, LARGEST_ROUND = 512 };
+
+void round_set_probes(Round *round, const char *activity, const MethodContext *context, GArray *thetas)
+{
+    Pack tuning = pack_writer();
+    probe_pack(&tuning, context->chains, thetas);
+    round_set(round, ROUND_SEARCH, activity, &kernel_probe, &tuning);
+    round->total_steps = thetas->len / context->target->dim;
+    round->notes_per_step = probe_note_length(context->target);
+}
+
+void starts_init(Starts *starts, const MethodContext *context, uint64_t stream)
+{
+    *starts = (Starts){
+        .random = random_stream(context->seed, stream),
+        .suggested = g_array_new(FALSE, FALSE, sizeof(double)),
+        .found = g_array_new(FALSE, FALSE, context->target->point_size),
+        .refused = g_malloc0(context->target->point_size),
+    };
+}
+
+void starts_clear(Starts *starts)
+{
+    g_array_unref(starts->suggested);
+    g_array_unref(starts->found);
+    g_free(starts->refused);
+}
+
+void starts_pack(Starts *starts, const Target *target, Pack *pack)
+{
+    PACK(pack, starts->random);
+    PACK(pack, starts->wanted);
+    pack_array(pack, starts->suggested);
+    pack_array(pack, starts->found);
+    PACK(pack, starts->pending);
+    PACK(pack, starts->drawn);
+    PACK(pack, starts->evaluated);
+    pack_memory(pack, starts->refused, target->point_size);
+    PACK(pack, starts->refusal);
+}
+
+void starts_suggest(Starts *starts, const Target *target, const Hint *hint, size_t count)
+{
+    for (size_t s = 0; hint && hint->draws && s < count; s++) {
+        const double *draw = hint->draws + random_below(&starts->random, hint->draw_count) * target->dim;
+        for (size_t i = 0; i < target->dim; i++) {
+            const double value = hint->known[i] ? draw[i] : NAN;
+            g_array_append_val(starts->suggested, value);
+        }
+    }
+}
+
+const Point *starts_point(const Starts *starts, size_t index)
+{
+    return (const Point *)(starts->found->data + index * g_array_get_element_size(starts->found));
+}
+
+static void take_results(Starts *starts, const MethodContext *context, const Walker *walkers)
+{
+    for (size_t row = 0; row < starts->pending; row++) {
+        Outcome outcome = OUTCOME_EVALUATED;
+        const Point *point = probe_result(context->target, walkers, context->chains, row, &outcome);
+        if (isfinite(point_log_density(point))) {
+            g_array_append_vals(starts->found, point, 1);
+        } else if (outcome != OUTCOME_PRIOR_REFUSED || starts->refusal == OUTCOME_PRIOR_REFUSED) {
+            memcpy(starts->refused, point, context->target->point_size);
+            starts->refusal = outcome;
+        }
+    }
+    starts->evaluated += starts->pending;
+    starts->pending = 0;
+}
+
+static bool prior_is_hopeless(const Starts *starts, const Target *target)
+{
+    return starts->drawn * (int64_t)(target->dim + 20) >=
+           MOST_NUMBERS_DRAWN + 100 * starts->evaluated * (int64_t)target->dim;
+}
+
+/* Draws until the prior allows the point. Returns false, leaving a refused one, if it never does. */
+static bool draw_candidate(Starts *starts, Target *target, double *theta)
+{
+    const size_t dim = target->dim;
+    double log_prior = -INFINITY;
+    while (!isfinite(log_prior) && !prior_is_hopeless(starts, target)) {
+        starts->drawn++;
+        target_draw_start(target, &starts->random, theta);
+        if (starts->suggested->len) {
+            const double *suggestion = (const double *)starts->suggested->data + starts->suggested->len - dim;
+            for (size_t i = 0; i < dim; i++)
+                theta[i] = isnan(suggestion[i]) ? theta[i] : suggestion[i];
+            g_array_set_size(starts->suggested, starts->suggested->len - dim);
+        }
+        target_log_priors(target, theta, 1, &log_prior);
+    }
+    return isfinite(log_prior);
+}
+
+bool starts_plan(Starts *starts, const MethodContext *context, const Walker *walkers, Round *round)
+{
+    take_results(starts, context, walkers);
+    const size_t found = starts->found->len, dim = context->target->dim;
+    if (found >= starts->wanted || starts->evaluated >= MOST_EVALUATED + 10 * (int64_t)starts->wanted ||
+        prior_is_hopeless(starts, context->target))
+        return false;
+
+    const size_t missing = starts->wanted - found;
+    const size_t expected = missing * (starts->evaluated + 1) / (found + 1);
+    const size_t count = MAX(missing, MIN(expected, MIN((size_t)starts->evaluated, LARGEST_ROUND)));
+    g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
+    g_autofree double *theta = dense_new(dim);
+    for (bool allowed = true; allowed && starts->pending < count; starts->pending++) {
+        allowed = draw_candidate(starts, context->target, theta);
+        g_array_append_vals(thetas, theta, dim);
+    }
+    round_set_probes(round, "starts", context, thetas);
+    return true;
+}
+
+bool starts_fail(const Starts *starts, Target *target, GError **error)
+{
+    static const char *const CAUSES[OUTCOME_COUNT] = {
+        [OUTCOME_PRIOR_REFUSED] = "the prior refused every one",
+        [OUTCOME_EVALUATED] = "the likelihood refused all that the prior allows",
+        [OUTCOME_NAN] = "the likelihood refused all that the prior allows, here with NaN",
+        [OUTCOME_CRASHED] = "the likelihood refused all that the prior allows, here by failing",
+        [OUTCOME_TIMED_OUT] = "the likelihood refused all that the prior allows, here by running out of time",
+    };
+    g_autofree char *culprit = target_explain_refusal(target, starts->refused);
+    g_autofree char *point = schema_format_point(target->schema, starts->refused->theta, target->dim);
+    return fail_input(error,
+                      "none of %" PRId64 " starts has a finite density: %s.\nFor example, %s refused\n    %s\n"
+                      "If only a small region is allowed, point to it with start= and width= in [params].",
+                      starts->drawn, CAUSES[starts->refusal], culprit, point);
+}

@@ -1,0 +1,10 @@
+/* Tells a finished climb's separate modes from summits on one plateau, as a log-uniform prior makes. */
+#pragma once
+
+#include "search/multistart.h"
+
+/* Plans probes between the summits that matter. Returns false if there are under two of them. */
+bool valleys_plan(const Climb *climb, Round *round);
+
+/* How many modes those summits make. `walkers` hold the probes' results, or are NULL if none were planned. */
+size_t valleys_count_modes(const Climb *climb, const Walker *walkers);

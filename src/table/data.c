@@ -1,0 +1,297 @@
+#include "table/data.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "table/columns.h"
+#include "table/matrix.h"
+#include "config/number.h"
+#include "config/syntax.h"
+#include "config/text.h"
+#include "numeric/dense.h"
+
+#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
+
+typedef struct {
+    const Config *config;
+    DatasetReader *read_dataset;
+    GHashTable *wanted;
+    GPtrArray *arrays;
+} Loading;
+
+static void add_identifiers(GHashTable *set, const char *text)
+{
+    while (*text) {
+        if (*text == '`') {
+            g_autofree char *header = g_strndup(text + 1, strchrnul(text + 1, '`') - text - 1);
+            g_hash_table_add(set, dialect_identifier(header));
+            text += 1 + strlen(header);
+        }
+        const size_t length = strspn(text, NAME_CHARACTERS);
+        if (length && !g_ascii_isdigit(*text))
+            g_hash_table_add(set, g_strndup(text, length));
+        text += length ? length : *text != '\0';
+    }
+}
+
+static GHashTable *wanted_identifiers(const Config *config)
+{
+    static const char *const sections[] = {"params", "model", "derived", "prior", "likelihood"};
+    GHashTable *set = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+        const GPtrArray *entries = config_entries(config, sections[i]);
+        for (guint j = 0; j < entries->len; j++) {
+            const Entry *entry = entries->pdata[j];
+            add_identifiers(set, entry->key);
+            add_identifiers(set, entry->value);
+        }
+    }
+    return set;
+}
+
+/* Reads "[1, 2, 3]" and moves past it. */
+static bool read_list(const Entry *entry, const char **at, GArray *values, GError **error)
+{
+    const char *opening = *at;
+    for ((*at)++;;) {
+        *at += strspn(*at, " \t");
+        if (!**at)
+            return entry_fail_at(entry, opening, error, "this [ is not closed (indent any lines that continue it)");
+        if (**at == ']' && values->len) {
+            *at += 1 + strspn(*at + 1, " \t");
+            return true;
+        }
+        const size_t length = strcspn(*at, " \t,]");
+        double number;
+        if (!number_parse(*at, length, '.', &number))
+            return entry_fail_at(entry, *at, error, "expected a number");
+        g_array_append_val(values, number);
+        *at += length + strspn(*at + length, " \t");
+        *at += **at == ',';
+    }
+}
+
+static bool load_brackets(const Entry *entry, DataArray *array, GError **error)
+{
+    g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(double));
+    const char *at = entry->value + 1 + strspn(entry->value + 1, " \t");
+    array->shape = *at == '[' ? DATA_MATRIX : DATA_VECTOR;
+    if (array->shape == DATA_VECTOR) {
+        at = entry->value;
+        if (!read_list(entry, &at, values, error))
+            return false;
+        array->rows = values->len;
+    } else {
+        for (array->rows = 0; *at == '['; at += strspn(at, " \t,")) {
+            const char *row = at;
+            if (!read_list(entry, &at, values, error))
+                return false;
+            if (array->rows++ == 0)
+                array->columns = values->len;
+            if (values->len != array->rows * array->columns)
+                return entry_fail_at(entry, row, error, "this row must have %zu values, like the first",
+                                     array->columns);
+        }
+        if (*at != ']')
+            return entry_fail_at(entry, at, error, "expected another row, or ]");
+        at++;
+    }
+    if (*at)
+        return entry_fail_at(entry, at, error, "nothing may follow the ]; do arithmetic on `%s` in [model]",
+                             entry->key);
+    array->values = (double *)g_array_free(g_steal_pointer(&values), FALSE);
+    return true;
+}
+
+/* The colon of "file.h5:/path", or NULL. */
+static const char *find_dataset(const char *source)
+{
+    const char *colon = strstr(source, ":/");
+    return colon ? colon : strstr(source, ".h5:") ? strstr(source, ".h5:") + strlen(".h5") : NULL;
+}
+
+static bool load_dataset(const Loading *loading, const char *source, DataArray *array, GError **error)
+{
+    const char *colon = find_dataset(source);
+    g_autofree char *name = g_strndup(source, colon - source);
+    g_autofree char *path = config_resolve(loading->config, name);
+    if (!loading->read_dataset(path, colon + 1, array, error))
+        return false;
+    array->file = g_strconcat(path, colon, NULL);
+    if (!array->rows || !array->columns)
+        return fail_input(error, "%s is empty", array->file);
+    for (size_t i = 0; i < array->rows * array->columns && !array->unusable; i++) {
+        if (!isfinite(array->values[i])) {
+            g_autofree char *place = data_locate_row(array, i / array->columns);
+            array->unusable = g_strdup_printf("%s: a value of `%s` is missing or infinite", place, array->name);
+        }
+    }
+    return true;
+}
+
+static void take_matrix(DataArray *array, Matrix *matrix, const char *path)
+{
+    array->file = g_strdup(path);
+    array->shape = DATA_MATRIX;
+    array->rows = matrix->rows;
+    array->columns = matrix->columns;
+    array->values = g_steal_pointer(&matrix->values);
+}
+
+/* CosmoMC and the supernova catalogues write a covariance as its size, then one element on each line. */
+static void unfold_square(DataArray *array)
+{
+    const double size = array->values[0];
+    if (array->columns != 1 || size < 2 || size != floor(size) || size * size + 1 != array->rows)
+        return;
+    array->rows = array->columns = (size_t)size;
+    memmove(array->values, array->values + 1, array->rows * array->columns * sizeof(double));
+}
+
+static bool load_matrix(const Loading *loading, const char *source, DataArray *array, GError **error)
+{
+    if (find_dataset(source)) {
+        const bool loaded = load_dataset(loading, source, array, error);
+        array->shape = DATA_MATRIX;
+        return loaded;
+    }
+    g_autofree char *path = config_resolve(loading->config, source);
+    g_autoptr(Matrix) matrix = matrix_read(path, error);
+    if (!matrix)
+        return false;
+    take_matrix(array, matrix, path);
+    unfold_square(array);
+    return true;
+}
+
+static bool load_headless(const Loading *loading, const Entry *entry, const char *text, const char *path,
+                          GError **error)
+{
+    g_autoptr(Matrix) matrix = matrix_parse(text, path, error);
+    if (!matrix)
+        return false;
+    if (matrix->rows > 1 && matrix->columns > 1)
+        return fail_input(error,
+                          "%s has no header with a name for each of its %zu columns. Add or mend that line, or for a "
+                          "matrix write `%s = matrix(%s)`",
+                          path, matrix->columns, entry->key, entry->value);
+    DataArray *array = data_array_new(entry->key, entry, loading->arrays);
+    take_matrix(array, matrix, path);
+    array->shape = DATA_VECTOR;
+    array->rows *= array->columns;
+    array->columns = 1;
+    return true;
+}
+
+static bool load_table(const Loading *loading, const Entry *entry, GError **error)
+{
+    g_autofree char *path = config_resolve(loading->config, entry->value);
+    if (g_str_has_suffix(path, ".h5") || g_str_has_suffix(path, ".hdf5"))
+        return fail_input(error, "say which dataset to read, as in `%s = %s:/path`", entry->key, entry->value);
+    g_autofree char *text = text_read(path, DATA_FILE_LIMIT, error);
+    if (!text)
+        return false;
+    g_auto(Dialect) dialect = dialect_detect(text, loading->wanted);
+    /* A comment above a plain list of numbers is no header, if the config calls the list by its key. */
+    const bool list = dialect.width == 1 && dialect.names && line_is_comment(text) &&
+                      g_hash_table_contains(loading->wanted, entry->key) && !dialect.names_wanted;
+    if (!dialect.names || list)
+        return load_headless(loading, entry, text, path, error);
+    return columns_read(&dialect, path, entry, loading->wanted, loading->arrays, error);
+}
+
+static bool names_table(const Config *config, const Entry *user, const char *name, size_t length)
+{
+    const GPtrArray *entries = config_entries(config, "data");
+    for (guint i = 0; i < entries->len; i++) {
+        const Entry *entry = entries->pdata[i];
+        if (entry != user && strlen(entry->key) == length && strncmp(entry->key, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Unlike a formula such as `2 * pi` or `houses.price`, a file either exists or ends like "name.csv". */
+static bool names_file(const Config *config, const Entry *entry)
+{
+    g_autofree char *path = config_resolve(config, entry->value);
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return true;
+    const char *dot = strrchr(entry->value, '.'), *stem = dot;
+    if (!dot || !g_ascii_isalpha(dot[1]) || dot[1 + strspn(dot + 1, NAME_CHARACTERS)])
+        return false;
+    while (stem > entry->value && strchr(NAME_CHARACTERS, stem[-1]))
+        stem--;
+    double number;
+    return !names_table(config, entry, stem, dot - stem) && !number_parse(stem, strlen(stem), '.', &number);
+}
+
+/* The argument of "matrix(...)", or NULL. */
+static char *matrix_source(const char *value)
+{
+    if (g_ascii_strncasecmp(value, "matrix", strlen("matrix")) != 0 || !g_str_has_suffix(value, ")"))
+        return NULL;
+    value += strlen("matrix");
+    value += strspn(value, " \t");
+    g_autofree char *argument = *value == '(' ? g_strndup(value + 1, strlen(value) - 2) : NULL;
+    return argument ? syntax_clean_value(argument) : NULL;
+}
+
+static bool load_entry(const Loading *loading, const Entry *entry, GError **error)
+{
+    if (g_ascii_isdigit(*entry->key) || entry->key[strspn(entry->key, NAME_CHARACTERS)])
+        return entry_fail(entry, error, "`%s` is not a name: use letters, digits and _, with no digit first",
+                          entry->key);
+    if (*entry->value == '[')
+        return load_brackets(entry, data_array_new(entry->key, entry, loading->arrays), error);
+
+    g_autofree char *source = matrix_source(entry->value);
+    double number;
+    bool loaded = true;
+    if (number_parse(entry->value, strlen(entry->value), '.', &number))
+        data_array_new(entry->key, entry, loading->arrays)->values = dense_copy(&number, 1);
+    else if (source)
+        loaded = load_matrix(loading, source, data_array_new(entry->key, entry, loading->arrays), error);
+    else if (find_dataset(entry->value))
+        loaded = load_dataset(loading, entry->value, data_array_new(entry->key, entry, loading->arrays), error);
+    else if (names_file(loading->config, entry))
+        loaded = load_table(loading, entry, error);
+    if (!loaded)
+        g_prefix_error(error, "%s: ", entry->origin);
+    return loaded;
+}
+
+Data *data_load(const Team *team, const Config *config, DatasetReader *read_dataset, GError **error)
+{
+    g_autoptr(Data) data = g_new(Data, 1);
+    *data = (Data){g_ptr_array_new_with_free_func(data_array_free), g_ptr_array_new()};
+    const GPtrArray *entries = config_entries(config, "data");
+    if (team->rank == 0) {
+        g_autoptr(GHashTable) wanted = wanted_identifiers(config);
+        const Loading loading = {config, read_dataset, wanted, data->arrays};
+        for (guint i = 0; i < entries->len; i++)
+            if (!load_entry(&loading, entries->pdata[i], error))
+                break;
+    }
+    if (!team->agree(team, error))
+        return NULL;
+    data_arrays_share(team, entries, data->arrays);
+
+    for (guint i = 0, next = 0; i < entries->len; i++) {
+        const guint first = next;
+        while (next < data->arrays->len && ((DataArray *)data->arrays->pdata[next])->entry == entries->pdata[i])
+            next++;
+        if (next == first)
+            g_ptr_array_add(data->formulas, entries->pdata[i]);
+    }
+    return g_steal_pointer(&data);
+}
+
+void data_free(Data *data)
+{
+    if (!data)
+        return;
+    g_ptr_array_unref(data->arrays);
+    g_ptr_array_unref(data->formulas);
+    g_free(data);
+}

@@ -1,0 +1,332 @@
+#include "table/dialect.h"
+
+#include <string.h>
+
+/* Enough rows to outvote a long title, and enough text for a few of the widest rows. */
+enum { SAMPLE_ROWS = 200, SAMPLE_BYTES = 4 << 20 };
+
+/* A comment may be prose, so it only breaks a tie between delimiters. */
+#define COMMENT_VOTE 0.01
+
+typedef struct {
+    Place start, next;
+    size_t count, filled; /* cells, and cells up to the last that holds anything */
+    size_t present, numbers;
+    bool decorative; /* units in brackets, or a rule of dashes */
+    bool number_first;
+    bool one_number; /* the whole line could be one, with a decimal comma */
+} Row;
+
+typedef struct {
+    char delimiter;
+    Row rows[SAMPLE_ROWS];
+    size_t count;
+    size_t width, first; /* the usual width, and the first row that has it */
+} Sample;
+
+static Row describe_row(const Records *records)
+{
+    Row row = {records->start, records->next, records->count + records->bad_quotes, records_filled(records),
+               .decorative = true};
+    row.number_first = records->count && cell_is_number(records->cells);
+    row.one_number = cell_is_number(&(Cell){row.start.at, strcspn(row.start.at, "\n"), false});
+    for (size_t i = 0; i < records->count; i++) {
+        const Cell *cell = &records->cells[i];
+        if (cell_is_missing(cell))
+            continue;
+        row.present++;
+        double infinite;
+        row.numbers += cell_is_number(cell) || cell_read_not_finite(cell, &infinite);
+        row.decorative &= strchr("[(", *cell->text) || (cell->length > 1 && strspn(cell->text, "-=") >= cell->length);
+        /* The blanks in "1, 2" only pad another delimiter. */
+        if (records->delimiter == DELIMITER_BLANKS && !cell->quoted && strchr(",;|", cell->text[cell->length - 1]))
+            row.count = 0;
+    }
+    row.decorative &= row.present > 0;
+    return row;
+}
+
+static bool only_numbers(const Row *row)
+{
+    return row->numbers && row->numbers == row->present;
+}
+
+/* The rows of this width, counting those with numbers up to twice. */
+static double support(const Sample *sample, size_t width)
+{
+    double total = 0;
+    for (const Row *row = sample->rows; row < sample->rows + sample->count; row++)
+        if (row->count == width)
+            total += 1 + (double)row->numbers / MAX(row->present, 1);
+    return total;
+}
+
+static void take_sample(Sample *sample, const char *text, char delimiter)
+{
+    sample->delimiter = delimiter;
+    sample->count = sample->width = sample->first = 0;
+    g_auto(Records) records = records_open((Place){text, 1}, delimiter);
+    while (sample->count < SAMPLE_ROWS && (sample->count < 3 || records.next.at - text < SAMPLE_BYTES) &&
+           records_next(&records))
+        sample->rows[sample->count++] = describe_row(&records);
+    double best = 0;
+    for (size_t i = 0; i < sample->count; i++) {
+        const size_t width = sample->rows[i].count;
+        const double votes = width > 1 || delimiter == DELIMITER_NONE ? support(sample, width) : 0;
+        if (votes > best) {
+            best = votes;
+            sample->width = width;
+            sample->first = i;
+        }
+    }
+}
+
+/* Whether the delimiter is more than something that a single column happens to contain. */
+static bool splits_columns(const Sample *sample, bool needs_header)
+{
+    size_t begin = 0, split = 0, numbers = 0, whole_numbers = 0;
+    while (begin < sample->first && !only_numbers(&sample->rows[begin]))
+        begin++;
+    for (size_t i = begin; i < sample->count; i++) {
+        split += sample->rows[i].count > 1;
+        numbers += sample->rows[i].numbers;
+        whole_numbers += sample->rows[i].one_number;
+    }
+    const bool headed_by_one = begin > 0 && sample->rows[begin - 1].count == 1;
+    const bool decimal_commas = needs_header && 2 * whole_numbers > sample->count - begin;
+    const bool phrases = sample->delimiter == DELIMITER_BLANKS && !numbers;
+    return sample->width && 2 * split > sample->count - begin && !(headed_by_one && (decimal_commas || phrases));
+}
+
+/* From 0 to 1: how well a comment above the rows splits, as they do, into single words. */
+static double comment_agreement(const Sample *sample, const char *text)
+{
+    size_t most = 0;
+    for (const char *line = text; line < sample->rows[sample->first].start.at; line = strchr(line, '\n') + 1) {
+        if (!line_is_comment(line))
+            continue;
+        g_autofree char *comment = g_strndup(line, strcspn(line, "\n"));
+        g_auto(Records) records = records_open((Place){comment + strspn(comment, " \t#"), 1}, sample->delimiter);
+        if (!records_next(&records) || describe_row(&records).count != sample->width)
+            continue;
+        size_t words = 0;
+        for (size_t i = 0; i < records.count; i++)
+            words += !memchr(records.cells[i].text, ' ', records.cells[i].length);
+        most = MAX(most, words);
+    }
+    return (double)most / sample->width;
+}
+
+static char choose_delimiter(Sample *sample, const char *text, bool needs_header)
+{
+    /* On a tie the earlier wins, since the later ones also turn up inside cells. */
+    static const char delimiters[] = {'\t', ';', '|', ',', DELIMITER_BLANKS};
+    char chosen = DELIMITER_NONE;
+    double best = 0;
+    for (size_t i = 0; i < sizeof delimiters; i++) {
+        take_sample(sample, text, delimiters[i]);
+        if (!splits_columns(sample, needs_header))
+            continue;
+        const double votes = support(sample, sample->width) + COMMENT_VOTE * comment_agreement(sample, text);
+        if (votes > best) {
+            best = votes;
+            chosen = delimiters[i];
+        }
+    }
+    return chosen;
+}
+
+/* The first row that is surely data, because it is mostly numbers or has as many as the next. `count` if none is. */
+static size_t find_data(const Sample *sample)
+{
+    for (size_t i = 0; i < sample->count; i++) {
+        const Row *row = &sample->rows[i];
+        const bool last = i + 1 == sample->count;
+        const bool steady = row->numbers && (last || (row[1].count == row->count && row[1].numbers == row->numbers));
+        if (only_numbers(row) || (row->number_first && 2 * row->numbers > row->present) ||
+            (row->count == sample->width && steady))
+            return i;
+    }
+    return sample->count;
+}
+
+/* Greek letters by their names, and accented ones without the accent. */
+static char *spell_in_ascii(const char *text)
+{
+    static const char *const greek[] = {"alpha",   "beta", "gamma", "delta",  "epsilon", "zeta", "eta",
+                                        "theta",   "iota", "kappa", "lambda", "mu",      "nu",   "xi",
+                                        "omicron", "pi",   "rho",   "sigma",  "sigma",   "tau",  "upsilon",
+                                        "phi",     "chi",  "psi",   "omega"};
+    g_autoptr(GString) spelled = g_string_new(NULL);
+    for (; *text; text = g_utf8_next_char(text)) {
+        const gunichar c = g_utf8_get_char(text), letter = g_unichar_tolower(c) - 0x3B1;
+        if (letter < G_N_ELEMENTS(greek))
+            g_string_append_printf(spelled, "%c%s ",
+                                   g_unichar_isupper(c) ? g_ascii_toupper(*greek[letter]) : *greek[letter],
+                                   greek[letter] + 1);
+        else
+            g_string_append_unichar(spelled, c);
+    }
+    return g_str_to_ascii(spelled->str, "C");
+}
+
+char *dialect_identifier(const char *written)
+{
+    g_autofree char *ascii = spell_in_ascii(written);
+    GString *name = g_string_new(NULL);
+    bool gap = false;
+    for (const char *header = ascii; *header; header++) {
+        if (!g_ascii_isalnum(*header) && *header != '_') {
+            gap = true;
+            continue;
+        }
+        if (name->len ? gap && *header != '_' && name->str[name->len - 1] != '_' : g_ascii_isdigit(*header))
+            g_string_append_c(name, '_');
+        g_string_append_c(name, *header);
+        gap = false;
+    }
+    return g_string_free(name, FALSE);
+}
+
+static char **split_names(const char *line, char delimiter)
+{
+    g_auto(Records) records = records_open((Place){line, 1}, delimiter);
+    const size_t count = records_next(&records) ? records.count : 0;
+    char **names = g_new0(char *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        names[i] = g_utf8_make_valid(records.cells[i].text, records.cells[i].length);
+    return names;
+}
+
+/* Whether the names could head rows like `data`, but for empty cells at the end of either. */
+static bool names_fit(char **names, const Row *data)
+{
+    size_t named = g_strv_length(names);
+    const bool cover = named >= MAX(data->filled, 1);
+    while (named && !*names[named - 1])
+        named--;
+    return cover && named && named <= data->count;
+}
+
+/* The names on a line, if any way of splitting it fits the data. */
+static char **read_header(const char *line, char delimiter, const Row *data)
+{
+    g_auto(GStrv) names = split_names(line, delimiter);
+    if (names_fit(names, data))
+        return g_steal_pointer(&names);
+    g_autofree char *valid = g_strstrip(g_utf8_make_valid(line, -1));
+    if (*line == '"' && g_strv_length(names) + 1 == data->count) { /* R gives its row names no header */
+        g_autofree char *padded = g_strdup_printf("\"\"%c%s", delimiter, line);
+        return split_names(padded, delimiter);
+    }
+    /* Units after a name; names with spaces, set wide apart; a header that NumPy was given with other separators. */
+    static const char *const gaps[] = {"\\s++(?![(\\[])", "\\s{2,}|\\t", "[,;]"};
+    for (size_t i = 0; i < G_N_ELEMENTS(gaps); i++) {
+        g_strfreev(names);
+        names = g_regex_split_simple(gaps[i], valid, 0, 0);
+        for (char **name = names; *name; name++)
+            g_strstrip(*name);
+        if (names_fit(names, data))
+            return g_steal_pointer(&names);
+    }
+    return NULL;
+}
+
+typedef struct {
+    char **names;
+    size_t wanted, named;
+} Header;
+
+static Header rate_header(const char *start, const char *end, const Sample *sample, const Row *data, GHashTable *wanted)
+{
+    g_autofree char *line = g_strndup(start, end - start);
+    Header header = {.names = read_header(line, sample->delimiter, data)};
+    for (char **name = header.names; name && *name; name++) {
+        g_autofree char *identifier = dialect_identifier(*name);
+        header.named += *identifier && !cell_is_number(&(Cell){*name, strlen(*name), false});
+        header.wanted += wanted && g_hash_table_contains(wanted, identifier);
+    }
+    return header;
+}
+
+/* Keeps the better header in `best`, and returns whether that is the candidate. */
+static bool prefer(Header *best, Header candidate, bool wins_ties)
+{
+    const bool better = candidate.wanted != best->wanted ? candidate.wanted > best->wanted
+                                                         : candidate.named && candidate.named + wins_ties > best->named;
+    g_strfreev(better ? best->names : candidate.names);
+    if (better)
+        *best = candidate;
+    return better;
+}
+
+static Header find_comment_header(const char *text, const Sample *sample, const Row *data, GHashTable *wanted)
+{
+    Header best = {0};
+    for (const char *line = text, *end; line < data->start.at; line = end + 1) {
+        end = strchrnul(line, '\n');
+        if (line_is_comment(line) && data->start.at - end < SAMPLE_BYTES)
+            prefer(&best, rate_header(line + strspn(line, " \t#"), end, sample, data, wanted), true);
+    }
+    return best;
+}
+
+/* Sets `body` to the row after the header, if it finds one among the first `count`. */
+static Header find_row_header(const Sample *sample, size_t count, const Row *data, GHashTable *wanted, size_t *body)
+{
+    Header best = {0};
+    for (size_t i = 0; i < count; i++) {
+        const Row *row = &sample->rows[i];
+        const bool after_gap =
+            i > 0 && row->start.line > row[-1].next.line && !row->numbers && row->present == row->count && i == *body;
+        if (prefer(&best, rate_header(row->start.at, row->next.at, sample, data, wanted), after_gap))
+            *body = i + 1;
+    }
+    return best;
+}
+
+static void find_header(Dialect *dialect, const char *text, const Sample *sample, GHashTable *wanted)
+{
+    const size_t first_data = find_data(sample);
+    const bool all_text = first_data == sample->count;
+    const Row *data = &sample->rows[all_text ? sample->first : first_data];
+    for (const Row *row = data; data->count != sample->width && row < sample->rows + sample->count; row++)
+        if (row->count == sample->width)
+            data = row;
+    size_t body = all_text ? sample->first : first_data;
+    Header header = find_row_header(sample, all_text ? body + 1 : body, data, wanted, &body);
+
+    if (!header.wanted) {
+        Header comment = find_comment_header(text, sample, data, wanted);
+        if (comment.wanted || !header.names) {
+            prefer(&header, comment, true);
+            body = MIN(sample->first, first_data);
+        } else {
+            g_strfreev(comment.names);
+        }
+    }
+    /* A header such as "id,2019,2020" has as many numbers as its data. */
+    if (!header.names && !only_numbers(data) &&
+        prefer(&header, rate_header(data->start.at, data->next.at, sample, data, wanted), false))
+        body = data - sample->rows + 1;
+    while (header.names && body < first_data && !all_text && sample->rows[body].decorative)
+        body++;
+    dialect->names = header.names;
+    dialect->names_wanted = header.wanted > 0;
+    dialect->body = body < sample->count ? sample->rows[body].start : sample->rows[body - 1].next;
+}
+
+Dialect dialect_detect(const char *text, GHashTable *wanted)
+{
+    g_autofree Sample *sample = g_new0(Sample, 1);
+    take_sample(sample, text, choose_delimiter(sample, text, wanted != NULL));
+    Dialect dialect = {.delimiter = sample->delimiter, .width = sample->width, .body = {text, 1}};
+    if (dialect.width)
+        find_header(&dialect, text, sample, wanted);
+    return dialect;
+}
+
+void dialect_clear(Dialect *dialect)
+{
+    g_strfreev(dialect->names);
+}
