@@ -26,6 +26,6 @@ foreach(folder unit statistical)
 endforeach()
 
 foreach(function space_to_theta space_from_theta plugins_propose fast_moves_propose proposal_weigh proposal_draw
-                 glide random_stream)
+                 surrogate_hmc random_stream)
   target_link_options(test_faults PRIVATE LINKER:--wrap=${function})
 endforeach()

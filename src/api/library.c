@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <locale.h>
 
+#include "api/result.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "method/auto.h"
 #include "plugin/threads.h"
 #include "run/driver.h"
-#include "api/result.h"
-#include "method/auto.h"
 
 typedef struct {
     ExitStatus status;
@@ -20,7 +20,7 @@ typedef struct {
 } Result;
 
 struct mcmc_run {
-    MPI_Comm comm;
+    MPI_Comm mpi;
     char *config_path, *output;
     GPtrArray *overrides; /* ends with NULL */
     bool overwrite, quiet;
@@ -29,10 +29,10 @@ struct mcmc_run {
     Result result;
 };
 
-mcmc_run *mcmc_new(MPI_Comm comm, const char *config_path)
+mcmc_run *mcmc_new(MPI_Comm mpi, const char *config_path)
 {
     mcmc_run *run = g_new(mcmc_run, 1);
-    *run = (mcmc_run){comm, g_strdup(config_path), .overrides = g_ptr_array_new_with_free_func(g_free), .began = NAN};
+    *run = (mcmc_run){mpi, g_strdup(config_path), .overrides = g_ptr_array_new_with_free_func(g_free), .began = NAN};
     g_ptr_array_add(run->overrides, NULL);
     return run;
 }
@@ -102,9 +102,9 @@ void mcmc_free(mcmc_run *run)
 
 static void announce(const Session *session)
 {
-    const MethodContext *context = &session->leader->context;
-    const int ranks = session->post->team.size;
-    const Method *sampler = session->leader->method;
+    const MethodContext *context = &session->state->context;
+    const int ranks = session->comm->team.size;
+    const Method *sampler = session->state->method;
     const char *method = sampler_is_scouting(sampler) ? "auto" : sampler_method_name(sampler);
     log_note("%s %s: %zu parameter%s, method %s, %d chain%s on %d rank%s, seed %" PRIu64 ".",
              session->resumed ? "Continuing" : "Starting", context->settings->run.output, context->target->dim,
@@ -119,7 +119,7 @@ static void announce(const Session *session)
 
 static void share_result(const Session *session, Result *result)
 {
-    const Team *team = &session->post->team;
+    const Team *team = &session->comm->team;
     g_autoptr(GBytes) message = result->message ? g_bytes_new(result->message, strlen(result->message) + 1) : NULL;
     team_share(team, &message);
     team->broadcast(team, &result->status, sizeof result->status);
@@ -130,7 +130,7 @@ static void share_result(const Session *session, Result *result)
 
     result->schema = schema_copy(session->header.schema);
     result->count = schema_columns_through(result->schema, ROLE_DERIVED);
-    result->estimates = team->rank ? g_new(Estimate, result->count) : g_steal_pointer(&session->leader->estimates);
+    result->estimates = team->rank ? g_new(Estimate, result->count) : g_steal_pointer(&session->state->estimates);
     team->broadcast(team, result->estimates, result->count * sizeof(Estimate));
     result->published = g_new(mcmc_estimate, result->count);
     for (size_t c = 0; c < result->count; c++) {
@@ -152,9 +152,9 @@ static Config *read_config(const mcmc_run *run, const Team *team, GError **error
     return config;
 }
 
-static void sample(mcmc_run *run, Post *post, double began, GError **error)
+static void sample(mcmc_run *run, Comm *comm, double began, GError **error)
 {
-    const Team *team = &post->team;
+    const Team *team = &comm->team;
     g_autoptr(Config) config = read_config(run, team, error);
     g_autoptr(Target) target = config ? target_open(team, config, store_read_dataset, error) : NULL;
     if (!target)
@@ -162,12 +162,12 @@ static void sample(mcmc_run *run, Post *post, double began, GError **error)
     /* Again, since a plugin's libraries may have put in handlers of their own. */
     interrupts_catch();
     interrupts_release();
-    g_autoptr(Session) session = session_open(post, config, target, run->overwrite, began, error);
+    g_autoptr(Session) session = session_open(comm, config, target, run->overwrite, began, error);
     if (!session)
         return;
     if (team->rank == 0) {
         announce(session);
-        run->result.status = conduct(session, &run->result.message, error);
+        run->result.status = drive_run(session, &run->result.message, error);
         log_clear_transient();
     } else {
         session_serve(session);
@@ -186,17 +186,17 @@ mcmc_status mcmc_sample(mcmc_run *run)
     gsl_error_handler_t *host_handler = gsl_set_error_handler_off();
     store_start();
     interrupts_catch();
-    Post *post = post_new(run->comm);
-    log_set_level(post->team.rank ? LOG_SILENT : run->quiet ? LOG_QUIET : LOG_NORMAL);
+    Comm *comm = comm_new(run->mpi);
+    log_set_level(comm->team.rank ? LOG_SILENT : run->quiet ? LOG_QUIET : LOG_NORMAL);
 
     g_autoptr(GError) error = NULL;
-    sample(run, post, began, &error);
+    sample(run, comm, began, &error);
     if (error) {
         result_clear(&run->result);
         run->result = (Result){error_status(error), g_strdup(error->message)};
     }
 
-    post_free(post);
+    comm_free(comm);
     interrupts_release();
     gsl_set_error_handler(host_handler);
     uselocale(host_locale);

@@ -355,7 +355,7 @@ Trial *trial_run(Target *target, uint64_t seed, GError **error)
     g_autofree char *starts = g_malloc0(MOST_STARTS * target->point_size);
     g_autofree Point *probe = g_malloc0(target->point_size);
     g_autofree double *gradient = g_new(double, target->dim);
-    Bench bench = {target, trial, random_stream(seed, RANDOM_STREAM_LEADER), starts, probe, gradient};
+    Bench bench = {target, trial, random_stream(seed, RANDOM_STREAM_DRIVER), starts, probe, gradient};
     const bool done = find_starts(&bench, error) && (!target->plugins || try_plugins(&bench, error)) &&
                       try_parameters(&bench, error) && time_calls(&bench, error);
     return done ? g_steal_pointer(&trial) : NULL;

@@ -5,15 +5,15 @@
 
 #include "base/log.h"
 #include "base/nearest.h"
+#include "check/trial.h"
 #include "cli/parallel.h"
 #include "config/number.h"
-#include "plugin/plugins.h"
-#include "check/trial.h"
-#include "run/warm_start.h"
 #include "engine/recorder.h"
-#include "run/restart.h"
-#include "store/reader.h"
 #include "method/auto.h"
+#include "plugin/plugins.h"
+#include "run/restart.h"
+#include "run/warm_start.h"
+#include "store/reader.h"
 
 extern const Command command_check;
 
@@ -193,10 +193,10 @@ static bool report_findings(const Trial *trial, GError **error)
 /* Setting the sampler up tries its settings against the target. */
 static bool try_sampler(MethodContext context, GError **error)
 {
-    g_autoptr(Hint) hint = NULL;
-    if (!hint_load(&context.settings->sampler, context.target, &hint, error))
+    g_autoptr(WarmStart) warm = NULL;
+    if (!warm_start_load(&context.settings->sampler, context.target, &warm, error))
         return false;
-    context.hint = hint;
+    context.warm = warm;
     Method *sampler = method_sampler.create(&context, error);
     if (!sampler)
         return false;

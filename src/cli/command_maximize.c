@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "cli/parallel.h"
+#include "draws/notes.h"
 #include "report/estimate_json.h"
 #include "report/maximum.h"
-#include "draws/notes.h"
 
 extern const Command command_maximize;
 
@@ -15,15 +15,15 @@ typedef struct {
     char *covmat; /* as the user gave it, or NULL */
     gboolean overwrite, json;
     FILE *stream;
-} Output;
+} OutputFile;
 
-static bool is_taken(const char *path, const Output *output)
+static bool is_taken(const char *path, const OutputFile *output)
 {
     return !output->overwrite && g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
 /* Before the work rather than after it. */
-static bool check_output(const Output *output, GError **error)
+static bool check_output(const OutputFile *output, GError **error)
 {
     if (!output->covmat)
         return true;
@@ -43,12 +43,12 @@ static char *default_covmat(const Config *config)
 }
 
 /* The result is printed even if the covariance cannot be written. */
-static void present(const Maximum *maximum, const Config *config, const Output *output, GError **error)
+static void present(const Maximum *maximum, const Config *config, const OutputFile *output, GError **error)
 {
     g_autoptr(GPtrArray) notes = maximum_notes(maximum);
     g_autofree char *path = output->covmat ? g_strdup(output->covmat) : default_covmat(config);
     g_autofree char *shown = g_filename_display_name(path);
-    const bool has_covariance = maximum->hessian.covariance && maximum->top.converged;
+    const bool has_covariance = maximum->newton.covariance && maximum->top.converged;
     const bool written = has_covariance && !is_taken(path, output) && maximum_write_covmat(maximum, path, error);
     if (written)
         notes_add(notes, "The covariance is in %s.", shown);
@@ -63,14 +63,14 @@ static void present(const Maximum *maximum, const Config *config, const Output *
     json_print_new(object, output->stream);
 }
 
-static ExitStatus conclude(Post *post, const Config *config, const MaximizeRequest *request, const Output *output,
+static ExitStatus conclude(Comm *comm, const Config *config, const MaximizeRequest *request, const OutputFile *output,
                            GError **error)
 {
-    const Team *team = &post->team;
+    const Team *team = &comm->team;
     g_auto(Maximum) maximum = {0};
     if (team->rank == 0)
         check_output(output, error);
-    if (!team->agree(team, error) || !maximize(post, config, request, &maximum, error))
+    if (!team->agree(team, error) || !maximize(comm, config, request, &maximum, error))
         return EXIT_FAILED;
     if (team->rank == 0)
         present(&maximum, config, output, error);
@@ -78,12 +78,12 @@ static ExitStatus conclude(Post *post, const Config *config, const MaximizeReque
     return !team->agree(team, error) ? EXIT_FAILED : maximum.top.converged ? EXIT_DONE : EXIT_NOT_CONVERGED;
 }
 
-static ExitStatus work(Post *post, char **argv, GError **error)
+static ExitStatus work(Comm *comm, char **argv, GError **error)
 {
     g_auto(GStrv) overrides = NULL;
     g_autofree char *covmat = NULL, *name = NULL;
     gboolean likelihood = FALSE;
-    Output output = {0};
+    OutputFile output = {0};
     ProfileRequest profile = {NULL, NAN, NAN, USUAL_POINTS};
     const GOptionEntry options[] = {
         OPTION_SET(&overrides),
@@ -107,7 +107,7 @@ static ExitStatus work(Post *post, char **argv, GError **error)
     }
     profile.name = name;
     output.covmat = covmat;
-    g_autoptr(Config) config = config_read(&post->team, words[0], (const char *const *)overrides, error);
+    g_autoptr(Config) config = config_read(&comm->team, words[0], (const char *const *)overrides, error);
     if (!config)
         return EXIT_BAD_INPUT;
     /* What a compiled plugin prints must not get into the results. Fortran holds it until exit, so this is not undone.
@@ -115,9 +115,9 @@ static ExitStatus work(Post *post, char **argv, GError **error)
     output.stream = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
     if (!output.stream || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         fail_running(error, "cannot write to standard output");
-    if (!post->team.agree(&post->team, error))
+    if (!comm->team.agree(&comm->team, error))
         return EXIT_FAILED;
-    const ExitStatus status = conclude(post, config, &(MaximizeRequest){likelihood, profile}, &output, error);
+    const ExitStatus status = conclude(comm, config, &(MaximizeRequest){likelihood, profile}, &output, error);
     if (fclose(output.stream) && !*error)
         fail_running(error, "cannot write to standard output");
     return status;

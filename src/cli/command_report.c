@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "report/page.h"
 #include "plot/plot.h"
+#include "report/page.h"
 
 extern const Command command_report;
 

@@ -13,7 +13,7 @@ static void print_result(const Reweighted *result)
     fprintf(result->status == EXIT_DONE ? stdout : stderr, "%s\n", result->message);
 }
 
-static ExitStatus work(Post *post, char **argv, GError **error)
+static ExitStatus work(Comm *comm, char **argv, GError **error)
 {
     g_auto(GStrv) overrides = NULL;
     g_autofree char *output = NULL;
@@ -34,12 +34,12 @@ static ExitStatus work(Post *post, char **argv, GError **error)
         fail_input(error, thin < 1 ? "--thin must be at least 1" : "name the new file with -o FILE");
         return EXIT_BAD_INPUT;
     }
-    if (quiet && post->team.rank == 0)
+    if (quiet && comm->team.rank == 0)
         log_set_level(LOG_QUIET);
-    g_autoptr(Config) config = config_read(&post->team, words[1], (const char *const *)overrides, error);
+    g_autoptr(Config) config = config_read(&comm->team, words[1], (const char *const *)overrides, error);
     const ReweightRequest request = {words[0], output, (size_t)thin, overwrite};
     Reweighted result = {0};
-    if (config && reweight(post, config, &request, &result, error) && post->team.rank == 0 &&
+    if (config && reweight(comm, config, &request, &result, error) && comm->team.rank == 0 &&
         !(quiet && result.status == EXIT_DONE))
         print_result(&result);
     reweighted_clear(&result);

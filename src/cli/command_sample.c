@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 
-#include "cli/parallel.h"
-#include "report/table.h"
-#include "parallel/interrupts.h"
 #include "api/result.h"
+#include "cli/parallel.h"
+#include "parallel/interrupts.h"
+#include "report/table.h"
 
 extern const Command command_sample;
 
@@ -23,7 +23,7 @@ static void print_result(const mcmc_run *run, ExitStatus status)
     fprintf(status == EXIT_DONE ? stdout : stderr, "%s\n", mcmc_message(run));
 }
 
-static ExitStatus sample(Post *post, char **argv, GError **error)
+static ExitStatus sample(Comm *comm, char **argv, GError **error)
 {
     g_auto(GStrv) overrides = NULL;
     g_autofree char *output = NULL;
@@ -39,7 +39,7 @@ static ExitStatus sample(Post *post, char **argv, GError **error)
     if (!words)
         return EXIT_BAD_INPUT;
 
-    mcmc_run *run = mcmc_new(post->comm, words[0]);
+    mcmc_run *run = mcmc_new(comm->mpi, words[0]);
     for (char **override = overrides; override && *override; override++)
         mcmc_set(run, *override);
     mcmc_set_output(run, output);
@@ -52,7 +52,7 @@ static ExitStatus sample(Post *post, char **argv, GError **error)
     const ExitStatus status = (ExitStatus)mcmc_sample(run);
     if (status == EXIT_FAILED || status == EXIT_BAD_INPUT)
         g_set_error_literal(error, MCMC_ERROR, status, mcmc_message(run));
-    else if (post->team.rank == 0 && !(quiet && status == EXIT_DONE))
+    else if (comm->team.rank == 0 && !(quiet && status == EXIT_DONE))
         print_result(run, status);
     mcmc_free(run);
     return status;

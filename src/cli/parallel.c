@@ -14,25 +14,25 @@ static void start_quickly_if_alone(void)
     g_setenv("OMPI_MCA_orte_create_session_dirs", "0", FALSE);
 }
 
-ExitStatus parallel_run(ExitStatus (*work)(Post *post, char **argv, GError **error), char **argv)
+ExitStatus parallel_run(ExitStatus (*work)(Comm *comm, char **argv, GError **error), char **argv)
 {
     /* Help is served as the options are parsed, and needs no MPI. */
     if (g_strv_contains((const char *const *)argv, "--help") || g_strv_contains((const char *const *)argv, "-h"))
-        return work(&(Post){.team = team_of_one}, argv, &(GError *){NULL});
+        return work(&(Comm){.team = team_of_one}, argv, &(GError *){NULL});
     start_quickly_if_alone();
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-    Post *post = post_new(MPI_COMM_WORLD);
-    if (post->team.rank != 0)
+    Comm *comm = comm_new(MPI_COMM_WORLD);
+    if (comm->team.rank != 0)
         log_set_level(LOG_SILENT);
 
     g_autoptr(GError) error = NULL;
-    const ExitStatus status = work(post, argv, &error);
+    const ExitStatus status = work(comm, argv, &error);
     /* mpirun ends all ranks when one exits with a failure, so everything is said before they part. */
-    if (error && post->team.rank == 0)
+    if (error && comm->team.rank == 0)
         command_print_error(error);
     fflush(stdout);
-    post_free(post);
+    comm_free(comm);
     MPI_Finalize();
     return error ? error_status(error) : status;
 }

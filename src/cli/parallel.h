@@ -7,7 +7,7 @@
 
 /* Starts MPI, calls `work` on every rank, prints any error from rank 0 alone, and stops MPI. `work` must return the
  * same status or error on every rank. */
-ExitStatus parallel_run(ExitStatus (*work)(Post *post, char **argv, GError **error), char **argv);
+ExitStatus parallel_run(ExitStatus (*work)(Comm *comm, char **argv, GError **error), char **argv);
 
 /* The option --set, which gathers into the string array `overrides`. */
 #define OPTION_SET(overrides)                                                                                          \

@@ -16,7 +16,7 @@ typedef struct {
     Section *section;    /* the one being filled */
     GHashTable *entries; /* from entry_identity to Entry */
     bool overriding;
-} Builder;
+} ConfigBuilder;
 
 static void entry_free(void *pointer)
 {
@@ -88,7 +88,7 @@ static bool check_heading(const char *name, const char *qualifier, const char *o
 }
 
 /* A heading that comes again adds to the same section. */
-static bool open_section(Builder *builder, const char *heading, const char *origin, GError **error)
+static bool open_section(ConfigBuilder *builder, const char *heading, const char *origin, GError **error)
 {
     const size_t length = strcspn(heading, " \t.");
     g_autofree char *name = g_ascii_strdown(heading, length);
@@ -125,7 +125,7 @@ static char *entry_identity(const Section *section, const char *key)
     return g_string_free(identity, FALSE);
 }
 
-static bool add_entry(Builder *builder, const char *key, const char *value, const char *origin, GError **error)
+static bool add_entry(ConfigBuilder *builder, const char *key, const char *value, const char *origin, GError **error)
 {
     Section *section = builder->section;
     if (!*key)
@@ -158,7 +158,7 @@ static bool take_line(void *builder, const char *key, const char *value, const c
     return key ? add_entry(builder, key, value, origin, error) : open_section(builder, value, origin, error);
 }
 
-static bool apply_override(Builder *builder, const char *override, GError **error)
+static bool apply_override(ConfigBuilder *builder, const char *override, GError **error)
 {
     g_autofree char *heading = g_strdelimit(g_utf8_make_valid(override, -1), "\r\n", ' ');
     char *equals = strchr(heading, '=');
@@ -184,7 +184,7 @@ Config *config_parse(const char *text, const char *path, const char *const *over
     config->sections = g_ptr_array_new_with_free_func(section_free);
 
     g_autoptr(GHashTable) entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Builder builder = {.config = config, .entries = entries};
+    ConfigBuilder builder = {.config = config, .entries = entries};
     if (!syntax_read(config->text, path, take_line, &builder, error))
         return NULL;
     for (char **override = config->overrides; *override; override++)

@@ -201,7 +201,7 @@ static bool settle_method(SamplerSettings *sampler, const Entry *const *given, G
     return true;
 }
 
-static bool settle_hint(SamplerSettings *sampler, const Entry *const *given, GError **error)
+static bool settle_warm_start(SamplerSettings *sampler, const Entry *const *given, GError **error)
 {
     const Entry *warm_start = given[find_setting("warm_start") - table];
     const Entry *covariance = given[find_setting("covariance") - table];
@@ -210,7 +210,7 @@ static bool settle_hint(SamplerSettings *sampler, const Entry *const *given, GEr
                           "warm_start and covariance (%s) both give the first proposal; keep one of them",
                           covariance->origin);
     if (warm_start || covariance)
-        sampler->hint_origin = (warm_start ?: covariance)->origin;
+        sampler->warm_start_origin = (warm_start ?: covariance)->origin;
     return true;
 }
 
@@ -244,7 +244,7 @@ bool settings_read(const Config *config, Settings *settings, GError **error)
             return false;
     if (!settings->run.output)
         settings->run.output = default_output(config->path);
-    return settle_method(&settings->sampler, given, error) && settle_hint(&settings->sampler, given, error) &&
+    return settle_method(&settings->sampler, given, error) && settle_warm_start(&settings->sampler, given, error) &&
            settle_draws(&settings->stop, given, error);
 }
 

@@ -38,7 +38,7 @@ typedef struct {
     double scale;     /* or UNSET */
     char *covariance; /* or NULL */
 
-    const char *hint_origin; /* the config's line that gives `warm_start` or `covariance` */
+    const char *warm_start_origin; /* the config's line that gives `warm_start` or `covariance` */
 
     MetricChoice metric;
     double target_acceptance; /* or UNSET */

@@ -17,7 +17,7 @@ typedef struct {
     size_t indent, length; /* the content, between the indentation and any comment */
     int opened;            /* brackets opened, less those closed */
     bool assigns;          /* it has a lone = or : outside brackets */
-} Line;
+} SourceLine;
 
 typedef struct {
     const char *path, *rest;
@@ -28,16 +28,16 @@ typedef struct {
     LineHandler *handler;
     void *context;
     GError *error;
-} Reading;
+} IniReading;
 
 static bool is_blank(char c)
 {
     return !c || g_ascii_isspace(c);
 }
 
-static Line scan_line(const char *text)
+static SourceLine scan_line(const char *text)
 {
-    Line line = {.indent = strspn(text, " \t\f\v")};
+    SourceLine line = {.indent = strspn(text, " \t\f\v")};
     const char *start = text + line.indent, *end = strchrnul(start, '\n'), *at = start;
     for (; at < end; at++) {
         const char before = at > start ? at[-1] : ' ';
@@ -58,14 +58,14 @@ static Line scan_line(const char *text)
 
 char *syntax_clean_value(const char *value)
 {
-    const Line line = scan_line(value);
+    const SourceLine line = scan_line(value);
     const char *start = value + line.indent;
     const bool quoted =
         line.length >= 2 && strchr("\"'", *start) && strchr(start + 1, *start) == start + line.length - 1;
     return quoted ? g_strndup(start + 1, line.length - 2) : g_strndup(start, line.length);
 }
 
-static void skip_line(Reading *reading)
+static void skip_line(IniReading *reading)
 {
     const char *end = strchrnul(reading->rest, '\n');
     reading->rest = end + (*end == '\n');
@@ -73,30 +73,30 @@ static void skip_line(Reading *reading)
 }
 
 /* Moves to the next line that has content, or to the end. */
-static Line peek_line(Reading *reading)
+static SourceLine peek_line(IniReading *reading)
 {
-    Line line = scan_line(reading->rest);
+    SourceLine line = scan_line(reading->rest);
     for (; !line.length && *reading->rest; line = scan_line(reading->rest))
         skip_line(reading);
     return line;
 }
 
 /* A value goes on in lines that are indented further, unless they read as a key or a heading. */
-static bool continues(const Line *first, int open_brackets, const Line *next, char start)
+static bool continues(const SourceLine *first, int open_brackets, const SourceLine *next, char start)
 {
     if (open_brackets > 0)
         return next->indent > first->indent || start == ')' || start == ']';
     return next->indent > first->indent && !next->assigns && start != '[';
 }
 
-static bool take_statement(Reading *reading)
+static bool take_statement(IniReading *reading)
 {
-    const Line first = peek_line(reading);
+    const SourceLine first = peek_line(reading);
     g_free(reading->origin);
     reading->origin = g_strdup_printf("%s:%d", reading->path, reading->lines_read + 1);
     g_string_truncate(reading->statement, 0);
     int open_brackets = 0;
-    for (Line line = first; line.length;) {
+    for (SourceLine line = first; line.length;) {
         g_string_append_len(reading->statement, reading->rest + line.indent, line.length);
         open_brackets += line.opened;
         skip_line(reading);
@@ -108,7 +108,7 @@ static bool take_statement(Reading *reading)
     return first.length > 0;
 }
 
-static bool refuse_statement(Reading *reading, const char *problem)
+static bool refuse_statement(IniReading *reading, const char *problem)
 {
     g_autofree char *excerpt = text_excerpt(reading->statement->str, reading->statement->len);
     return fail_input(&reading->error, "%s: %s\n    %s", reading->origin, problem, excerpt);
@@ -126,7 +126,7 @@ static size_t key_length(const char *statement)
     return at - statement;
 }
 
-static bool check_limits(Reading *reading)
+static bool check_limits(IniReading *reading)
 {
     const GString *statement = reading->statement;
     if (statement->len > LINE_LIMIT)
@@ -142,7 +142,7 @@ static bool check_limits(Reading *reading)
 
 static char *show_line(char *buffer, int size, void *stream)
 {
-    Reading *reading = stream;
+    IniReading *reading = stream;
     if (reading->state == HEADING_SHOWN) { /* inih names a section only along with a key */
         reading->state = HEADING_PROBED;
         g_strlcpy(buffer, "key=", size);
@@ -162,7 +162,7 @@ static char *show_line(char *buffer, int size, void *stream)
 
 static int take_pair(void *user, const char *section, const char *masked_key, const char *cut_value G_GNUC_UNUSED)
 {
-    Reading *reading = user;
+    IniReading *reading = user;
     const bool heading = reading->state == HEADING_PROBED;
     reading->state = HANDLED;
     const char *statement = reading->statement->str;
@@ -188,7 +188,7 @@ bool syntax_read(const char *text, const char *path, LineHandler *handler, void 
 {
     g_autoptr(GString) statement = g_string_new(NULL);
     g_autofree char *plain = untypeset(text);
-    Reading reading = {.path = path, .rest = plain, .statement = statement, .handler = handler, .context = context};
+    IniReading reading = {.path = path, .rest = plain, .statement = statement, .handler = handler, .context = context};
     ini_parse_stream(show_line, &reading, take_pair, &reading);
     g_free(reading.origin);
     if (reading.error)

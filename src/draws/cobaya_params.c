@@ -14,7 +14,7 @@ typedef struct {
     bool has_prior, in_prior, uniform;
     double ends[2], loc, scale;
     int listed;
-} Parameter;
+} CobayaParameter;
 
 static double number_or_nan(const char *text)
 {
@@ -32,7 +32,7 @@ static char *unquoted(const char *text)
     return g_string_free(inside, FALSE);
 }
 
-static void read_bound(Parameter *parameter, const char *key, const char *value)
+static void read_bound(CobayaParameter *parameter, const char *key, const char *value)
 {
     if (g_str_equal(key, "min") || g_str_equal(key, "max"))
         parameter->ends[g_str_equal(key, "max")] = number_or_nan(value);
@@ -46,7 +46,7 @@ static void read_bound(Parameter *parameter, const char *key, const char *value)
         parameter->ends[parameter->listed++] = number_or_nan(key + 2);
 }
 
-static void read_field(Parameter *parameter, size_t indent, const char *key, const char *value)
+static void read_field(CobayaParameter *parameter, size_t indent, const char *key, const char *value)
 {
     Description *description = parameter->description;
     if (indent == FIELD_INDENT && *key != '-')
@@ -60,7 +60,7 @@ static void read_field(Parameter *parameter, size_t indent, const char *key, con
         description->periodic = g_str_equal(value, "true");
 }
 
-static void finish(const Parameter *parameter)
+static void finish(const CobayaParameter *parameter)
 {
     Description *description = parameter->description;
     if (!description)
@@ -78,7 +78,7 @@ void cobaya_describe(char **lines, GHashTable *by_name)
 {
     while (*lines && !g_str_equal(*lines, "params:"))
         lines++;
-    Parameter parameter = {0};
+    CobayaParameter parameter = {0};
     for (lines += *lines != NULL; *lines && **lines == ' '; lines++) {
         const size_t indent = strspn(*lines, " ");
         const char *colon = strchrnul(*lines, ':');
@@ -86,7 +86,7 @@ void cobaya_describe(char **lines, GHashTable *by_name)
         if (indent == NAME_INDENT) {
             finish(&parameter);
             g_autofree char *name = unquoted(key);
-            parameter = (Parameter){.uniform = true, .ends = {NAN, NAN}, .loc = NAN, .scale = NAN};
+            parameter = (CobayaParameter){.uniform = true, .ends = {NAN, NAN}, .loc = NAN, .scale = NAN};
             parameter.description = g_hash_table_lookup(by_name, name);
         } else if (parameter.description) {
             read_field(&parameter, indent, key, colon + strspn(colon, ": "));

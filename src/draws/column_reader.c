@@ -3,12 +3,12 @@
 #include "stats/location.h"
 #include "stats/sort.h"
 
-Survey survey_start(const Samples *samples)
+ColumnReader column_reader_start(const Samples *samples)
 {
     const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
     const size_t length = samples_even_length(samples), all = length * (size_t)samples->chains;
     double *values = g_new(double, rows->count);
-    return (Survey){
+    return (ColumnReader){
         .samples = samples,
         .values = values,
         .even = rows->weights || all != rows->count ? g_new(double, all) : values,
@@ -17,28 +17,28 @@ Survey survey_start(const Samples *samples)
     };
 }
 
-void survey_clear(Survey *survey)
+void column_reader_clear(ColumnReader *reader)
 {
-    if (survey->even != survey->values)
-        g_free(survey->even);
-    g_free(survey->values);
-    estimator_free(survey->estimator);
+    if (reader->even != reader->values)
+        g_free(reader->even);
+    g_free(reader->values);
+    estimator_free(reader->estimator);
 }
 
-bool survey_column(Survey *survey, size_t column, Estimate *estimate, GError **error)
+bool column_reader_read(ColumnReader *reader, size_t column, Estimate *estimate, GError **error)
 {
-    const Samples *samples = survey->samples;
-    if (!samples_read(samples, DRAWS_POSTERIOR, column, survey->values, error))
+    const Samples *samples = reader->samples;
+    if (!samples_read(samples, DRAWS_POSTERIOR, column, reader->values, error))
         return false;
-    if (survey->even == survey->values) {
-        *estimate = estimator_run(survey->estimator, survey->values, &samples->schema->columns[column]);
+    if (reader->even == reader->values) {
+        *estimate = estimator_run(reader->estimator, reader->values, &samples->schema->columns[column]);
         return true;
     }
     /* Thinning may pass over the only rows that differ, or that are not finite. */
     double range[2];
-    const bool finite = find_range(survey->values, samples->rows[DRAWS_POSTERIOR].count, range);
-    samples_even(samples, survey->values, survey->even);
-    *estimate = finite ? estimator_run(survey->estimator, survey->even, &samples->schema->columns[column])
+    const bool finite = find_range(reader->values, samples->rows[DRAWS_POSTERIOR].count, range);
+    samples_even(samples, reader->values, reader->even);
+    *estimate = finite ? estimator_run(reader->estimator, reader->even, &samples->schema->columns[column])
                        : estimate_undefined();
     estimate->not_finite = !finite;
     estimate->constant &= range[0] == range[1];

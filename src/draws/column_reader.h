@@ -1,8 +1,8 @@
 /* Goes through the quantities of some samples, holding one at a time. */
 #pragma once
 
-#include "stats/estimate.h"
 #include "draws/samples.h"
+#include "stats/estimate.h"
 
 /* What the draws of every quantity must reach to be trusted (Vehtari and others 2021). */
 #define TRUSTED_RHAT 1.01
@@ -14,14 +14,14 @@ typedef struct {
     double *even;   /* the same as chains of `length` draws of equal weight; may be `values` itself */
     size_t length;
     Estimator *estimator;
-} Survey;
+} ColumnReader;
 
-Survey survey_start(const Samples *samples);
-void survey_clear(Survey *survey);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Survey, survey_clear)
+ColumnReader column_reader_start(const Samples *samples);
+void column_reader_clear(ColumnReader *reader);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ColumnReader, column_reader_clear)
 
 /* Reads a column. The estimate is that of `even`. */
-bool survey_column(Survey *survey, size_t column, Estimate *estimate, GError **error);
+bool column_reader_read(ColumnReader *reader, size_t column, Estimate *estimate, GError **error);
 
 /* Whether a column is spared from having to converge: it is constant or not always finite, and was not sampled. */
 bool is_exempt(const Samples *samples, size_t column, const Estimate *estimate);

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "table/matrix.h"
 #include "draws/getdist_files.h"
 #include "draws/internal.h"
+#include "table/matrix.h"
 
 /* Some rows of one chain, stored column after column. */
 typedef struct {

@@ -62,7 +62,7 @@ void chain_begin_round(Chain *chain, bool keep_scratch)
 {
     chain->round = (Tally){0};
     g_array_set_size(chain->rejected, 0);
-    g_array_set_size(chain->walker.notes, 0);
+    g_array_set_size(chain->walker.samples, 0);
     if (!keep_scratch)
         g_array_set_size(chain->walker.scratch, 0);
 }

@@ -1,8 +1,8 @@
 /* A walker with its bookkeeping. Rank 0 holds every chain between rounds, and deals them out for each. */
 #pragma once
 
-#include "stats/batches.h"
 #include "sampler/kernel.h"
+#include "stats/batches.h"
 #include "store/checkpoint.h"
 
 /* Counts that add up over rounds and chains. */

@@ -2,16 +2,16 @@
  * again. Chain c goes to rank c modulo the rank count, and no rank keeps anything from one round to the next. */
 #pragma once
 
-#include "parallel/interrupts.h"
-#include "parallel/comm.h"
 #include "engine/stepper.h"
+#include "parallel/comm.h"
+#include "parallel/interrupts.h"
 
-typedef struct Crew Crew;
+typedef struct Scheduler Scheduler;
 
 /* `schema` and `writer` are NULL if nothing is stored. Work stops when the clock nears `deadline`. */
-Crew *crew_new(Post *post, Target *target, int chains, const Schema *schema, Writer *writer, double deadline);
-void crew_free(Crew *crew);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Crew, crew_free)
+Scheduler *scheduler_new(Comm *comm, Target *target, int chains, const Schema *schema, Writer *writer, double deadline);
+void scheduler_free(Scheduler *scheduler);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scheduler, scheduler_free)
 
 /* What rank 0 does on the side during a round. Either function may be NULL. */
 typedef struct {
@@ -24,12 +24,13 @@ typedef struct {
 
 /* Rank 0 only. Runs what is left of the round. If an interrupt cuts it short, the chains are committed as they stand.
  * After a failure they are unfit to save. */
-bool crew_lead(Crew *crew, Assignment *assignment, Chain *chains, const Supervisor *supervisor, Interrupt *interrupt,
-               GError **error);
+bool scheduler_run(Scheduler *scheduler, Assignment *assignment, Chain *chains, const Supervisor *supervisor,
+                   Interrupt *interrupt, GError **error);
 
 /* Rank 0 only: the kernel that a round will use. */
-const Kernel *crew_kernel(Crew *crew, const Round *round);
+const Kernel *scheduler_kernel(Scheduler *scheduler, const Round *round);
 
-/* The other ranks work in crew_serve, until rank 0 summons them with a task of `size` bytes for all to do together. */
-void crew_serve(Crew *crew, void *task, size_t size);
-void crew_summon(Crew *crew, const void *task, size_t size);
+/* The other ranks work in scheduler_serve, until rank 0 summons them with a task of `size` bytes for all to do
+ * together. */
+void scheduler_serve(Scheduler *scheduler, void *task, size_t size);
+void scheduler_announce(Scheduler *scheduler, const void *task, size_t size);

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "plugin/plugins.h"
 #include "method/registry.h"
 #include "numeric/dense.h"
+#include "plugin/plugins.h"
 
 void assignment_pack(Assignment *assignment, Pack *pack)
 {
@@ -17,7 +17,7 @@ typedef struct {
     Chain *chain;
     size_t slot;
     int64_t steps;
-} Runner;
+} Lane;
 
 struct Stepper {
     Target *target;
@@ -29,7 +29,7 @@ struct Stepper {
     GBytes *tuning;
     const Assignment *assignment;
 
-    Runner *runners; /* those with steps left */
+    Lane *runners; /* those with steps left */
     size_t runner_count, next_runner;
 
     Evaluation *batch;
@@ -46,7 +46,7 @@ Stepper *stepper_new(Target *target, Recorder *recorder, size_t slots, int chain
         .recorder = recorder,
         .slots = slots,
         .chain_count = chain_count,
-        .runners = g_new(Runner, slots),
+        .runners = g_new(Lane, slots),
         .batch = g_new(Evaluation, batch_size),
         .points = g_malloc0(batch_size * target->point_size),
         .gradients = dense_new(batch_size * target->dim),
@@ -92,7 +92,7 @@ void stepper_begin(Stepper *stepper, const Assignment *assignment, Chain *chains
         if (chain->round.transitions >= steps)
             continue;
         walker_prepare(&chain->walker, stepper_kernel(stepper, &assignment->round));
-        stepper->runners[stepper->runner_count++] = (Runner){chain, slot, steps};
+        stepper->runners[stepper->runner_count++] = (Lane){chain, slot, steps};
     }
 }
 
@@ -108,7 +108,7 @@ static void count_transition(Tally *tally, const Transition *transition)
     tally->divergences += transition->diverged;
 }
 
-static bool end_transition(Stepper *stepper, const Runner *runner, const Transition *transition, GError **error)
+static bool end_transition(Stepper *stepper, const Lane *runner, const Transition *transition, GError **error)
 {
     const Assignment *assignment = stepper->assignment;
     Chain *chain = runner->chain;
@@ -133,7 +133,7 @@ static void retire_finished(Stepper *stepper)
 }
 
 /* Chains take turns, so that they stay about equally long and a stopped run shows most of its draws. */
-static const Runner *take_turn(Stepper *stepper)
+static const Lane *take_turn(Stepper *stepper)
 {
     if (stepper->next_runner >= stepper->runner_count)
         stepper->next_runner = 0;
@@ -163,7 +163,7 @@ bool stepper_advance(Stepper *stepper, GError **error)
     bool some_finished = false;
     stepper->next_runner = first_turn;
     for (size_t i = 0; i < count; i++) {
-        const Runner *runner = take_turn(stepper);
+        const Lane *runner = take_turn(stepper);
         Transition transition = {0};
         chain_count(runner->chain, target, &stepper->batch[i]);
         if (!kernel->type->tell(kernel, &runner->chain->walker, &stepper->batch[i], &transition))

@@ -3,8 +3,8 @@
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
 
-#include "stats/estimate.h"
 #include "numeric/dense.h"
+#include "stats/estimate.h"
 
 static const double TOLERANCE = 1e-5;
 enum { MOST_ITERATIONS = 200 };

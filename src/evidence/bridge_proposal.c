@@ -6,14 +6,14 @@
 
 #include "model/space.h"
 #include "numeric/dense.h"
-#include "sampler/metric_fit.h"
 #include "numeric/mixture_fit.h"
+#include "sampler/metric_fit.h"
 
 static const double GRADIENT_REACH = 10; /* times the spread of the draws, which are few */
 /* Beyond these a dense scale matrix costs too much, with a metric and without. */
 enum { DENSE_WITH_METRIC = 64, DENSE_WITHOUT = 500, FITTING_PASSES = 3 };
 
-struct Likeness {
+struct BridgeProposal {
     size_t dim;
     Space *space;
     Metric *metric;
@@ -25,7 +25,7 @@ struct Likeness {
 };
 
 /* Returns ln |d theta / d z|. */
-static double whiten(const Likeness *self, const double *theta, double *z)
+static double whiten(const BridgeProposal *self, const double *theta, double *z)
 {
     const double log_jacobian = space_from_theta(self->space, theta, self->x);
     for (size_t i = 0; i < self->dim; i++)
@@ -39,7 +39,7 @@ static double whiten(const Likeness *self, const double *theta, double *z)
 }
 
 /* The inverse, or -INFINITY if there is none. */
-static double colour(const Likeness *self, const double *z, double *theta)
+static double colour(const BridgeProposal *self, const double *z, double *theta)
 {
     for (size_t i = 0; i < self->dim; i++)
         self->straight[i] = self->centres[i] + self->widths[i] * z[i];
@@ -59,7 +59,7 @@ static double colour(const Likeness *self, const double *z, double *theta)
 }
 
 /* Centres and scales the columns of `rows`, which become z. */
-static void standardise(Likeness *self, double *rows, size_t count)
+static void standardise(BridgeProposal *self, double *rows, size_t count)
 {
     column_moments(rows, count, self->dim, self->centres, self->widths);
     for (size_t i = 0; i < self->dim; i++)
@@ -69,7 +69,7 @@ static void standardise(Likeness *self, double *rows, size_t count)
             rows[r * self->dim + i] = (rows[r * self->dim + i] - self->centres[i]) / self->widths[i];
 }
 
-static bool fit_mixture(Likeness *self, const double *rows, size_t count, double weight, size_t most_components)
+static bool fit_mixture(BridgeProposal *self, const double *rows, size_t count, double weight, size_t most_components)
 {
     const size_t dim = self->dim;
     g_autofree double *centre = dense_new(dim), *scale = dense_identity(dim);
@@ -82,26 +82,26 @@ static bool fit_mixture(Likeness *self, const double *rows, size_t count, double
     if (!mixture_add(self->mixture, 1, 0, centre, scale))
         return false;
     mixture_prepare(self->mixture);
-    g_autoptr(Swarm) swarm = swarm_new(dim);
+    g_autoptr(WeightedPoints) points = weighted_new(dim);
     for (size_t r = 0; r < count; r++)
-        swarm_add(swarm, rows + r * dim, weight);
+        weighted_add(points, rows + r * dim, weight);
     for (int pass = 0; pass < (most_components > 1 ? FITTING_PASSES : 1); pass++)
-        mixture_fit(self->mixture, swarm, most_components);
+        mixture_fit(self->mixture, points, most_components);
     return true;
 }
 
-static Likeness *likeness_begin(const Target *target, const double *thetas, size_t count)
+static BridgeProposal *bridge_proposal_begin(const Target *target, const double *thetas, size_t count)
 {
     const size_t dim = target->dim, padded = quad_padded(dim);
-    Likeness *self = g_new(Likeness, 1);
-    *self = (Likeness){.dim = dim,
-                       .space = space_new(target, SPACE_UNBOUNDED),
-                       .origin = dense_new(dim),
-                       .centres = dense_new(dim),
-                       .widths = dense_new(dim),
-                       .x = dense_new(padded),
-                       .bent = dense_new(padded),
-                       .straight = dense_new(padded)};
+    BridgeProposal *self = g_new(BridgeProposal, 1);
+    *self = (BridgeProposal){.dim = dim,
+                             .space = space_new(target, SPACE_UNBOUNDED),
+                             .origin = dense_new(dim),
+                             .centres = dense_new(dim),
+                             .widths = dense_new(dim),
+                             .x = dense_new(padded),
+                             .bent = dense_new(padded),
+                             .straight = dense_new(padded)};
     space_centre(self->space, thetas, count, dim);
     space_from_theta(self->space, thetas, self->origin);
     for (size_t i = 0; i < dim; i++)
@@ -109,13 +109,13 @@ static Likeness *likeness_begin(const Target *target, const double *thetas, size
     return self;
 }
 
-static void take_metric(Likeness *self, Metric *metric)
+static void take_metric(BridgeProposal *self, Metric *metric)
 {
     self->metric = metric;
     self->log_volume = metric ? metric_log_volume(metric) : 0;
 }
 
-static bool find_gradients(const Likeness *self, Target *target, const double *thetas, Cloud *cloud)
+static bool find_gradients(const BridgeProposal *self, Target *target, const double *thetas, GradientSamples *cloud)
 {
     const size_t dim = self->dim;
     g_autofree char *points = g_malloc0(cloud->count * target->point_size);
@@ -134,11 +134,11 @@ static bool find_gradients(const Likeness *self, Target *target, const double *t
     return isfinite(dense_dot(cloud->gradients, cloud->gradients, cloud->count * dim));
 }
 
-Likeness *likeness_from_gradients(Target *target, const double *thetas, size_t count)
+BridgeProposal *bridge_proposal_from_gradients(Target *target, const double *thetas, size_t count)
 {
     const size_t dim = target->dim;
-    g_autoptr(Likeness) self = likeness_begin(target, thetas, count);
-    g_auto(Cloud) cloud = cloud_new(dim, count);
+    g_autoptr(BridgeProposal) self = bridge_proposal_begin(target, thetas, count);
+    g_auto(GradientSamples) cloud = cloud_new(dim, count);
     if (!find_gradients(self, target, thetas, &cloud))
         return NULL;
     g_autofree double *spreads = dense_new(dim);
@@ -153,11 +153,11 @@ Likeness *likeness_from_gradients(Target *target, const double *thetas, size_t c
     return isfinite(self->log_volume) ? g_steal_pointer(&self) : NULL;
 }
 
-Likeness *likeness_new(const Target *target, const double *thetas, size_t count, double weight, Metric *metric,
-                       size_t most_components)
+BridgeProposal *bridge_proposal_new(const Target *target, const double *thetas, size_t count, double weight,
+                                    Metric *metric, size_t most_components)
 {
     const size_t dim = target->dim;
-    g_autoptr(Likeness) self = likeness_begin(target, thetas, count);
+    g_autoptr(BridgeProposal) self = bridge_proposal_begin(target, thetas, count);
     take_metric(self, metric);
     g_autofree double *rows = dense_new(count * dim);
     for (size_t r = 0; r < count; r++)
@@ -169,21 +169,21 @@ Likeness *likeness_new(const Target *target, const double *thetas, size_t count,
     return g_steal_pointer(&self);
 }
 
-void likeness_free(Likeness *likeness)
+void bridge_proposal_free(BridgeProposal *bridge)
 {
-    g_clear_pointer(&likeness->mixture, mixture_free);
-    metric_free(likeness->metric);
-    g_free(likeness->space);
-    g_free(likeness->origin);
-    g_free(likeness->centres);
-    g_free(likeness->widths);
-    g_free(likeness->x);
-    g_free(likeness->bent);
-    g_free(likeness->straight);
-    g_free(likeness);
+    g_clear_pointer(&bridge->mixture, mixture_free);
+    metric_free(bridge->metric);
+    g_free(bridge->space);
+    g_free(bridge->origin);
+    g_free(bridge->centres);
+    g_free(bridge->widths);
+    g_free(bridge->x);
+    g_free(bridge->bent);
+    g_free(bridge->straight);
+    g_free(bridge);
 }
 
-static double log_density_of(const Likeness *self, const double *z)
+static double log_density_of(const BridgeProposal *self, const double *z)
 {
     if (!self->mixture)
         return -(dense_dot(z, z, self->dim) + (double)self->dim * log(2 * M_PI)) / 2;
@@ -192,23 +192,25 @@ static double log_density_of(const Likeness *self, const double *z)
     return mixture_shares(self->mixture, distances, distances + self->mixture->count);
 }
 
-void likeness_log_densities(const Likeness *likeness, const double *thetas, size_t count, double *log_densities)
+void bridge_proposal_log_densities(const BridgeProposal *bridge, const double *thetas, size_t count,
+                                   double *log_densities)
 {
-    g_autofree double *z = dense_new(likeness->dim);
+    g_autofree double *z = dense_new(bridge->dim);
     for (size_t r = 0; r < count; r++) {
-        const double log_jacobian = whiten(likeness, thetas + r * likeness->dim, z);
-        log_densities[r] = log_density_of(likeness, z) - log_jacobian;
+        const double log_jacobian = whiten(bridge, thetas + r * bridge->dim, z);
+        log_densities[r] = log_density_of(bridge, z) - log_jacobian;
     }
 }
 
-void likeness_draw(const Likeness *likeness, Random *random, size_t count, double *thetas, double *log_densities)
+void bridge_proposal_draw(const BridgeProposal *bridge, Random *random, size_t count, double *thetas,
+                          double *log_densities)
 {
-    g_autofree double *z = dense_new(likeness->dim);
+    g_autofree double *z = dense_new(bridge->dim);
     for (size_t r = 0; r < count; r++) {
-        if (likeness->mixture)
-            mixture_draw(likeness->mixture, random, z);
+        if (bridge->mixture)
+            mixture_draw(bridge->mixture, random, z);
         else
-            random_normals(random, z, likeness->dim);
-        log_densities[r] = log_density_of(likeness, z) - colour(likeness, z, thetas + r * likeness->dim);
+            random_normals(random, z, bridge->dim);
+        log_densities[r] = log_density_of(bridge, z) - colour(bridge, z, thetas + r * bridge->dim);
     }
 }

@@ -15,7 +15,7 @@ enum {
 };
 
 /* Landmarks are every `stride`th draw. Each but the first has a link to its parent. */
-struct Islands {
+struct ModeClusters {
     const double *thetas, *log_densities;
     size_t count, landmarks, stride, sounded;
     Space *space;
@@ -23,18 +23,18 @@ struct Islands {
     size_t *parents, *longest;
 };
 
-static const double *landmark(const Islands *self, size_t index)
+static const double *landmark(const ModeClusters *self, size_t index)
 {
     return self->rows + index * self->stride * self->space->dim;
 }
 
-static double difference(const Islands *self, size_t i, const double *a, const double *b)
+static double difference(const ModeClusters *self, size_t i, const double *a, const double *b)
 {
     const Axis *axis = &self->space->axes[i];
     return axis->kind == AXIS_PERIODIC ? remainder(a[i] - b[i], axis->upper - axis->lower) : a[i] - b[i];
 }
 
-static double distance(const Islands *self, const double *a, const double *b)
+static double distance(const ModeClusters *self, const double *a, const double *b)
 {
     double total = 0;
     for (size_t i = 0; i < self->space->dim; i++)
@@ -43,7 +43,7 @@ static double distance(const Islands *self, const double *a, const double *b)
 }
 
 /* Prim's algorithm. */
-static void span(Islands *self)
+static void span(ModeClusters *self)
 {
     g_autofree double *lengths = dense_new(self->landmarks);
     g_autofree bool *joined = g_new0(bool, self->landmarks);
@@ -67,7 +67,7 @@ static void span(Islands *self)
 }
 
 /* Most links lie within a mode, so they give its widths, which the spread of all draws does not. */
-static void rescale(Islands *self)
+static void rescale(ModeClusters *self)
 {
     g_autofree double *steps = dense_new(self->landmarks);
     for (size_t i = 0; i < self->space->dim; i++) {
@@ -81,21 +81,21 @@ static void rescale(Islands *self)
     }
 }
 
-Islands *islands_new(const Target *target, const double *thetas, const double *log_densities, size_t count)
+ModeClusters *mode_clusters_new(const Target *target, const double *thetas, const double *log_densities, size_t count)
 {
     const size_t dim = target->dim, stride = (count + MOST_LANDMARKS - 1) / MOST_LANDMARKS, landmarks = count / stride;
-    Islands *self = g_new(Islands, 1);
-    *self = (Islands){thetas,
-                      log_densities,
-                      count,
-                      landmarks,
-                      stride,
-                      .sounded = MIN(landmarks - 1, MOST_SOUNDED),
-                      .space = space_new(target, SPACE_BOXED),
-                      .rows = dense_new(count * dim),
-                      .inverse_widths = dense_new(dim),
-                      .parents = g_new0(size_t, landmarks),
-                      .longest = g_new(size_t, landmarks)};
+    ModeClusters *self = g_new(ModeClusters, 1);
+    *self = (ModeClusters){thetas,
+                           log_densities,
+                           count,
+                           landmarks,
+                           stride,
+                           .sounded = MIN(landmarks - 1, MOST_SOUNDED),
+                           .space = space_new(target, SPACE_BOXED),
+                           .rows = dense_new(count * dim),
+                           .inverse_widths = dense_new(dim),
+                           .parents = g_new0(size_t, landmarks),
+                           .longest = g_new(size_t, landmarks)};
     for (size_t r = 0; r < count; r++)
         space_from_theta(self->space, thetas + r * dim, self->rows + r * dim);
     g_autofree double *means = dense_new(dim);
@@ -108,34 +108,34 @@ Islands *islands_new(const Target *target, const double *thetas, const double *l
     return self;
 }
 
-void islands_free(Islands *islands)
+void mode_clusters_free(ModeClusters *clusters)
 {
-    g_free(islands->space);
-    g_free(islands->rows);
-    g_free(islands->inverse_widths);
-    g_free(islands->parents);
-    g_free(islands->longest);
-    g_free(islands);
+    g_free(clusters->space);
+    g_free(clusters->rows);
+    g_free(clusters->inverse_widths);
+    g_free(clusters->parents);
+    g_free(clusters->longest);
+    g_free(clusters);
 }
 
-GArray *islands_soundings(const Islands *islands)
+GArray *mode_clusters_probes(const ModeClusters *clusters)
 {
-    const size_t dim = islands->space->dim;
+    const size_t dim = clusters->space->dim;
     GArray *thetas = g_array_new(FALSE, FALSE, sizeof(double));
     g_autofree double *x = dense_new(dim), *theta = dense_new(dim);
-    for (size_t s = 0; s < islands->sounded * SOUNDINGS; s++) {
-        const size_t link = islands->longest[s / SOUNDINGS];
-        const double *from = landmark(islands, link), *to = landmark(islands, islands->parents[link]);
+    for (size_t s = 0; s < clusters->sounded * SOUNDINGS; s++) {
+        const size_t link = clusters->longest[s / SOUNDINGS];
+        const double *from = landmark(clusters, link), *to = landmark(clusters, clusters->parents[link]);
         for (size_t i = 0; i < dim; i++)
-            x[i] = from[i] + difference(islands, i, to, from) * (double)(s % SOUNDINGS + 1) / (SOUNDINGS + 1);
-        space_to_theta(islands->space, x, theta);
+            x[i] = from[i] + difference(clusters, i, to, from) * (double)(s % SOUNDINGS + 1) / (SOUNDINGS + 1);
+        space_to_theta(clusters->space, x, theta);
         g_array_append_vals(thetas, theta, dim);
     }
     return thetas;
 }
 
-/* Each landmark's island, named by one of its landmarks. */
-static size_t *cut_links(const Islands *self, const double *depths)
+/* Each landmark's cluster, named by one of its landmarks. */
+static size_t *cut_links(const ModeClusters *self, const double *depths)
 {
     size_t *roots = g_memdup2(self->parents, self->landmarks * sizeof *roots);
     for (size_t s = 0; s < self->sounded * SOUNDINGS; s++) {
@@ -151,22 +151,22 @@ static size_t *cut_links(const Islands *self, const double *depths)
     return roots;
 }
 
-/* The island of the nearest landmark that is no stray. */
-static size_t island_of(const Islands *self, const size_t *roots, const size_t *sizes, const double *x)
+/* The cluster of the nearest landmark that is no stray. */
+static size_t cluster_of(const ModeClusters *self, const size_t *roots, const size_t *sizes, const double *x)
 {
-    size_t island = 0;
+    size_t cluster = 0;
     double least = INFINITY;
     for (size_t l = 0; l < self->landmarks; l++) {
         const double length = sizes[roots[l]] < FEWEST_LANDMARKS ? INFINITY : distance(self, x, landmark(self, l));
         if (length < least) {
             least = length;
-            island = roots[l];
+            cluster = roots[l];
         }
     }
-    return island;
+    return cluster;
 }
 
-static json_t *describe(const Islands *self, double weight, size_t summit)
+static json_t *describe(const ModeClusters *self, double weight, size_t summit)
 {
     json_t *location = json_array();
     for (size_t i = 0; i < self->space->dim; i++)
@@ -175,22 +175,22 @@ static json_t *describe(const Islands *self, double weight, size_t summit)
                      "location", location);
 }
 
-json_t *islands_list(const Islands *islands, const double *depths)
+json_t *mode_clusters_list(const ModeClusters *clusters, const double *depths)
 {
-    const size_t landmarks = islands->landmarks;
-    g_autofree size_t *roots = cut_links(islands, depths), *sizes = g_new0(size_t, landmarks);
+    const size_t landmarks = clusters->landmarks;
+    g_autofree size_t *roots = cut_links(clusters, depths), *sizes = g_new0(size_t, landmarks);
     g_autofree size_t *summits = g_new0(size_t, landmarks), *order = g_new(size_t, landmarks);
     g_autofree double *members = dense_new(landmarks);
     for (size_t l = 0; l < landmarks; l++)
         sizes[roots[l]]++;
-    for (size_t r = 0; r < islands->count; r++) {
-        const size_t island = island_of(islands, roots, sizes, islands->rows + r * islands->space->dim);
-        if (!members[island]++ || islands->log_densities[r] > islands->log_densities[summits[island]])
-            summits[island] = r;
+    for (size_t r = 0; r < clusters->count; r++) {
+        const size_t cluster = cluster_of(clusters, roots, sizes, clusters->rows + r * clusters->space->dim);
+        if (!members[cluster]++ || clusters->log_densities[r] > clusters->log_densities[summits[cluster]])
+            summits[cluster] = r;
     }
     gsl_sort_index(order, members, 1, landmarks);
     json_t *list = json_array();
     for (size_t l = landmarks; l-- > 0 && members[order[l]] > 0;)
-        json_array_append_new(list, describe(islands, members[order[l]] / (double)islands->count, summits[order[l]]));
+        json_array_append_new(list, describe(clusters, members[order[l]] / (double)clusters->count, summits[order[l]]));
     return list;
 }

@@ -1,19 +1,19 @@
 /* Finds the modes among draws. Some of the draws are joined by their shortest spanning tree, and a link is cut if the
- * density along it dips well below both ends. What stays joined is an island, however curved. */
+ * density along it dips well below both ends. What stays joined is an cluster, however curved. */
 #pragma once
 
 #include "model/target.h"
 
-typedef struct Islands Islands;
+typedef struct ModeClusters ModeClusters;
 
 /* `thetas` holds `count` rows; it and `log_densities` must outlive the result. */
-Islands *islands_new(const Target *target, const double *thetas, const double *log_densities, size_t count);
-void islands_free(Islands *islands);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Islands, islands_free)
+ModeClusters *mode_clusters_new(const Target *target, const double *thetas, const double *log_densities, size_t count);
+void mode_clusters_free(ModeClusters *clusters);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModeClusters, mode_clusters_free)
 
 /* The rows of theta at which the density is needed. */
-GArray *islands_soundings(const Islands *islands);
+GArray *mode_clusters_probes(const ModeClusters *clusters);
 
-/* From the log densities there: each island's "weight" and the "log_density" and "location" of its highest draw,
+/* From the log densities there: each cluster's "weight" and the "log_density" and "location" of its highest draw,
  * heaviest first. */
-json_t *islands_list(const Islands *islands, const double *depths);
+json_t *mode_clusters_list(const ModeClusters *clusters, const double *depths);

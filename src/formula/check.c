@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "formula/functions.h"
 #include "formula/ir/algebra.h"
 #include "formula/ir/calculus.h"
-#include "formula/functions.h"
 #include "formula/labels.h"
 #include "numeric/dense.h"
 

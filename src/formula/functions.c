@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "formula/ir/algebra.h"
-#include "formula/ir/calculus.h"
 #include "formula/check.h"
 #include "formula/distributions/distributions.h"
+#include "formula/ir/algebra.h"
+#include "formula/ir/calculus.h"
 #include "formula/labels.h"
 #include "formula/opt/sums.h"
 #include "numeric/dense.h"

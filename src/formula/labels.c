@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "formula/ir/algebra.h"
 #include "formula/check.h"
+#include "formula/ir/algebra.h"
 #include "numeric/dense.h"
 
 static int compare_numbers(const void *a, const void *b)

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "formula/ir/algebra.h"
 #include "formula/check.h"
-#include "formula/labels.h"
 #include "formula/distributions/multi_normal.h"
+#include "formula/ir/algebra.h"
+#include "formula/labels.h"
 #include "formula/opt/sums.h"
 
 /* The operands of a law and its components, as they are gathered. */

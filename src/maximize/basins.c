@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "numeric/dense.h"
-#include "search/multistart.h"
 #include "sampler/window.h"
+#include "search/multistart.h"
 
 /* A tenth as far from a bound as the summit of mass is, a parameter counts as close to it. */
 static const double CLOSE = 0.1;
@@ -35,7 +35,7 @@ void search_clear(Search *search)
     g_clear_pointer(&search->widths, g_free);
 }
 
-static bool find_starts(Pool *pool, Starts *starts)
+static bool find_starts(Evaluations *pool, Starts *starts)
 {
     for (Round round = {0}; starts_plan(starts, &pool->context, pool->walkers, &round);)
         if (!pool_run(pool, &round))
@@ -43,38 +43,39 @@ static bool find_starts(Pool *pool, Starts *starts)
     return starts->found->len || starts_fail(starts, pool->context.target, pool->error);
 }
 
-static void add_summit(Search *search, const Climb *climb, const Climber *summit)
+static void add_summit(Search *search, const Multistart *multistart, const Bfgs *summit)
 {
     const size_t dim = summit->dim;
     const Basin basin = {dense_copy(summit->point->theta, dim), dense_copy(summit->curvature, dim * dim)};
-    terrain_add_barrier(&climb->terrain, summit->x, NULL, basin.curvature);
+    objective_add_barrier(&multistart->objective, summit->x, NULL, basin.curvature);
     g_array_append_val(search->basins, basin);
 }
 
-/* A climber's own figure is taken at the summit, where a kink passes for noise. This takes third differences along a
+/* A BFGS run's own figure is taken at the summit, where a kink passes for noise. This takes third differences along a
  * short line beside it, at the spacing of a gradient's differences. */
-static bool measure_jitter(Pool *pool, const Climb *climb, double *jitter)
+static bool measure_jitter(Evaluations *pool, const Multistart *multistart, double *jitter)
 {
     enum { DIFFERENCES = 9, POINTS = DIFFERENCES + 3 };
     const double offset = 0.3, spacing = 0.002;
-    const Climber *summit = climb->modes->pdata[0];
+    const Bfgs *summit = multistart->modes->pdata[0];
     const size_t dim = summit->dim;
-    double log_volume = 0, sizes[DIFFERENCES], heights[POINTS];
-    g_autofree double *axes = terrain_axes(&climb->terrain, summit->x, summit->curvature, &log_volume);
+    double log_volume = 0, sizes[DIFFERENCES], log_densities[POINTS];
+    g_autofree double *axes = objective_axes(&multistart->objective, summit->x, summit->curvature, &log_volume);
     g_autofree double *direction = dense_new(dim);
     for (size_t i = 0; axes && i < dim * dim; i++)
         direction[i % dim] += axes[i] / sqrt(dim);
     g_autoptr(GArray) thetas = thetas_new();
     for (int k = 0; k < 2 * POINTS; k++)
-        terrain_probe(&climb->terrain, summit->x, (k < POINTS ? offset : -offset) + k * spacing, direction, thetas);
+        objective_probe(&multistart->objective, summit->x, (k < POINTS ? offset : -offset) + k * spacing, direction,
+                        thetas);
     if (!pool_probe(pool, thetas, false))
         return false;
     /* One side may lie beyond a constraint. */
-    const size_t first = isfinite(pool_height(pool, pool_point(pool, POINTS / 2))) ? 0 : POINTS;
+    const size_t first = isfinite(pool_objective(pool, pool_point(pool, POINTS / 2))) ? 0 : POINTS;
     for (size_t k = 0; k < POINTS; k++)
-        heights[k] = pool_height(pool, pool_point(pool, first + k));
+        log_densities[k] = pool_objective(pool, pool_point(pool, first + k));
     size_t count = 0;
-    for (const double *h = heights; h < heights + DIFFERENCES; h++) {
+    for (const double *h = log_densities; h < log_densities + DIFFERENCES; h++) {
         sizes[count] = fabs(h[3] - 3 * h[2] + 3 * h[1] - h[0]);
         count += isfinite(sizes[count]);
     }
@@ -83,34 +84,34 @@ static bool measure_jitter(Pool *pool, const Climb *climb, double *jitter)
     return true;
 }
 
-static bool climb_by_differences(Pool *pool, Search *search)
+static bool climb_by_differences(Evaluations *pool, Search *search)
 {
-    Climb *climb = climb_new(&pool->context, RANDOM_STREAM_LEADER - 201);
-    climb->terrain.prior_weight = pool->prior_weight;
+    Multistart *multistart = multistart_new(&pool->context, RANDOM_STREAM_DRIVER - 201);
+    multistart->objective.prior_weight = pool->prior_weight;
     bool healthy = true;
-    for (Round round = {0}; healthy && climb_plan(climb, pool->walkers, &round);)
+    for (Round round = {0}; healthy && multistart_plan(multistart, pool->walkers, &round);)
         healthy = pool_run(pool, &round);
-    search->starts = climb->progress.launched;
-    for (unsigned m = 0; m < climb->modes->len; m++)
-        add_summit(search, climb, climb->modes->pdata[m]);
-    healthy = healthy && measure_jitter(pool, climb, &search->jitter);
-    climb_free(climb);
+    search->starts = multistart->progress.launched;
+    for (unsigned m = 0; m < multistart->modes->len; m++)
+        add_summit(search, multistart, multistart->modes->pdata[m]);
+    healthy = healthy && measure_jitter(pool, multistart, &search->jitter);
+    multistart_free(multistart);
     return healthy;
 }
 
-static bool climb_by_gradients(Pool *pool, const Starts *starts, Search *search)
+static bool climb_by_gradients(Evaluations *pool, const Starts *starts, Search *search)
 {
-    const double same_height = 0.02;
+    const double same_log_density = 0.02;
     const size_t count = search->starts = MIN(starts->found->len, (size_t)pool->context.settings->sampler.starts);
-    g_autofree Quest *quests = g_new(Quest, count);
+    g_autofree LocalStart *origins = g_new(LocalStart, count);
     g_autofree Top *tops = g_new(Top, count);
     for (size_t s = 0; s < count; s++)
-        quests[s] = (Quest){starts_point(starts, s)->theta, .for_mass = true};
-    const bool healthy = seek(pool, quests, count, tops);
+        origins[s] = (LocalStart){starts_point(starts, s)->theta, .for_mass = true};
+    const bool healthy = local_search(pool, origins, count, tops);
     for (size_t s = 0; s < count; s++) {
         bool known = false;
         for (size_t earlier = 0; earlier < s; earlier++)
-            known |= fabs(tops[s].height - tops[earlier].height) < same_height;
+            known |= fabs(tops[s].log_density - tops[earlier].log_density) < same_log_density;
         if (!known)
             g_array_append_vals(search->basins, &(Basin){dense_copy(tops[s].point->theta, pool->context.target->dim)},
                                 1);
@@ -119,25 +120,25 @@ static bool climb_by_gradients(Pool *pool, const Starts *starts, Search *search)
     return healthy;
 }
 
-static bool climb_from(Pool *pool, const Starts *starts, Search *search)
+static bool climb_from(Evaluations *pool, const Starts *starts, Search *search)
 {
     const MethodContext *context = &pool->context;
     for (int c = 0; c < context->chains; c++)
         memcpy(pool->walkers[c].point, starts_point(starts, c % starts->found->len), context->target->point_size);
     g_autofree Space *natural = space_new(context->target, SPACE_NATURAL);
     search->widths = walkers_spread(context, pool->walkers, natural);
-    return seekers_use_gradients(context->target) ? climb_by_gradients(pool, starts, search)
-                                                  : climb_by_differences(pool, search);
+    return local_search_uses_gradients(context->target) ? climb_by_gradients(pool, starts, search)
+                                                        : climb_by_differences(pool, search);
 }
 
-bool search_run(Pool *pool, Search *search)
+bool search_run(Evaluations *pool, Search *search)
 {
     const MethodContext *context = &pool->context;
     *search = (Search){g_array_new(FALSE, FALSE, sizeof(Basin))};
     Starts starts;
-    starts_init(&starts, context, RANDOM_STREAM_LEADER - 200);
+    starts_init(&starts, context, RANDOM_STREAM_DRIVER - 200);
     starts.wanted = MAX(context->chains, context->settings->sampler.starts);
-    starts_suggest(&starts, context->target, context->hint, 2 * starts.wanted);
+    starts_suggest(&starts, context->target, context->warm, 2 * starts.wanted);
     const bool healthy = find_starts(pool, &starts) && climb_from(pool, &starts, search);
     starts_clear(&starts);
     return healthy;

@@ -1,27 +1,28 @@
-/* The search from dispersed starts. It seeks summits of mass, which lie away from the bounds; a seeker then goes on
- * from each to the highest point. */
+/* The search from dispersed starts. It seeks summits of mass, which lie away from the bounds; a local search then goes
+ * on from each to the highest point. */
 #pragma once
 
 #include "maximize/local_search.h"
 
 typedef struct {
     double *theta;
-    double *curvature; /* in SPACE_BOXED; NULL if seekers use gradients */
+    double *curvature; /* in SPACE_BOXED; NULL if local searches use gradients */
 } Basin;
 
 typedef struct {
     GArray *basins; /* Basin, at least one */
     size_t starts;
-    double jitter;  /* the size of the noise in the heights */
+    double jitter;  /* the size of the noise in the log densities */
     double *widths; /* of the starts along each parameter: the only scale that is known beforehand */
 } Search;
 
-bool search_run(Pool *pool, Search *search);
+bool search_run(Evaluations *pool, Search *search);
 void search_clear(Search *search);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
 /* How far a value is from the nearer of its bounds, which is returned in `bound`. Infinite if it has none. */
 double gap_to_bound(const Column *column, double value, double *bound);
 
-/* Replaces the free parameters that have come close to a bound by the basin's, so that a seeker can start there. */
+/* Replaces the free parameters that have come close to a bound by the basin's, so that a local search can start there.
+ */
 void basin_pull_inside(const Basin *basin, const Target *target, const bool *held, double *theta);

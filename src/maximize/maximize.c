@@ -10,8 +10,8 @@ enum { USUAL_STARTS = 32, STARTS_WITH_GRADIENTS = 8 };
 
 enum { MOST_WITHOUT_GRADIENT = 500, MOST_BASINS = 16 };
 
-/* Heights this close are one maximum, and a smaller gain than this is not worth a word. */
-static const double SAME_HEIGHT = 0.005;
+/* Log densities this close are one maximum, and a smaller gain than this is not worth a word. */
+static const double SAME_LOG_DENSITY = 0.005;
 
 /* About what a climb leaves ungained. */
 static const double NO_LOSS = 1e-4;
@@ -21,7 +21,7 @@ void maximum_clear(Maximum *maximum)
     top_clear(&maximum->top);
     g_free(maximum->row);
     g_free(maximum->on_bound);
-    hessian_clear(&maximum->hessian);
+    newton_clear(&maximum->newton);
     g_clear_pointer(&maximum->others, g_array_unref);
     profile_clear(&maximum->profile);
     g_clear_pointer(&maximum->target, target_free);
@@ -29,129 +29,130 @@ void maximum_clear(Maximum *maximum)
 
 static double slack(const Top *top)
 {
-    return SAME_HEIGHT + 6 * top->jitter;
+    return SAME_LOG_DENSITY + 6 * top->jitter;
 }
 
-static int by_falling_height(const void *a, const void *b)
+static int by_falling_log_density(const void *a, const void *b)
 {
-    const double first = ((const Top *)a)->height, second = ((const Top *)b)->height;
+    const double first = ((const Top *)a)->log_density, second = ((const Top *)b)->log_density;
     return (first < second) - (first > second);
 }
 
 /* Goes on from each basin to its highest point. Sets `*basin` to that of the highest. */
-static bool finish_climbs(Pool *pool, const Search *search, Maximum *maximum, const Basin **basin)
+static bool finish_climbs(Evaluations *pool, const Search *search, Maximum *maximum, const Basin **basin)
 {
     const size_t count = MIN(search->basins->len, MOST_BASINS);
     const Basin *basins = (const Basin *)search->basins->data;
-    Quest quests[MOST_BASINS];
+    LocalStart origins[MOST_BASINS];
     for (size_t b = 0; b < count; b++)
-        quests[b] = (Quest){basins[b].theta, NULL, basins[b].curvature, search->jitter};
+        origins[b] = (LocalStart){basins[b].theta, NULL, basins[b].curvature, search->jitter};
     GArray *others = maximum->others = g_array_new(FALSE, FALSE, sizeof(Top));
     g_array_set_clear_func(others, (GDestroyNotify)top_clear);
     Top *tops = (Top *)g_array_set_size(others, count)->data;
-    if (!seek(pool, quests, count, tops))
+    if (!local_search(pool, origins, count, tops))
         return false;
     size_t best = 0;
     for (size_t b = 1; b < count; b++)
-        best = tops[b].height > tops[best].height ? b : best;
+        best = tops[b].log_density > tops[best].log_density ? b : best;
     *basin = &basins[best];
-    g_array_sort(others, by_falling_height);
+    g_array_sort(others, by_falling_log_density);
     maximum->top = tops[0];
     tops[0].point = NULL;
     for (size_t t = count; t--;)
-        if (!t || !tops[t].converged || tops[t - 1].height - tops[t].height < slack(&tops[t]))
+        if (!t || !tops[t].converged || tops[t - 1].log_density - tops[t].log_density < slack(&tops[t]))
             g_array_remove_index(others, t);
     return true;
 }
 
-static bool has_met_higher(const Pool *pool, const Top *top)
+static bool has_met_higher(const Evaluations *pool, const Top *top)
 {
-    return pool_height(pool, pool->highest) > top->height + slack(top);
+    return pool_objective(pool, pool->highest) > top->log_density + slack(top);
 }
 
 /* The search drops a peak with little mass, and a profile may cross into a higher basin. */
-static bool climb_from_highest(Pool *pool, const Basin *basin, Top *top)
+static bool climb_from_highest(Evaluations *pool, const Basin *basin, Top *top)
 {
     g_autofree double *theta = dense_copy(pool->highest->theta, pool->context.target->dim);
     basin_pull_inside(basin, pool->context.target, NULL, theta);
-    const Quest quest = {theta, NULL, basin->curvature, top->jitter};
+    const LocalStart origin = {theta, NULL, basin->curvature, top->jitter};
     top_clear(top);
-    if (!seek(pool, &quest, 1, top))
+    if (!local_search(pool, &origin, 1, top))
         return false;
     if (has_met_higher(pool, top)) {
         memcpy(top->point, pool->highest, pool->context.target->point_size);
-        top->height = pool_height(pool, top->point);
+        top->log_density = pool_objective(pool, top->point);
         top->converged = false;
     }
     return true;
 }
 
 /* A parameter is on a bound if it has come most of the way from the summit of mass, and loses nothing by going on. */
-static bool settle_on_bounds(Pool *pool, const Basin *basin, Top *top, bool *on_bound)
+static bool settle_on_bounds(Evaluations *pool, const Basin *basin, Top *top, bool *on_bound)
 {
     const Target *target = pool->context.target;
-    const double *theta = top->point->theta, lowest = top->height - NO_LOSS - 4 * top->jitter;
-    g_autofree double *nearer = dense_new(target->dim), *heights = dense_new(target->dim);
+    const double *theta = top->point->theta, lowest = top->log_density - NO_LOSS - 4 * top->jitter;
+    g_autofree double *nearer = dense_new(target->dim), *log_densities = dense_new(target->dim);
     g_autofree double *bounds = dense_new(target->dim);
     for (size_t i = 0; i < target->dim; i++) {
         const double gap = gap_to_bound(&target->schema->columns[i], theta[i], &bounds[i]);
         nearer[i] = gap < 0.5 * fabs(basin->theta[i] - bounds[i]) ? bounds[i] + 1e-3 * (theta[i] - bounds[i]) : NAN;
     }
-    if (!pool_vary(pool, theta, nearer, heights))
+    if (!pool_vary(pool, theta, nearer, log_densities))
         return false;
     g_autoptr(GArray) thetas = thetas_new();
     double *settled = thetas_add(thetas, theta, target->dim);
     for (size_t i = 0; i < target->dim; i++) {
-        on_bound[i] = heights[i] >= lowest;
+        on_bound[i] = log_densities[i] >= lowest;
         settled[i] = on_bound[i] ? bounds[i] : theta[i];
     }
     if (!pool_probe(pool, thetas, false))
         return false;
-    if (pool_height(pool, pool_point(pool, 0)) >= lowest) {
-        top->height = pool_height(pool, pool_point(pool, 0));
+    if (pool_objective(pool, pool_point(pool, 0)) >= lowest) {
+        top->log_density = pool_objective(pool, pool_point(pool, 0));
         memcpy(top->point, pool_point(pool, 0), target->point_size);
     }
     return true;
 }
 
 /* A climb up an infinite spike ends where the digits run out. There even the smallest change loses much, either way. */
-static bool find_spike(Pool *pool, const Search *search, Maximum *maximum)
+static bool find_spike(Evaluations *pool, const Search *search, Maximum *maximum)
 {
     const size_t dim = maximum->target->dim;
-    const double *theta = maximum->top.point->theta, fallen = maximum->top.height - 0.5 - slack(&maximum->top);
-    g_autofree double *values = dense_new(dim), *heights = dense_new(2 * dim);
+    const double *theta = maximum->top.point->theta, fallen = maximum->top.log_density - 0.5 - slack(&maximum->top);
+    g_autofree double *values = dense_new(dim), *log_densities = dense_new(2 * dim);
     maximum->spike = -1;
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < dim; i++)
-            values[i] = i >= HESSIAN_MOST_PARAMETERS
+            values[i] = i >= NEWTON_MOST_PARAMETERS
                             ? NAN
                             : theta[i] + (side ? 1e-12 : -1e-12) * (fabs(theta[i]) + 0.01 * search->widths[i]);
-        if (!pool_vary(pool, theta, values, heights + side * dim))
+        if (!pool_vary(pool, theta, values, log_densities + side * dim))
             return false;
     }
     for (size_t i = dim; i--;)
-        if (heights[i] < fallen && heights[dim + i] < fallen && isfinite(fmax(heights[i], heights[dim + i])))
+        if (log_densities[i] < fallen && log_densities[dim + i] < fallen &&
+            isfinite(fmax(log_densities[i], log_densities[dim + i])))
             maximum->spike = (ptrdiff_t)i;
     return true;
 }
 
 /* A slow rise without end looks level from close by. The pool keeps any higher point, which reopens the climb. */
-static bool look_further_out(Pool *pool, const Top *top)
+static bool look_further_out(Evaluations *pool, const Top *top)
 {
     const size_t dim = pool->context.target->dim;
-    g_autofree double *values = dense_new(dim), *heights = dense_new(dim);
+    g_autofree double *values = dense_new(dim), *log_densities = dense_new(dim);
     for (size_t i = 0; i < dim; i++)
         values[i] = 2 * top->point->theta[i];
     g_autoptr(GArray) thetas = thetas_new();
     thetas_add(thetas, values, dim);
-    return pool_probe(pool, thetas, false) && pool_vary(pool, top->point->theta, values, heights);
+    return pool_probe(pool, thetas, false) && pool_vary(pool, top->point->theta, values, log_densities);
 }
 
-static bool examine(Pool *pool, const Search *search, const Basin *basin, Maximum *maximum)
+static bool examine(Evaluations *pool, const Search *search, const Basin *basin, Maximum *maximum)
 {
     Top *top = &maximum->top;
-    Hessian *hessian = &maximum->hessian;
-    hessian_clear(hessian);
+    Newton *newton = &maximum->newton;
+    newton_clear(newton);
     if ((has_met_higher(pool, top) && !climb_from_highest(pool, basin, top)) ||
         !settle_on_bounds(pool, basin, top, maximum->on_bound) || !find_spike(pool, search, maximum))
         return false;
@@ -159,14 +160,14 @@ static bool examine(Pool *pool, const Search *search, const Basin *basin, Maximu
         top->converged = false;
         return true;
     }
-    if (!hessian_measure(pool, search, basin, maximum->on_bound, top, hessian))
+    if (!newton_measure(pool, search, basin, maximum->on_bound, top, newton))
         return false;
-    if (hessian->errors)
-        top->converged = hessian->gain_left < slack(top) + maximum->target->dim * top->jitter;
-    return hessian->status != HESSIAN_FLAT || look_further_out(pool, top);
+    if (newton->errors)
+        top->converged = newton->gain_left < slack(top) + maximum->target->dim * top->jitter;
+    return newton->status != NEWTON_FLAT || look_further_out(pool, top);
 }
 
-static bool find(Pool *pool, const ProfileRequest *request, Maximum *maximum)
+static bool find(Evaluations *pool, const ProfileRequest *request, Maximum *maximum)
 {
     const int most_attempts = 3;
     g_auto(Search) search = {0};
@@ -175,7 +176,7 @@ static bool find(Pool *pool, const ProfileRequest *request, Maximum *maximum)
         return false;
     maximum->starts = search.starts;
     maximum->on_bound = g_new0(bool, maximum->target->dim);
-    const Summit summit = {&search, basin, &maximum->top, &maximum->hessian};
+    const Summit summit = {&search, basin, &maximum->top, &maximum->newton};
     int attempts = 0;
     do {
         if (!examine(pool, &search, basin, maximum) ||
@@ -189,22 +190,23 @@ static bool find(Pool *pool, const ProfileRequest *request, Maximum *maximum)
     return true;
 }
 
-static void lead(Crew *crew, MethodContext context, const MaximizeRequest *request, Maximum *maximum, GError **error)
+static void lead(Scheduler *scheduler, MethodContext context, const MaximizeRequest *request, Maximum *maximum,
+                 GError **error)
 {
-    g_autoptr(Hint) hint = NULL;
-    if (!hint_load(&context.settings->sampler, context.target, &hint, error))
+    g_autoptr(WarmStart) warm = NULL;
+    if (!warm_start_load(&context.settings->sampler, context.target, &warm, error))
         return;
     const int64_t seed = context.settings->run.seed;
     context.seed = maximum->seed = seed != UNSET ? (uint64_t)seed : g_random_int() >> 1;
-    context.hint = hint;
-    Pool pool = pool_open(context, crew, !request->likelihood_only, error);
+    context.warm = warm;
+    Evaluations pool = pool_open(context, scheduler, !request->likelihood_only, error);
     find(&pool, &request->profile, maximum);
     pool_close(&pool);
 }
 
-bool maximize(Post *post, const Config *config, const MaximizeRequest *request, Maximum *maximum, GError **error)
+bool maximize(Comm *comm, const Config *config, const MaximizeRequest *request, Maximum *maximum, GError **error)
 {
-    const Team *team = &post->team;
+    const Team *team = &comm->team;
     Target *target = target_open(team, config, store_read_dataset, error);
     *maximum = (Maximum){target, request->likelihood_only};
     if (!target || (request->profile.name && !profile_check(&request->profile, target, &maximum->profile, error)))
@@ -216,14 +218,14 @@ bool maximize(Post *post, const Config *config, const MaximizeRequest *request, 
     Settings settings = config->settings;
     const int chains = MAX(USUAL_STARTS, team->size);
     if (settings.sampler.starts == UNSET)
-        settings.sampler.starts = seekers_use_gradients(target) ? MAX(STARTS_WITH_GRADIENTS, team->size) : chains;
-    g_autoptr(Crew) crew = crew_new(post, target, chains, NULL, NULL, INFINITY);
+        settings.sampler.starts = local_search_uses_gradients(target) ? MAX(STARTS_WITH_GRADIENTS, team->size) : chains;
+    g_autoptr(Scheduler) scheduler = scheduler_new(comm, target, chains, NULL, NULL, INFINITY);
     char leave = 0;
     if (team->rank == 0) {
-        lead(crew, (MethodContext){target, &settings, .chains = chains}, request, maximum, error);
-        crew_summon(crew, &leave, sizeof leave);
+        lead(scheduler, (MethodContext){target, &settings, .chains = chains}, request, maximum, error);
+        scheduler_announce(scheduler, &leave, sizeof leave);
     } else {
-        crew_serve(crew, &leave, sizeof leave);
+        scheduler_serve(scheduler, &leave, sizeof leave);
     }
     return team->agree(team, error);
 }

@@ -20,13 +20,13 @@ typedef struct {
     double *row;     /* the schema's columns there */
     bool *on_bound;  /* for each parameter */
     ptrdiff_t spike; /* a parameter along which the density rises without limit, or -1 */
-    Hessian hessian;
+    Newton newton;
     GArray *others; /* Top: the lower maxima, highest first */
     Profile profile;
 } Maximum;
 
 /* Collective. Only rank 0 gets more than the target. On a failure every rank gets the error. */
-bool maximize(Post *post, const Config *config, const MaximizeRequest *request, Maximum *maximum, GError **error);
+bool maximize(Comm *comm, const Config *config, const MaximizeRequest *request, Maximum *maximum, GError **error);
 
 void maximum_clear(Maximum *maximum);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Maximum, maximum_clear)

@@ -15,52 +15,54 @@ static const double SHORTEST_STEP = 0.01;
 static const double FINAL_GAIN = 1e-7;
 
 typedef struct {
-    Pool *pool;
+    Evaluations *pool;
     Top *top;
-    Slice *slice;
+    Subspace *subspace;
     size_t dim, quantities;
     double noise, step_length;
-    double *steps;   /* a row for each direction */
-    bool *limited;   /* the row is as long as the bounds allow */
-    double *ends;    /* the heights one step forwards and backwards along each row */
-    double *falls;   /* the second differences of those */
-    double *changes; /* for each row, half the difference of every quantity between those ends */
-    double *bends;   /* the downward curvature, in units of the steps */
-    double *factor;  /* its Cholesky factor */
-    size_t faulty;   /* a row */
+    double *steps;              /* a row for each direction */
+    bool *limited;              /* the row is as long as the bounds allow */
+    double *ends;               /* the log densities one step forwards and backwards along each row */
+    double *falls;              /* the second differences of those */
+    double *changes;            /* for each row, half the difference of every quantity between those ends */
+    double *second_derivatives; /* the downward curvature, in units of the steps */
+    double *factor;             /* its Cholesky factor */
+    size_t faulty;              /* a row */
 } Stencils;
 
 static void stencils_clear(Stencils *stencils)
 {
-    void *owned[] = {stencils->steps,   stencils->limited, stencils->ends,  stencils->falls,
-                     stencils->changes, stencils->bends,   stencils->factor};
+    void *owned[] = {stencils->steps, stencils->limited, stencils->ends,
+                     stencils->falls, stencils->changes, stencils->second_derivatives,
+                     stencils->factor};
     for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
         g_free(owned[i]);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stencils, stencils_clear)
 
-void hessian_clear(Hessian *hessian)
+void newton_clear(Newton *newton)
 {
-    g_clear_pointer(&hessian->covariance, g_free);
-    g_clear_pointer(&hessian->errors, g_free);
+    g_clear_pointer(&newton->covariance, g_free);
+    g_clear_pointer(&newton->errors, g_free);
 }
 
 static double *first_steps(const Stencils *stencils, const Search *search, const Basin *basin)
 {
     const size_t dim = stencils->dim;
     const Target *target = stencils->pool->context.target;
-    double *steps = basin->curvature ? slice_take_matrix(stencils->slice, basin->curvature) : dense_new(dim * dim);
+    double *steps =
+        basin->curvature ? subspace_take_matrix(stencils->subspace, basin->curvature) : dense_new(dim * dim);
     if (!basin->curvature || !dense_cholesky(steps, dim)) {
         for (size_t i = 0; i < dim * dim; i++)
-            steps[i] = i % (dim + 1) ? 0 : 1e-6 * search->widths[stencils->slice->members[i / dim]];
+            steps[i] = i % (dim + 1) ? 0 : 1e-6 * search->widths[stencils->subspace->members[i / dim]];
         return steps;
     }
     g_autofree Space *boxed = space_new(target, SPACE_BOXED);
     g_autofree double *slopes = dense_new(target->dim);
-    space_slopes(boxed, stencils->top->point->theta, slopes);
+    space_derivatives(boxed, stencils->top->point->theta, slopes);
     dense_invert_lower(steps, dim);
     for (size_t i = 0; i < dim * dim; i++)
-        steps[i] *= stencils->step_length * slopes[stencils->slice->members[i % dim]];
+        steps[i] *= stencils->step_length * slopes[stencils->subspace->members[i % dim]];
     return steps;
 }
 
@@ -77,7 +79,7 @@ static void limit_steps(Stencils *stencils)
     for (size_t row = 0; row < stencils->dim; row++) {
         double room = INFINITY, bound = 0;
         for (size_t i = 0; i < stencils->dim; i++) {
-            const size_t member = stencils->slice->members[i];
+            const size_t member = stencils->subspace->members[i];
             const Column *column = &columns[member];
             const double gap = column->periodic ? (column->upper - column->lower) / 4
                                                 : gap_to_bound(column, stencils->top->point->theta[member], &bound);
@@ -92,10 +94,10 @@ static void limit_steps(Stencils *stencils)
 static void add_probe(const Stencils *stencils, double size, const double *first, const double *second, GArray *thetas)
 {
     double *x = g_newa(double, stencils->dim);
-    slice_take(stencils->slice, stencils->top->point->theta, x);
+    subspace_take(stencils->subspace, stencils->top->point->theta, x);
     for (size_t i = 0; i < stencils->dim; i++)
         x[i] += size * (first[i] + (second ? second[i] : 0));
-    slice_add_place(stencils->slice, x, thetas);
+    subspace_add_place(stencils->subspace, x, thetas);
 }
 
 static bool probe_ends(Stencils *stencils, double size, bool with_gradients)
@@ -109,27 +111,27 @@ static bool probe_ends(Stencils *stencils, double size, bool with_gradients)
 /* The second difference over the probes in this row of the pool and the next. */
 static double fall_at(const Stencils *stencils, size_t row)
 {
-    const Pool *pool = stencils->pool;
-    return 2 * stencils->top->height - pool_height(pool, pool_point(pool, row)) -
-           pool_height(pool, pool_point(pool, row + 1));
+    const Evaluations *pool = stencils->pool;
+    return 2 * stencils->top->log_density - pool_objective(pool, pool_point(pool, row)) -
+           pool_objective(pool, pool_point(pool, row + 1));
 }
 
 static void read_ends(Stencils *stencils)
 {
-    const Pool *pool = stencils->pool;
+    const Evaluations *pool = stencils->pool;
     Target *target = pool->context.target;
     g_autofree double *values = dense_new(target->schema->column_count);
     memset(stencils->changes, 0, stencils->dim * stencils->quantities * sizeof(double));
     for (size_t end = 0; end < 2 * stencils->dim; end++) {
-        stencils->ends[end] = pool_height(pool, pool_point(pool, end));
+        stencils->ends[end] = pool_objective(pool, pool_point(pool, end));
         target_describe(target, pool_point(pool, end), 1, values, 0);
         for (size_t q = target->dim; q < stencils->quantities; q++)
             stencils->changes[end / 2 * stencils->quantities + q] += end % 2 ? -values[q] / 2 : values[q] / 2;
     }
     for (size_t row = 0; row < stencils->dim; row++) {
-        stencils->bends[row * (stencils->dim + 1)] = stencils->falls[row] = fall_at(stencils, 2 * row);
+        stencils->second_derivatives[row * (stencils->dim + 1)] = stencils->falls[row] = fall_at(stencils, 2 * row);
         for (size_t i = 0; i < stencils->dim; i++)
-            stencils->changes[row * stencils->quantities + stencils->slice->members[i]] =
+            stencils->changes[row * stencils->quantities + stencils->subspace->members[i]] =
                 stencils->steps[row * stencils->dim + i];
     }
 }
@@ -139,21 +141,21 @@ static void read_gradients(Stencils *stencils)
     const size_t dim = stencils->dim;
     g_autofree double *falls = dense_new(dim * dim), *part = dense_new(dim);
     for (size_t end = 0; end < 2 * dim; end++) {
-        slice_take(stencils->slice, pool_gradient(stencils->pool, end), part);
+        subspace_take(stencils->subspace, pool_gradient(stencils->pool, end), part);
         for (size_t i = 0; i < dim; i++)
             falls[i * dim + end / 2] += isinf(stencils->ends[end]) ? NAN : end % 2 ? part[i] / 2 : -part[i] / 2;
     }
-    dense_multiply(stencils->steps, falls, dim, dim, dim, stencils->bends);
+    dense_multiply(stencils->steps, falls, dim, dim, dim, stencils->second_derivatives);
     for (size_t i = 0; i < dim; i++)
         for (size_t j = 0; j < i; j++)
-            stencils->bends[i * dim + j] = stencils->bends[j * dim + i] =
-                (stencils->bends[i * dim + j] + stencils->bends[j * dim + i]) / 2;
+            stencils->second_derivatives[i * dim + j] = stencils->second_derivatives[j * dim + i] =
+                (stencils->second_derivatives[i * dim + j] + stencils->second_derivatives[j * dim + i]) / 2;
 }
 
 static bool probe_corners(Stencils *stencils)
 {
     const size_t dim = stencils->dim;
-    double *bends = stencils->bends;
+    double *second_derivatives = stencils->second_derivatives;
     g_autoptr(GArray) thetas = thetas_new();
     for (size_t first = 1, end = 1; first < dim; first = end) {
         for (g_array_set_size(thetas, 0); end < dim && thetas->len / dim < PROBES_IN_A_ROUND; end++)
@@ -164,8 +166,8 @@ static bool probe_corners(Stencils *stencils)
             return false;
         for (size_t i = first, row = 0; i < end; i++)
             for (size_t j = 0; j < i; j++, row += 2)
-                bends[i * dim + j] = bends[j * dim + i] =
-                    (fall_at(stencils, row) - bends[i * dim + i] - bends[j * dim + j]) / 2;
+                second_derivatives[i * dim + j] = second_derivatives[j * dim + i] =
+                    (fall_at(stencils, row) - second_derivatives[i * dim + i] - second_derivatives[j * dim + j]) / 2;
     }
     return true;
 }
@@ -186,7 +188,7 @@ static bool is_blocked(Stencils *stencils)
 {
     for (size_t i = 0; i < stencils->dim; i++)
         for (size_t j = 0; j < stencils->dim; j++)
-            if (!isfinite(stencils->bends[i * stencils->dim + j])) {
+            if (!isfinite(stencils->second_derivatives[i * stencils->dim + j])) {
                 stencils->faulty = MAX(i, j);
                 return true;
             }
@@ -198,9 +200,10 @@ static bool is_round(Stencils *stencils)
     const size_t dim = stencils->dim;
     const double wanted = square(stencils->step_length), slack = 10;
     for (size_t i = 0; i < dim; i++) {
-        const double bend = stencils->bends[i * dim + i], own = square(stencils->factor[i * dim + i]);
+        const double second_derivative = stencils->second_derivatives[i * dim + i],
+                     own = square(stencils->factor[i * dim + i]);
         const double least = stencils->limited[i] ? 30 * stencils->noise : wanted / slack;
-        if (bend > slack * wanted || own < fmax(bend / slack, least)) {
+        if (second_derivative > slack * wanted || own < fmax(second_derivative / slack, least)) {
             stencils->faulty = i;
             return false;
         }
@@ -224,7 +227,7 @@ static void reshape(Stencils *stencils, bool is_positive)
     if (is_positive)
         dense_invert_lower(mixing, dim);
     else
-        dense_eigen(stencils->bends, dim, values, mixing);
+        dense_eigen(stencils->second_derivatives, dim, values, mixing);
     for (size_t row = 0; row < dim; row++) {
         const double growth = is_positive ? mixing[row * dim + row] : 1 / sqrt(fabs(values[row]));
         const double factor = fmin(stencils->step_length * growth, most_growth) / (is_positive ? growth : 1);
@@ -240,7 +243,7 @@ static bool take_newton_step(Stencils *stencils, double *promise, bool *moved)
 {
     enum { SIZES = 3 };
     const size_t dim = stencils->dim;
-    Pool *pool = stencils->pool;
+    Evaluations *pool = stencils->pool;
     g_autofree double *slopes = dense_new(dim), *step = dense_new(dim);
     for (size_t row = 0; row < dim; row++)
         slopes[row] = (stencils->ends[2 * row] - stencils->ends[2 * row + 1]) / 2;
@@ -253,113 +256,116 @@ static bool take_newton_step(Stencils *stencils, double *promise, bool *moved)
         add_probe(stencils, pow(0.3, k), step, NULL, thetas);
     if (!pool_probe(pool, thetas, false))
         return false;
-    const double before = stencils->top->height;
+    const double before = stencils->top->log_density;
     for (size_t row = 0; row < SIZES; row++)
-        if (pool_height(pool, pool_point(pool, row)) > stencils->top->height) {
-            stencils->top->height = pool_height(pool, pool_point(pool, row));
+        if (pool_objective(pool, pool_point(pool, row)) > stencils->top->log_density) {
+            stencils->top->log_density = pool_objective(pool, pool_point(pool, row));
             memcpy(stencils->top->point, pool_point(pool, row), pool->context.target->point_size);
         }
-    *moved = stencils->top->height > before + FINAL_GAIN + dim * stencils->noise;
+    *moved = stencils->top->log_density > before + FINAL_GAIN + dim * stencils->noise;
     return true;
 }
 
 /* A kink, or a bent ridge that is level along its crest, has a curvature that depends on the step. */
-static bool check_parabola(Stencils *stencils, HessianStatus *status)
+static bool check_parabola(Stencils *stencils, NewtonStatus *status)
 {
     if (!probe_ends(stencils, 2, false))
         return false;
-    *status = HESSIAN_MEASURED;
+    *status = NEWTON_MEASURED;
     for (size_t row = 0; row < stencils->dim; row++) {
         const double ratio = fall_at(stencils, 2 * row) / (4 * stencils->falls[row]);
         if (!(fabs(ratio - 1) < 0.35)) {
             stencils->faulty = row;
-            *status = isinf(ratio) ? HESSIAN_WALLED : ratio > 1 ? HESSIAN_FLAT : HESSIAN_ROUGH;
+            *status = isinf(ratio) ? NEWTON_WALLED : ratio > 1 ? NEWTON_FLAT : NEWTON_ROUGH;
         }
     }
     return true;
 }
 
-static bool iterate(Stencils *stencils, Hessian *hessian)
+static bool iterate(Stencils *stencils, Newton *newton)
 {
     const size_t dim = stencils->dim;
     for (int pass = 1, blocked = 0; pass <= MOST_PASSES && blocked < MOST_BLOCKED; pass++) {
         if (!measure(stencils))
             return false;
-        hessian->status = is_blocked(stencils) ? HESSIAN_WALLED : HESSIAN_FLAT;
-        if (hessian->status == HESSIAN_WALLED) {
+        newton->status = is_blocked(stencils) ? NEWTON_WALLED : NEWTON_FLAT;
+        if (newton->status == NEWTON_WALLED) {
             blocked++;
             stencils->step_length /= 4;
             for (size_t row = 0; row < dim; row++)
                 scale_row(stencils, row, 0.25);
             continue;
         }
-        memcpy(stencils->factor, stencils->bends, dim * dim * sizeof(double));
+        memcpy(stencils->factor, stencils->second_derivatives, dim * dim * sizeof(double));
         const bool is_positive = dense_cholesky(stencils->factor, dim);
         if (is_positive && is_round(stencils)) {
             bool moved = false;
-            if (!take_newton_step(stencils, &hessian->gain_left, &moved))
+            if (!take_newton_step(stencils, &newton->gain_left, &moved))
                 return false;
             if (!moved || pass == MOST_PASSES)
-                return check_parabola(stencils, &hessian->status);
+                return check_parabola(stencils, &newton->status);
         }
         reshape(stencils, is_positive);
     }
     return true;
 }
 
-static void read_errors(Stencils *stencils, Hessian *hessian)
+static void read_errors(Stencils *stencils, Newton *newton)
 {
-    const size_t dim = stencils->dim, full = stencils->slice->full_dim, width = stencils->quantities;
+    const size_t dim = stencils->dim, full = stencils->subspace->full_dim, width = stencils->quantities;
     dense_invert_lower(stencils->factor, dim);
     mix_rows(stencils->factor, dim, width, stencils->changes);
     g_autofree double *deviations = dense_new(dim * full);
-    hessian->errors = dense_new(width);
+    newton->errors = dense_new(width);
     for (size_t row = 0; row < dim; row++) {
         memcpy(deviations + row * full, stencils->changes + row * width, full * sizeof(double));
         for (size_t q = 0; q < width; q++)
-            hessian->errors[q] = hypot(hessian->errors[q], stencils->changes[row * width + q]);
+            newton->errors[q] = hypot(newton->errors[q], stencils->changes[row * width + q]);
     }
-    hessian->covariance = dense_new(full * full);
-    dense_multiply_transposed(deviations, deviations, full, dim, full, hessian->covariance);
+    newton->covariance = dense_new(full * full);
+    dense_multiply_transposed(deviations, deviations, full, dim, full, newton->covariance);
 }
 
-static void find_culprit(const Stencils *stencils, const Search *search, Hessian *hessian)
+static void find_culprit(const Stencils *stencils, const Search *search, Newton *newton)
 {
-    const size_t *members = stencils->slice->members;
+    const size_t *members = stencils->subspace->members;
     const double *step = stencils->steps + stencils->faulty * stencils->dim;
     size_t most = 0;
     for (size_t i = 1; i < stencils->dim; i++)
         if (fabs(step[i]) / search->widths[members[i]] > fabs(step[most]) / search->widths[members[most]])
             most = i;
-    hessian->culprit = members[most];
+    newton->culprit = members[most];
     /* Steps that grew this long before they were refused found no fall on the way. */
     if (fabs(step[most]) > search->widths[members[most]])
-        hessian->status = HESSIAN_FLAT;
+        newton->status = NEWTON_FLAT;
 }
 
-bool hessian_measure(Pool *pool, const Search *search, const Basin *basin, const bool *held, Top *top, Hessian *hessian)
+bool newton_measure(Evaluations *pool, const Search *search, const Basin *basin, const bool *held, Top *top,
+                    Newton *newton)
 {
     const Target *target = pool->context.target;
-    *hessian = (Hessian){target->dim > HESSIAN_MOST_PARAMETERS ? HESSIAN_TOO_LARGE : HESSIAN_MEASURED};
-    g_autoptr(Slice) slice = slice_new(target, SPACE_NATURAL, top->point->theta, held);
-    const size_t dim = slice->dim, quantities = schema_columns_through(target->schema, ROLE_DERIVED);
-    if (!dim || hessian->status == HESSIAN_TOO_LARGE)
+    *newton = (Newton){target->dim > NEWTON_MOST_PARAMETERS ? NEWTON_TOO_LARGE : NEWTON_MEASURED};
+    g_autoptr(Subspace) subspace = subspace_new(target, SPACE_NATURAL, top->point->theta, held);
+    const size_t dim = subspace->dim, quantities = schema_columns_through(target->schema, ROLE_DERIVED);
+    if (!dim || newton->status == NEWTON_TOO_LARGE)
         return true;
 
-    const double noise = top->jitter + 8 * DBL_EPSILON * (1 + fabs(top->point->log_likelihood) + fabs(top->height));
-    g_auto(Stencils) stencils = {pool, top, slice, dim, quantities, noise, CLAMP(30 * sqrt(noise), SHORTEST_STEP, 1)};
+    const double noise =
+        top->jitter + 8 * DBL_EPSILON * (1 + fabs(top->point->log_likelihood) + fabs(top->log_density));
+    g_auto(Stencils)
+        stencils = {pool, top, subspace, dim, quantities, noise, CLAMP(30 * sqrt(noise), SHORTEST_STEP, 1)};
     stencils.steps = first_steps(&stencils, search, basin);
     stencils.limited = g_new0(bool, dim);
     stencils.ends = dense_new(2 * dim);
     stencils.falls = dense_new(dim);
     stencils.changes = dense_new(dim * quantities);
-    stencils.bends = dense_new(dim * dim);
+    stencils.second_derivatives = dense_new(dim * dim);
     stencils.factor = dense_new(dim * dim);
-    if (!iterate(&stencils, hessian))
+    if (!iterate(&stencils, newton))
         return false;
-    if (hessian->status == HESSIAN_MEASURED)
-        read_errors(&stencils, hessian);
+    if (newton->status == NEWTON_MEASURED)
+        read_errors(&stencils, newton);
     else
-        find_culprit(&stencils, search, hessian);
+        find_culprit(&stencils, search, newton);
     return true;
 }

@@ -4,27 +4,27 @@
 #include "maximize/basins.h"
 
 /* The work grows as the cube of the number of free parameters. */
-enum { HESSIAN_MOST_PARAMETERS = 1000 };
+enum { NEWTON_MOST_PARAMETERS = 1000 };
 
 typedef enum {
-    HESSIAN_MEASURED,
-    HESSIAN_TOO_LARGE,
-    HESSIAN_WALLED, /* the density ends right beside the point */
-    HESSIAN_FLAT,   /* it does not fall in some direction */
-    HESSIAN_ROUGH,  /* it does not fall as a parabola */
-} HessianStatus;
+    NEWTON_MEASURED,
+    NEWTON_TOO_LARGE,
+    NEWTON_WALLED, /* the density ends right beside the point */
+    NEWTON_FLAT,   /* it does not fall in some direction */
+    NEWTON_ROUGH,  /* it does not fall as a parabola */
+} NewtonStatus;
 
 typedef struct {
-    HessianStatus status;
+    NewtonStatus status;
     size_t culprit; /* the parameter that moves most in the direction at fault */
 
     /* If measured: */
     double gain_left;
     double *covariance; /* dim by dim, with zeros for the held */
     double *errors;     /* of the parameters and, by linear propagation, of the derived quantities */
-} Hessian;
+} Newton;
 
 /* Raises `top` as far as it can. */
-bool hessian_measure(Pool *pool, const Search *search, const Basin *basin, const bool *held, Top *top,
-                     Hessian *hessian);
-void hessian_clear(Hessian *hessian);
+bool newton_measure(Evaluations *pool, const Search *search, const Basin *basin, const bool *held, Top *top,
+                    Newton *newton);
+void newton_clear(Newton *newton);

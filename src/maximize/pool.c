@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "sampler/probe.h"
 #include "numeric/dense.h"
+#include "sampler/probe.h"
 #include "sampler/starts.h"
 
 static const double SECONDS_BETWEEN_LINES = 30;
@@ -25,9 +25,9 @@ double *thetas_add(GArray *thetas, const double *theta, size_t dim)
     return &g_array_index(thetas, double, thetas->len - dim);
 }
 
-Pool pool_open(MethodContext context, Crew *crew, double prior_weight, GError **error)
+Evaluations pool_open(MethodContext context, Scheduler *scheduler, double prior_weight, GError **error)
 {
-    Pool pool = {context, crew, prior_weight, chains_new(context.target, context.seed, context.chains)};
+    Evaluations pool = {context, scheduler, prior_weight, chains_new(context.target, context.seed, context.chains)};
     pool.walkers = chains_lend_walkers(pool.chains, context.chains);
     pool.gradient = dense_new(context.target->dim);
     pool.highest = g_malloc0(context.target->point_size);
@@ -37,7 +37,7 @@ Pool pool_open(MethodContext context, Crew *crew, double prior_weight, GError **
     return pool;
 }
 
-void pool_close(Pool *pool)
+void pool_close(Evaluations *pool)
 {
     chains_free(pool->chains, pool->context.chains);
     g_free(pool->walkers);
@@ -45,13 +45,13 @@ void pool_close(Pool *pool)
     g_free(pool->highest);
 }
 
-double pool_height(const Pool *pool, const Point *point)
+double pool_objective(const Evaluations *pool, const Point *point)
 {
     return isfinite(point_log_density(point)) ? point->log_likelihood + pool->prior_weight * point->log_prior
                                               : -INFINITY;
 }
 
-const Point *pool_point(const Pool *pool, size_t row)
+const Point *pool_point(const Evaluations *pool, size_t row)
 {
     const MethodContext *context = &pool->context;
     const double *gradient = NULL;
@@ -59,12 +59,12 @@ const Point *pool_point(const Pool *pool, size_t row)
                                 : probe_result(context->target, pool->walkers, context->chains, row, NULL);
 }
 
-static double likelihood_weight(const Pool *pool)
+static double likelihood_weight(const Evaluations *pool)
 {
     return pool->prior_weight > 0 ? 1 : OVERWHELMING;
 }
 
-const double *pool_gradient(Pool *pool, size_t row)
+const double *pool_gradient(Evaluations *pool, size_t row)
 {
     const double *gradient = NULL, scale = 1 / likelihood_weight(pool);
     slope_result(pool->context.target, pool->walkers, pool->context.chains, row, &gradient);
@@ -73,46 +73,47 @@ const double *pool_gradient(Pool *pool, size_t row)
     return pool->gradient;
 }
 
-static void take_stock(Pool *pool, size_t rows)
+static void take_stock(Evaluations *pool, size_t rows)
 {
     for (int c = 0; c < pool->context.chains; c++) {
         pool->walkers[c] = pool->chains[c].walker;
         tally_add(&pool->tally, &pool->chains[c].round);
     }
     for (size_t row = 0; row < rows; row++)
-        if (pool_height(pool, pool_point(pool, row)) > pool_height(pool, pool->highest))
+        if (pool_objective(pool, pool_point(pool, row)) > pool_objective(pool, pool->highest))
             memcpy(pool->highest, pool_point(pool, row), pool->context.target->point_size);
     if (clock_seconds() < pool->next_line)
         return;
     pool->next_line = clock_seconds() + SECONDS_BETWEEN_LINES;
     log_note("%" PRId64 " calls; the highest so far is %.4f", tally_calls(&pool->tally),
-             pool_height(pool, pool->highest));
+             pool_objective(pool, pool->highest));
 }
 
-bool pool_run(Pool *pool, Round *round)
+bool pool_run(Evaluations *pool, Round *round)
 {
     Assignment assignment = {*round};
     *round = (Round){0};
     for (int c = 0; c < pool->context.chains; c++)
         chain_begin_round(&pool->chains[c], false);
-    pool->with_gradients = g_str_equal(assignment.round.kernel, kernel_slope.name);
+    pool->with_gradients = g_str_equal(assignment.round.kernel, kernel_gradient.name);
     const size_t rows = assignment.round.total_steps;
     Interrupt interrupt = INTERRUPT_NONE;
-    const bool done = crew_lead(pool->crew, &assignment, pool->chains, &(Supervisor){0}, &interrupt, pool->error) &&
-                      (!interrupt || fail_running(pool->error, "stopped: %s", interrupt_explain(interrupt)));
+    const bool done =
+        scheduler_run(pool->scheduler, &assignment, pool->chains, &(Supervisor){0}, &interrupt, pool->error) &&
+        (!interrupt || fail_running(pool->error, "stopped: %s", interrupt_explain(interrupt)));
     round_clear(&assignment.round);
     if (done)
         take_stock(pool, rows);
     return done;
 }
 
-bool pool_probe(Pool *pool, GArray *thetas, bool with_gradients)
+bool pool_probe(Evaluations *pool, GArray *thetas, bool with_gradients)
 {
     Round round = {0};
     if (with_gradients) {
         Pack tuning = pack_writer();
         slope_pack(&tuning, pool->context.chains, thetas, likelihood_weight(pool));
-        round_set(&round, ROUND_SEARCH, "slopes", &kernel_slope, &tuning);
+        round_set(&round, ROUND_SEARCH, "slopes", &kernel_gradient, &tuning);
         round.total_steps = thetas->len / pool->context.target->dim;
     } else {
         round_set_probes(&round, "probes", &pool->context, thetas);
@@ -120,7 +121,7 @@ bool pool_probe(Pool *pool, GArray *thetas, bool with_gradients)
     return pool_run(pool, &round);
 }
 
-bool pool_vary(Pool *pool, const double *theta, const double *values, double *heights)
+bool pool_vary(Evaluations *pool, const double *theta, const double *values, double *log_densities)
 {
     const size_t dim = pool->context.target->dim, most_numbers = 1 << 20;
     g_autoptr(GArray) thetas = thetas_new();
@@ -131,7 +132,7 @@ bool pool_vary(Pool *pool, const double *theta, const double *values, double *he
         if (!pool_probe(pool, thetas, false))
             return false;
         for (size_t i = first, row = 0; i < end; i++)
-            heights[i] = isnan(values[i]) ? NAN : pool_height(pool, pool_point(pool, row++));
+            log_densities[i] = isnan(values[i]) ? NAN : pool_objective(pool, pool_point(pool, row++));
     }
     return true;
 }

@@ -5,7 +5,7 @@
 
 typedef struct {
     MethodContext context;
-    Crew *crew;
+    Scheduler *scheduler;
     double prior_weight; /* 0 to maximise the likelihood alone */
     Chain *chains;
     Walker *walkers; /* with the notes of the last round */
@@ -15,26 +15,26 @@ typedef struct {
     Point *highest; /* of all points so far */
     double next_line;
     GError **error; /* set whenever a function that takes the pool returns false */
-} Pool;
+} Evaluations;
 
-Pool pool_open(MethodContext context, Crew *crew, double prior_weight, GError **error);
-void pool_close(Pool *pool);
+Evaluations pool_open(MethodContext context, Scheduler *scheduler, double prior_weight, GError **error);
+void pool_close(Evaluations *pool);
 
 /* Runs and clears a round of probes that the warm-up's code planned. */
-bool pool_run(Pool *pool, Round *round);
+bool pool_run(Evaluations *pool, Round *round);
 
 /* Evaluates the rows of `thetas`. Their results last until the next call. */
-bool pool_probe(Pool *pool, GArray *thetas, bool with_gradients);
-const Point *pool_point(const Pool *pool, size_t row);
+bool pool_probe(Evaluations *pool, GArray *thetas, bool with_gradients);
+const Point *pool_point(const Evaluations *pool, size_t row);
 
-/* Of the height. It lasts until the next call of this. */
-const double *pool_gradient(Pool *pool, size_t row);
+/* Of the log density. It lasts until the next call of this. */
+const double *pool_gradient(Evaluations *pool, size_t row);
 
 /* What is being maximised; -INFINITY where the prior or the likelihood refuses. */
-double pool_height(const Pool *pool, const Point *point);
+double pool_objective(const Evaluations *pool, const Point *point);
 
-/* The heights of `theta` with each parameter in turn set to its entry in `values`. NaN skips one. */
-bool pool_vary(Pool *pool, const double *theta, const double *values, double *heights);
+/* The log densities of `theta` with each parameter in turn set to its entry in `values`. NaN skips one. */
+bool pool_vary(Evaluations *pool, const double *theta, const double *values, double *log_densities);
 
 /* An empty array for rows of theta, and a new row that starts as a copy of `theta`. */
 GArray *thetas_new(void);

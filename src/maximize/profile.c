@@ -53,19 +53,19 @@ void profile_clear(Profile *profile)
 }
 
 typedef struct {
-    Pool *pool;
+    Evaluations *pool;
     Profile *profile;
     Summit summit;
     const Column *column;
     bool *held;
     Random random;
     double centre, lowest, highest; /* a periodic parameter runs on past its bounds, half a period each way */
-} Tracer;
+} ProfileWalk;
 
-static void add_station(Tracer *tracer, double value)
+static void add_station(ProfileWalk *tracer, double value)
 {
     GArray *stations = tracer->profile->stations;
-    const Station station = {CLAMP(value, tracer->lowest, tracer->highest), {.height = -INFINITY}};
+    const Station station = {CLAMP(value, tracer->lowest, tracer->highest), {.log_density = -INFINITY}};
     unsigned place = 0;
     while (place < stations->len && profile_station(tracer->profile, place)->value < station.value)
         place++;
@@ -73,7 +73,7 @@ static void add_station(Tracer *tracer, double value)
         g_array_insert_val(stations, place, station);
 }
 
-static double *offer(const Tracer *tracer, const Station *station, const double *theta, GArray *thetas)
+static double *offer(const ProfileWalk *tracer, const Station *station, const double *theta, GArray *thetas)
 {
     const Column *column = tracer->column;
     const double period = column->upper - column->lower, value = station->value;
@@ -82,11 +82,11 @@ static double *offer(const Tracer *tracer, const Station *station, const double 
     return row;
 }
 
-/* The maximum, the line that the Hessian predicts, and the other basins. */
-static void offer_first_starts(const Tracer *tracer, const Station *station, GArray *thetas)
+/* The maximum, the line that the Newton predicts, and the other basins. */
+static void offer_first_starts(const ProfileWalk *tracer, const Station *station, GArray *thetas)
 {
     const size_t dim = tracer->pool->context.target->dim, held = tracer->profile->column;
-    const double *covariance = tracer->summit.hessian->covariance, *best = tracer->summit.top->point->theta;
+    const double *covariance = tracer->summit.newton->covariance, *best = tracer->summit.top->point->theta;
     offer(tracer, station, best, thetas);
     if (covariance && covariance[held * dim + held] > 0) {
         double *row = offer(tracer, station, best, thetas);
@@ -100,7 +100,7 @@ static void offer_first_starts(const Tracer *tracer, const Station *station, GAr
         offer(tracer, station, g_array_index(basins, Basin, b).theta, thetas);
 }
 
-static void offer_starts(Tracer *tracer, size_t index, GArray *thetas)
+static void offer_starts(ProfileWalk *tracer, size_t index, GArray *thetas)
 {
     const Station *station = profile_station(tracer->profile, index);
     for (int side = -1; side <= 1; side += 2) {
@@ -113,7 +113,7 @@ static void offer_starts(Tracer *tracer, size_t index, GArray *thetas)
 }
 
 /* Starts of the usual kind, and points at all distances from the maximum, that the prior allows. */
-static void offer_random_starts(Tracer *tracer, size_t index, GArray *thetas)
+static void offer_random_starts(ProfileWalk *tracer, size_t index, GArray *thetas)
 {
     Target *target = tracer->pool->context.target;
     const size_t dim = target->dim, enough = thetas->len + RANDOM_OFFERS * dim;
@@ -132,28 +132,28 @@ static void offer_random_starts(Tracer *tracer, size_t index, GArray *thetas)
 }
 
 /* Copies the highest of the pool's rows from `first` to `end` into `start`, if that beats the station. */
-static bool pick_start(const Tracer *tracer, const Station *station, size_t first, size_t end, double *start)
+static bool pick_start(const ProfileWalk *tracer, const Station *station, size_t first, size_t end, double *start)
 {
-    const Pool *pool = tracer->pool;
-    const double bar = station->top.height + IMPROVEMENT + 5 * tracer->summit.top->jitter;
+    const Evaluations *pool = tracer->pool;
+    const double bar = station->top.log_density + IMPROVEMENT + 5 * tracer->summit.top->jitter;
     double best = bar;
     for (size_t row = first; row < end; row++)
-        if (pool_height(pool, pool_point(pool, row)) > best) {
-            best = pool_height(pool, pool_point(pool, row));
+        if (pool_objective(pool, pool_point(pool, row)) > best) {
+            best = pool_objective(pool, pool_point(pool, row));
             memcpy(start, pool_point(pool, row)->theta, pool->context.target->dim * sizeof *start);
         }
     return best > bar;
 }
 
-static bool climb_from(Tracer *tracer, const double *starts, const size_t *indexes, size_t count, bool *changed)
+static bool climb_from(ProfileWalk *tracer, const double *starts, const size_t *indexes, size_t count, bool *changed)
 {
     const size_t dim = tracer->pool->context.target->dim;
-    g_autofree Quest *quests = g_new(Quest, count);
+    g_autofree LocalStart *origins = g_new(LocalStart, count);
     g_autofree Top *tops = g_new(Top, count);
     for (size_t q = 0; q < count; q++)
-        quests[q] =
-            (Quest){starts + q * dim, tracer->held, tracer->summit.basin->curvature, tracer->summit.top->jitter};
-    const bool healthy = seek(tracer->pool, quests, count, tops);
+        origins[q] =
+            (LocalStart){starts + q * dim, tracer->held, tracer->summit.basin->curvature, tracer->summit.top->jitter};
+    const bool healthy = local_search(tracer->pool, origins, count, tops);
     for (size_t q = 0; q < count; q++) {
         Top *top = &profile_station(tracer->profile, indexes[q])->top;
         top_clear(top);
@@ -164,7 +164,7 @@ static bool climb_from(Tracer *tracer, const double *starts, const size_t *index
 }
 
 /* Offers every station some starts, and climbs from those that beat it. */
-static bool sweep(Tracer *tracer, void (*make_offers)(Tracer *, size_t, GArray *), bool *changed)
+static bool sweep(ProfileWalk *tracer, void (*make_offers)(ProfileWalk *, size_t, GArray *), bool *changed)
 {
     const Target *target = tracer->pool->context.target;
     const size_t dim = target->dim, count = tracer->profile->stations->len;
@@ -187,7 +187,7 @@ static bool sweep(Tracer *tracer, void (*make_offers)(Tracer *, size_t, GArray *
 }
 
 /* Sweeps until no station gains from its neighbours. Random starts are for stations at which all others are refused. */
-static bool settle(Tracer *tracer)
+static bool settle(ProfileWalk *tracer)
 {
     bool changed = true;
     for (int pass = 0; pass < MOST_SWEEPS && changed; pass++)
@@ -197,21 +197,22 @@ static bool settle(Tracer *tracer)
 }
 
 /* Returns whether it added stations. */
-static bool extend(Tracer *tracer, int side)
+static bool extend(ProfileWalk *tracer, int side)
 {
     const unsigned before = tracer->profile->stations->len;
     const Station end = *profile_station(tracer->profile, side < 0 ? 0 : before - 1);
     const double reach = fabs(end.value - tracer->centre);
-    for (int k = 1; tracer->summit.top->height - end.top.height < FALL_WANTED && k <= POINTS_IN_AN_EXTENSION; k++)
+    for (int k = 1; tracer->summit.top->log_density - end.top.log_density < FALL_WANTED && k <= POINTS_IN_AN_EXTENSION;
+         k++)
         add_station(tracer, end.value + side * reach * k / POINTS_IN_AN_EXTENSION);
     return tracer->profile->stations->len > before;
 }
 
 /* On a bound there is no error, but the summit of mass lies about that far inside. */
-static double typical_width(const Tracer *tracer)
+static double typical_width(const ProfileWalk *tracer)
 {
     const size_t column = tracer->profile->column;
-    const double *errors = tracer->summit.hessian->errors, inside = tracer->summit.basin->theta[column];
+    const double *errors = tracer->summit.newton->errors, inside = tracer->summit.basin->theta[column];
     if (errors && errors[column] > 0)
         return errors[column];
     if (tracer->centre == tracer->lowest || tracer->centre == tracer->highest)
@@ -219,12 +220,12 @@ static double typical_width(const Tracer *tracer)
     const size_t dim = tracer->pool->context.target->dim;
     g_autofree Space *boxed = space_new(tracer->pool->context.target, SPACE_BOXED);
     g_autofree double *slopes = dense_new(dim);
-    space_slopes(boxed, tracer->summit.basin->theta, slopes);
+    space_derivatives(boxed, tracer->summit.basin->theta, slopes);
     const double *curvature = tracer->summit.basin->curvature, spread = tracer->summit.search->widths[column];
     return curvature ? fmin(fabs(slopes[column]) / sqrt(curvature[column * dim + column]), spread) : spread / 10;
 }
 
-static void lay_stations(Tracer *tracer, const ProfileRequest *request)
+static void lay_stations(ProfileWalk *tracer, const ProfileRequest *request)
 {
     double from = request->from, to = request->to;
     if (isnan(from)) {
@@ -247,22 +248,22 @@ static void lay_stations(Tracer *tracer, const ProfileRequest *request)
         add_station(tracer, tracer->centre);
 }
 
-bool profile_trace(Pool *pool, const ProfileRequest *request, Summit summit, Profile *profile)
+bool profile_trace(Evaluations *pool, const ProfileRequest *request, Summit summit, Profile *profile)
 {
     const Target *target = pool->context.target;
     const Column *column = &target->schema->columns[profile->column];
     const double centre = summit.top->point->theta[profile->column], half_period = (column->upper - column->lower) / 2;
     g_autofree bool *held = g_new0(bool, target->dim);
     held[profile->column] = true;
-    Tracer tracer = {pool,
-                     profile,
-                     summit,
-                     column,
-                     held,
-                     random_stream(pool->context.seed, RANDOM_STREAM_LEADER - 203),
-                     centre,
-                     column->periodic ? centre - half_period : column->lower,
-                     column->periodic ? centre + half_period : column->upper};
+    ProfileWalk tracer = {pool,
+                          profile,
+                          summit,
+                          column,
+                          held,
+                          random_stream(pool->context.seed, RANDOM_STREAM_DRIVER - 203),
+                          centre,
+                          column->periodic ? centre - half_period : column->lower,
+                          column->periodic ? centre + half_period : column->upper};
     profile_clear(profile);
     profile->stations = g_array_new(FALSE, FALSE, sizeof(Station));
     lay_stations(&tracer, request);
@@ -277,12 +278,12 @@ bool profile_trace(Pool *pool, const ProfileRequest *request, Summit summit, Pro
 }
 
 /* The root of the fall is nearly linear in the parameter, so that is what is interpolated. */
-static double root_of_fall(const Station *station, double height)
+static double root_of_fall(const Station *station, double log_density)
 {
-    return sqrt(2 * fmax(0, height - station->top.height));
+    return sqrt(2 * fmax(0, log_density - station->top.log_density));
 }
 
-void profile_interval(const Profile *profile, double height, double threshold, double interval[2])
+void profile_interval(const Profile *profile, double log_density, double threshold, double interval[2])
 {
     const size_t count = profile->stations->len;
     for (int side = 0; side < 2; side++) {
@@ -290,14 +291,14 @@ void profile_interval(const Profile *profile, double height, double threshold, d
         interval[side] = NAN;
         for (size_t k = 0; k < count; k++) {
             const Station *station = profile_station(profile, side ? count - 1 - k : k);
-            const double root = root_of_fall(station, height);
+            const double root = root_of_fall(station, log_density);
             if (root > sqrt(threshold)) {
                 outer = station;
                 continue;
             }
             if (outer && outer->top.point)
                 interval[side] = station->value + (outer->value - station->value) * (sqrt(threshold) - root) /
-                                                      (root_of_fall(outer, height) - root);
+                                                      (root_of_fall(outer, log_density) - root);
             break;
         }
     }

@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     double value;
-    Top top; /* its point is NULL, and its height -INFINITY, if nothing is allowed at this value */
+    Top top; /* its point is NULL, and its log density -INFINITY, if nothing is allowed at this value */
 } Station;
 
 typedef struct {
@@ -24,13 +24,13 @@ typedef struct {
     const Search *search;
     const Basin *basin;
     const Top *top;
-    const Hessian *hessian;
+    const Newton *newton;
 } Summit;
 
 /* Sets `column`, or says what is wrong with the request. */
 bool profile_check(const ProfileRequest *request, const Target *target, Profile *profile, GError **error);
 
-bool profile_trace(Pool *pool, const ProfileRequest *request, Summit summit, Profile *profile);
+bool profile_trace(Evaluations *pool, const ProfileRequest *request, Summit summit, Profile *profile);
 void profile_clear(Profile *profile);
 
 static inline Station *profile_station(const Profile *profile, size_t index)
@@ -38,5 +38,5 @@ static inline Station *profile_station(const Profile *profile, size_t index)
     return &g_array_index(profile->stations, Station, index);
 }
 
-/* The outermost values at which twice the fall from `height` is `threshold`. NaN where the profile ends first. */
-void profile_interval(const Profile *profile, double height, double threshold, double interval[2]);
+/* The outermost values at which twice the fall from `log_density` is `threshold`. NaN where the profile ends first. */
+void profile_interval(const Profile *profile, double log_density, double threshold, double interval[2]);

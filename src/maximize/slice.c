@@ -3,59 +3,59 @@
 #include "maximize/pool.h"
 #include "numeric/dense.h"
 
-Slice *slice_new(const Target *target, SpaceKind kind, const double *theta, const bool *held)
+Subspace *subspace_new(const Target *target, SpaceKind kind, const double *theta, const bool *held)
 {
-    Slice *slice = g_new(Slice, 1);
-    *slice =
-        (Slice){0, target->dim, g_new(size_t, target->dim), dense_copy(theta, target->dim), space_new(target, kind)};
+    Subspace *subspace = g_new(Subspace, 1);
+    *subspace =
+        (Subspace){0, target->dim, g_new(size_t, target->dim), dense_copy(theta, target->dim), space_new(target, kind)};
     for (size_t i = 0; i < target->dim; i++) {
         if (held && held[i])
             continue;
-        slice->space->axes[slice->dim] = slice->space->axes[i];
-        slice->members[slice->dim++] = i;
+        subspace->space->axes[subspace->dim] = subspace->space->axes[i];
+        subspace->members[subspace->dim++] = i;
     }
-    slice->space->dim = slice->dim;
-    return slice;
+    subspace->space->dim = subspace->dim;
+    return subspace;
 }
 
-void slice_free(Slice *slice)
+void subspace_free(Subspace *subspace)
 {
-    g_free(slice->members);
-    g_free(slice->theta);
-    g_free(slice->space);
-    g_free(slice);
+    g_free(subspace->members);
+    g_free(subspace->theta);
+    g_free(subspace->space);
+    g_free(subspace);
 }
 
-void slice_take(const Slice *slice, const double *full, double *part)
+void subspace_take(const Subspace *subspace, const double *full, double *part)
 {
-    for (size_t i = 0; i < slice->dim; i++)
-        part[i] = full[slice->members[i]];
+    for (size_t i = 0; i < subspace->dim; i++)
+        part[i] = full[subspace->members[i]];
 }
 
-double *slice_take_matrix(const Slice *slice, const double *full)
+double *subspace_take_matrix(const Subspace *subspace, const double *full)
 {
-    double *part = dense_new(slice->dim * slice->dim);
-    for (size_t i = 0; i < slice->dim; i++)
-        slice_take(slice, full + slice->members[i] * slice->full_dim, part + i * slice->dim);
+    double *part = dense_new(subspace->dim * subspace->dim);
+    for (size_t i = 0; i < subspace->dim; i++)
+        subspace_take(subspace, full + subspace->members[i] * subspace->full_dim, part + i * subspace->dim);
     return part;
 }
 
-void slice_add_values(const Slice *slice, const double *values, GArray *thetas)
+void subspace_add_values(const Subspace *subspace, const double *values, GArray *thetas)
 {
-    double *theta = thetas_add(thetas, slice->theta, slice->full_dim);
-    for (size_t i = 0; i < slice->dim; i++)
-        theta[slice->members[i]] = values[i];
+    double *theta = thetas_add(thetas, subspace->theta, subspace->full_dim);
+    for (size_t i = 0; i < subspace->dim; i++)
+        theta[subspace->members[i]] = values[i];
 }
 
-void slice_add_place(const Slice *slice, const double *x, GArray *thetas)
+void subspace_add_place(const Subspace *subspace, const double *x, GArray *thetas)
 {
-    g_autofree double *values = dense_new(slice->dim);
-    space_to_theta(slice->space, x, values);
-    slice_add_values(slice, values, thetas);
+    g_autofree double *values = dense_new(subspace->dim);
+    space_to_theta(subspace->space, x, values);
+    subspace_add_values(subspace, values, thetas);
 }
 
-double slice_locate(const Slice *slice, const double *theta, double *x)
+double subspace_locate(const Subspace *subspace, const double *theta, double *x)
 {
-    slice_take(slice, theta, x);
-    return space_from_theta(slice->space, x, x);
+    subspace_take(subspace, theta, x);
+    return space_from_theta(subspace->space, x, x);
 }

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "search/multistart.h"
 #include "method/fitted/warmup.h"
 #include "method/metropolis/warmup.h"
 #include "method/nuts/warmup.h"
 #include "method/tempering/warmup.h"
+#include "search/multistart.h"
 #include "search/valleys.h"
 
 /* Chains above this R-hat disagree; they are apart for good if three times the draws leave this much of its excess. */
@@ -14,7 +14,7 @@ static const double DISAGREEMENT = 1.05, LASTING_SHARE = 0.6;
 /* Chains that cross so seldom as to need this many steps each are better served by tempering. */
 static const double ENDLESS_STEPS = 1e6;
 /* Steps for an effective draw, for each parameter. A well-tuned random walk takes 3. */
-static const double HOPELESS_SLOWNESS = 200;
+static const double HOPELESS_AUTOCORRELATION_TIME = 200;
 enum {
     SCOUTED_PARAMETERS = 16, /* up to here a climb by differences costs little beside a run of NUTS */
     SCOUTING_STARTS = 32,
@@ -31,7 +31,7 @@ static const MethodType *const TYPES[] = {
 
 typedef struct {
     bool pending, probing_valleys;
-    ClimbProgress progress;
+    MultistartProgress progress;
     double log_mass; /* of the heaviest mode */
     size_t modes;
 } Scouting;
@@ -45,12 +45,12 @@ typedef struct {
     Method *inner;
 
     /* Under `auto`: */
-    Climb *climb; /* while it scouts for the modes that NUTS's few chains could miss */
+    Multistart *multistart; /* while it scouts for the modes that NUTS's few chains could miss */
     Scouting scouting;
     Sampled disagreement;   /* when the chains were last seen apart; no steps if they are not */
     bool chains_stay_apart; /* so the next plan is tempering's */
     Settings settings;      /* the user's, but for the number of starts */
-    MethodContext context;  /* with those settings and no hint */
+    MethodContext context;  /* with those settings and no warm start */
 } Sampler;
 
 static MethodChoice choose(const Target *target, const SamplerSettings *settings)
@@ -92,11 +92,11 @@ static void begin_scouting(Sampler *sampler)
     if (context->settings->sampler.method != METHOD_AUTO || sampler->choice != METHOD_NUTS ||
         context->target->dim > SCOUTED_PARAMETERS)
         return;
-    if (!asked && !(context->hint && context->hint->draws))
+    if (!asked && !(context->warm && context->warm->draws))
         sampler->settings.sampler.starts = SCOUTING_STARTS;
-    sampler->context.hint = context->hint;
-    sampler->climb = climb_new(&sampler->context, RANDOM_STREAM_LEADER - 101);
-    sampler->context.hint = NULL;
+    sampler->context.warm = context->warm;
+    sampler->multistart = multistart_new(&sampler->context, RANDOM_STREAM_DRIVER - 101);
+    sampler->context.warm = NULL;
     sampler->scouting.pending = true;
 }
 
@@ -118,9 +118,9 @@ static Method *sampler_create(const MethodContext *context, GError **error)
         return NULL;
     Sampler *sampler = g_new(Sampler, 1);
     *sampler = (Sampler){.method = {&method_sampler, context}, .choice = choice, .inner = inner};
-    starts_init(&sampler->starts, context, RANDOM_STREAM_LEADER - 100);
+    starts_init(&sampler->starts, context, RANDOM_STREAM_DRIVER - 100);
     sampler->starts.wanted = context->chains;
-    starts_suggest(&sampler->starts, context->target, context->hint, 2 * (size_t)context->chains);
+    starts_suggest(&sampler->starts, context->target, context->warm, 2 * (size_t)context->chains);
     sampler->settings = *context->settings;
     sampler->context = (MethodContext){context->target, &sampler->settings, context->seed, context->chains};
     begin_scouting(sampler);
@@ -132,7 +132,7 @@ static void sampler_destroy(Method *method)
     Sampler *sampler = (Sampler *)method;
     sampler->inner->type->destroy(sampler->inner);
     starts_clear(&sampler->starts);
-    g_clear_pointer(&sampler->climb, climb_free);
+    g_clear_pointer(&sampler->multistart, multistart_free);
     g_free(sampler);
 }
 
@@ -148,9 +148,9 @@ static void sampler_pack(Method *method, Pack *pack)
     PACK(pack, sampler->chains_stay_apart);
     PACK(pack, sampler->settings.sampler.starts);
     if (!sampler->scouting.pending)
-        g_clear_pointer(&sampler->climb, climb_free);
-    else if (sampler->climb)
-        climb_pack(sampler->climb, pack);
+        g_clear_pointer(&sampler->multistart, multistart_free);
+    else if (sampler->multistart)
+        multistart_pack(sampler->multistart, pack);
     MethodChoice choice = sampler->choice;
     PACK(pack, choice);
     if (choice != sampler->choice && (choice == METHOD_FITTED || choice == METHOD_TEMPERING))
@@ -158,10 +158,10 @@ static void sampler_pack(Method *method, Pack *pack)
     sampler->inner->type->pack(sampler->inner, pack);
 }
 
-static void clear_notes(const Sampler *sampler, Walker *walkers)
+static void clear_samples(const Sampler *sampler, Walker *walkers)
 {
     for (int c = 0; c < sampler->context.chains; c++)
-        g_array_set_size(walkers[c].notes, 0);
+        g_array_set_size(walkers[c].samples, 0);
 }
 
 static void place_walkers(Sampler *sampler, Walker *walkers)
@@ -173,7 +173,7 @@ static void place_walkers(Sampler *sampler, Walker *walkers)
         const Point *start = starts_point(&sampler->starts, c % sampler->distinct_starts);
         memcpy(walkers[c].point, start, context->target->point_size);
     }
-    clear_notes(sampler, walkers);
+    clear_samples(sampler, walkers);
 }
 
 static bool may_temper(const Sampler *sampler)
@@ -187,12 +187,12 @@ static bool may_temper(const Sampler *sampler)
 /* NUTS cannot weigh one mode against another. */
 static void end_scouting(Sampler *sampler, const Walker *walkers)
 {
-    const Climb *climb = sampler->climb;
+    const Multistart *multistart = sampler->multistart;
     Scouting *scouting = &sampler->scouting;
-    *scouting = (Scouting){.progress = climb->progress,
-                           .log_mass = climber_log_mass(climb->modes->pdata[0], &climb->terrain),
-                           .modes = valleys_count_modes(climb, scouting->probing_valleys ? walkers : NULL)};
-    g_clear_pointer(&sampler->climb, climb_free);
+    *scouting = (Scouting){.progress = multistart->progress,
+                           .log_mass = bfgs_log_mass(multistart->modes->pdata[0], &multistart->objective),
+                           .modes = valleys_count_modes(multistart, scouting->probing_valleys ? walkers : NULL)};
+    g_clear_pointer(&sampler->multistart, multistart_free);
     if (scouting->modes < 2)
         return;
     /* The same stream and no fewer starts, so that `fitted` finds these modes again. */
@@ -205,8 +205,8 @@ static void end_scouting(Sampler *sampler, const Walker *walkers)
 
 static bool fit_is_hopeless(const Sampler *sampler)
 {
-    return sampler->choice == METHOD_FITTED &&
-           fitted_final_slowness(sampler->inner) > HOPELESS_SLOWNESS * (double)sampler->context.target->dim;
+    return sampler->choice == METHOD_FITTED && fitted_final_autocorrelation_time(sampler->inner) >
+                                                   HOPELESS_AUTOCORRELATION_TIME * (double)sampler->context.target->dim;
 }
 
 static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError **error)
@@ -219,13 +219,13 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
             return starts_fail(&sampler->starts, method->context->target, error);
         place_walkers(sampler, walkers);
     }
-    if (sampler->climb) {
+    if (sampler->multistart) {
         bool *probing = &sampler->scouting.probing_valleys;
-        if (!*probing &&
-            (climb_plan(sampler->climb, walkers, round) || (*probing = valleys_plan(sampler->climb, round))))
+        if (!*probing && (multistart_plan(sampler->multistart, walkers, round) ||
+                          (*probing = valleys_plan(sampler->multistart, round))))
             return true;
         end_scouting(sampler, walkers);
-        clear_notes(sampler, walkers);
+        clear_samples(sampler, walkers);
     }
     if (sampler->chains_stay_apart && sampler->choice != METHOD_TEMPERING)
         change_method(sampler, METHOD_TEMPERING);
@@ -269,7 +269,7 @@ static Review sampler_review(Method *method, Walker *walkers, const Sampled *sam
         *reason = g_strdup_printf(
             "An effective draw would take some %.0f steps: the posterior's width changes too much from place to place, "
             "as in a funnel. Write a hierarchical model non-centred, or give the likelihood a gradient.",
-            fitted_final_slowness(inner));
+            fitted_final_autocorrelation_time(inner));
         return REVIEW_GIVE_UP;
     }
     const Review verdict = inner->type->review ? inner->type->review(inner, walkers, sampled, reason) : REVIEW_TRUST;
@@ -296,7 +296,7 @@ static void sampler_describe(const Method *method, json_t *record)
         method_note(record, "A first search found %zu summits, so the run uses `%s` to weigh them.",
                     sampler->scouting.modes, sampler->inner->type->name);
     else if (sampler->choice == METHOD_NUTS)
-        climb_describe(&sampler->scouting.progress, sampler->scouting.log_mass, record);
+        multistart_describe(&sampler->scouting.progress, sampler->scouting.log_mass, record);
     if (sampler->inner->type->describe)
         sampler->inner->type->describe(sampler->inner, record);
 }

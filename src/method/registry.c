@@ -7,4 +7,4 @@
 #include "sampler/probe.h"
 
 const KernelType *const kernel_types[] = {
-    &kernel_probe, &kernel_slope, &kernel_metropolis, &kernel_fitted, &kernel_nuts, &kernel_tempering, NULL};
+    &kernel_probe, &kernel_gradient, &kernel_metropolis, &kernel_fitted, &kernel_nuts, &kernel_tempering, NULL};

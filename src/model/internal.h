@@ -1,11 +1,11 @@
 /* What the files of the target share. */
 #pragma once
 
+#include "formula/codegen/program.h"
 #include "formula/distributions/draw.h"
 #include "formula/ir/evaluate.h"
-#include "formula/codegen/program.h"
-#include "plugin/plugins.h"
 #include "model/target.h"
+#include "plugin/plugins.h"
 
 /* A sampled line of [params]. */
 typedef struct {

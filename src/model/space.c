@@ -105,7 +105,7 @@ static inline double slope(const Axis *axis, double theta)
     }
 }
 
-void space_slopes(const Space *space, const double *theta, double *slopes)
+void space_derivatives(const Space *space, const double *theta, double *slopes)
 {
     for (size_t i = 0; i < space->dim; i++)
         slopes[i] = slope(&space->axes[i], theta[i]);

@@ -36,7 +36,7 @@ double space_from_theta(const Space *space, const double *theta, double *x);
 void space_pull_gradient(const Space *space, const double *theta, double *gradient);
 
 /* d theta / d x, for each parameter. */
-void space_slopes(const Space *space, const double *theta, double *slopes);
+void space_derivatives(const Space *space, const double *theta, double *slopes);
 
 /* Centres each periodic axis on the circular mean of `count` rows of theta or x that lie `stride` doubles apart. */
 void space_centre(Space *space, const double *rows, size_t count, size_t stride);

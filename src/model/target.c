@@ -9,7 +9,7 @@ typedef struct {
     Evaluation *members[MAX_LANES];
     size_t count;
     const double *slopes[MAX_LANES]; /* each member's gradient from the plugins */
-} Group;
+} LaneGroup;
 
 static double output(const Program *program, size_t slot, size_t lane)
 {
@@ -21,10 +21,10 @@ static double *extras_of(const Target *target, Point *point)
     return point->theta + target->dim;
 }
 
-typedef bool GroupStep(Target *target, Group *group, GError **error);
+typedef bool GroupStep(Target *target, LaneGroup *group, GError **error);
 
 /* Runs a step on a group that has any members, and empties it. */
-static bool flush(Target *target, Group *group, GroupStep *step, GError **error)
+static bool flush(Target *target, LaneGroup *group, GroupStep *step, GError **error)
 {
     const bool done = group->count == 0 || step(target, group, error);
     group->count = 0;
@@ -32,17 +32,17 @@ static bool flush(Target *target, Group *group, GroupStep *step, GError **error)
 }
 
 /* Points with and without a gradient go to different groups, because their kernels round differently. */
-static bool join(Target *target, Group groups[2], Evaluation *evaluation, const double *slopes, GroupStep *step,
+static bool join(Target *target, LaneGroup groups[2], Evaluation *evaluation, const double *slopes, GroupStep *step,
                  GError **error)
 {
-    Group *group = &groups[evaluation->gradient != NULL];
+    LaneGroup *group = &groups[evaluation->gradient != NULL];
     group->slopes[group->count] = slopes;
     group->members[group->count++] = evaluation;
     return group->count < target->parts->program->width || flush(target, group, step, error);
 }
 
 /* Loads `count` values from `offset` on in each point's theta and extras. */
-static void load_points(const Program *program, const Group *group, size_t offset, size_t slot, size_t count)
+static void load_points(const Program *program, const LaneGroup *group, size_t offset, size_t slot, size_t count)
 {
     const double *rows[MAX_LANES];
     for (size_t lane = 0; lane < program->width; lane++)
@@ -50,7 +50,7 @@ static void load_points(const Program *program, const Group *group, size_t offse
     program_load(program, slot, count, rows);
 }
 
-static void store_extras(const Target *target, const Group *group, size_t slot, size_t offset, size_t count)
+static void store_extras(const Target *target, const LaneGroup *group, size_t slot, size_t offset, size_t count)
 {
     const Program *program = target->parts->program;
     double *rows[MAX_LANES];
@@ -60,7 +60,7 @@ static void store_extras(const Target *target, const Group *group, size_t slot, 
     program_store(program, slot, count, rows);
 }
 
-static void run_gradient(const Target *target, const Group *group)
+static void run_gradient(const Target *target, const LaneGroup *group)
 {
     const TargetParts *parts = target->parts;
     const Program *program = parts->program;
@@ -136,7 +136,7 @@ static bool take_rest(Target *target, Evaluation *evaluation, size_t lane, GErro
 
 /* Copies the terms of the stages from `first` to `last` into the extras, and zeroes later ones, so that no point keeps
  * anything of another. */
-static void take_terms(const Target *target, const Group *group, TermStage first, TermStage last)
+static void take_terms(const Target *target, const LaneGroup *group, TermStage first, TermStage last)
 {
     const TargetParts *parts = target->parts;
     for (size_t t = 0; t < parts->term_count; t++) {
@@ -146,7 +146,7 @@ static void take_terms(const Target *target, const Group *group, TermStage first
     }
 }
 
-static bool evaluate_formulas(Target *target, Group *group, GError **error)
+static bool evaluate_formulas(Target *target, LaneGroup *group, GError **error)
 {
     const Program *program = target->parts->program;
     load_points(program, group, 0, 0, target->dim);
@@ -164,7 +164,7 @@ static bool evaluate_formulas(Target *target, Group *group, GError **error)
     return true;
 }
 
-static bool evaluate_before_plugins(Target *target, Group *group, GError **error)
+static bool evaluate_before_plugins(Target *target, LaneGroup *group, GError **error)
 {
     const TargetParts *parts = target->parts;
     load_points(parts->program, group, 0, 0, target->dim);
@@ -183,7 +183,7 @@ static bool evaluate_before_plugins(Target *target, Group *group, GError **error
     return true;
 }
 
-static bool evaluate_after_plugins(Target *target, Group *group, GError **error)
+static bool evaluate_after_plugins(Target *target, LaneGroup *group, GError **error)
 {
     const TargetParts *parts = target->parts;
     const Program *program = parts->program;
@@ -252,7 +252,7 @@ static bool call_plugins(Target *target, Evaluation *batch, size_t count, GError
     PluginCall *call = (PluginCall *)(void *)parts->calls->data;
     if (parts->calls->len && !plugins_evaluate(target->plugins, call, parts->calls->len, error))
         return false;
-    Group groups[2];
+    LaneGroup groups[2];
     groups[0].count = groups[1].count = 0;
     for (size_t e = 0; e < count; e++) {
         if (batch[e].outcome != OUTCOME_EVALUATED)
@@ -269,7 +269,7 @@ static bool call_plugins(Target *target, Evaluation *batch, size_t count, GError
 bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **error)
 {
     GroupStep *step = target->plugins ? evaluate_before_plugins : evaluate_formulas;
-    Group groups[2];
+    LaneGroup groups[2];
     groups[0].count = groups[1].count = 0;
     for (size_t e = 0; e < count; e++)
         if (!join(target, groups, &batch[e], NULL, step, error))

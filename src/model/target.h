@@ -3,9 +3,9 @@
 
 #include "base/json.h"
 #include "base/schema.h"
-#include "table/data.h"
-#include "plugin/outcome.h"
 #include "numeric/random.h"
+#include "plugin/outcome.h"
+#include "table/data.h"
 
 typedef struct Plugins Plugins;
 typedef struct TargetParts TargetParts;

@@ -1,8 +1,8 @@
 /* Reads a config into a target. */
 #include <string.h>
 
-#include "formula/ir/algebra.h"
 #include "formula/check.h"
+#include "formula/ir/algebra.h"
 #include "formula/labels.h"
 #include "model/internal.h"
 #include "numeric/dense.h"

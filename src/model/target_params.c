@@ -2,9 +2,9 @@
 #include <float.h>
 #include <math.h>
 
-#include "formula/ir/algebra.h"
 #include "formula/check.h"
 #include "formula/functions.h"
+#include "formula/ir/algebra.h"
 #include "formula/labels.h"
 #include "model/internal.h"
 

@@ -9,14 +9,14 @@
 static const double FLOOR_FOR_MODES = 0.05;
 
 /* Each component's share of each point, row by row. Returns the weighted log likelihood. */
-static double expect(const Mixture *mixture, const Swarm *swarm, double *shares, double *distances)
+static double expect(const Mixture *mixture, const WeightedPoints *points, double *shares, double *distances)
 {
     const size_t components = mixture->count;
     g_autofree double *parts = dense_new(2 * components);
-    mixture_distances(mixture, swarm_row(swarm, 0), swarm_count(swarm), distances);
+    mixture_distances(mixture, weighted_row(points, 0), weighted_count(points), distances);
     double log_likelihood = 0;
-    for (size_t i = 0; i < swarm_count(swarm); i++) {
-        log_likelihood += swarm_weights(swarm)[i] * mixture_shares(mixture, distances + i * components, parts);
+    for (size_t i = 0; i < weighted_count(points); i++) {
+        log_likelihood += weighted_weights(points)[i] * mixture_shares(mixture, distances + i * components, parts);
         for (size_t k = 0; k < components; k++)
             shares[i * components + k] = parts[2 * k] + parts[2 * k + 1];
     }
@@ -24,43 +24,44 @@ static double expect(const Mixture *mixture, const Swarm *swarm, double *shares,
 }
 
 /* The points of which a component has a fair share, in its whitened coordinates, weighted by that share. */
-static Swarm *own_points(const Mixture *mixture, size_t k, const Swarm *swarm, const double *shares)
+static WeightedPoints *own_points(const Mixture *mixture, size_t k, const WeightedPoints *points, const double *shares)
 {
     const size_t dim = mixture->dim;
     const Component *component = &mixture->components[k];
-    g_autofree double *shifted = g_new(double, swarm_count(swarm) * dim), *weights = g_new(double, swarm_count(swarm));
+    g_autofree double *shifted = g_new(double, weighted_count(points) * dim),
+                      *weights = g_new(double, weighted_count(points));
     size_t count = 0;
-    for (size_t i = 0; i < swarm_count(swarm); i++) {
+    for (size_t i = 0; i < weighted_count(points); i++) {
         if (!(shares[i * mixture->count + k] > 0.01))
             continue;
-        weights[count] = swarm_weights(swarm)[i] * shares[i * mixture->count + k];
+        weights[count] = weighted_weights(points)[i] * shares[i * mixture->count + k];
         for (size_t j = 0; j < dim; j++)
-            shifted[count * dim + j] = swarm_row(swarm, i)[j] - component->mean[j];
+            shifted[count * dim + j] = weighted_row(points, i)[j] - component->mean[j];
         count++;
     }
     g_autofree double *whitener = dense_new(dim * dim);
     for (size_t j = 0; j < dim; j++)
         memcpy(whitener + j * dim, mixture->whiteners + (j * mixture->count + k) * dim, dim * sizeof *whitener);
-    Swarm *own = swarm_new(dim);
+    WeightedPoints *own = weighted_new(dim);
     g_array_set_size(own->rows, count * dim);
     g_array_append_vals(own->weights, weights, count);
-    dense_multiply(shifted, whitener, count, dim, dim, swarm_row(own, 0));
+    dense_multiply(shifted, whitener, count, dim, dim, weighted_row(own, 0));
     return own;
 }
 
 /* The weighted mean of `factors` times the rows, and times their products. */
-static void weighted_moments(const Swarm *swarm, const double *factors, double *mean, double *products)
+static void weighted_moments(const WeightedPoints *points, const double *factors, double *mean, double *products)
 {
-    const size_t dim = swarm->dim, count = swarm_count(swarm);
-    const double total = swarm_total(swarm);
+    const size_t dim = points->dim, count = weighted_count(points);
+    const double total = weighted_total(points);
     g_autofree double *scaled = dense_new(count * dim);
     memset(mean, 0, dim * sizeof *mean);
     for (size_t i = 0; i < count; i++) {
-        const double weight = swarm_weights(swarm)[i] * factors[i] / total, *row = swarm_row(swarm, i);
+        const double weight = weighted_weights(points)[i] * factors[i] / total, *row = weighted_row(points, i);
         for (size_t j = 0; j < dim; j++)
             mean[j] += scaled[i * dim + j] = weight * row[j];
     }
-    dense_multiply_transposed(scaled, swarm_row(swarm, 0), dim, count, dim, products);
+    dense_multiply_transposed(scaled, weighted_row(points, 0), dim, count, dim, products);
 }
 
 /* Sets `moved` to `component` shifted by `mean` and reshaped by `scale`, both in its whitened coordinates. */
@@ -85,10 +86,10 @@ static double belief(double squared_change, double numbers, double draws, double
     return fmin(draws / (draws + prior_draws), numbers > 20 ? beyond_noise : 1);
 }
 
-static void maximise_component(Mixture *mixture, size_t k, const Swarm *own, bool cautious)
+static void maximise_component(Mixture *mixture, size_t k, const WeightedPoints *own, bool cautious)
 {
-    const size_t dim = mixture->dim, count = swarm_count(own);
-    const double draws = swarm_total(own);
+    const size_t dim = mixture->dim, count = weighted_count(own);
+    const double draws = weighted_total(own);
     mixture->components[k].weight = draws;
     if (!(draws > 0))
         return;
@@ -96,9 +97,9 @@ static void maximise_component(Mixture *mixture, size_t k, const Swarm *own, boo
     g_autofree double *factors = dense_new(count);
     double factor_mean = 0;
     for (size_t i = 0; i < count; i++) {
-        const double *row = swarm_row(own, i);
+        const double *row = weighted_row(own, i);
         factors[i] = (mixture->degrees + dim) / (mixture->degrees + dense_dot(row, row, dim));
-        factor_mean += factors[i] * swarm_weights(own)[i] / draws;
+        factor_mean += factors[i] * weighted_weights(own)[i] / draws;
     }
     g_autofree double *mean = dense_new(dim);
     g_autofree double *scale = dense_new(dim * dim);
@@ -129,14 +130,14 @@ static size_t components_of_mode(const Mixture *mixture, int mode)
 }
 
 /* One step of EM. Returns the log likelihood before it. */
-static double improve(Mixture *mixture, const Swarm *swarm)
+static double improve(Mixture *mixture, const WeightedPoints *points)
 {
-    g_autofree double *shares = dense_new(swarm_count(swarm) * mixture->count);
-    g_autofree double *distances = dense_new(swarm_count(swarm) * mixture->count);
-    const double log_likelihood = expect(mixture, swarm, shares, distances);
+    g_autofree double *shares = dense_new(weighted_count(points) * mixture->count);
+    g_autofree double *distances = dense_new(weighted_count(points) * mixture->count);
+    const double log_likelihood = expect(mixture, points, shares, distances);
     for (size_t k = 0; k < mixture->count; k++) {
         const double pseudo_draws = 3 * mixture->components[k].weight + 0.01;
-        g_autoptr(Swarm) own = own_points(mixture, k, swarm, shares);
+        g_autoptr(WeightedPoints) own = own_points(mixture, k, points, shares);
         maximise_component(mixture, k, own, components_of_mode(mixture, mixture->components[k].mode) == 1);
         mixture->components[k].weight += pseudo_draws;
     }
@@ -144,20 +145,20 @@ static double improve(Mixture *mixture, const Swarm *swarm)
     return log_likelihood;
 }
 
-static double log_likelihood_of(const Mixture *mixture, const Swarm *swarm)
+static double log_likelihood_of(const Mixture *mixture, const WeightedPoints *points)
 {
-    g_autofree double *shares = dense_new(swarm_count(swarm) * mixture->count);
-    g_autofree double *distances = dense_new(swarm_count(swarm) * mixture->count);
-    return expect(mixture, swarm, shares, distances);
+    g_autofree double *shares = dense_new(weighted_count(points) * mixture->count);
+    g_autofree double *distances = dense_new(weighted_count(points) * mixture->count);
+    return expect(mixture, points, shares, distances);
 }
 
 /* Three rows: the directions in which whitened points are most skewed, most heavy-tailed and most two-humped. */
-static double *odd_directions(const Swarm *own)
+static double *odd_directions(const WeightedPoints *own)
 {
     const size_t dim = own->dim;
-    g_autofree double *radii = dense_new(swarm_count(own));
-    for (size_t i = 0; i < swarm_count(own); i++)
-        radii[i] = fmin(dense_dot(swarm_row(own, i), swarm_row(own, i), dim), 4.0 * dim + 16) - dim;
+    g_autofree double *radii = dense_new(weighted_count(own));
+    for (size_t i = 0; i < weighted_count(own); i++)
+        radii[i] = fmin(dense_dot(weighted_row(own, i), weighted_row(own, i), dim), 4.0 * dim + 16) - dim;
     double *directions = dense_new(3 * dim);
     g_autofree double *kurtosis = dense_new(dim * dim);
     g_autofree double *values = dense_new(dim);
@@ -192,10 +193,10 @@ static Mixture *halves_along(const double *direction, size_t dim, double degrees
 }
 
 /* The best pair for a component's whitened points, or NULL if by Akaike's criterion one component does as well. */
-static Mixture *best_split(const Swarm *own, double degrees)
+static Mixture *best_split(const WeightedPoints *own, double degrees)
 {
     const size_t dim = own->dim;
-    const double parameters = (dim + 1.0) * (dim + 2) / 2, draws = swarm_total(own);
+    const double parameters = (dim + 1.0) * (dim + 2) / 2, draws = weighted_total(own);
     if (draws < 2 * parameters + 10.0 * dim)
         return NULL;
     g_autofree double *directions = odd_directions(own);
@@ -240,18 +241,18 @@ static void replace_by_pair(Mixture *mixture, size_t k, const Mixture *pair)
 }
 
 /* Returns whether any component was split. */
-static bool split_components(Mixture *mixture, const Swarm *swarm, size_t most)
+static bool split_components(Mixture *mixture, const WeightedPoints *points, size_t most)
 {
     g_autoptr(Mixture) before = mixture_copy(mixture);
-    g_autofree double *shares = dense_new(swarm_count(swarm) * before->count);
-    g_autofree double *distances = dense_new(swarm_count(swarm) * before->count);
-    expect(before, swarm, shares, distances);
+    g_autofree double *shares = dense_new(weighted_count(points) * before->count);
+    g_autofree double *distances = dense_new(weighted_count(points) * before->count);
+    expect(before, points, shares, distances);
     for (size_t tried = 0; tried < before->count && mixture->count < most; tried++) {
         size_t heaviest = 0;
         for (size_t k = 1; k < before->count; k++)
             heaviest = before->components[k].weight > before->components[heaviest].weight ? k : heaviest;
         before->components[heaviest].weight = -1;
-        g_autoptr(Swarm) own = own_points(before, heaviest, swarm, shares);
+        g_autoptr(WeightedPoints) own = own_points(before, heaviest, points, shares);
         g_autoptr(Mixture) pair = best_split(own, mixture->degrees);
         if (pair)
             replace_by_pair(mixture, heaviest, pair);
@@ -262,18 +263,18 @@ static bool split_components(Mixture *mixture, const Swarm *swarm, size_t most)
 
 /* Halves or doubles the cores' degrees of freedom while that fits better. Heavier tails get the benefit of the doubt.
  */
-static void fit_tails(Mixture *mixture, const Swarm *swarm)
+static void fit_tails(Mixture *mixture, const WeightedPoints *points)
 {
-    const double most = mixture_most_degrees(mixture->dim), total = swarm_total(swarm);
-    double best = log_likelihood_of(mixture, swarm);
+    const double most = mixture_most_degrees(mixture->dim), total = weighted_total(points);
+    double best = log_likelihood_of(mixture, points);
     for (int direction = -1; direction <= 1; direction += 2) {
         const double needed = 3 + (direction < 0 ? -0.004 : 0.008) * total;
         for (double degrees; (degrees = CLAMP(ldexp(mixture->degrees, direction), 1, most)) != mixture->degrees;) {
             g_autoptr(Mixture) trial = mixture_copy(mixture);
             trial->degrees = degrees;
             mixture_prepare(trial);
-            improve(trial, swarm);
-            const double log_likelihood = log_likelihood_of(trial, swarm);
+            improve(trial, points);
+            const double log_likelihood = log_likelihood_of(trial, points);
             if (!(log_likelihood > best + needed))
                 break;
             const Mixture replaced = *mixture;
@@ -300,20 +301,20 @@ static void tidy(Mixture *mixture)
     mixture_prepare(mixture);
 }
 
-void mixture_fit(Mixture *mixture, const Swarm *swarm, size_t most_components)
+void mixture_fit(Mixture *mixture, const WeightedPoints *points, size_t most_components)
 {
-    if (!(swarm_total(swarm) > 0))
+    if (!(weighted_total(points) > 0))
         return;
-    improve(mixture, swarm);
-    /* Every step draws on the swarm anew, so a thin one gets few. */
-    if (swarm_total(swarm) > 10.0 * mixture->dim)
-        improve(mixture, swarm);
-    fit_tails(mixture, swarm);
+    improve(mixture, points);
+    /* Every step draws on the point set anew, so a thin one gets few. */
+    if (weighted_total(points) > 10.0 * mixture->dim)
+        improve(mixture, points);
+    fit_tails(mixture, points);
     for (int pass = 0; pass < 3 && mixture->count < most_components; pass++) {
-        if (!split_components(mixture, swarm, most_components))
+        if (!split_components(mixture, points, most_components))
             break;
-        improve(mixture, swarm);
-        improve(mixture, swarm);
+        improve(mixture, points);
+        improve(mixture, points);
     }
     tidy(mixture);
 }

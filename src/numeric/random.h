@@ -12,7 +12,7 @@ typedef struct {
 } Random;
 
 /* Chains use their own number as the stream. */
-#define RANDOM_STREAM_LEADER UINT64_MAX
+#define RANDOM_STREAM_DRIVER UINT64_MAX
 
 Random random_stream(uint64_t seed, uint64_t stream);
 void random_refill(Random *random);

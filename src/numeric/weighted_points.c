@@ -5,72 +5,74 @@
 
 #include "numeric/dense.h"
 
-Swarm *swarm_new(size_t dim)
+WeightedPoints *weighted_new(size_t dim)
 {
-    Swarm *swarm = g_new(Swarm, 1);
-    *swarm = (Swarm){dim, g_array_new(FALSE, FALSE, sizeof(double)), g_array_new(FALSE, FALSE, sizeof(double))};
-    return swarm;
+    WeightedPoints *points = g_new(WeightedPoints, 1);
+    *points =
+        (WeightedPoints){dim, g_array_new(FALSE, FALSE, sizeof(double)), g_array_new(FALSE, FALSE, sizeof(double))};
+    return points;
 }
 
-void swarm_free(Swarm *swarm)
+void weighted_free(WeightedPoints *points)
 {
-    g_array_unref(swarm->rows);
-    g_array_unref(swarm->weights);
-    g_free(swarm);
+    g_array_unref(points->rows);
+    g_array_unref(points->weights);
+    g_free(points);
 }
 
-void swarm_pack(Swarm *swarm, Pack *pack)
+void weighted_pack(WeightedPoints *points, Pack *pack)
 {
-    pack_array(pack, swarm->rows);
-    pack_array(pack, swarm->weights);
+    pack_array(pack, points->rows);
+    pack_array(pack, points->weights);
 }
 
-void swarm_add(Swarm *swarm, const double *x, double weight)
+void weighted_add(WeightedPoints *points, const double *x, double weight)
 {
-    g_array_append_vals(swarm->rows, x, swarm->dim);
-    g_array_append_val(swarm->weights, weight);
+    g_array_append_vals(points->rows, x, points->dim);
+    g_array_append_val(points->weights, weight);
 }
 
-void swarm_append(Swarm *swarm, const Swarm *part, double factor)
+void weighted_append(WeightedPoints *points, const WeightedPoints *part, double factor)
 {
-    for (size_t i = 0; i < swarm_count(part); i++)
-        if (factor * swarm_weights(part)[i] > 0)
-            swarm_add(swarm, swarm_row(part, i), factor * swarm_weights(part)[i]);
+    for (size_t i = 0; i < weighted_count(part); i++)
+        if (factor * weighted_weights(part)[i] > 0)
+            weighted_add(points, weighted_row(part, i), factor * weighted_weights(part)[i]);
 }
 
-double swarm_total(const Swarm *swarm)
+double weighted_total(const WeightedPoints *points)
 {
     double total = 0;
-    for (size_t i = 0; i < swarm_count(swarm); i++)
-        total += swarm_weights(swarm)[i];
+    for (size_t i = 0; i < weighted_count(points); i++)
+        total += weighted_weights(points)[i];
     return total;
 }
 
-double swarm_from_log_weights(Swarm *swarm)
+double weighted_from_log_weights(WeightedPoints *points)
 {
-    const size_t count = swarm_count(swarm);
-    double *weights = swarm_weights(swarm);
+    const size_t count = weighted_count(points);
+    double *weights = weighted_weights(points);
     const double log_mean = log_sum_exp(weights, count) - log(count);
     for (size_t i = 0; i < count; i++)
         weights[i] = isfinite(log_mean) ? fmin(exp(weights[i] - log_mean), sqrt(count)) : 0;
-    const double squares = dense_dot(weights, weights, count), factor = squares > 0 ? swarm_total(swarm) / squares : 0;
+    const double squares = dense_dot(weights, weights, count),
+                 factor = squares > 0 ? weighted_total(points) / squares : 0;
     for (size_t i = 0; i < count; i++)
         weights[i] *= factor;
     return log_mean;
 }
 
-void swarm_thin(Swarm *swarm, size_t most, Random *random)
+void weighted_thin(WeightedPoints *points, size_t most, Random *random)
 {
-    double *weights = swarm_weights(swarm);
-    const double least = swarm_total(swarm) / most;
+    double *weights = weighted_weights(points);
+    const double least = weighted_total(points) / most;
     size_t kept = 0;
-    for (size_t i = 0; i < swarm_count(swarm); i++) {
-        const double floor = swarm_count(swarm) > most ? least : least / 100;
+    for (size_t i = 0; i < weighted_count(points); i++) {
+        const double floor = weighted_count(points) > most ? least : least / 100;
         if (!(weights[i] > floor * random_uniform(random)))
             continue;
-        memmove(swarm_row(swarm, kept), swarm_row(swarm, i), swarm->dim * sizeof(double));
+        memmove(weighted_row(points, kept), weighted_row(points, i), points->dim * sizeof(double));
         weights[kept++] = fmax(weights[i], floor);
     }
-    g_array_set_size(swarm->rows, kept * swarm->dim);
-    g_array_set_size(swarm->weights, kept);
+    g_array_set_size(points->rows, kept * points->dim);
+    g_array_set_size(points->weights, kept);
 }

@@ -7,39 +7,39 @@
 typedef struct {
     size_t dim;
     GArray *rows, *weights;
-} Swarm;
+} WeightedPoints;
 
-Swarm *swarm_new(size_t dim);
-void swarm_free(Swarm *swarm);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Swarm, swarm_free)
+WeightedPoints *weighted_new(size_t dim);
+void weighted_free(WeightedPoints *points);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WeightedPoints, weighted_free)
 
-void swarm_pack(Swarm *swarm, Pack *pack);
+void weighted_pack(WeightedPoints *points, Pack *pack);
 
-static inline size_t swarm_count(const Swarm *swarm)
+static inline size_t weighted_count(const WeightedPoints *points)
 {
-    return swarm->weights->len;
+    return points->weights->len;
 }
 
-static inline double *swarm_row(const Swarm *swarm, size_t index)
+static inline double *weighted_row(const WeightedPoints *points, size_t index)
 {
-    return (double *)swarm->rows->data + index * swarm->dim;
+    return (double *)points->rows->data + index * points->dim;
 }
 
-static inline double *swarm_weights(const Swarm *swarm)
+static inline double *weighted_weights(const WeightedPoints *points)
 {
-    return (double *)swarm->weights->data;
+    return (double *)points->weights->data;
 }
 
-void swarm_add(Swarm *swarm, const double *x, double weight);
+void weighted_add(WeightedPoints *points, const double *x, double weight);
 
 /* Appends all of `part`, its weights multiplied by `factor`. */
-void swarm_append(Swarm *swarm, const Swarm *part, double factor);
+void weighted_append(WeightedPoints *points, const WeightedPoints *part, double factor);
 
-double swarm_total(const Swarm *swarm);
+double weighted_total(const WeightedPoints *points);
 
 /* Turns weights that hold log importance weights into effective draws. The largest are truncated first, so that one
  * lucky point cannot speak for all. Returns the logarithm of their mean. */
-double swarm_from_log_weights(Swarm *swarm);
+double weighted_from_log_weights(WeightedPoints *points);
 
 /* Leaves about `most` points, by dropping light ones at random and making the survivors heavier. */
-void swarm_thin(Swarm *swarm, size_t most, Random *random);
+void weighted_thin(WeightedPoints *points, size_t most, Random *random);

@@ -7,33 +7,33 @@
 
 typedef struct {
     Team team;
-    MPI_Comm comm;
+    MPI_Comm mpi;
     GQueue sending, receiving;
-} Post;
+} Comm;
 
 typedef struct {
     int from, tag;
     GBytes *body;
-} Letter;
+} Message;
 
 /* Collective, both. */
-Post *post_new(MPI_Comm comm);
-void post_free(Post *post);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Post, post_free)
+Comm *comm_new(MPI_Comm mpi);
+void comm_free(Comm *comm);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comm, comm_free)
 
-/* Returns at once. Letters between two ranks arrive in order. `body` may be NULL. */
-void post_send(Post *post, int to, int tag, GBytes *body);
-void post_send_to_others(Post *post, int tag, GBytes *body);
+/* Returns at once. Messages between two ranks arrive in order. `body` may be NULL. */
+void comm_send(Comm *comm, int to, int tag, GBytes *body);
+void comm_send_to_others(Comm *comm, int tag, GBytes *body);
 
-/* Waits until all that was sent is on its way, as a large letter needs before its sender goes back to work. */
-void post_flush(Post *post);
+/* Waits until all that was sent is on its way, as a large message needs before its sender goes back to work. */
+void comm_flush(Comm *comm);
 
-/* The caller frees the letter's body. */
-bool post_poll(Post *post, Letter *letter);
-Letter post_wait(Post *post);
+/* The caller frees the message's body. */
+bool comm_poll(Comm *comm, Message *message);
+Message comm_wait(Comm *comm);
 
 /* Sleeps for a small share of the time waited since `since`. */
-void post_doze(const Post *post, double since);
+void comm_sleep(const Comm *comm, double since);
 
 /* Collective. Rank 0 gets every rank's `size` bytes, one after another, in `all`. */
-void post_gather(Post *post, const void *mine, size_t size, void *all);
+void comm_gather(Comm *comm, const void *mine, size_t size, void *all);

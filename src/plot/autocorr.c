@@ -1,6 +1,6 @@
-#include "stats/autocovariance.h"
 #include "plot/draws.h"
 #include "plot/figure.h"
+#include "stats/autocovariance.h"
 
 /* The axis runs to a few times the lag at which the slowest run's autocorrelation has died away. */
 #define DIED_AWAY 0.05
@@ -69,12 +69,12 @@ static void draw_decay(const Panel *panel, const Decay *decay, size_t run, bool 
     if (!decay->mean)
         return;
     const size_t lags = MIN(decay->lags, (size_t)panel->x.range.high + 1), count = MIN(lags, MAX_CURVE_POINTS);
-    Point curve[MAX_CURVE_POINTS], band[2 * MAX_CURVE_POINTS];
+    Position curve[MAX_CURVE_POINTS], band[2 * MAX_CURVE_POINTS];
     for (size_t i = 0; i < count; i++) {
         const size_t lag = count > 1 ? i * (lags - 1) / (count - 1) : 0;
-        curve[i] = (Point){(double)lag, decay->mean[lag]};
-        band[i] = (Point){(double)lag, decay->spread[lag].high};
-        band[2 * count - 1 - i] = (Point){(double)lag, decay->spread[lag].low};
+        curve[i] = (Position){(double)lag, decay->mean[lag]};
+        band[i] = (Position){(double)lag, decay->spread[lag].high};
+        band[2 * count - 1 - i] = (Position){(double)lag, decay->spread[lag].low};
     }
     if (with_spread)
         panel_path(panel, band, 2 * count, (Style){.fill = colour_tint(palette_colour(run), 0.25)});
@@ -99,13 +99,13 @@ static bool draw_subject(const Figure *figure, size_t index, Decay *decays, GErr
     for (size_t r = 0; r < runs; r++)
         heights.low = fmin(heights.low, range_of(decays[r].mean, MIN(lags, decays[r].lags)).low - 0.1);
     const Panel panel =
-        figure_panel(figure, index, (Axis){.range = {0, (double)lags - 1}, .label = "\\text{lag}", .whole = true},
-                     (Axis){.range = heights, .label = "\\text{autocorrelation}"});
+        figure_panel(figure, index, (PlotAxis){.range = {0, (double)lags - 1}, .label = "\\text{lag}", .whole = true},
+                     (PlotAxis){.range = heights, .label = "\\text{autocorrelation}"});
     for (size_t r = 0; r < runs; r++)
         draw_decay(&panel, &decays[r], r, runs == 1);
     panel_horizontal(&panel, 0, guide_style);
     panel_frame(&panel);
-    const Point corner = {panel.box.x + panel.box.width - 7, panel.box.y + TITLE_FONT + 5};
+    const Position corner = {panel.box.x + panel.box.width - 7, panel.box.y + TITLE_FONT + 5};
     canvas_label(panel.canvas, subject->label, (TextStyle){corner, TITLE_FONT, 1, 0, 0.75 * panel.box.width, INK});
     return true;
 }
@@ -119,7 +119,7 @@ static bool draw_autocorrelations(Figure *figure, GError **error)
             figure_add_key(figure, "\\text{mean of the chains}", palette_line(0));
         figure_add_key(figure, "\\text{range of the chains}", (Style){.fill = colour_tint(palette_colour(0), 0.25)});
     }
-    bool drawn = figure_open_grid(figure, count, 0, count == 1 ? (Point){240, 130} : (Point){135, 90}, 0, error);
+    bool drawn = figure_open_grid(figure, count, 0, count == 1 ? (Position){240, 130} : (Position){135, 90}, 0, error);
     for (size_t s = 0; drawn && s < count; s++) {
         Decay decays[PLOT_MAX_RUNS] = {0};
         drawn = draw_subject(figure, s, decays, error);

@@ -60,7 +60,7 @@ static void set_colour(cairo_t *context, Colour colour)
                           (colour & 0xFF) / 255.0);
 }
 
-static void drawing_path(Canvas *canvas, const Point *points, size_t count, Style style)
+static void drawing_path(Canvas *canvas, const Position *points, size_t count, Style style)
 {
     cairo_t *context = ((Drawing *)canvas)->context;
     for (size_t i = 0; i < count; i++)
@@ -79,7 +79,7 @@ static void drawing_path(Canvas *canvas, const Point *points, size_t count, Styl
     cairo.new_path(context);
 }
 
-static void drawing_dot(Canvas *canvas, Point centre, double radius, Colour colour)
+static void drawing_dot(Canvas *canvas, Position centre, double radius, Colour colour)
 {
     cairo_t *context = ((Drawing *)canvas)->context;
     set_colour(context, colour);
@@ -87,7 +87,7 @@ static void drawing_dot(Canvas *canvas, Point centre, double radius, Colour colo
     cairo.fill(context);
 }
 
-static void set_font(const Drawing *drawing, const Span *span)
+static void set_font(const Drawing *drawing, const TextSpan *span)
 {
     cairo.select_font_face(drawing->context, CANVAS_FONT,
                            span->italic ? CAIRO_FONT_SLANT_OBLIQUE : CAIRO_FONT_SLANT_NORMAL,
@@ -95,7 +95,7 @@ static void set_font(const Drawing *drawing, const Span *span)
     cairo.set_font_size(drawing->context, drawing->font_size * span->scale);
 }
 
-static double measure(const Span *span, void *context)
+static double measure(const TextSpan *span, void *context)
 {
     const Drawing *drawing = context;
     set_font(drawing, span);
@@ -106,7 +106,7 @@ static double measure(const Span *span, void *context)
 
 /* cairo does not shape text, and a font sets its accents at the height of small letters. So each is drawn apart, and
  * raised over a taller one. */
-static void show_span(const Drawing *drawing, const Span *span, Point at)
+static void show_span(const Drawing *drawing, const TextSpan *span, Position at)
 {
     set_font(drawing, span);
     const char *last = g_utf8_prev_char(span->text + strlen(span->text));
@@ -138,8 +138,8 @@ static void drawing_text(Canvas *canvas, const GArray *spans, TextStyle style)
     cairo.translate(context, style.at.x, style.at.y);
     cairo.rotate(context, -style.angle * G_PI / 180);
     for (guint i = 0; i < spans->len; i++) {
-        const Span *span = &g_array_index(spans, Span, i);
-        show_span(drawing, span, (Point){style.size * (starts[i] - style.align * width), -style.size * span->rise});
+        const TextSpan *span = &g_array_index(spans, TextSpan, i);
+        show_span(drawing, span, (Position){style.size * (starts[i] - style.align * width), -style.size * span->rise});
     }
     cairo.new_path(context);
     cairo.restore(context);

@@ -18,26 +18,26 @@ GBytes *canvas_finish(Canvas *canvas, GError **error)
     return canvas->kind->finish(canvas, error);
 }
 
-void canvas_path(Canvas *canvas, const Point *points, size_t count, Style style)
+void canvas_path(Canvas *canvas, const Position *points, size_t count, Style style)
 {
     if (count)
         canvas->kind->path(canvas, points, count, style);
 }
 
-void canvas_line(Canvas *canvas, Point from, Point to, Style style)
+void canvas_line(Canvas *canvas, Position from, Position to, Style style)
 {
-    canvas_path(canvas, (Point[]){from, to}, 2, style);
+    canvas_path(canvas, (Position[]){from, to}, 2, style);
 }
 
 void canvas_box(Canvas *canvas, Box box, Style style)
 {
     const double right = box.x + box.width, bottom = box.y + box.height;
-    const Point corners[] = {{box.x, box.y},  {right, box.y}, {right, bottom},
-                             {box.x, bottom}, {box.x, box.y}, {right, box.y}};
+    const Position corners[] = {{box.x, box.y},  {right, box.y}, {right, bottom},
+                                {box.x, bottom}, {box.x, box.y}, {right, box.y}};
     canvas_path(canvas, corners, G_N_ELEMENTS(corners), style);
 }
 
-void canvas_dot(Canvas *canvas, Point centre, double radius, Colour colour)
+void canvas_dot(Canvas *canvas, Position centre, double radius, Colour colour)
 {
     canvas->kind->dot(canvas, centre, radius, colour);
 }

@@ -9,12 +9,12 @@
 
 typedef struct {
     double x, y;
-} Point;
+} Position;
 
 /* Among a path's points, ends one piece and begins the next. */
-#define POINT_BREAK ((Point){NAN, NAN})
+#define POINT_BREAK ((Position){NAN, NAN})
 
-static inline bool point_is_break(Point point)
+static inline bool point_is_break(Position point)
 {
     return isnan(point.x) || isnan(point.y);
 }
@@ -33,7 +33,7 @@ typedef struct {
 } Style;
 
 typedef struct {
-    Point at; /* on the baseline */
+    Position at; /* on the baseline */
     double size;
     double align; /* how much of the text lies before `at`: 0, 0.5 or 1 */
     double angle; /* in degrees, anticlockwise */
@@ -54,8 +54,8 @@ typedef struct Canvas Canvas;
 
 /* What each format provides. */
 typedef struct {
-    void (*path)(Canvas *canvas, const Point *points, size_t count, Style style);
-    void (*dot)(Canvas *canvas, Point centre, double radius, Colour colour);
+    void (*path)(Canvas *canvas, const Position *points, size_t count, Style style);
+    void (*dot)(Canvas *canvas, Position centre, double radius, Colour colour);
     void (*text)(Canvas *canvas, const GArray *spans, TextStyle style);
     void (*clip)(Canvas *canvas, Box box);
     void (*unclip)(Canvas *canvas);
@@ -80,10 +80,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Canvas, canvas_free)
 GBytes *canvas_finish(Canvas *canvas, GError **error);
 
 /* Pieces that lie inside one another are filled by the even-odd rule. */
-void canvas_path(Canvas *canvas, const Point *points, size_t count, Style style);
-void canvas_line(Canvas *canvas, Point from, Point to, Style style);
+void canvas_path(Canvas *canvas, const Position *points, size_t count, Style style);
+void canvas_line(Canvas *canvas, Position from, Position to, Style style);
 void canvas_box(Canvas *canvas, Box box, Style style);
-void canvas_dot(Canvas *canvas, Point centre, double radius, Colour colour);
+void canvas_dot(Canvas *canvas, Position centre, double radius, Colour colour);
 void canvas_label(Canvas *canvas, const char *latex, TextStyle style);
 
 /* Clips nest. */

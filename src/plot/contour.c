@@ -51,22 +51,22 @@ typedef struct {
 
 typedef struct {
     int column, row;
-} Cell;
+} ContourCell;
 
 /* Zero outside the grid, which closes every loop. */
-static double height_at(const Tracer *tracer, Cell cell)
+static double height_at(const Tracer *tracer, ContourCell cell)
 {
     const Surface *surface = tracer->surface;
     const bool inside = cell.column >= 0 && cell.column < surface->columns && cell.row >= 0 && cell.row < surface->rows;
     return inside ? surface->height[cell.row * surface->columns + cell.column] : 0;
 }
 
-static bool is_above(const Tracer *tracer, Cell cell)
+static bool is_above(const Tracer *tracer, ContourCell cell)
 {
     return height_at(tracer, cell) > tracer->level;
 }
 
-static Point crossing(const Tracer *tracer, Cell above, Cell below)
+static Position crossing(const Tracer *tracer, ContourCell above, ContourCell below)
 {
     const double top = height_at(tracer, above), share = (top - tracer->level) / (top - height_at(tracer, below));
     return surface_point(tracer->surface, above.column + share * (below.column - above.column),
@@ -74,7 +74,7 @@ static Point crossing(const Tracer *tracer, Cell above, Cell below)
 }
 
 /* An island or a hole that is smaller than the kernel is noise: anything real is at least as large. */
-static bool is_speck(const Surface *surface, const Point *loop, size_t count)
+static bool is_speck(const Surface *surface, const Position *loop, size_t count)
 {
     double area = 0;
     for (size_t i = 0, last = count - 1; i < count; last = i++)
@@ -82,10 +82,10 @@ static bool is_speck(const Surface *surface, const Point *loop, size_t count)
     return fabs(area) < G_PI * surface->kernel.x * surface->cell.x * surface->kernel.y * surface->cell.y;
 }
 
-static void trace_loop(Tracer *tracer, Cell start, GArray *outline)
+static void trace_loop(Tracer *tracer, ContourCell start, GArray *outline)
 {
     const guint first = outline->len;
-    Cell above = start, below = {start.column - 1, start.row};
+    ContourCell above = start, below = {start.column - 1, start.row};
     for (;;) {
         if (below.column < above.column) {
             guint8 *walked = &tracer->walked[above.row * tracer->surface->columns + above.column];
@@ -93,11 +93,11 @@ static void trace_loop(Tracer *tracer, Cell start, GArray *outline)
                 break;
             *walked = true;
         }
-        const Point point = crossing(tracer, above, below);
+        const Position point = crossing(tracer, above, below);
         g_array_append_val(outline, point);
-        const Cell ahead = {above.row - below.row, below.column - above.column};
-        const Cell past_above = {above.column + ahead.column, above.row + ahead.row};
-        const Cell past_below = {below.column + ahead.column, below.row + ahead.row};
+        const ContourCell ahead = {above.row - below.row, below.column - above.column};
+        const ContourCell past_above = {above.column + ahead.column, above.row + ahead.row};
+        const ContourCell past_below = {below.column + ahead.column, below.row + ahead.row};
         if (is_above(tracer, past_below)) {
             above = past_below;
         } else if (is_above(tracer, past_above)) {
@@ -107,11 +107,11 @@ static void trace_loop(Tracer *tracer, Cell start, GArray *outline)
             below = past_above;
         }
     }
-    if (is_speck(tracer->surface, &g_array_index(outline, Point, first), outline->len - first)) {
+    if (is_speck(tracer->surface, &g_array_index(outline, Position, first), outline->len - first)) {
         g_array_set_size(outline, first);
         return;
     }
-    const Point ending[] = {g_array_index(outline, Point, first), POINT_BREAK};
+    const Position ending[] = {g_array_index(outline, Position, first), POINT_BREAK};
     g_array_append_vals(outline, ending, G_N_ELEMENTS(ending));
 }
 
@@ -119,11 +119,11 @@ GArray *contour_trace(const Surface *surface, double level)
 {
     g_autofree guint8 *walked = g_new0(guint8, (size_t)surface->columns * surface->rows);
     Tracer tracer = {surface, level, walked};
-    GArray *outline = g_array_new(FALSE, FALSE, sizeof(Point));
+    GArray *outline = g_array_new(FALSE, FALSE, sizeof(Position));
     for (int row = 0; row < surface->rows; row++)
         for (int column = 0; column < surface->columns; column++)
-            if (is_above(&tracer, (Cell){column, row}) && !is_above(&tracer, (Cell){column - 1, row}) &&
+            if (is_above(&tracer, (ContourCell){column, row}) && !is_above(&tracer, (ContourCell){column - 1, row}) &&
                 !walked[row * surface->columns + column])
-                trace_loop(&tracer, (Cell){column, row}, outline);
+                trace_loop(&tracer, (ContourCell){column, row}, outline);
     return outline;
 }

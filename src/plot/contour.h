@@ -14,6 +14,6 @@ double contour_level(const float *heights, const float *masses, size_t count, do
 /* The same for a surface. */
 double contour_surface_level(const Surface *surface, double share);
 
-/* The outline of where the surface is above `level`: an array of Point in the unit square's coordinates, holding closed
- * loops with a POINT_BREAK after each. */
+/* The outline of where the surface is above `level`: an array of Position in the unit square's coordinates, holding
+ * closed loops with a POINT_BREAK after each. */
 GArray *contour_trace(const Surface *surface, double level);

@@ -22,11 +22,11 @@ typedef struct {
     Figure *figure;
     size_t count, runs;
     Picks picks[PLOT_MAX_RUNS];
-    Profile *profiles; /* [subject][run] */
-    GPtrArray *shares; /* [subject][run]; NULL where it does not vary */
-    Axis *axes;
-    Box first;        /* the top left panel */
-    Point title_gaps; /* of the outer panels */
+    Marginal *profiles; /* [subject][run] */
+    GPtrArray *shares;  /* [subject][run]; NULL where it does not vary */
+    PlotAxis *axes;
+    Box first;           /* the top left panel */
+    Position title_gaps; /* of the outer panels */
 } Corner;
 
 static void corner_clear(Corner *corner)
@@ -46,7 +46,7 @@ static bool read_run(Corner *corner, size_t run, GError **error)
     corner->picks[run] = picks_choose(&samples->rows[DRAWS_POSTERIOR], most, false);
     g_autoptr(Profiler) profiler = profiler_new(samples);
     for (size_t s = 0; s < corner->count; s++) {
-        Profile *profile = &corner->profiles[s * corner->runs + run];
+        Marginal *profile = &corner->profiles[s * corner->runs + run];
         if (!profiler_run(profiler, figure_subject(corner->figure, s)->columns[run], profile, error))
             return false;
         if (profile->varies)
@@ -69,7 +69,7 @@ static Panel corner_panel(const Corner *corner, size_t row, size_t column)
         .canvas = corner->figure->canvas,
         .box = {first.x + column * first.width, first.y + row * first.height, first.width, first.height},
         .x = corner->axes[column],
-        .y = diagonal ? (Axis){.range = PROFILE_HEIGHTS} : corner->axes[row],
+        .y = diagonal ? (PlotAxis){.range = PROFILE_HEIGHTS} : corner->axes[row],
         .x_marks = row + 1 == corner->count ? MARKS_LABELLED : MARKS_TICKS,
         .y_marks = diagonal ? MARKS_NONE
                    : column ? MARKS_TICKS
@@ -99,12 +99,12 @@ static Regions find_regions(const Corner *corner, const Panel *panel, size_t row
     if (!surface)
         return (Regions){0};
     const Range x = corner->profiles[across].range, y = corner->profiles[up].range;
-    const Point top_left = panel_point(panel, x.low, y.high), bottom_right = panel_point(panel, x.high, y.low);
+    const Position top_left = panel_point(panel, x.low, y.high), bottom_right = panel_point(panel, x.high, y.low);
     Regions regions = {.run = run,
                        .box = {top_left.x, top_left.y, bottom_right.x - top_left.x, bottom_right.y - top_left.y}};
     for (int i = 0; i < CREDIBLE_REGIONS; i++) {
         GArray *outline = contour_trace(surface, contour_surface_level(surface, credible_shares[i]));
-        for (Point *point = (Point *)outline->data; point < (Point *)outline->data + outline->len; point++)
+        for (Position *point = (Position *)outline->data; point < (Position *)outline->data + outline->len; point++)
             *point = panel_point(panel, x.low + point->x * (x.high - x.low), y.low + point->y * (y.high - y.low));
         regions.outlines[i] = outline;
     }
@@ -127,7 +127,7 @@ static void paint_regions(const Corner *corner, const Regions *regions, double o
             style = (Style){.fill = colour_with_opacity(region_colour(regions->run, i), opacity)};
         else if (corner->runs > MAX_FILLED_RUNS)
             style = palette_line(regions->run);
-        canvas_path(canvas, (Point *)regions->outlines[i]->data, regions->outlines[i]->len, style);
+        canvas_path(canvas, (Position *)regions->outlines[i]->data, regions->outlines[i]->len, style);
     }
     canvas_unclip(canvas);
 }
@@ -168,27 +168,27 @@ static double usual_side(size_t count)
 
 /* Sets the panels' size and the margins, which depend on each other through the ticks, and returns the figure's size.
  */
-static Point lay_out(Corner *corner, double top)
+static Position lay_out(Corner *corner, double top)
 {
     const double edge = 5, width = 72 * corner->figure->request->inches;
-    corner->title_gaps = (Point){0, 4 * TICK_FONT};
+    corner->title_gaps = (Position){0, 4 * TICK_FONT};
     for (int pass = 0; pass < 2; pass++) {
         const double room = width - corner->title_gaps.y - TITLE_ROOM * title_font(corner) - 2 * edge;
         corner->first.width = width > 0 ? fmax(room / corner->count, 20) : usual_side(corner->count);
         corner->first.height = corner->first.width;
-        corner->title_gaps = (Point){0, 0};
+        corner->title_gaps = (Position){0, 0};
         for (size_t s = 0; s < corner->count; s++) {
             const Panel bottom = corner_panel(corner, corner->count - 1, s), left = corner_panel(corner, s, 0);
-            corner->title_gaps = (Point){fmax(corner->title_gaps.x, panel_label_depths(&bottom).x),
-                                         fmax(corner->title_gaps.y, panel_label_depths(&left).y)};
+            corner->title_gaps = (Position){fmax(corner->title_gaps.x, panel_label_depths(&bottom).x),
+                                            fmax(corner->title_gaps.y, panel_label_depths(&left).y)};
         }
     }
     const double title = TITLE_ROOM * title_font(corner);
     corner->first.x = edge + title + corner->title_gaps.y;
     corner->first.y = edge + top + (corner->count > MAX_UNHEADED ? title_font(corner) : 0);
     const double side = corner->count * corner->first.width;
-    return (Point){fmax(corner->first.x + side + edge, width),
-                   corner->first.y + side + corner->title_gaps.x + title + 2};
+    return (Position){fmax(corner->first.x + side + edge, width),
+                      corner->first.y + side + corner->title_gaps.x + title + 2};
 }
 
 static Style key_style(size_t run)
@@ -201,10 +201,10 @@ static bool open_with_legend(Corner *corner, GError **error)
 {
     Figure *figure = corner->figure;
     figure_add_run_keys(figure, corner->runs > MAX_FILLED_RUNS || corner->count == 1 ? palette_line : key_style);
-    Point size = lay_out(corner, 0);
+    Position size = lay_out(corner, 0);
     const double side = corner->first.width, inset = 6;
     double font = fmax(fmin(TITLE_FONT, side / 11), corner->count * side / 70);
-    const Point needed = figure_legend(figure, (Box){0, 0, INFINITY, INFINITY}, font);
+    const Position needed = figure_legend(figure, (Box){0, 0, INFINITY, INFINITY}, font);
     const double room = (corner->count - ceil((needed.y + inset) / side)) * side - 2 * inset;
     font *= fmin(1, room / needed.x);
     Box box = {size.x - inset - fmin(needed.x, room), corner->first.y, INFINITY, INFINITY};
@@ -246,9 +246,9 @@ static bool draw_corner(Figure *figure, GError **error)
         .figure = figure,
         .count = count,
         .runs = runs,
-        .profiles = g_new(Profile, count * runs),
+        .profiles = g_new(Marginal, count * runs),
         .shares = g_ptr_array_new_with_free_func(g_free),
-        .axes = g_new(Axis, count),
+        .axes = g_new(PlotAxis, count),
     };
     g_ptr_array_set_size(corner.shares, (int)(count * runs));
     for (size_t r = 0; r < runs; r++)

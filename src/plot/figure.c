@@ -16,11 +16,11 @@
 typedef struct {
     char *latex;
     Style style;
-} Key;
+} LegendKey;
 
 static void key_clear(void *key)
 {
-    g_free(((Key *)key)->latex);
+    g_free(((LegendKey *)key)->latex);
 }
 
 Figure *figure_new(const PlotKind *kind, const PlotRequest *request, GError **error)
@@ -30,7 +30,7 @@ Figure *figure_new(const PlotKind *kind, const PlotRequest *request, GError **er
         return NULL;
     Figure *figure = g_new(Figure, 1);
     *figure = (Figure){.kind = kind, .request = request, .subjects = subjects};
-    figure->legend = g_array_new(FALSE, FALSE, sizeof(Key));
+    figure->legend = g_array_new(FALSE, FALSE, sizeof(LegendKey));
     g_array_set_clear_func(figure->legend, key_clear);
     return figure;
 }
@@ -60,7 +60,7 @@ char *figure_run_label(const Figure *figure, size_t run)
 
 void figure_add_key(Figure *figure, const char *latex, Style style)
 {
-    const Key key = {g_strdup(latex), style};
+    const LegendKey key = {g_strdup(latex), style};
     g_array_append_val(figure->legend, key);
 }
 
@@ -73,36 +73,36 @@ void figure_add_run_keys(Figure *figure, Style (*style)(size_t run))
     }
 }
 
-static void draw_key(Canvas *canvas, const Key *key, Box box, double font)
+static void draw_key(Canvas *canvas, const LegendKey *key, Box box, double font)
 {
     const double middle = box.y + box.height / 2;
     if (key->style.fill)
         canvas_box(canvas, (Box){box.x, middle - 0.4 * font, 1.9 * font, 0.8 * font}, key->style);
     else
-        canvas_line(canvas, (Point){box.x, middle}, (Point){box.x + 1.9 * font, middle}, key->style);
-    const Point start = {box.x + 2.3 * font, middle + 0.35 * font};
+        canvas_line(canvas, (Position){box.x, middle}, (Position){box.x + 1.9 * font, middle}, key->style);
+    const Position start = {box.x + 2.3 * font, middle + 0.35 * font};
     canvas_label(canvas, key->latex, (TextStyle){start, font, .room = box.width - 2.3 * font, .colour = INK});
 }
 
-Point figure_legend(const Figure *figure, Box box, double font)
+Position figure_legend(const Figure *figure, Box box, double font)
 {
     const double line = 1.5 * font, gap = 1.3 * font;
-    Point pen = {0, 0}, size = {0, 0};
+    Position pen = {0, 0}, size = {0, 0};
     for (guint k = 0; k < figure->legend->len; k++) {
-        const Key *key = &g_array_index(figure->legend, Key, k);
+        const LegendKey *key = &g_array_index(figure->legend, LegendKey, k);
         const double width = fmin(font * (2.3 + label_width(key->latex)), box.width);
         /* A box that has a height is a column, with a key to a line. */
         if (pen.x > 0 && (box.height > 0 || pen.x + width > box.width))
-            pen = (Point){0, pen.y + line};
+            pen = (Position){0, pen.y + line};
         if (figure->canvas)
             draw_key(figure->canvas, key, (Box){box.x + pen.x, box.y + pen.y, width, line}, font);
-        size = (Point){fmax(size.x, pen.x + width), pen.y + line};
+        size = (Position){fmax(size.x, pen.x + width), pen.y + line};
         pen.x += width + gap;
     }
     return size;
 }
 
-bool figure_open(Figure *figure, Point size, GError **error)
+bool figure_open(Figure *figure, Position size, GError **error)
 {
     const PlotRequest *request = figure->request;
     const double longest = fmax(size.x, size.y) / 72;
@@ -117,23 +117,23 @@ bool figure_open(Figure *figure, Point size, GError **error)
 }
 
 /* As many as make the figure a little taller than wide, without leaving the last row nearly empty. */
-static size_t usual_columns(size_t count, Point cell)
+static size_t usual_columns(size_t count, Position cell)
 {
     const size_t most = (size_t)ceil(sqrt(count * cell.y / cell.x) * (cell.x > 2 * cell.y ? 0.7 : 1));
     const size_t rows = (count + most - 1) / most;
     return count == 3 && most == 2 ? 3 : (count + rows - 1) / rows;
 }
 
-bool figure_open_grid(Figure *figure, size_t count, size_t columns, Point panel, double right, GError **error)
+bool figure_open_grid(Figure *figure, size_t count, size_t columns, Position panel, double right, GError **error)
 {
-    const Point margins = {LEFT_MARGIN + RIGHT_MARGIN, TOP_MARGIN + BOTTOM_MARGIN};
-    Point cell = {panel.x + margins.x, panel.y + margins.y};
+    const Position margins = {LEFT_MARGIN + RIGHT_MARGIN, TOP_MARGIN + BOTTOM_MARGIN};
+    Position cell = {panel.x + margins.x, panel.y + margins.y};
     columns = columns ? columns : usual_columns(count, cell);
     if (figure->request->inches > 0) {
         const double width = 72 * figure->request->inches - right;
         columns = MAX(MIN((size_t)(width / (0.75 * panel.x + margins.x)), columns), 1);
         const double scale = fmax(width / columns - margins.x, 20) / panel.x;
-        cell = (Point){scale * panel.x + margins.x, fmax(scale, 0.75) * panel.y + margins.y};
+        cell = (Position){scale * panel.x + margins.x, fmax(scale, 0.75) * panel.y + margins.y};
     }
     const size_t rows = (count + columns - 1) / columns;
     const double width = columns * cell.x + right;
@@ -141,13 +141,13 @@ bool figure_open_grid(Figure *figure, size_t count, size_t columns, Point panel,
     const double legend_height = figure_legend(figure, legend, LEGEND_FONT).y;
     figure->columns = columns;
     figure->first_cell = (Box){0, legend_height > 0 ? legend_height + 3 : 0, cell.x, cell.y};
-    if (!figure_open(figure, (Point){width, figure->first_cell.y + rows * cell.y + 2}, error))
+    if (!figure_open(figure, (Position){width, figure->first_cell.y + rows * cell.y + 2}, error))
         return false;
     figure_legend(figure, legend, LEGEND_FONT);
     return true;
 }
 
-Panel figure_panel(const Figure *figure, size_t index, Axis x, Axis y)
+Panel figure_panel(const Figure *figure, size_t index, PlotAxis x, PlotAxis y)
 {
     const Box cell = figure->first_cell;
     const size_t column = index % figure->columns, row = index / figure->columns;

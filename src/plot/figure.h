@@ -34,15 +34,15 @@ void figure_add_run_keys(Figure *figure, Style (*style)(size_t run));
 
 /* Lays the legend out from the top left of `box`, wrapping at its width, and returns the size that it took. It draws
  * only once the figure has a canvas. */
-Point figure_legend(const Figure *figure, Box box, double font);
+Position figure_legend(const Figure *figure, Box box, double font);
 
-bool figure_open(Figure *figure, Point size, GError **error);
+bool figure_open(Figure *figure, Position size, GError **error);
 
 /* Opens the canvas, with the legend at the top and room for `count` panels of about `panel` points, `columns` to a
  * row or, if that is zero, as many as make a page. `right` is kept free at the right. */
-bool figure_open_grid(Figure *figure, size_t count, size_t columns, Point panel, double right, GError **error);
+bool figure_open_grid(Figure *figure, size_t count, size_t columns, Position panel, double right, GError **error);
 
-Panel figure_panel(const Figure *figure, size_t index, Axis x, Axis y);
+Panel figure_panel(const Figure *figure, size_t index, PlotAxis x, PlotAxis y);
 
 /* For the lines of --mark, and for thresholds. */
 static const Style guide_style = {.stroke = GUIDE_GREY, .width = 0.6, .dash = 3, .gap = 2};

@@ -49,37 +49,37 @@ typedef struct {
     GArray *spans;
     guint sealed;       /* spans before this one take no more text */
     bool after_operand; /* a sign here is an operator, not part of a number */
-} Parser;
+} LabelParser;
 
-static void parse_atom(Parser *parser, Font *font);
+static void parse_atom(LabelParser *parser, Font *font);
 
-static Span *span_at(const Parser *parser, guint index)
+static TextSpan *span_at(const LabelParser *parser, guint index)
 {
-    return &g_array_index(parser->spans, Span, index);
+    return &g_array_index(parser->spans, TextSpan, index);
 }
 
-static void extend(Span *span, const char *text)
+static void extend(TextSpan *span, const char *text)
 {
     g_autofree char *before = span->text;
     span->text = g_strconcat(before, text, NULL);
 }
 
-static void emit(Parser *parser, const Font *font, const char *text, bool italic)
+static void emit(LabelParser *parser, const Font *font, const char *text, bool italic)
 {
     if (!*text)
         return;
     parser->after_operand = !strchr("([{,/", *text);
-    Span *last = parser->spans->len > parser->sealed ? span_at(parser, parser->spans->len - 1) : NULL;
+    TextSpan *last = parser->spans->len > parser->sealed ? span_at(parser, parser->spans->len - 1) : NULL;
     if (last && last->italic == italic && last->bold == font->bold && last->scale == font->scale &&
         last->rise == font->rise) {
         extend(last, text);
         return;
     }
-    const Span span = {g_strdup(text), italic, font->bold, font->scale, font->rise, 0};
+    const TextSpan span = {g_strdup(text), italic, font->bold, font->scale, font->rise, 0};
     g_array_append_val(parser->spans, span);
 }
 
-static void emit_operator(Parser *parser, const Font *font, const char *text)
+static void emit_operator(LabelParser *parser, const Font *font, const char *text)
 {
     const char *space = parser->after_operand && font->scale == 1 ? THIN_SPACE : "";
     g_autofree char *spaced = g_strconcat(space, text, space, NULL);
@@ -87,7 +87,7 @@ static void emit_operator(Parser *parser, const Font *font, const char *text)
     parser->after_operand = false;
 }
 
-static void emit_character(Parser *parser, const Font *font, gunichar character)
+static void emit_character(LabelParser *parser, const Font *font, gunichar character)
 {
     const gunichar form = font->face == FACE_SCRIPT   ? symbol_script_letter(character)
                           : font->face == FACE_DOUBLE ? symbol_double_letter(character)
@@ -98,20 +98,20 @@ static void emit_character(Parser *parser, const Font *font, gunichar character)
     emit(parser, font, text, slanted && g_unichar_isalpha(form));
 }
 
-static void skip_spaces(Parser *parser)
+static void skip_spaces(LabelParser *parser)
 {
     while (g_ascii_isspace(*parser->at))
         parser->at++;
 }
 
-static void parse_argument(Parser *parser, Font font)
+static void parse_argument(LabelParser *parser, Font font)
 {
     skip_spaces(parser);
     if (*parser->at && *parser->at != '}')
         parse_atom(parser, &font);
 }
 
-static void parse_group(Parser *parser, Font font)
+static void parse_group(LabelParser *parser, Font font)
 {
     while (*parser->at && *parser->at != '}')
         parse_atom(parser, &font);
@@ -120,7 +120,7 @@ static void parse_group(Parser *parser, Font font)
 }
 
 /* Parses an argument into spans of its own, and returns their width. */
-static double parse_apart(Parser *parser, Font font)
+static double parse_apart(LabelParser *parser, Font font)
 {
     const guint first = parser->sealed = parser->spans->len;
     parser->after_operand = false;
@@ -133,7 +133,7 @@ static double parse_apart(Parser *parser, Font font)
     return width;
 }
 
-static double parse_script(Parser *parser, Font font)
+static double parse_script(LabelParser *parser, Font font)
 {
     font.rise += font.scale * (*parser->at++ == '^' ? SUPERSCRIPT_RISE : -SUBSCRIPT_DROP);
     font.scale = fmax(font.scale * SCRIPT_SCALE, SCRIPT_SCALE * SCRIPT_SCALE);
@@ -141,7 +141,7 @@ static double parse_script(Parser *parser, Font font)
 }
 
 /* Of two stacked scripts the wider goes second, so that the text goes on from its end. */
-static void parse_scripts(Parser *parser, const Font *font)
+static void parse_scripts(LabelParser *parser, const Font *font)
 {
     const char other = *parser->at == '^' ? '_' : '^';
     const guint start = parser->spans->len;
@@ -155,8 +155,9 @@ static void parse_scripts(Parser *parser, const Font *font)
         return;
     const bool swap = first_width > second_width;
     for (guint i = 0; swap && i < first_count; i++) {
-        const Span moved = *span_at(parser, start);
-        memmove(span_at(parser, start), span_at(parser, start + 1), (first_count + second_count - 1) * sizeof(Span));
+        const TextSpan moved = *span_at(parser, start);
+        memmove(span_at(parser, start), span_at(parser, start + 1),
+                (first_count + second_count - 1) * sizeof(TextSpan));
         *span_at(parser, parser->spans->len - 1) = moved;
     }
     const guint narrower = swap ? second_count : first_count;
@@ -164,23 +165,23 @@ static void parse_scripts(Parser *parser, const Font *font)
 }
 
 /* On one line, a sum needs brackets that it does not need over a bar or under a root. */
-static void parse_factor(Parser *parser, const Font *font)
+static void parse_factor(LabelParser *parser, const Font *font)
 {
     const guint first = parser->spans->len;
     parse_apart(parser, *font);
     bool compound = false;
     for (guint i = first; i < parser->spans->len; i++) {
-        const Span *span = span_at(parser, i);
+        const TextSpan *span = span_at(parser, i);
         compound |= span->rise == font->rise && (strpbrk(span->text, "+/") || strstr(span->text, "−"));
     }
     if (!compound)
         return;
-    const Span bracket = {g_strdup("("), false, font->bold, font->scale, font->rise, 0};
+    const TextSpan bracket = {g_strdup("("), false, font->bold, font->scale, font->rise, 0};
     g_array_insert_val(parser->spans, first, bracket);
     emit(parser, font, ")", false);
 }
 
-static void parse_symbol(Parser *parser, const Font *font, const Symbol *symbol)
+static void parse_symbol(LabelParser *parser, const Font *font, const Glyph *symbol)
 {
     if (symbol->kind == SYMBOL_OPERATOR) {
         emit_operator(parser, font, symbol->text);
@@ -192,7 +193,7 @@ static void parse_symbol(Parser *parser, const Font *font, const Symbol *symbol)
     }
 }
 
-static bool parse_font_command(Parser *parser, Font *font, const char *command)
+static bool parse_font_command(LabelParser *parser, Font *font, const char *command)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(font_commands); i++) {
         if (!g_str_equal(font_commands[i].command, command))
@@ -208,7 +209,7 @@ static bool parse_font_command(Parser *parser, Font *font, const char *command)
 }
 
 /* \ln, \log, \sin and whatever else is unknown. */
-static void emit_function(Parser *parser, const Font *font, const char *name)
+static void emit_function(LabelParser *parser, const Font *font, const char *name)
 {
     if (parser->after_operand)
         emit(parser, font, THIN_SPACE, false);
@@ -217,7 +218,7 @@ static void emit_function(Parser *parser, const Font *font, const char *name)
         emit(parser, font, THIN_SPACE, false);
 }
 
-static void parse_command(Parser *parser, Font *font)
+static void parse_command(LabelParser *parser, Font *font)
 {
     const char *start = ++parser->at;
     if (!*start)
@@ -230,7 +231,7 @@ static void parse_command(Parser *parser, Font *font)
     if (word)
         skip_spaces(parser);
 
-    const Symbol *symbol = symbol_find(command);
+    const Glyph *symbol = symbol_find(command);
     if (symbol) {
         parse_symbol(parser, font, symbol);
     } else if (!word) {
@@ -247,7 +248,7 @@ static void parse_command(Parser *parser, Font *font)
     }
 }
 
-static void parse_math_character(Parser *parser, const Font *font, gunichar character)
+static void parse_math_character(LabelParser *parser, const Font *font, gunichar character)
 {
     if (character == ' ') {
         /* TeX drops these, but whoever types "Hubble constant" wants the gap. */
@@ -263,7 +264,7 @@ static void parse_math_character(Parser *parser, const Font *font, gunichar char
     }
 }
 
-static void parse_atom(Parser *parser, Font *font)
+static void parse_atom(LabelParser *parser, Font *font)
 {
     const gunichar character = g_utf8_get_char(parser->at);
     const bool text = font->face == FACE_TEXT;
@@ -288,7 +289,7 @@ static void parse_atom(Parser *parser, Font *font)
 
 static void span_clear(void *span)
 {
-    g_free(((Span *)span)->text);
+    g_free(((TextSpan *)span)->text);
 }
 
 static bool has_dollars(const char *latex)
@@ -307,7 +308,7 @@ GArray *label_parse(const char *latex)
     g_autofree char *valid = g_utf8_make_valid(latex, -1);
     if (g_utf8_strlen(valid, -1) > MAX_LABEL_CHARACTERS)
         *g_utf8_offset_to_pointer(valid, MAX_LABEL_CHARACTERS) = '\0';
-    Parser parser = {.at = valid, .spans = g_array_new(FALSE, FALSE, sizeof(Span))};
+    LabelParser parser = {.at = valid, .spans = g_array_new(FALSE, FALSE, sizeof(TextSpan))};
     g_array_set_clear_func(parser.spans, span_clear);
     while (*parser.at)
         parse_group(&parser, (Font){.face = has_dollars(valid) ? FACE_TEXT : FACE_MATH, .scale = 1});
@@ -356,7 +357,7 @@ static double character_width(gunichar character)
     return g_unichar_iswide(character) ? 1 : g_unichar_isupper(character) ? 0.7 : 0.63;
 }
 
-double span_estimate_width(const Span *span, void *context G_GNUC_UNUSED)
+double span_estimate_width(const TextSpan *span, void *context G_GNUC_UNUSED)
 {
     double width = 0;
     for (const char *at = span->text; *at; at = g_utf8_next_char(at))
@@ -370,7 +371,7 @@ double label_place(const GArray *spans, SpanWidth *width, void *context, double 
     double *left = starts ? starts : own;
     double pen = 0, right = 0;
     for (guint i = 0; i < spans->len; i++) {
-        const Span *span = &g_array_index(spans, Span, i);
+        const TextSpan *span = &g_array_index(spans, TextSpan, i);
         left[i] = span->back && span->back <= i ? left[i - span->back] : pen;
         pen = left[i] + width(span, context);
         right = fmax(right, pen);

@@ -9,10 +9,10 @@ typedef struct {
     double scale;  /* of the label's font size */
     double rise;   /* above the baseline, in units of that size */
     unsigned back; /* if not 0, it starts where the span this many earlier did: a script stacked on another */
-} Span;
+} TextSpan;
 
-/* An array of Span. Any text is accepted: an unknown command prints its name. Text that has dollar signs is mathematics
- * only between them. */
+/* An array of TextSpan. Any text is accepted: an unknown command prints its name. Text that has dollar signs is
+ * mathematics only between them. */
 GArray *label_parse(const char *latex);
 
 /* LaTeX that prints `text` as it is. */
@@ -22,7 +22,7 @@ char *label_from_text(const char *text);
 char *label_of_column(const Schema *schema, size_t column);
 
 /* The width of a span in units of the label's font size. */
-typedef double SpanWidth(const Span *span, void *context);
+typedef double SpanWidth(const TextSpan *span, void *context);
 
 /* Close to DejaVu Sans. Layout uses this alone, so that a figure is the same in every format. */
 SpanWidth span_estimate_width;

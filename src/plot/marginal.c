@@ -3,7 +3,7 @@
 static bool draw_marginals(Figure *figure, GError **error)
 {
     const size_t count = figure->subjects->len, runs = figure->request->run_count;
-    g_autofree Profile *profiles = g_new(Profile, count * runs);
+    g_autofree Marginal *profiles = g_new(Marginal, count * runs);
     for (size_t r = 0; r < runs; r++) {
         g_autoptr(Profiler) profiler = profiler_new(figure->request->runs[r]);
         for (size_t s = 0; s < count; s++)
@@ -11,11 +11,11 @@ static bool draw_marginals(Figure *figure, GError **error)
                 return false;
     }
     figure_add_run_keys(figure, palette_line);
-    if (!figure_open_grid(figure, count, 0, count == 1 ? (Point){200, 130} : (Point){125, 90}, 0, error))
+    if (!figure_open_grid(figure, count, 0, count == 1 ? (Position){200, 130} : (Position){125, 90}, 0, error))
         return false;
     for (size_t s = 0; s < count; s++) {
         const Subject *subject = figure_subject(figure, s);
-        const Axis heights = {.range = PROFILE_HEIGHTS, .label = "P/P_\\mathrm{max}"};
+        const PlotAxis heights = {.range = PROFILE_HEIGHTS, .label = "P/P_\\mathrm{max}"};
         const Panel panel = figure_panel(figure, s, profiles_axis(subject, profiles + s * runs, runs), heights);
         profiles_draw(&panel, subject, profiles + s * runs, runs);
         panel_frame(&panel);

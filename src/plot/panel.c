@@ -14,21 +14,22 @@ static const Style frame_style = {.stroke = INK, .width = 0.6};
 static const Style tick_style = {.stroke = INK, .width = 0.5};
 
 /* cairo's coordinates are of fixed point, so a point far outside is brought nearer. NaN stays. */
-static double near_share(const Axis *axis, double value)
+static double near_share(const PlotAxis *axis, double value)
 {
     const double share = axis_share(axis, value);
     return CLAMP(share, -20, 21);
 }
 
-Point panel_point(const Panel *panel, double x, double y)
+Position panel_point(const Panel *panel, double x, double y)
 {
     const Box box = panel->box;
-    return (Point){box.x + box.width * near_share(&panel->x, x), box.y + box.height * (1 - near_share(&panel->y, y))};
+    return (Position){box.x + box.width * near_share(&panel->x, x),
+                      box.y + box.height * (1 - near_share(&panel->y, y))};
 }
 
-void panel_path(const Panel *panel, const Point *values, size_t count, Style style)
+void panel_path(const Panel *panel, const Position *values, size_t count, Style style)
 {
-    g_autofree Point *points = g_new(Point, count);
+    g_autofree Position *points = g_new(Position, count);
     for (size_t i = 0; i < count; i++)
         points[i] = isfinite(values[i].y) ? panel_point(panel, values[i].x, values[i].y) : POINT_BREAK;
     canvas_clip(panel->canvas, panel->box);
@@ -39,13 +40,13 @@ void panel_path(const Panel *panel, const Point *values, size_t count, Style sty
 void panel_vertical(const Panel *panel, double x, Style style)
 {
     if (!isnan(x))
-        panel_path(panel, (Point[]){{x, panel->y.range.low}, {x, panel->y.range.high}}, 2, style);
+        panel_path(panel, (Position[]){{x, panel->y.range.low}, {x, panel->y.range.high}}, 2, style);
 }
 
 void panel_horizontal(const Panel *panel, double y, Style style)
 {
     if (!isnan(y))
-        panel_path(panel, (Point[]){{panel->x.range.low, y}, {panel->x.range.high, y}}, 2, style);
+        panel_path(panel, (Position[]){{panel->x.range.low, y}, {panel->x.range.high, y}}, 2, style);
 }
 
 static Ticks x_ticks(const Panel *panel)
@@ -72,14 +73,14 @@ static double y_depth(const Panel *panel, const Ticks *ticks)
     return panel->y_marks == MARKS_LABELLED ? LABEL_PAD + TICK_FONT * ticks->widest : 0;
 }
 
-Point panel_label_depths(const Panel *panel)
+Position panel_label_depths(const Panel *panel)
 {
     const Ticks across = x_ticks(panel), up = y_ticks(panel);
-    return (Point){x_depth(panel, &across), y_depth(panel, &up)};
+    return (Position){x_depth(panel, &across), y_depth(panel, &up)};
 }
 
 /* Ticks point inwards, from both sides if the other axis has a scale too. */
-static void add_mark(GArray *path, const Panel *panel, const Axis *axis, double value, double length)
+static void add_mark(GArray *path, const Panel *panel, const PlotAxis *axis, double value, double length)
 {
     const Box box = panel->box;
     const double share = axis_share(axis, value);
@@ -87,13 +88,13 @@ static void add_mark(GArray *path, const Panel *panel, const Axis *axis, double 
         return;
     const double x = box.x + share * box.width, y = box.y + (1 - share) * box.height;
     const double right = box.x + box.width, bottom = box.y + box.height;
-    const Point across[] = {{x, bottom}, {x, bottom - length}, POINT_BREAK,
-                            {x, box.y},  {x, box.y + length},  POINT_BREAK};
-    const Point up[] = {{box.x, y}, {box.x + length, y}, POINT_BREAK, {right, y}, {right - length, y}, POINT_BREAK};
+    const Position across[] = {{x, bottom}, {x, bottom - length}, POINT_BREAK,
+                               {x, box.y},  {x, box.y + length},  POINT_BREAK};
+    const Position up[] = {{box.x, y}, {box.x + length, y}, POINT_BREAK, {right, y}, {right - length, y}, POINT_BREAK};
     g_array_append_vals(path, axis == &panel->x ? across : up, panel->y_marks <= MARKS_TICKS ? 6 : 3);
 }
 
-static void add_minor_marks(GArray *path, const Panel *panel, const Axis *axis, const Ticks *ticks, double length)
+static void add_minor_marks(GArray *path, const Panel *panel, const PlotAxis *axis, const Ticks *ticks, double length)
 {
     const Range range = axis->range;
     if (axis->logarithmic) {
@@ -110,16 +111,16 @@ static void add_minor_marks(GArray *path, const Panel *panel, const Axis *axis, 
         add_mark(path, panel, axis, ticks->values[0] + i * step, MINOR_TICK);
 }
 
-static void draw_marks(const Panel *panel, const Axis *axis, const Ticks *ticks, double length)
+static void draw_marks(const Panel *panel, const PlotAxis *axis, const Ticks *ticks, double length)
 {
-    g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(Point));
+    g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(Position));
     for (size_t i = 0; i < ticks->count; i++)
         add_mark(path, panel, axis, ticks->values[i], MAJOR_TICK);
     add_minor_marks(path, panel, axis, ticks, length);
-    canvas_path(panel->canvas, (Point *)path->data, path->len, tick_style);
+    canvas_path(panel->canvas, (Position *)path->data, path->len, tick_style);
 }
 
-static void draw_title(const Panel *panel, const Axis *axis, const Ticks *ticks, TextStyle style)
+static void draw_title(const Panel *panel, const PlotAxis *axis, const Ticks *ticks, TextStyle style)
 {
     if (!axis->label)
         return;
@@ -159,7 +160,7 @@ static void draw_y_axis(const Panel *panel)
     const double edge = box.x + (panel->y_on_right ? box.width : 0), outwards = panel->y_on_right ? 1 : -1;
     for (size_t i = 0; panel->y_marks == MARKS_LABELLED && i < ticks.count; i++) {
         const double y = box.y + box.height * (1 - axis_share(&panel->y, ticks.values[i]));
-        const Point at = {edge + outwards * LABEL_PAD, y + DIGIT_HEIGHT * TICK_FONT / 2};
+        const Position at = {edge + outwards * LABEL_PAD, y + DIGIT_HEIGHT * TICK_FONT / 2};
         canvas_label(panel->canvas, ticks.labels[i], (TextStyle){at, TICK_FONT, !panel->y_on_right, .colour = INK});
     }
     const double gap =

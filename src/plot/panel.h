@@ -13,33 +13,33 @@ typedef enum {
     MARKS_TICKS,
     MARKS_TITLE,
     MARKS_NONE,
-} Marks;
+} Markers;
 
 typedef struct {
     Canvas *canvas;
     Box box;
-    Axis x, y;
-    Marks x_marks, y_marks;
+    PlotAxis x, y;
+    Markers x_marks, y_marks;
     bool abutting;               /* other panels touch this one */
     bool x_overhung, y_overhung; /* as in TickRoom */
     bool y_on_right;
     bool slanted; /* the labels of the x ticks */
     double title_font;
-    Point title_gaps; /* the least distance from the frame to each axis's title, to line titles up */
+    Position title_gaps; /* the least distance from the frame to each axis's title, to line titles up */
 } Panel;
 
 /* Where a pair of values lies on the canvas. */
-Point panel_point(const Panel *panel, double x, double y);
+Position panel_point(const Panel *panel, double x, double y);
 
 /* Draws points given as values, clipped to the panel. One that is not finite breaks the line. */
-void panel_path(const Panel *panel, const Point *values, size_t count, Style style);
+void panel_path(const Panel *panel, const Position *values, size_t count, Style style);
 
 /* Lines across the panel. */
 void panel_vertical(const Panel *panel, double x, Style style);
 void panel_horizontal(const Panel *panel, double y, Style style);
 
 /* The room that the labels of the x ticks and of the y ticks take outside the frame. */
-Point panel_label_depths(const Panel *panel);
+Position panel_label_depths(const Panel *panel);
 
 /* Draws the frame, ticks and titles, over what the panel holds. */
 void panel_frame(const Panel *panel);

@@ -1,9 +1,9 @@
 /* Figures of one or more runs. */
 #pragma once
 
+#include "draws/samples.h"
 #include "plot/canvas.h"
 #include "plot/palette.h"
-#include "draws/samples.h"
 
 #define PLOT_MAX_RUNS PALETTE_SIZE
 

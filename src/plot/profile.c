@@ -1,9 +1,9 @@
 #include "plot/profile.h"
 
-#include "stats/circle.h"
-#include "stats/estimate.h"
 #include "plot/contour.h"
 #include "plot/draws.h"
+#include "stats/circle.h"
+#include "stats/estimate.h"
 
 /* An axis leaves out this share at each end, and is then widened a little: about 3.5 sd of a normal. */
 #define HIDDEN_TAIL 0.0015
@@ -94,14 +94,14 @@ static double density_quantile(const Density *density, double probability)
     return density_point(density, index);
 }
 
-Range profile_central_range(const Profile *profile, double share)
+Range profile_central_range(const Marginal *profile, double share)
 {
     return (Range){density_quantile(&profile->density, (1 - share) / 2),
                    density_quantile(&profile->density, (1 + share) / 2)};
 }
 
 /* Ends at a hard bound if it comes near one. A heavy tail may take less of the axis than the central 95% does. */
-static Range visible_range(const Profile *profile)
+static Range visible_range(const Marginal *profile)
 {
     const Range core = range_pad(profile_central_range(profile, 0.95), 0.7);
     const Range wide = profile_central_range(profile, 1 - 2 * HIDDEN_TAIL);
@@ -117,11 +117,11 @@ static double effective_draws(const Profiler *profiler)
     return estimator_run(profiler->estimator, profiler->even, profiler->column).ess_bulk * length / pilot;
 }
 
-bool profiler_run(Profiler *profiler, ptrdiff_t column, Profile *profile, GError **error)
+bool profiler_run(Profiler *profiler, ptrdiff_t column, Marginal *profile, GError **error)
 {
     const Samples *samples = profiler->samples;
     const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
-    *profile = (Profile){.range = RANGE_EMPTY};
+    *profile = (Marginal){.range = RANGE_EMPTY};
     if (column < 0)
         return true;
     if (!samples_read(samples, DRAWS_POSTERIOR, column, profiler->values, error))
@@ -135,7 +135,7 @@ bool profiler_run(Profiler *profiler, ptrdiff_t column, Profile *profile, GError
     return true;
 }
 
-float *profiler_shares(const Profiler *profiler, const Profile *profile, const Picks *picks)
+float *profiler_shares(const Profiler *profiler, const Marginal *profile, const Picks *picks)
 {
     const Range range = profile->range;
     const double middle = (range.low + range.high) / 2, scale = profile->varies ? 1 / (range.high - range.low) : 0;
@@ -149,7 +149,7 @@ float *profiler_shares(const Profiler *profiler, const Profile *profile, const P
     return shares;
 }
 
-Axis profiles_axis(const Subject *subject, const Profile *profiles, size_t count)
+PlotAxis profiles_axis(const Subject *subject, const Marginal *profiles, size_t count)
 {
     Range range = RANGE_EMPTY;
     bool constant = false;
@@ -157,7 +157,7 @@ Axis profiles_axis(const Subject *subject, const Profile *profiles, size_t count
         range = range_join(range, profiles[r].range);
         constant |= profiles[r].range.low == profiles[r].range.high;
     }
-    Axis axis = subject_axis(subject, range_pad(range, constant ? 0.05 : 0));
+    PlotAxis axis = subject_axis(subject, range_pad(range, constant ? 0.05 : 0));
     for (size_t r = 0; r < count; r++)
         axis.bounded |=
             profiles[r].varies && profiles[r].density.at_lower && profiles[r].density.from == axis.range.low;
@@ -165,28 +165,28 @@ Axis profiles_axis(const Subject *subject, const Profile *profiles, size_t count
 }
 
 /* Fills under the parts of the curve that are above `level`. */
-static void shade_above(const Panel *panel, const Point *curve, double level, Colour colour)
+static void shade_above(const Panel *panel, const Position *curve, double level, Colour colour)
 {
-    g_autoptr(GArray) outline = g_array_new(FALSE, FALSE, sizeof(Point));
+    g_autoptr(GArray) outline = g_array_new(FALSE, FALSE, sizeof(Position));
     for (size_t first = 0, end = 0; first < DENSITY_POINTS; first = ++end) {
         while (end < DENSITY_POINTS && curve[end].y > level)
             end++;
         if (end == first)
             continue;
-        const Point base[] = {{curve[end - 1].x, 0}, {curve[first].x, 0}, POINT_BREAK};
+        const Position base[] = {{curve[end - 1].x, 0}, {curve[first].x, 0}, POINT_BREAK};
         g_array_append_vals(outline, curve + first, end - first);
         g_array_append_vals(outline, base, G_N_ELEMENTS(base));
     }
-    panel_path(panel, (Point *)outline->data, outline->len, (Style){.fill = colour});
+    panel_path(panel, (Position *)outline->data, outline->len, (Style){.fill = colour});
 }
 
 static void draw_curve(const Panel *panel, const Density *density, size_t run, bool shaded)
 {
     const double peak = range_of(density->height, DENSITY_POINTS).high;
-    Point curve[DENSITY_POINTS];
+    Position curve[DENSITY_POINTS];
     float heights[DENSITY_POINTS], masses[DENSITY_POINTS];
     for (size_t i = 0; i < DENSITY_POINTS; i++) {
-        curve[i] = (Point){density_point(density, i), density->height[i] / peak};
+        curve[i] = (Position){density_point(density, i), density->height[i] / peak};
         heights[i] = (float)curve[i].y;
         masses[i] = (float)point_mass(density, i);
     }
@@ -196,7 +196,7 @@ static void draw_curve(const Panel *panel, const Density *density, size_t run, b
     panel_path(panel, curve, DENSITY_POINTS, palette_line(run));
 }
 
-void profiles_draw(const Panel *panel, const Subject *subject, const Profile *profiles, size_t count)
+void profiles_draw(const Panel *panel, const Subject *subject, const Marginal *profiles, size_t count)
 {
     for (size_t r = 0; r < count; r++) {
         if (profiles[r].varies)

@@ -1,7 +1,7 @@
 /* R-hat and ESS of the first so many draws. They are worked out afresh, so that text chains have them too. */
-#include "stats/estimate.h"
 #include "plot/draws.h"
 #include "plot/figure.h"
+#include "stats/estimate.h"
 
 /* Each length is this much less than the next, so all of them cost three times the last. */
 #define LENGTH_RATIO 1.5
@@ -16,7 +16,7 @@ enum { EXCESS, BULK, TAIL, MEASURES };
 /* The worst of the quantities, from the longest length down. */
 typedef struct {
     size_t count;
-    Point curves[MEASURES][MAX_LENGTHS];
+    Position curves[MEASURES][MAX_LENGTHS];
 } History;
 
 static History history_new(size_t length)
@@ -24,7 +24,7 @@ static History history_new(size_t length)
     History history = {0};
     for (; history.count < MAX_LENGTHS && length >= SHORTEST; length = (size_t)(length / LENGTH_RATIO)) {
         for (int m = 0; m < MEASURES; m++)
-            history.curves[m][history.count] = (Point){(double)length, NAN};
+            history.curves[m][history.count] = (Position){(double)length, NAN};
         history.count++;
     }
     return history;
@@ -75,10 +75,10 @@ static double target_of(const Samples *samples, int measure)
     return target > 0 ? target : NAN;
 }
 
-static Axis logarithmic_axis(Range range, const char *label, double ratio)
+static PlotAxis logarithmic_axis(Range range, const char *label, double ratio)
 {
     range = range.low <= range.high ? range : (Range){1, 10};
-    return (Axis){.range = {range.low / ratio, range.high * ratio}, .label = label, .logarithmic = true};
+    return (PlotAxis){.range = {range.low / ratio, range.high * ratio}, .label = label, .logarithmic = true};
 }
 
 static Style curve_style(size_t run, int measure)
@@ -98,7 +98,7 @@ static void draw_measures(const Figure *figure, const History *histories, int fi
     Range across = RANGE_EMPTY, up = range_of(&target, 1);
     for (size_t r = 0; r < runs; r++) {
         for (int m = first; m <= last; m++) {
-            for (const Point *point = histories[r].curves[m]; point < histories[r].curves[m] + histories[r].count;
+            for (const Position *point = histories[r].curves[m]; point < histories[r].curves[m] + histories[r].count;
                  point++) {
                 across = range_join(across, range_of(&point->x, 1));
                 up = range_join(up, range_of(&point->y, 1));
@@ -111,8 +111,8 @@ static void draw_measures(const Figure *figure, const History *histories, int fi
     for (size_t r = 0; r < runs; r++) {
         for (int m = first; m <= last; m++)
             panel_path(&panel, histories[r].curves[m], histories[r].count, curve_style(r, m));
-        for (const Point *point = histories[r].curves[first]; point < histories[r].curves[first] + histories[r].count;
-             point++)
+        for (const Position *point = histories[r].curves[first];
+             point < histories[r].curves[first] + histories[r].count; point++)
             if (isfinite(point->y))
                 canvas_dot(panel.canvas, panel_point(&panel, point->x, point->y), 1.7, palette_colour(r));
     }
@@ -133,7 +133,7 @@ static bool draw_progress(Figure *figure, GError **error)
     }
     if (!isnan(target_of(figure->request->runs[0], EXCESS)))
         figure_add_key(figure, "\\text{stopping rule}", guide_style);
-    if (!figure_open_grid(figure, 2, 2, (Point){185, 130}, 0, error))
+    if (!figure_open_grid(figure, 2, 2, (Position){185, 130}, 0, error))
         return false;
     draw_measures(figure, histories, EXCESS, EXCESS, "\\text{worst }\\hat{R}-1");
     draw_measures(figure, histories, BULK, TAIL, "\\text{lowest ESS}");

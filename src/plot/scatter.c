@@ -13,10 +13,10 @@ enum { ACROSS, UP, TINT, DIMENSIONS };
 
 typedef struct {
     Figure *figure;
-    Profile profiles[DIMENSIONS][PLOT_MAX_RUNS];
+    Marginal profiles[DIMENSIONS][PLOT_MAX_RUNS];
     float *shares[DIMENSIONS][PLOT_MAX_RUNS];
     size_t counts[PLOT_MAX_RUNS];
-    Axis axes[DIMENSIONS];
+    PlotAxis axes[DIMENSIONS];
 } Scatter;
 
 static void scatter_clear(Scatter *scatter)
@@ -56,7 +56,7 @@ static Range tint_range(const Scatter *scatter)
 {
     Range range = RANGE_EMPTY;
     for (size_t r = 0; r < scatter->figure->request->run_count; r++) {
-        const Profile *profile = &scatter->profiles[TINT][r];
+        const Marginal *profile = &scatter->profiles[TINT][r];
         range = range_join(range, profile->varies ? profile_central_range(profile, 0.98) : profile->range);
     }
     return range;
@@ -69,7 +69,7 @@ static void draw_dots(const Scatter *scatter, const Panel *panel, size_t run)
     canvas_clip(panel->canvas, panel->box);
     for (size_t i = 0; i < count; i++) {
         const size_t dot = i * stride % count;
-        const Point at = panel_point(panel, value_of(scatter, ACROSS, run, dot), value_of(scatter, UP, run, dot));
+        const Position at = panel_point(panel, value_of(scatter, ACROSS, run, dot), value_of(scatter, UP, run, dot));
         Colour colour = colour_with_opacity(palette_colour(run), 0.5);
         if (scatter->shares[TINT][run]) {
             const double tint = value_of(scatter, TINT, run, dot);
@@ -84,7 +84,7 @@ static void draw_dots(const Scatter *scatter, const Panel *panel, size_t run)
 static void draw_colour_bar(const Scatter *scatter)
 {
     const Figure *figure = scatter->figure;
-    Panel bar = figure_panel(figure, figure->columns - 1, (Axis){.range = {0, 1}}, scatter->axes[TINT]);
+    Panel bar = figure_panel(figure, figure->columns - 1, (PlotAxis){.range = {0, 1}}, scatter->axes[TINT]);
     bar.box = (Box){bar.box.x + bar.box.width + 9, bar.box.y, BAR_WIDTH, bar.box.height};
     bar.x_marks = MARKS_NONE;
     bar.y_on_right = true;
@@ -111,7 +111,7 @@ static bool draw_scatter(Figure *figure, GError **error)
     if (tinted)
         scatter.axes[TINT] = subject_axis(figure_subject(figure, TINT), tint_range(&scatter));
 
-    if (!figure_open_grid(figure, runs, 0, (Point){210, 190}, tinted ? BAR_ROOM : 0, error))
+    if (!figure_open_grid(figure, runs, 0, (Position){210, 190}, tinted ? BAR_ROOM : 0, error))
         return false;
     for (size_t r = 0; r < runs; r++) {
         const Panel panel = figure_panel(figure, r, scatter.axes[ACROSS], scatter.axes[UP]);

@@ -17,20 +17,20 @@
 typedef struct {
     int reach;
     float *taps[3];
-} Kernel;
+} GaussianKernel;
 
 struct Smoother {
     int columns, rows;
     size_t cells;
-    Kernel across, up;
+    GaussianKernel across, up;
     float *inverse_cover;
     float *weights[3]; /* of the sums of mass, mass times x and mass times y, in the fit's height */
     float *half_done, *sums[2];
 };
 
-static Kernel kernel_new(double width)
+static GaussianKernel kernel_new(double width)
 {
-    Kernel kernel = {.reach = (int)ceil(KERNEL_REACH * width)};
+    GaussianKernel kernel = {.reach = (int)ceil(KERNEL_REACH * width)};
     const int count = 2 * kernel.reach + 1;
     for (int power = 0; power < 3; power++) {
         kernel.taps[power] = g_new(float, count);
@@ -95,7 +95,7 @@ static void find_weights(Smoother *smoother, const float *cover)
     }
 }
 
-Smoother *smoother_new(const float *cover, int columns, int rows, Point width)
+Smoother *smoother_new(const float *cover, int columns, int rows, Position width)
 {
     const size_t cells = (size_t)columns * rows;
     float *memory = g_new0(float, 7 * cells);

@@ -6,7 +6,7 @@
 typedef struct Smoother Smoother;
 
 /* `cover` is the share of each cell that draws can reach, and `width` the kernel's standard deviations, in cells. */
-Smoother *smoother_new(const float *cover, int columns, int rows, Point width);
+Smoother *smoother_new(const float *cover, int columns, int rows, Position width);
 void smoother_free(Smoother *smoother);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Smoother, smoother_free)
 

@@ -166,7 +166,7 @@ GArray *subjects_choose(const PlotKind *kind, const PlotRequest *request, GError
     return g_steal_pointer(&subjects);
 }
 
-Axis subject_axis(const Subject *subject, Range natural)
+PlotAxis subject_axis(const Subject *subject, Range natural)
 {
     Range range = range_pad(natural, 0);
     const double width = range.high - range.low, margin = 0.05 * width;
@@ -177,5 +177,5 @@ Axis subject_axis(const Subject *subject, Range natural)
         range = (Range){asked.low, range.high > asked.low ? range.high : asked.low + width};
     if (!isnan(asked.high))
         range = (Range){range.low < asked.high ? range.low : asked.high - width, asked.high};
-    return (Axis){.range = range_pad(range, 0), .label = subject->label, .bounded = !isnan(asked.low)};
+    return (PlotAxis){.range = range_pad(range, 0), .label = subject->label, .bounded = !isnan(asked.low)};
 }

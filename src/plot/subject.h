@@ -19,4 +19,4 @@ GArray *subjects_choose(const PlotKind *kind, const PlotRequest *request, GError
 bool schema_has_name(const Schema *schema, const char *name);
 
 /* An axis that spans `natural`, but for the user's own limits, and that reaches the mark. */
-Axis subject_axis(const Subject *subject, Range natural);
+PlotAxis subject_axis(const Subject *subject, Range natural);

@@ -37,7 +37,7 @@ typedef struct {
     double effective; /* draws */
     float *cover;
     float *imbalance; /* the mass of one half of the draws less that of the other */
-} Fit;
+} SurfaceFit;
 
 static inline bool is_inside(float x, float y)
 {
@@ -50,7 +50,7 @@ static size_t cell_count(const Surface *surface)
 }
 
 /* Finds the regression of y on x, and the range of what it leaves. On that shear a thin ridge is a round hill. */
-VECTORISED static bool find_shear(Fit *fit)
+VECTORISED static bool find_shear(SurfaceFit *fit)
 {
     const Cloud cloud = fit->cloud;
     double count = 0, total = 0, sum_x = 0, sum_y = 0, sum_xx = 0, sum_xy = 0;
@@ -83,7 +83,7 @@ VECTORISED static bool find_shear(Fit *fit)
     return true;
 }
 
-static void find_cover(Fit *fit)
+static void find_cover(SurfaceFit *fit)
 {
     enum { SLICES = 8 }; /* of a cell, since the square's top and bottom cross it at a slant */
     const Surface *surface = fit->surface;
@@ -99,7 +99,7 @@ static void find_cover(Fit *fit)
 }
 
 /* Adds the weights of some draws to `sums`, and returns the weight of all of those that count. */
-static double add_draws(const Fit *fit, size_t first, size_t end, double *sums)
+static double add_draws(const SurfaceFit *fit, size_t first, size_t end, double *sums)
 {
     const Cloud cloud = fit->cloud;
     const Surface *surface = fit->surface;
@@ -125,13 +125,13 @@ static void renew(float **array, size_t count)
     *array = g_new0(float, count);
 }
 
-static void make_histogram(Fit *fit)
+static void make_histogram(SurfaceFit *fit)
 {
     Surface *surface = fit->surface;
     surface->columns = fit->inner_columns + 2 * MARGIN_CELLS;
     surface->rows = fit->inner_rows + 2 * MARGIN_CELLS;
-    surface->cell = (Point){1.0 / fit->inner_columns, (fit->residuals.high - fit->residuals.low) / fit->inner_rows};
-    surface->origin = (Point){-MARGIN_CELLS * surface->cell.x, fit->residuals.low - MARGIN_CELLS * surface->cell.y};
+    surface->cell = (Position){1.0 / fit->inner_columns, (fit->residuals.high - fit->residuals.low) / fit->inner_rows};
+    surface->origin = (Position){-MARGIN_CELLS * surface->cell.x, fit->residuals.low - MARGIN_CELLS * surface->cell.y};
     const size_t cells = cell_count(surface), count = fit->cloud.count;
     renew(&surface->height, cells);
     renew(&surface->mass, cells);
@@ -150,7 +150,7 @@ static void make_histogram(Fit *fit)
 }
 
 /* How many independent draws would give the noise that is seen at this width. Overwrites the surface's heights. */
-static double effective_draws(const Fit *fit, Smoother *smoother, Point width)
+static double effective_draws(const SurfaceFit *fit, Smoother *smoother, Position width)
 {
     float *noise = fit->surface->height;
     smoother_blur(smoother, fit->imbalance, noise);
@@ -164,7 +164,7 @@ static double effective_draws(const Fit *fit, Smoother *smoother, Point width)
 /* The widths of least mean integrated squared error, given the curvature of the estimate at the present ones (Wand and
  * Jones 1995, section 4.7). They are then widened, as by Lewis (arXiv:1910.13970), because the last step removes the
  * bias that they allow for. */
-static Point better_width(Fit *fit, Point width)
+static Position better_width(SurfaceFit *fit, Position width)
 {
     const Surface *surface = fit->surface;
     const int columns = surface->columns;
@@ -186,8 +186,8 @@ static Point better_width(Fit *fit, Point width)
     const double aspect = pow(xx / yy, 0.25);
     const double across = pow(4 * G_PI * draws * pow(aspect, 3) * (fmax(xy, 0) + sqrt(xx * yy)), -1.0 / 6);
     const double widening = 1.1 * pow(draws, 1.0 / 6 - 1.0 / 10);
-    return (Point){CLAMP(widening * across, LEAST_WIDTH, fit->inner_columns / 5.0),
-                   CLAMP(widening * across * aspect, LEAST_WIDTH, fit->inner_rows / 5.0)};
+    return (Position){CLAMP(widening * across, LEAST_WIDTH, fit->inner_columns / 5.0),
+                      CLAMP(widening * across * aspect, LEAST_WIDTH, fit->inner_rows / 5.0)};
 }
 
 static bool refine(int *cells, double *width)
@@ -201,11 +201,11 @@ static bool refine(int *cells, double *width)
 
 /* Starts too wide and narrows until the width agrees with the curvature that it reveals. A rule from the covariance
  * alone would smear separate modes and curved ridges. */
-static Point choose_width(Fit *fit)
+static Position choose_width(SurfaceFit *fit)
 {
-    Point width = {FIRST_CELLS / 12.0, FIRST_CELLS / 12.0};
+    Position width = {FIRST_CELLS / 12.0, FIRST_CELLS / 12.0};
     for (int round = 0; round < MAX_REFINEMENTS; round++) {
-        const Point last = width;
+        const Position last = width;
         width = better_width(fit, last);
         const bool settled = fabs(log(width.x / last.x)) < 0.1 && fabs(log(width.y / last.y)) < 0.1;
         const bool finer_across = refine(&fit->inner_columns, &width.x), finer_up = refine(&fit->inner_rows, &width.y);
@@ -219,7 +219,7 @@ static Point choose_width(Fit *fit)
 
 /* Smooths the histogram's ratio to a first estimate, and multiplies by that (Jones, Linton and Nielsen 1995). This
  * gives back the height that smoothing takes from a peak. */
-static void estimate_heights(const Fit *fit, Point width, const float *mass, float *height)
+static void estimate_heights(const SurfaceFit *fit, Position width, const float *mass, float *height)
 {
     const Surface *surface = fit->surface;
     const size_t cells = cell_count(surface);
@@ -241,10 +241,10 @@ static double widen(double width, int cells)
 }
 
 /* A kernel that suits a sharp peak leaves its tails ragged, so their draws are smoothed again, more widely. */
-static void calm_tails(const Fit *fit, Point width)
+static void calm_tails(const SurfaceFit *fit, Position width)
 {
     Surface *surface = fit->surface;
-    const Point wider = {widen(width.x, fit->inner_columns), widen(width.y, fit->inner_rows)};
+    const Position wider = {widen(width.x, fit->inner_columns), widen(width.y, fit->inner_rows)};
     if (wider.x == width.x && wider.y == width.y)
         return;
     const size_t cells = cell_count(surface);
@@ -264,7 +264,7 @@ static void calm_tails(const Fit *fit, Point width)
 Surface *surface_new(Cloud cloud)
 {
     g_autoptr(Surface) surface = g_new0(Surface, 1);
-    Fit fit = {.cloud = cloud, .inner_columns = FIRST_CELLS, .inner_rows = FIRST_CELLS, .surface = surface};
+    SurfaceFit fit = {.cloud = cloud, .inner_columns = FIRST_CELLS, .inner_rows = FIRST_CELLS, .surface = surface};
     if (!find_shear(&fit))
         return NULL;
     make_histogram(&fit);

@@ -15,11 +15,11 @@ typedef struct {
 /* A sheared grid, which reaches a little past the square. */
 typedef struct {
     int columns, rows;
-    Point origin, cell; /* of the grid before shearing */
+    Position origin, cell; /* of the grid before shearing */
     double slope;
-    Point kernel;  /* its standard deviations, in cells */
-    float *height; /* row after row */
-    float *mass;   /* the share of the draws in each cell */
+    Position kernel; /* its standard deviations, in cells */
+    float *height;   /* row after row */
+    float *mass;     /* the share of the draws in each cell */
 } Surface;
 
 /* NULL if too few draws are inside. */
@@ -28,8 +28,8 @@ void surface_free(Surface *surface);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Surface, surface_free)
 
 /* The place in the square of a point of the grid, where the middles of cells are whole numbers. */
-static inline Point surface_point(const Surface *surface, double column, double row)
+static inline Position surface_point(const Surface *surface, double column, double row)
 {
     const double x = surface->origin.x + (column + 0.5) * surface->cell.x;
-    return (Point){x, surface->origin.y + (row + 0.5) * surface->cell.y + surface->slope * x};
+    return (Position){x, surface->origin.y + (row + 0.5) * surface->cell.y + surface->slope * x};
 }

@@ -22,11 +22,11 @@ static void append_escaped(GString *out, const char *text)
 }
 
 /* Steps are relative and rounded to a fiftieth of a point, which halves the file. */
-static void append_steps(GString *out, const Point *points, size_t count)
+static void append_steps(GString *out, const Position *points, size_t count)
 {
-    Point pen = POINT_BREAK;
+    Position pen = POINT_BREAK;
     for (size_t i = 0; i < count; i++) {
-        const Point next = {rint(points[i].x * 50), rint(points[i].y * 50)};
+        const Position next = {rint(points[i].x * 50), rint(points[i].y * 50)};
         if (!point_is_break(next) && point_is_break(pen))
             g_string_append_printf(out, "M%g %gl0 0", next.x / 50, next.y / 50);
         else if (!point_is_break(next))
@@ -35,7 +35,7 @@ static void append_steps(GString *out, const Point *points, size_t count)
     }
 }
 
-static void svg_path(Canvas *canvas, const Point *points, size_t count, Style style)
+static void svg_path(Canvas *canvas, const Position *points, size_t count, Style style)
 {
     GString *out = ((Svg *)canvas)->out;
     g_string_append(out, "<path");
@@ -52,7 +52,7 @@ static void svg_path(Canvas *canvas, const Point *points, size_t count, Style st
     g_string_append(out, "\"/>\n");
 }
 
-static void svg_dot(Canvas *canvas, Point centre, double radius, Colour colour)
+static void svg_dot(Canvas *canvas, Position centre, double radius, Colour colour)
 {
     GString *out = ((Svg *)canvas)->out;
     g_string_append_printf(out, "<circle cx=\"%.2f\" cy=\"%.2f\" r=\"%g\"", centre.x, centre.y, radius);
@@ -65,7 +65,7 @@ static void append_spans(GString *out, const GArray *spans, double size)
     g_autofree double *starts = g_new(double, spans->len);
     label_place(spans, span_estimate_width, NULL, starts);
     for (guint i = 0; i < spans->len; i++) {
-        const Span *span = &g_array_index(spans, Span, i);
+        const TextSpan *span = &g_array_index(spans, TextSpan, i);
         const double drop = (i ? span[-1].rise : 0) - span->rise;
         g_string_append(out, "<tspan");
         if (span->back && i)

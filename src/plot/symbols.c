@@ -3,7 +3,7 @@
 #include <string.h>
 
 // clang-format off
-static const Symbol symbols[] = {
+static const Glyph symbols[] = {
     {"alpha", "α", SYMBOL_LETTER}, {"beta", "β", SYMBOL_LETTER}, {"gamma", "γ", SYMBOL_LETTER},
     {"delta", "δ", SYMBOL_LETTER}, {"epsilon", "ϵ", SYMBOL_LETTER}, {"varepsilon", "ε", SYMBOL_LETTER},
     {"zeta", "ζ", SYMBOL_LETTER}, {"eta", "η", SYMBOL_LETTER}, {"theta", "θ", SYMBOL_LETTER},
@@ -46,7 +46,7 @@ static const Symbol symbols[] = {
 };
 // clang-format on
 
-const Symbol *symbol_find(const char *command)
+const Glyph *symbol_find(const char *command)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(symbols); i++)
         if (g_str_equal(symbols[i].command, command))

@@ -22,7 +22,7 @@
 /* Relative to its ends, the narrowest range that doubles can still divide into ticks. */
 #define NARROWEST 1e-13
 
-double axis_share(const Axis *axis, double value)
+double axis_share(const PlotAxis *axis, double value)
 {
     const Range range = axis->range;
     if (axis->logarithmic)
@@ -62,7 +62,7 @@ static int decade_of(double value)
 }
 
 /* Keeps the tick if its label fits. */
-static void add_tick(Ticks *ticks, const Axis *axis, TickRoom room, double value, const char *label)
+static void add_tick(Ticks *ticks, const PlotAxis *axis, TickRoom room, double value, const char *label)
 {
     const double width = label_width(label), place = axis_share(axis, value) * room.length;
     const double half = !room.contained ? 0 : room.lengthwise ? width / 2 + LABEL_GAP / 4 : TIGHT_SPACING / 2;
@@ -75,7 +75,7 @@ static void add_tick(Ticks *ticks, const Axis *axis, TickRoom room, double value
     ticks->widest = fmax(ticks->widest, width);
 }
 
-static bool is_crowded(const Ticks *ticks, const Axis *axis, TickRoom room, double least)
+static bool is_crowded(const Ticks *ticks, const PlotAxis *axis, TickRoom room, double least)
 {
     for (size_t i = 1; i < ticks->count; i++) {
         const double apart =
@@ -99,7 +99,7 @@ static double roundest_near(Range range)
 }
 
 /* Ticks at multiples of `digit` times 10^decade. */
-static Ticks linear_ticks(const Axis *axis, TickRoom room, double digit, int decade)
+static Ticks linear_ticks(const PlotAxis *axis, TickRoom room, double digit, int decade)
 {
     const Range range = axis->range;
     const double step = digit * pow(10, decade);
@@ -121,7 +121,7 @@ static Ticks linear_ticks(const Axis *axis, TickRoom room, double digit, int dec
     return ticks;
 }
 
-static Ticks choose_linear(const Axis *axis, TickRoom room)
+static Ticks choose_linear(const PlotAxis *axis, TickRoom room)
 {
     static const double digits[] = {1, 2, 2.5, 4, 5};
     const int finest = decade_of((axis->range.high - axis->range.low) / 10);
@@ -148,7 +148,7 @@ static Ticks choose_linear(const Axis *axis, TickRoom room)
 }
 
 /* With a stride of 0, ticks at 1, 2 and 5 in every decade. */
-static Ticks logarithmic_ticks(const Axis *axis, TickRoom room, int stride)
+static Ticks logarithmic_ticks(const PlotAxis *axis, TickRoom room, int stride)
 {
     static const int digits[] = {1, 2, 5};
     const int first = decade_of(axis->range.low), last = decade_of(axis->range.high);
@@ -170,7 +170,7 @@ static Ticks logarithmic_ticks(const Axis *axis, TickRoom room, int stride)
     return ticks;
 }
 
-Ticks ticks_choose(const Axis *axis, TickRoom room)
+Ticks ticks_choose(const PlotAxis *axis, TickRoom room)
 {
     if (!axis->logarithmic)
         return choose_linear(axis, room);
@@ -181,7 +181,7 @@ Ticks ticks_choose(const Axis *axis, TickRoom room)
     }
 }
 
-char *ticks_title(const Ticks *ticks, const Axis *axis)
+char *ticks_title(const Ticks *ticks, const PlotAxis *axis)
 {
     GString *title = g_string_new(NULL);
     g_string_printf(title, "{%s}", axis->label);

@@ -14,7 +14,7 @@ typedef struct {
     bool logarithmic;
     bool bounded; /* the low end is a hard bound or the user's choice, and so worth a label */
     bool whole;   /* it counts something, so ticks fall on integers */
-} Axis;
+} PlotAxis;
 
 #define MAX_TICKS 24
 
@@ -37,13 +37,13 @@ typedef struct {
     bool overhung;   /* the panel past the high end is bounded, and its label may reach into this one */
 } TickRoom;
 
-Ticks ticks_choose(const Axis *axis, TickRoom room);
+Ticks ticks_choose(const PlotAxis *axis, TickRoom room);
 
 /* LaTeX for the axis's label, with the ticks' offset and power of ten. */
-char *ticks_title(const Ticks *ticks, const Axis *axis);
+char *ticks_title(const Ticks *ticks, const PlotAxis *axis);
 
 /* 0 at the axis's low end and 1 at its high end. */
-double axis_share(const Axis *axis, double value);
+double axis_share(const PlotAxis *axis, double value);
 
 /* Holds nothing, and is the start of a union. */
 #define RANGE_EMPTY ((Range){INFINITY, -INFINITY})

@@ -70,12 +70,12 @@ static bool read_values(Trace *trace, size_t column, GError **error)
            draws_read_unwrapped(trace->samples, DRAWS_WARMUP, column, &centre, trace->values[DRAWS_WARMUP], error);
 }
 
-static Axis time_axis(const Trace *trace)
+static PlotAxis time_axis(const Trace *trace)
 {
     Range range = range_join((Range){0, 0}, range_of(trace->warmup_times, rows_of(trace, DRAWS_WARMUP)->count));
     for (int chain = 0; chain < trace->samples->chains; chain++)
         range.high = fmax(range.high, (double)rows_in_chain(rows_of(trace, DRAWS_POSTERIOR), chain) - 1);
-    return (Axis){.range = range_pad(range, 0), .label = "\\text{draw}", .whole = true};
+    return (PlotAxis){.range = range_pad(range, 0), .label = "\\text{draw}", .whole = true};
 }
 
 static Range value_range(const Trace *trace)
@@ -105,7 +105,7 @@ static void add_boxes(GArray *outline, Range *ranges, int count, double from, do
         Range box = ranges[i++];
         while (i < count && ranges[i].low <= box.high)
             box = range_join(box, ranges[i++]);
-        const Point corners[] = {{from, box.low}, {to, box.low}, {to, box.high}, {from, box.high}, POINT_BREAK};
+        const Position corners[] = {{from, box.low}, {to, box.low}, {to, box.high}, {from, box.high}, POINT_BREAK};
         g_array_append_vals(outline, corners, G_N_ELEMENTS(corners));
     }
 }
@@ -115,7 +115,7 @@ static void draw_band(const Trace *trace, const Panel *panel)
     const Rows *rows = rows_of(trace, DRAWS_POSTERIOR);
     const int chains = trace->samples->chains;
     const double step = (panel->x.range.high + 1) / BAND_STEPS;
-    g_autoptr(GArray) outline = g_array_new(FALSE, FALSE, sizeof(Point));
+    g_autoptr(GArray) outline = g_array_new(FALSE, FALSE, sizeof(Position));
     g_autofree Range *ranges = g_new(Range, chains);
     for (size_t i = 0; i < BAND_STEPS; i++) {
         for (int chain = 0; chain < chains; chain++) {
@@ -125,26 +125,26 @@ static void draw_band(const Trace *trace, const Panel *panel)
         }
         add_boxes(outline, ranges, chains, i * step, (i + 1) * step);
     }
-    panel_path(panel, (Point *)outline->data, outline->len, (Style){.fill = BAND_COLOUR});
+    panel_path(panel, (Position *)outline->data, outline->len, (Style){.fill = BAND_COLOUR});
 }
 
 static void draw_chain(const Trace *trace, const Panel *panel, int chain, size_t points, Style style)
 {
     const double spacing = (panel->x.range.high - panel->x.range.low) / points;
-    g_autoptr(GArray) line = g_array_new(FALSE, FALSE, sizeof(Point));
+    g_autoptr(GArray) line = g_array_new(FALSE, FALSE, sizeof(Position));
     double due = -INFINITY;
     for (int kind = DRAWS_WARMUP; kind >= DRAWS_POSTERIOR; kind--) {
         const size_t first = rows_of(trace, kind)->starts[chain], length = rows_in_chain(rows_of(trace, kind), chain);
         for (size_t i = 0; i < length; i++) {
-            const Point point = {kind == DRAWS_WARMUP ? trace->warmup_times[first + i] : (double)i,
-                                 trace->values[kind][first + i]};
+            const Position point = {kind == DRAWS_WARMUP ? trace->warmup_times[first + i] : (double)i,
+                                    trace->values[kind][first + i]};
             if (point.x < due && i + 1 < length)
                 continue;
             g_array_append_val(line, point);
             due = fmax(due + spacing, point.x + spacing / 2);
         }
     }
-    panel_path(panel, (Point *)line->data, line->len, style);
+    panel_path(panel, (Position *)line->data, line->len, style);
 }
 
 /* -1 where no chain stands out in that way. */
@@ -283,7 +283,7 @@ static bool draw_traces(Figure *figure, GError **error)
     add_keys(figure);
     const size_t columns = runs > 1 && count > 1 ? runs : count * runs <= 5 ? 1 : 0;
     if (!figure_open_grid(figure, count * runs, columns,
-                          (Point){columns == 1 ? 400 : 270, count * runs == 1 ? 110 : 76}, 0, error))
+                          (Position){columns == 1 ? 400 : 270, count * runs == 1 ? 110 : 76}, 0, error))
         return false;
     for (size_t r = 0; r < runs; r++)
         if (!draw_run(figure, r, error))

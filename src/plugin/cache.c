@@ -6,16 +6,16 @@
 typedef struct {
     size_t length;   /* of the result; 0 while empty */
     double values[]; /* the key, then the result */
-} Slot;
+} CacheSlot;
 
 typedef struct {
-    Slot *newer, *older;
+    CacheSlot *newer, *older;
 } Pair;
 
 struct ResultCache {
     size_t key_length, longest_result;
     GHashTable *pairs; /* by chain */
-    const Slot *last;
+    const CacheSlot *last;
 };
 
 static void pair_free(void *data)
@@ -50,7 +50,7 @@ static Pair *pair_of(ResultCache *cache, int chain)
 {
     Pair *pair = g_hash_table_lookup(cache->pairs, GINT_TO_POINTER(chain));
     if (!pair) {
-        const size_t size = sizeof(Slot) + (cache->key_length + cache->longest_result) * sizeof(double);
+        const size_t size = sizeof(CacheSlot) + (cache->key_length + cache->longest_result) * sizeof(double);
         pair = g_new(Pair, 1);
         *pair = (Pair){g_malloc0(size), g_malloc0(size)};
         g_hash_table_insert(cache->pairs, GINT_TO_POINTER(chain), pair);
@@ -58,7 +58,7 @@ static Pair *pair_of(ResultCache *cache, int chain)
     return pair;
 }
 
-static bool holds(const ResultCache *cache, const Slot *slot, const double *key, size_t length)
+static bool holds(const ResultCache *cache, const CacheSlot *slot, const double *key, size_t length)
 {
     return key && slot->length == length && memcmp(slot->values, key, cache->key_length * sizeof *key) == 0;
 }
@@ -66,7 +66,7 @@ static bool holds(const ResultCache *cache, const Slot *slot, const double *key,
 bool result_cache_find(ResultCache *cache, int chain, const double *key, double *result, size_t length)
 {
     const Pair *pair = pair_of(cache, chain);
-    const Slot *candidates[] = {pair->newer, pair->older, cache->last ?: pair->newer};
+    const CacheSlot *candidates[] = {pair->newer, pair->older, cache->last ?: pair->newer};
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
         if (holds(cache, candidates[i], key, length)) {
             memcpy(result, candidates[i]->values + cache->key_length, length * sizeof *result);
@@ -83,7 +83,7 @@ void result_cache_keep(ResultCache *cache, int chain, const double *key, const d
     if (holds(cache, pair->older, key, length) ||
         (!holds(cache, pair->newer, key, length) && !holds(cache, pair->older, kept_key, length)))
         *pair = (Pair){.newer = pair->older, .older = pair->newer};
-    Slot *slot = pair->newer;
+    CacheSlot *slot = pair->newer;
     cache->last = slot;
     if (holds(cache, slot, key, length))
         return;

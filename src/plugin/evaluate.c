@@ -8,13 +8,13 @@
 /* One plugin's turn at a batch of calls, all with or all without gradients. */
 typedef struct {
     Plugins *plugins;
-    Node *node;
+    PluginNode *node;
     PluginCall *calls;
     bool with_gradient;
     size_t length; /* of a result */
 } Turn;
 
-static double *result_row(const Node *node, size_t call)
+static double *result_row(const PluginNode *node, size_t call)
 {
     return node->results + call * result_length(&node->plugin->sizes, true);
 }
@@ -52,11 +52,11 @@ static void gather_inputs(const Turn *turn, size_t call, double *row)
 }
 
 /* What a node's call costs when the inputs have changed for which `has_changed` holds. */
-static double cost_of_change(const Plugins *plugins, const Node *node, bool (*has_changed)(const void *, size_t),
+static double cost_of_change(const Plugins *plugins, const PluginNode *node, bool (*has_changed)(const void *, size_t),
                              const void *context)
 {
     double cost = 0;
-    for (const Node *source = plugins->nodes; source < plugins->nodes + plugins->count; source++)
+    for (const PluginNode *source = plugins->nodes; source < plugins->nodes + plugins->count; source++)
         for (size_t i = 0; node->upstream[source - plugins->nodes] && i < source->plugin->sizes.params; i++)
             if (has_changed(context, source->first_input + i)) {
                 if (source != node || !node->fast[i])
@@ -101,7 +101,7 @@ static void refuse(const Turn *turn, PluginCall *call, Outcome outcome)
 /* Hands the result in the call's row to the caller, and to the cache. */
 static bool deliver(const Turn *turn, size_t index, GError **error)
 {
-    const Node *node = turn->node;
+    const PluginNode *node = turn->node;
     const Plugin *plugin = node->plugin;
     PluginCall *call = &turn->calls[index];
     const double *result = result_row(node, index);
@@ -124,7 +124,7 @@ static bool deliver(const Turn *turn, size_t index, GError **error)
 /* Has the plugin itself work out the calls with these indexes, and puts the results in their rows. */
 static bool serve(const Turn *turn, const size_t *indexes, size_t count, Blame *blame, GError **error)
 {
-    Node *node = turn->node;
+    PluginNode *node = turn->node;
     const size_t width = node->plugin->sizes.inputs;
     Site sites[PLUGIN_BATCH_SIZE];
     for (size_t i = 0; i < count; i++) {
@@ -190,7 +190,7 @@ static bool is_refused(const Plugins *plugins, const PluginCall *call)
 
 static bool take_known(const Turn *turn, const PluginCall *call)
 {
-    const Node *node = turn->node;
+    const PluginNode *node = turn->node;
     const size_t index = node - turn->plugins->nodes;
     if (!call->known || isnan(call->known[index]))
         return false;
@@ -202,7 +202,7 @@ static bool take_known(const Turn *turn, const PluginCall *call)
 
 static bool take_turn(const Turn *turn, size_t count, GError **error)
 {
-    const Node *node = turn->node;
+    const PluginNode *node = turn->node;
     const bool together = node->takes_batches;
     size_t waiting[PLUGIN_BATCH_SIZE], waiting_count = 0;
     for (size_t i = 0; i < count; i++) {
@@ -245,7 +245,7 @@ bool plugins_evaluate(Plugins *plugins, PluginCall *calls, size_t count, GError 
         while (size < MIN(count, plugins->batch_size) && (calls[size].gradient != NULL) == with_gradient)
             clear_call(plugins, &calls[size++]);
         for (size_t i = 0; i < plugins->count; i++) {
-            Node *node = &plugins->nodes[plugins->order[i]];
+            PluginNode *node = &plugins->nodes[plugins->order[i]];
             const Turn turn = {plugins, node, calls, with_gradient, result_length(&node->plugin->sizes, with_gradient)};
             if (!take_turn(&turn, size, error))
                 return false;
@@ -261,7 +261,7 @@ size_t plugins_batch_size_now(const Plugins *plugins)
     /* Beyond this the exchange with a worker no longer shows, and a batch would keep a request to stop waiting. */
     const double quick_seconds = 1e-3;
     const size_t least_calls = 32;
-    const Node *node = plugins->nodes;
+    const PluginNode *node = plugins->nodes;
     const bool batches_by_choice = plugins->count > 1 || node->plugin->abilities & CAN_BATCH;
     const bool quick =
         node->tally.calls >= least_calls && node->tally.seconds < quick_seconds * (double)node->tally.calls;
@@ -281,7 +281,7 @@ PluginTally plugins_tally(const Plugins *plugins, size_t index)
 
 double plugins_propose(Plugins *plugins, Random *random, const double *from, double *to)
 {
-    const Node *node = plugins->nodes;
+    const PluginNode *node = plugins->nodes;
     while (!(node->plugin->abilities & CAN_PROPOSE))
         node++;
     Plugin *plugin = node->plugin;

@@ -1,8 +1,8 @@
 /* The inside of Plugins, shared by plugins.c, which sets it up, and evaluate.c. */
 #pragma once
 
-#include "plugin/internal.h"
 #include "plugin/cache.h"
+#include "plugin/internal.h"
 
 /* Enough points to spread thin the overhead of NumPy, and of waking a worker. */
 enum { PLUGIN_BATCH_SIZE = 64 };
@@ -19,11 +19,11 @@ typedef struct {
     double *sent, *received;
     PluginTally tally;
     bool takes_batches, has_warned;
-} Node;
+} PluginNode;
 
 struct Plugins {
-    Node *nodes;   /* in the sections' order */
-    size_t *order; /* of calling */
+    PluginNode *nodes; /* in the sections' order */
+    size_t *order;     /* of calling */
     size_t count, input_count, derived_count, batch_size;
     double total_cost;
     double *key, *kept_key;

@@ -8,10 +8,10 @@
 #include <string.h>
 
 /* Memory that the plugin may hold on to until it closes. */
-typedef struct Lent {
-    struct Lent *next;
+typedef struct LentArray {
+    struct LentArray *next;
     double memory[];
-} Lent;
+} LentArray;
 
 struct Native {
     mcmc_setup setup; /* first, so that the plugin's pointer leads back here */
@@ -22,7 +22,7 @@ struct Native {
     PluginSizes sizes;
     Asker *ask;
     void *context;
-    Lent *lent;
+    LentArray *lent;
     char *failure;
 };
 
@@ -37,7 +37,7 @@ static void *zeroed(size_t size)
 
 static void *lend(Native *native, size_t size)
 {
-    Lent *lent = zeroed(sizeof *lent + size);
+    LentArray *lent = zeroed(sizeof *lent + size);
     lent->next = native->lent;
     native->lent = lent;
     return lent->memory;
@@ -205,7 +205,7 @@ void native_close(Native *native)
     if (native->library)
         dlclose(native->library);
     while (native->lent) {
-        Lent *next = native->lent->next;
+        LentArray *next = native->lent->next;
         free(native->lent);
         native->lent = next;
     }

@@ -17,8 +17,8 @@ static bool add_node(Plugins *plugins, const Config *config, const Section *sect
     Plugin *plugin = plugin_declare(config, section, error);
     if (!plugin)
         return false;
-    plugins->nodes = g_renew(Node, plugins->nodes, plugins->count + 1);
-    plugins->nodes[plugins->count++] = (Node){.plugin = plugin, .first_derived = plugins->derived_count};
+    plugins->nodes = g_renew(PluginNode, plugins->nodes, plugins->count + 1);
+    plugins->nodes[plugins->count++] = (PluginNode){.plugin = plugin, .first_derived = plugins->derived_count};
     plugins->derived_count += g_strv_length(plugin->section.derived);
     plugins->total_cost += plugin->cost;
     return true;
@@ -63,7 +63,7 @@ static bool find_providers(const Plugins *plugins, Plugin *plugin, GError **erro
     return true;
 }
 
-static bool can_be_placed(const Plugins *plugins, const Node *node)
+static bool can_be_placed(const Plugins *plugins, const PluginNode *node)
 {
     for (guint i = 0; i < node->plugin->providers->len; i++)
         if (!plugins->nodes[node_index(plugins, node->plugin->providers->pdata[i])].upstream)
@@ -73,11 +73,11 @@ static bool can_be_placed(const Plugins *plugins, const Node *node)
 
 static void place(Plugins *plugins, size_t index)
 {
-    Node *node = &plugins->nodes[index];
+    PluginNode *node = &plugins->nodes[index];
     node->upstream = g_new0(bool, plugins->count);
     node->upstream[index] = true;
     for (guint i = 0; i < node->plugin->providers->len; i++) {
-        const Node *provider = &plugins->nodes[node_index(plugins, node->plugin->providers->pdata[i])];
+        const PluginNode *provider = &plugins->nodes[node_index(plugins, node->plugin->providers->pdata[i])];
         for (size_t other = 0; other < plugins->count; other++)
             node->upstream[other] |= provider->upstream[other];
     }
@@ -91,8 +91,8 @@ static bool put_in_order(Plugins *plugins, GError **error)
             return false;
     plugins->order = g_new(size_t, plugins->count);
     for (size_t placed = 0; placed < plugins->count; placed++) {
-        const Node *next = NULL, *waiting = plugins->nodes;
-        for (const Node *node = plugins->nodes; node < plugins->nodes + plugins->count; node++) {
+        const PluginNode *next = NULL, *waiting = plugins->nodes;
+        for (const PluginNode *node = plugins->nodes; node < plugins->nodes + plugins->count; node++) {
             if (can_be_placed(plugins, node) && (!next || node->plugin->cost < next->plugin->cost))
                 next = node;
             if (!node->upstream)
@@ -119,7 +119,7 @@ void plugins_free(Plugins *plugins)
 {
     if (!plugins)
         return;
-    for (Node *node = plugins->nodes; node && node < plugins->nodes + plugins->count; node++) {
+    for (PluginNode *node = plugins->nodes; node && node < plugins->nodes + plugins->count; node++) {
         plugin_free(node->plugin);
         result_cache_free(node->cache);
         g_free(node->upstream);
@@ -173,7 +173,7 @@ static atomic_int *share_flag(const Team *team)
     return flag != MAP_FAILED ? flag : mmap(NULL, sizeof(atomic_int), protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
-static bool mark_fast(Node *node, GError **error)
+static bool mark_fast(PluginNode *node, GError **error)
 {
     const Plugin *plugin = node->plugin;
     const Schema *params = plugin->params;
@@ -192,7 +192,7 @@ static bool mark_fast(Node *node, GError **error)
 static bool lay_out(Plugins *plugins, Schema *const *inputs, const Schema *parameters, const Data *data, GError **error)
 {
     for (size_t i = 0; i < plugins->count; i++) {
-        Node *node = &plugins->nodes[i];
+        PluginNode *node = &plugins->nodes[i];
         Plugin *plugin = node->plugin;
         plugin->params = inputs[i];
         plugin->parameters = parameters;
@@ -240,7 +240,7 @@ static void allocate(Plugins *plugins)
 {
     /* Among several plugins, points go one at a time where they can, so that each may reuse the last one's results. */
     plugins->batch_size = 1;
-    for (Node *node = plugins->nodes; node < plugins->nodes + plugins->count; node++) {
+    for (PluginNode *node = plugins->nodes; node < plugins->nodes + plugins->count; node++) {
         const Plugin *plugin = node->plugin;
         node->takes_batches = plugin->runner == &runner_in_worker && plugin->sizes.inputs &&
                               (plugin->abilities & CAN_BATCH || plugins->count == 1);
@@ -249,7 +249,7 @@ static void allocate(Plugins *plugins)
     }
     plugins->key = g_new(double, plugins->input_count + 1);
     plugins->kept_key = g_new(double, plugins->input_count + 1);
-    for (Node *node = plugins->nodes; node < plugins->nodes + plugins->count; node++) {
+    for (PluginNode *node = plugins->nodes; node < plugins->nodes + plugins->count; node++) {
         const size_t longest = result_length(&node->plugin->sizes, true);
         const size_t rows = node->takes_batches ? PLUGIN_BATCH_SIZE : 1;
         node->cache = result_cache_new(node->key_length, longest);

@@ -1,9 +1,9 @@
 #include "report/comparison.h"
 
-#include "numeric/dense.h"
 #include "draws/digits.h"
-#include "report/grid.h"
 #include "draws/notes.h"
+#include "numeric/dense.h"
+#include "report/grid.h"
 
 typedef struct {
     const char *path;

@@ -1,7 +1,7 @@
 #include "report/covariance.h"
 
-#include "stats/circle.h"
 #include "numeric/dense.h"
+#include "stats/circle.h"
 
 /* A block of rows fits the second cache, unless there are so many columns that reading would slow down. */
 enum { BLOCK_VALUES = 1 << 17, FEWEST_BLOCK_ROWS = 1024 };

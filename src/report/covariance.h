@@ -1,7 +1,7 @@
 #pragma once
 
-#include "numeric/moments.h"
 #include "draws/samples.h"
+#include "numeric/moments.h"
 
 /* The matrices grow as the square of the parameters, so R-1 and the exported .covmat stop at this many. */
 #define MAX_COVARIANCE_PARAMETERS 1000

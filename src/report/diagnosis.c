@@ -1,40 +1,40 @@
 #include "report/diagnosis.h"
 
+#include "draws/column_reader.h"
+#include "report/covariance.h"
+#include "report/verdict.h"
 #include "stats/circle.h"
 #include "stats/r_minus_1.h"
-#include "report/covariance.h"
-#include "draws/column_reader.h"
-#include "report/verdict.h"
 
-static void test_chains(const Survey *survey, ChainTests *tests)
+static void test_chains(const ColumnReader *reader, ChainTests *tests)
 {
-    const Samples *samples = survey->samples;
+    const Samples *samples = reader->samples;
     for (int chain = 0; chain < samples->chains; chain++) {
         const size_t length = samples_chain_length(samples, chain);
         g_autofree double *draws = g_new(double, length);
-        samples_chain(samples, chain, survey->values, draws);
+        samples_chain(samples, chain, reader->values, draws);
         tests[chain] = (ChainTests){spread_of(draws, length), geweke(draws, length), raftery_lewis(draws, length)};
     }
 }
 
-static bool test_quantity(Survey *survey, size_t column, QuantityTests *tests, GError **error)
+static bool test_quantity(ColumnReader *reader, size_t column, QuantityTests *tests, GError **error)
 {
-    const Samples *samples = survey->samples;
+    const Samples *samples = reader->samples;
     const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
     const size_t chains = (size_t)samples->chains;
-    if (!survey_column(survey, column, &tests->estimate, error))
+    if (!column_reader_read(reader, column, &tests->estimate, error))
         return false;
     if (samples->schema->columns[column].periodic) {
-        unwrap_all(survey->values, rows->weights, rows->count, &samples->schema->columns[column]);
-        if (survey->even != survey->values)
-            samples_even(samples, survey->values, survey->even);
+        unwrap_all(reader->values, rows->weights, rows->count, &samples->schema->columns[column]);
+        if (reader->even != reader->values)
+            samples_even(samples, reader->values, reader->even);
     }
-    tests->psrf = psrf(survey->even, chains, survey->length);
+    tests->psrf = psrf(reader->even, chains, reader->length);
     tests->autocorrelation_time = samples_weight(samples) / tests->estimate.ess_bulk;
     if (!tests->estimate.not_finite && !tests->estimate.constant)
-        tests->symptoms = symptoms_find(survey->even, chains, survey->length, samples->quantities);
+        tests->symptoms = symptoms_find(reader->even, chains, reader->length, samples->quantities);
     tests->chains = g_new(ChainTests, chains);
-    test_chains(survey, tests->chains);
+    test_chains(reader, tests->chains);
     return true;
 }
 
@@ -96,9 +96,9 @@ Diagnosis *diagnosis_new(const Samples *samples, GError **error)
         .chains = g_new0(ChainFacts, samples->chains),
         .r_minus_1 = NAN,
     };
-    g_auto(Survey) survey = survey_start(samples);
+    g_auto(ColumnReader) reader = column_reader_start(samples);
     for (size_t c = 0; c < samples->quantities; c++)
-        if (!test_quantity(&survey, c, &diagnosis->quantities[c], error))
+        if (!test_quantity(&reader, c, &diagnosis->quantities[c], error))
             return NULL;
     for (int chain = 0; chain < samples->chains; chain++)
         if (!find_facts(samples, chain, &diagnosis->chains[chain], error))

@@ -1,12 +1,12 @@
 /* Whether a run can be trusted: the tests, and a verdict in plain words. */
 #pragma once
 
+#include "draws/samples.h"
+#include "report/grid.h"
 #include "stats/chain_tests.h"
 #include "stats/estimate.h"
 #include "stats/spread.h"
 #include "stats/symptoms.h"
-#include "report/grid.h"
-#include "draws/samples.h"
 
 typedef struct {
     Spread spread;

@@ -1,7 +1,7 @@
-#include "report/diagnosis.h"
 #include "draws/digits.h"
-#include "report/estimate_json.h"
 #include "draws/notes.h"
+#include "report/diagnosis.h"
+#include "report/estimate_json.h"
 
 #define GEWEKE_LIMIT 1.96 /* which 5% of settled chains pass beyond */
 

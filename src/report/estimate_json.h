@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "stats/estimate.h"
 #include "draws/samples.h"
+#include "stats/estimate.h"
 
 void json_set_number(json_t *object, const char *key, double value);
 

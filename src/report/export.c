@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "table/covmat.h"
+#include "draws/getdist_files.h"
 #include "report/covariance.h"
 #include "report/fields.h"
-#include "draws/getdist_files.h"
+#include "table/covmat.h"
 
 #define OWN_PROPERTY "written_by_mcmc_mpi"
 #define CSV_START "chain,draw,"
@@ -18,24 +18,24 @@ enum { BLOCK_VALUES = 1 << 16, FEWEST_BLOCK_ROWS = 256 };
 /* Files that are written under other names, and take their own together at the end. */
 typedef struct {
     GPtrArray *paths, *drafts;
-} Output;
+} ExportFile;
 
-static Output output_new(void)
+static ExportFile output_new(void)
 {
-    return (Output){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
+    return (ExportFile){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
 }
 
-static void output_clear(Output *output)
+static void output_clear(ExportFile *output)
 {
     for (size_t i = 0; i < output->drafts->len; i++)
         g_unlink(output->drafts->pdata[i]);
     g_ptr_array_unref(output->paths);
     g_ptr_array_unref(output->drafts);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Output, output_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ExportFile, output_clear)
 
 /* Returns where to write the file that will be root + ending. */
-static const char *output_add(Output *output, const char *root, const char *ending)
+static const char *output_add(ExportFile *output, const char *root, const char *ending)
 {
     char *draft = g_strdup_printf("%s%s.%d.tmp", root, ending, (int)getpid());
     g_ptr_array_add(output->paths, g_strconcat(root, ending, NULL));
@@ -43,7 +43,7 @@ static const char *output_add(Output *output, const char *root, const char *endi
     return draft;
 }
 
-static FILE *output_open(Output *output, const char *root, const char *ending, GError **error)
+static FILE *output_open(ExportFile *output, const char *root, const char *ending, GError **error)
 {
     FILE *file = fopen(output_add(output, root, ending), "w");
     if (!file)
@@ -52,7 +52,7 @@ static FILE *output_open(Output *output, const char *root, const char *ending, G
 }
 
 /* Closes the newest file. `written` is false if `error` is set already. */
-static bool output_close(const Output *output, FILE *file, bool written, GError **error)
+static bool output_close(const ExportFile *output, FILE *file, bool written, GError **error)
 {
     const bool failed = ferror(file);
     if ((fclose(file) || failed) && written)
@@ -61,7 +61,7 @@ static bool output_close(const Output *output, FILE *file, bool written, GError 
     return written;
 }
 
-static bool output_text(Output *output, const char *root, const char *ending, const char *text, GError **error)
+static bool output_text(ExportFile *output, const char *root, const char *ending, const char *text, GError **error)
 {
     FILE *file = output_open(output, root, ending, error);
     if (!file)
@@ -70,7 +70,7 @@ static bool output_text(Output *output, const char *root, const char *ending, co
     return output_close(output, file, true, error);
 }
 
-static bool output_commit(Output *output, GError **error)
+static bool output_commit(ExportFile *output, GError **error)
 {
     for (size_t i = 0; i < output->paths->len; i++)
         if (g_rename(output->drafts->pdata[i], output->paths->pdata[i]))
@@ -93,10 +93,10 @@ static bool prepare_root(const char *root, GError **error)
            fail_input(error, "cannot make the folder %s: %s", folder, g_strerror(errno));
 }
 
-typedef enum { LAYOUT_GETDIST, LAYOUT_CSV } Layout;
+typedef enum { LAYOUT_GETDIST, LAYOUT_CSV } ExportLayout;
 
 /* `block` holds the stretch. Returns the end of the line. */
-static char *format_row(const Samples *samples, Layout layout, Stretch stretch, const double *block, size_t row,
+static char *format_row(const Samples *samples, ExportLayout layout, Stretch stretch, const double *block, size_t row,
                         ptrdiff_t lp, char *line)
 {
     const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
@@ -115,7 +115,7 @@ static char *format_row(const Samples *samples, Layout layout, Stretch stretch, 
     return line;
 }
 
-static bool write_chain(const Samples *samples, int chain, Layout layout, FILE *file, GError **error)
+static bool write_chain(const Samples *samples, int chain, ExportLayout layout, FILE *file, GError **error)
 {
     const size_t columns = schema_columns_through(samples->schema, ROLE_STATISTIC);
     const size_t count = rows_in_chain(&samples->rows[DRAWS_POSTERIOR], chain);
@@ -165,7 +165,8 @@ static void append_bound(GString *text, double bound)
     g_string_append_len(text, field, isfinite(bound) ? field_number(field, bound) - field : 1);
 }
 
-static bool write_descriptions(Output *output, const Samples *samples, const char *root, char **names, GError **error)
+static bool write_descriptions(ExportFile *output, const Samples *samples, const char *root, char **names,
+                               GError **error)
 {
     g_autoptr(GString) paramnames = g_string_new(NULL), ranges = g_string_new(NULL);
     for (size_t c = 0; c < samples->quantities; c++) {
@@ -186,7 +187,7 @@ static bool write_descriptions(Output *output, const Samples *samples, const cha
            output_text(output, root, ".ranges", ranges->str, error);
 }
 
-static bool write_covmat(Output *output, const Samples *samples, const char *root, char **names, GError **error)
+static bool write_covmat(ExportFile *output, const Samples *samples, const char *root, char **names, GError **error)
 {
     g_autoptr(Covariance) covariance =
         covariance_new(samples, MIN(samples->parameters, MAX_COVARIANCE_PARAMETERS), error);
@@ -225,7 +226,7 @@ bool export_getdist(const Samples *samples, const char *root, bool overwrite, GE
         if (!exported || other_chain)
             return refuse_foreign(path, error);
     }
-    g_auto(Output) output = output_new();
+    g_auto(ExportFile) output = output_new();
     g_auto(GStrv) names = getdist_names(samples);
     if (!prepare_root(root, error) || !write_descriptions(&output, samples, root, names, error) ||
         !write_covmat(&output, samples, root, names, error))
@@ -275,7 +276,7 @@ bool export_csv(const Samples *samples, const char *root, bool overwrite, GError
     g_autofree char *path = g_strconcat(root, g_str_has_suffix(root, ".csv") ? "" : ".csv", NULL);
     if (!overwrite && is_foreign_csv(path))
         return refuse_foreign(path, error);
-    g_auto(Output) output = output_new();
+    g_auto(ExportFile) output = output_new();
     FILE *file = prepare_root(root, error) ? output_open(&output, path, "", error) : NULL;
     if (!file)
         return false;

@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "table/covmat.h"
-#include "maximize/slice.h"
 #include "draws/digits.h"
+#include "draws/notes.h"
+#include "maximize/slice.h"
 #include "report/estimate_json.h"
 #include "report/grid.h"
-#include "draws/notes.h"
+#include "table/covmat.h"
 
 /* Twice the fall of a profile at the ends of its intervals, by Wilks's theorem. */
 static const struct {
@@ -38,12 +38,12 @@ static const char *bound_of(const Maximum *maximum, size_t column)
 
 static double error_of(const Maximum *maximum, size_t column)
 {
-    return maximum->hessian.errors && !bound_of(maximum, column) ? maximum->hessian.errors[column] : NAN;
+    return maximum->newton.errors && !bound_of(maximum, column) ? maximum->newton.errors[column] : NAN;
 }
 
 static void note_errors(GPtrArray *notes, const Maximum *maximum)
 {
-    const char *culprit = name_of(maximum, maximum->hessian.culprit), *advice = "--profile gives intervals";
+    const char *culprit = name_of(maximum, maximum->newton.culprit), *advice = "--profile gives intervals";
     size_t on_bounds = 0;
     for (size_t i = 0; i < maximum->target->dim; i++)
         on_bounds += maximum->on_bound[i];
@@ -52,19 +52,19 @@ static void note_errors(GPtrArray *notes, const Maximum *maximum)
                   "A parameter on a bound has no error, and the other errors are for it held there; %s that "
                   "let it move.",
                   advice);
-    if (maximum->hessian.status == HESSIAN_TOO_LARGE)
-        notes_add(notes, "No errors: the Hessian is taken for at most %d parameters.", HESSIAN_MOST_PARAMETERS);
-    else if (maximum->hessian.status == HESSIAN_WALLED)
+    if (maximum->newton.status == NEWTON_TOO_LARGE)
+        notes_add(notes, "No errors: the Hessian is taken for at most %d parameters.", NEWTON_MOST_PARAMETERS);
+    else if (maximum->newton.status == NEWTON_WALLED)
         notes_add(notes,
                   "No errors: the maximum lies against a constraint, or an edge beyond which the likelihood is "
                   "zero; %s.",
                   advice);
-    else if (maximum->hessian.status == HESSIAN_FLAT)
+    else if (maximum->newton.status == NEWTON_FLAT)
         notes_add(notes,
                   "No errors: the %s does not fall along a direction that involves %s, so other points fit as "
                   "well as this one.",
                   objective(maximum), culprit);
-    else if (maximum->hessian.status == HESSIAN_ROUGH)
+    else if (maximum->newton.status == NEWTON_ROUGH)
         notes_add(notes, "No errors: the %s has a kink or noise along %s; %s.", objective(maximum), culprit, advice);
 }
 
@@ -100,7 +100,7 @@ GPtrArray *maximum_notes(const Maximum *maximum)
     if (maximum->others->len)
         notes_add(notes, "The starts also ended at %u lower maxim%s; the highest is lower by %.4g in the log %s.",
                   maximum->others->len, maximum->others->len == 1 ? "um" : "a",
-                  maximum->top.height - g_array_index(maximum->others, Top, 0).height, objective(maximum));
+                  maximum->top.log_density - g_array_index(maximum->others, Top, 0).log_density, objective(maximum));
     if (maximum->top.jitter > 1e-3)
         notes_add(notes, "The log likelihood has noise of about %.1g, which limits these figures.",
                   maximum->top.jitter);
@@ -145,7 +145,7 @@ static void print_terms(const Maximum *maximum, FILE *out)
 
 static double delta_chi2(const Maximum *maximum, const Top *top)
 {
-    return top->point ? 2 * fmax(0, maximum->top.height - top->height) : NAN;
+    return top->point ? 2 * fmax(0, maximum->top.log_density - top->log_density) : NAN;
 }
 
 static void print_profile(const Maximum *maximum, FILE *out)
@@ -164,7 +164,7 @@ static void print_profile(const Maximum *maximum, FILE *out)
     fputc('\n', out);
     for (size_t level = 0; level < G_N_ELEMENTS(LEVELS); level++) {
         double ends[2];
-        profile_interval(profile, maximum->top.height, LEVELS[level].threshold, ends);
+        profile_interval(profile, maximum->top.log_density, LEVELS[level].threshold, ends);
         g_autofree char *lower = digits_format(digits, ends[0]), *upper = digits_format(digits, ends[1]);
         fprintf(out, "%s (delta chi2 < %.3g): ", LEVELS[level].label, LEVELS[level].threshold);
         if (isnan(ends[0]) && isnan(ends[1]))
@@ -222,7 +222,7 @@ static json_t *profile_json(const Maximum *maximum)
     json_t *object = json_pack("{s:s, s:o}", "name", name_of(maximum, profile->column), "points", points);
     for (size_t level = 0; level < G_N_ELEMENTS(LEVELS); level++) {
         double ends[2];
-        profile_interval(profile, maximum->top.height, LEVELS[level].threshold, ends);
+        profile_interval(profile, maximum->top.log_density, LEVELS[level].threshold, ends);
         json_object_set_new(object, LEVELS[level].key,
                             json_pack("[o, o]", json_from_double(ends[0]), json_from_double(ends[1])));
     }
@@ -256,10 +256,10 @@ json_t *maximum_json(const Maximum *maximum, const GPtrArray *notes)
 
 bool maximum_write_covmat(const Maximum *maximum, const char *path, GError **error)
 {
-    g_autoptr(Slice) slice = slice_new(maximum->target, SPACE_NATURAL, maximum->row, maximum->on_bound);
-    g_autofree double *matrix = slice_take_matrix(slice, maximum->hessian.covariance);
-    g_autofree char **names = g_new0(char *, slice->dim + 1);
-    for (size_t i = 0; i < slice->dim; i++)
-        names[i] = maximum->target->schema->columns[slice->members[i]].name;
-    return covmat_write(&(Covmat){slice->dim, names, matrix}, path, error);
+    g_autoptr(Subspace) subspace = subspace_new(maximum->target, SPACE_NATURAL, maximum->row, maximum->on_bound);
+    g_autofree double *matrix = subspace_take_matrix(subspace, maximum->newton.covariance);
+    g_autofree char **names = g_new0(char *, subspace->dim + 1);
+    for (size_t i = 0; i < subspace->dim; i++)
+        names[i] = maximum->target->schema->columns[subspace->members[i]].name;
+    return covmat_write(&(Covmat){subspace->dim, names, matrix}, path, error);
 }

@@ -1,8 +1,8 @@
 #include "report/page.h"
 
 #include "base/duration.h"
-#include "report/diagnosis.h"
 #include "plot/plot.h"
+#include "report/diagnosis.h"
 #include "report/summary.h"
 
 extern const char embedded_page_style[];
@@ -45,7 +45,7 @@ static void add_label(const Page *page, const char *latex)
 {
     g_autoptr(GArray) spans = label_parse(latex);
     for (guint i = 0; i < spans->len; i++) {
-        const Span *span = &g_array_index(spans, Span, i);
+        const TextSpan *span = &g_array_index(spans, TextSpan, i);
         const char *tag = span->rise > 0 ? "sup" : span->rise < 0 ? "sub" : "span";
         add(page, "<%s class=\"%s%s\">%s</%s>", tag, span->italic ? "italic" : "", span->bold ? " bold" : "",
             span->text, tag);

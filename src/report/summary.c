@@ -1,10 +1,10 @@
 #include "report/summary.h"
 
-#include "stats/location.h"
+#include "draws/column_reader.h"
+#include "draws/notes.h"
 #include "numeric/dense.h"
 #include "report/covariance.h"
-#include "draws/notes.h"
-#include "draws/column_reader.h"
+#include "stats/location.h"
 
 /* A column's rows in ascending order. */
 typedef struct {
@@ -41,14 +41,14 @@ static void shift_credible(Credible *credible, double shift)
     }
 }
 
-static void describe_marginal(const Summary *summary, Survey *survey, const Column *column, Ranking ranking,
+static void describe_marginal(const Summary *summary, ColumnReader *reader, const Column *column, Ranking ranking,
                               Marginal *marginal)
 {
     const Rows *rows = &summary->samples->rows[DRAWS_POSTERIOR];
-    double *values = survey->values;
+    double *values = reader->values;
     const Resultant resultant = unwrap_all(values, rows->weights, rows->count, column);
     const Sorted sorted = rank_rows(values, rows, ranking);
-    if (survey->even != values && !marginal->estimate.constant) {
+    if (reader->even != values && !marginal->estimate.constant) {
         use_all_rows(&marginal->estimate, sorted, values, rows->weights);
         if (column->periodic)
             estimate_make_circular(&marginal->estimate, &resultant, column);
@@ -90,22 +90,22 @@ static bool add_marginals(Summary *summary, GError **error)
 {
     const Samples *samples = summary->samples;
     const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
-    g_auto(Survey) survey = survey_start(samples);
+    g_auto(ColumnReader) reader = column_reader_start(samples);
     g_autofree double *sorted = g_new(double, rows->count);
     g_autofree double *cumulative = rows->weights ? g_new(double, rows->count) : NULL;
     g_autofree uint32_t *order = g_new(uint32_t, rows->count);
     ptrdiff_t best;
-    if (!find_best_row(summary, survey.values, &best, error))
+    if (!find_best_row(summary, reader.values, &best, error))
         return false;
     for (size_t c = 0; c < samples->quantities; c++) {
         Marginal *marginal = &summary->marginals[c];
-        if (!survey_column(&survey, c, &marginal->estimate, error))
+        if (!column_reader_read(&reader, c, &marginal->estimate, error))
             return false;
-        marginal->best = best < 0 ? NAN : survey.values[best];
+        marginal->best = best < 0 ? NAN : reader.values[best];
         for (size_t l = 0; l < summary->level_count; l++)
             marginal->credible[l] = credible_undefined();
         if (rows->count && !marginal->estimate.not_finite)
-            describe_marginal(summary, &survey, &samples->schema->columns[c], (Ranking){sorted, cumulative, order},
+            describe_marginal(summary, &reader, &samples->schema->columns[c], (Ranking){sorted, cumulative, order},
                               marginal);
     }
     return true;

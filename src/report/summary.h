@@ -1,10 +1,10 @@
 /* What a run has learned, as data. */
 #pragma once
 
+#include "draws/samples.h"
+#include "report/grid.h"
 #include "stats/credible.h"
 #include "stats/estimate.h"
-#include "report/grid.h"
-#include "draws/samples.h"
 
 #define SUMMARY_MAX_LEVELS 8
 

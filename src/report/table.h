@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "stats/estimate.h"
 #include "report/grid.h"
+#include "stats/estimate.h"
 
 /* The table that ends a run: a row for each of the schema's first `count` columns. Of a long vector it shows the first
  * elements and the one with the lowest ESS. */

@@ -2,8 +2,8 @@
  * and Lewis's tests have no vote: among thousands of them, some always fail. */
 #include "report/verdict.h"
 
-#include "draws/digits.h"
 #include "draws/column_reader.h"
+#include "draws/digits.h"
 
 #define LOW_ACCEPTANCE 0.1
 #define HIGH_ACCEPTANCE 0.8

@@ -80,7 +80,7 @@ json_t *job_record(const Job *job)
     const Weights *weights = &job->weights;
     json_t *record = json_pack(
         "{s:s, s:s, s:s, s:i, s:I, s:i, s:[], s:o, s:o, s:{s:o, s:f, s:f, s:f, s:o}}", "state", "running", "method",
-        "reweight", "phase", "reweight", "ranks", job->post->team.size, "calls", (json_int_t)tally_calls(&job->tally),
+        "reweight", "phase", "reweight", "ranks", job->comm->team.size, "calls", (json_int_t)tally_calls(&job->tally),
         "warmup_calls", 0, "notes", "rejected", rejected(job), "log_evidence", evidence(job), "weights", "pareto_k",
         json_from_double(weights->pareto_shape), "ess", weights->ess, "log_mean", weights->log_mean, "log_mean_error",
         weights->log_mean_error, "reused", reused_plugins(job));

@@ -5,7 +5,7 @@
 #include "reweight/weights.h"
 
 typedef struct {
-    Post *post;
+    Comm *comm;
     const Config *config;
     const ReweightRequest *request;
     double began;

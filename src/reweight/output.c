@@ -43,7 +43,7 @@ static bool put_share(const Job *job, Writer *writer, size_t width, GError **err
     g_autofree double *rows = dense_new(depth * width), *row = dense_new(width);
     g_autofree Point *point = g_malloc0(job->target->point_size);
     Buffer buffer = {writer, width, length, depth, share->first ? job->ends[share->first - 1] : 0, 0, rows};
-    g_auto(Page) page = {share->first};
+    g_auto(DrawBlock) page = {share->first};
     while (source_turn(source, &page, share->end, error))
         for (size_t r = 0; r < page.count; r++) {
             const size_t draw = page.first + r;
@@ -61,12 +61,12 @@ static bool put_share(const Job *job, Writer *writer, size_t width, GError **err
 static bool fill(const Job *job, Writer *writer, const RunHeader *header, Checkpoint *checkpoint, Reweighted *result,
                  GError **error)
 {
-    const Team *team = &job->post->team;
+    const Team *team = &job->comm->team;
     const int64_t length = (int64_t)job->source->total / header->chains;
     if (!writer_reserve(writer, (Capacity){{length}, ROOM_FOR_THE_RECORD}, checkpoint, error))
         return false;
     put_share(job, writer, header->schema->column_count, error);
-    if (!team->agree(team, error) || !confirm_estimates(job->post, writer, header, length, result->estimates, error))
+    if (!team->agree(team, error) || !confirm_estimates(job->comm, writer, header, length, result->estimates, error))
         return false;
     for (int c = 0; c < header->chains; c++)
         checkpoint->counts[DRAWS_POSTERIOR][c] = length;
@@ -78,7 +78,7 @@ static bool fill(const Job *job, Writer *writer, const RunHeader *header, Checkp
 
 bool job_write(const Job *job, Reweighted *result, GError **error)
 {
-    const Team *team = &job->post->team;
+    const Team *team = &job->comm->team;
     RunHeader header = {schema_copy(job->target->schema), (int)job->weights.chains};
     schema_add(header.schema, &(Variable){.name = "lp", .role = ROLE_STATISTIC});
     Checkpoint checkpoint = {{g_new0(int64_t, header.chains), g_new0(int64_t, header.chains)},
@@ -89,7 +89,7 @@ bool job_write(const Job *job, Reweighted *result, GError **error)
         result->schema = schema_copy(header.schema);
         result->estimates = g_new0(Estimate, schema_columns_through(header.schema, ROLE_DERIVED));
     }
-    Writer *writer = writer_new(team, job->post->comm, job->request->output, &header, false);
+    Writer *writer = writer_new(team, job->comm->mpi, job->request->output, &header, false);
     const bool written = fill(job, writer, &header, &checkpoint, result, error);
     writer_free(writer);
     checkpoint_clear(&checkpoint);

@@ -1,7 +1,7 @@
 #include "reweight/reuse.h"
 
-#include "plugin/plugins.h"
 #include "numeric/dense.h"
+#include "plugin/plugins.h"
 
 enum { SPOT_CHECKS = 6 };
 
@@ -12,19 +12,19 @@ static const double ROUNDING = 1e-6;
 typedef struct {
     size_t plugin;
     ptrdiff_t old, new; /* columns */
-} Result;
+} ReusedResult;
 
 static GArray *list_results(const Source *source, const Target *target)
 {
     const size_t count = plugins_count(target->plugins);
-    GArray *results = g_array_new(FALSE, FALSE, sizeof(Result));
+    GArray *results = g_array_new(FALSE, FALSE, sizeof(ReusedResult));
     for (size_t p = 0; p < count; p++)
-        g_array_append_vals(results, &(Result){p, .new = (ptrdiff_t)target_plugin_column(target, p)}, 1);
+        g_array_append_vals(results, &(ReusedResult){p, .new = (ptrdiff_t)target_plugin_column(target, p)}, 1);
     for (size_t p = 0; p < count; p++)
         for (char **name = plugins_section(target->plugins, p)->derived; *name; name++)
-            g_array_append_vals(results, &(Result){p, .new = schema_find_column(target->schema, *name)}, 1);
+            g_array_append_vals(results, &(ReusedResult){p, .new = schema_find_column(target->schema, *name)}, 1);
     for (unsigned r = 0; r < results->len; r++) {
-        Result *result = &g_array_index(results, Result, r);
+        ReusedResult *result = &g_array_index(results, ReusedResult, r);
         result->old = schema_find_column(source->schema, target->schema->columns[result->new].name);
     }
     return results;
@@ -54,7 +54,7 @@ static bool check_spots(const Source *source, Target *target, const GArray *resu
         const bool allowed = isfinite(point->log_likelihood);
         checked += allowed;
         for (unsigned r = 0; r < results->len; r++) {
-            const Result *result = &g_array_index(results, Result, r);
+            const ReusedResult *result = &g_array_index(results, ReusedResult, r);
             /* After one plugin refuses, the others are not called. */
             if (result->old >= 0 && (allowed || (r < count && row[result->new] == -INFINITY)))
                 changed[result->plugin] |= !agrees(stored[result->old], row[result->new], r < count);
@@ -70,7 +70,7 @@ static bool find_changed(const Source *source, Target *target, const GArray *res
     const size_t count = plugins_count(target->plugins);
     const bool inputs_changed = source_changes(source, target) & CHANGED_INPUT;
     for (unsigned r = 0; r < results->len; r++)
-        changed[g_array_index(results, Result, r).plugin] |= g_array_index(results, Result, r).old < 0;
+        changed[g_array_index(results, ReusedResult, r).plugin] |= g_array_index(results, ReusedResult, r).old < 0;
     bool some_may_stand = false;
     for (size_t p = 0; p < count; p++) {
         changed[p] |= inputs_changed || !source_has_plugin(source, target, plugins_section(target->plugins, p)->name);
@@ -104,7 +104,7 @@ bool reuse_plan(const Team *team, const Source *source, Target *target, Reuse *r
     team->broadcast(team, changed, count * sizeof *changed);
     *reuse = (Reuse){results->len, g_new(ptrdiff_t, results->len)};
     for (unsigned r = 0; r < results->len; r++) {
-        const Result *result = &g_array_index(results, Result, r);
+        const ReusedResult *result = &g_array_index(results, ReusedResult, r);
         reuse->columns[r] = must_call(target->plugins, changed, result->plugin) ? -1 : result->old;
     }
     return true;

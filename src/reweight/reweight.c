@@ -38,7 +38,7 @@ static Lease *claim_output(const ReweightRequest *request, GError **error)
 /* The run could be continued, and its file replaced, between one rank's opening it and another's. */
 static bool open_source(Job *job, GError **error)
 {
-    const Team *team = &job->post->team;
+    const Team *team = &job->comm->team;
     job->source = source_open(job->request->run, job->request->thin, error);
     size_t total = job->source ? job->source->total : 0;
     team->broadcast(team, &total, sizeof total);
@@ -49,7 +49,7 @@ static bool open_source(Job *job, GError **error)
 
 static void announce(const Job *job)
 {
-    const int ranks = job->post->team.size;
+    const int ranks = job->comm->team.size;
     log_note("Reweighting %zu draws of %s on %d rank%s.", job->source->total, job->source->path, ranks,
              ranks == 1 ? "" : "s");
     for (size_t p = 0; job->target->plugins && p < plugins_count(job->target->plugins); p++) {
@@ -62,7 +62,7 @@ static void announce(const Job *job)
 
 static bool prepare(Job *job, GError **error)
 {
-    const Team *team = &job->post->team;
+    const Team *team = &job->comm->team;
     if (!open_source(job, error))
         return false;
     job->target = target_open(team, job->config, store_read_dataset, error);
@@ -93,20 +93,20 @@ static bool judge(const Job *job, GError **error)
 
 static bool weigh(Job *job, GError **error)
 {
-    const Team *team = &job->post->team;
+    const Team *team = &job->comm->team;
     const Source *source = job->source;
     const Share *share = &job->share;
     g_autofree Score *scores = g_new(Score, team->rank == 0 ? source->total : 0);
     g_autofree Tally *tallies = g_new(Tally, team->size);
-    post_gather(job->post, share->scores, (share->end - share->first) * sizeof *scores, scores);
-    post_gather(job->post, &share->tally, sizeof *tallies, tallies);
+    comm_gather(job->comm, share->scores, (share->end - share->first) * sizeof *scores, scores);
+    comm_gather(job->comm, &share->tally, sizeof *tallies, tallies);
     job->ends = g_new0(size_t, source->total);
     if (team->rank == 0) {
         for (int rank = 0; rank < team->size; rank++)
             tally_add(&job->tally, &tallies[rank]);
         const int64_t seed = job->config->settings.run.seed;
         job->seed = seed != UNSET ? seed : json_integer_value(json_object_get(source->provenance, "seed"));
-        Random random = random_stream(job->seed, RANDOM_STREAM_LEADER - 210);
+        Random random = random_stream(job->seed, RANDOM_STREAM_DRIVER - 210);
         job->weights = weights_resample(scores, source->chains, source->length, &random, job->ends);
         judge(job, error);
     }
@@ -119,7 +119,7 @@ static bool weigh(Job *job, GError **error)
 
 static bool work(Job *job, const Lease *lease, Reweighted *result, GError **error)
 {
-    const Team *team = &job->post->team;
+    const Team *team = &job->comm->team;
     if (!prepare(job, error))
         return false;
     announce(job);
@@ -130,11 +130,11 @@ static bool work(Job *job, const Lease *lease, Reweighted *result, GError **erro
     return team->agree(team, error) && job_write(job, result, error);
 }
 
-bool reweight(Post *post, const Config *config, const ReweightRequest *request, Reweighted *result, GError **error)
+bool reweight(Comm *comm, const Config *config, const ReweightRequest *request, Reweighted *result, GError **error)
 {
-    g_autoptr(Lease) lease = post->team.rank == 0 ? claim_output(request, error) : NULL;
-    Job job = {post, config, request, clock_seconds()};
-    const bool done = post->team.agree(&post->team, error) && work(&job, lease, result, error);
+    g_autoptr(Lease) lease = comm->team.rank == 0 ? claim_output(request, error) : NULL;
+    Job job = {comm, config, request, clock_seconds()};
+    const bool done = comm->team.agree(&comm->team, error) && work(&job, lease, result, error);
     g_free(job.ends);
     share_clear(&job.share);
     reuse_clear(&job.reuse);

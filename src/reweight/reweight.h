@@ -1,9 +1,9 @@
 /* A finished run under another model, by Pareto-smoothed importance sampling. */
 #pragma once
 
-#include "stats/estimate.h"
 #include "config/config.h"
 #include "parallel/comm.h"
+#include "stats/estimate.h"
 
 typedef struct {
     const char *run, *output;
@@ -23,4 +23,4 @@ typedef struct {
 void reweighted_clear(Reweighted *result);
 
 /* Collective. `config` is the whole of the new model. On a failure every rank gets the error. */
-bool reweight(Post *post, const Config *config, const ReweightRequest *request, Reweighted *result, GError **error);
+bool reweight(Comm *comm, const Config *config, const ReweightRequest *request, Reweighted *result, GError **error);

@@ -57,7 +57,7 @@ static bool take_result(Scorer *scorer, const Evaluation *result, double *kept, 
 }
 
 /* A chain that stayed put repeats its row, which is evaluated once. */
-static bool repeats(const Source *source, const Page *page, size_t r)
+static bool repeats(const Source *source, const DrawBlock *page, size_t r)
 {
     const double *row = page->rows + r * source->width;
     for (size_t i = 0; r && i < source->dim; i++)
@@ -66,7 +66,7 @@ static bool repeats(const Source *source, const Page *page, size_t r)
     return r > 0;
 }
 
-static bool evaluate_page(Scorer *scorer, const Page *page, GError **error)
+static bool evaluate_page(Scorer *scorer, const DrawBlock *page, GError **error)
 {
     const Source *source = scorer->source;
     Target *target = scorer->target;
@@ -93,7 +93,7 @@ static bool evaluate_page(Scorer *scorer, const Page *page, GError **error)
     return true;
 }
 
-static void score_page(const Scorer *scorer, const Page *page)
+static void score_page(const Scorer *scorer, const DrawBlock *page)
 {
     const Source *source = scorer->source;
     const size_t length = kept_length(scorer->target);
@@ -117,7 +117,7 @@ bool share_score(const Team *team, const Source *source, Target *target, const R
     g_autofree char *points = g_malloc0(BATCH * target->point_size);
     g_autofree double *known = dense_new(BATCH * reuse->length + 1);
     Scorer scorer = {source, target, reuse, share, points, known};
-    g_auto(Page) page = {share->first};
+    g_auto(DrawBlock) page = {share->first};
     const double began = clock_seconds();
     double last_line = began;
     for (size_t stage = 1; stage <= STAGES; stage++) {

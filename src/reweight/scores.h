@@ -1,8 +1,8 @@
 /* The new model at one rank's share of the run's draws. */
 #pragma once
 
-#include "reweight/reuse.h"
 #include "engine/chain.h"
+#include "reweight/reuse.h"
 
 typedef struct {
     double log_weight, log_density;

@@ -2,17 +2,17 @@
 
 #include <string.h>
 
-#include "plugin/plugins.h"
 #include "numeric/dense.h"
+#include "plugin/plugins.h"
 
 enum { PAGE_NUMBERS = 1 << 20, MOST_SPOTS = 128 };
 
-void page_clear(Page *page)
+void page_clear(DrawBlock *page)
 {
     g_clear_pointer(&page->rows, g_free);
 }
 
-bool source_turn(const Source *source, Page *page, size_t end, GError **error)
+bool source_turn(const Source *source, DrawBlock *page, size_t end, GError **error)
 {
     const size_t first = page->first += page->count, draw = first % source->length, thin = source->thin;
     const size_t longest = MAX(1, PAGE_NUMBERS / source->width / thin);
@@ -37,7 +37,7 @@ static bool read_spots(Source *source, GError **error)
     source->spot_count = MIN(source->total, MOST_SPOTS);
     source->spots = dense_new(source->spot_count * source->width);
     for (size_t s = 0; s < source->spot_count; s++) {
-        g_auto(Page) page = {(2 * s + 1) * source->total / (2 * source->spot_count)};
+        g_auto(DrawBlock) page = {(2 * s + 1) * source->total / (2 * source->spot_count)};
         if (!source_turn(source, &page, page.first + 1, error))
             return false;
         memcpy(source->spots + s * source->width, page.rows, source->width * sizeof *page.rows);

@@ -34,13 +34,13 @@ void source_theta(const Source *source, const double *row, double *theta);
 typedef struct {
     size_t first, count;
     double *rows;
-} Page;
+} DrawBlock;
 
-void page_clear(Page *page);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Page, page_clear)
+void page_clear(DrawBlock *page);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrawBlock, page_clear)
 
 /* Replaces the page by the next one before `end`. Start with `count` at 0. False at the end, or on an error. */
-bool source_turn(const Source *source, Page *page, size_t end, GError **error);
+bool source_turn(const Source *source, DrawBlock *page, size_t end, GError **error);
 
 /* What the old model had that the new one lacks, or has in another form. */
 typedef enum {

@@ -1,8 +1,8 @@
 #include "reweight/weights.h"
 
-#include "stats/estimate.h"
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
+#include "stats/estimate.h"
 
 enum { BATCHES = 32 };
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "stats/r_minus_1.h"
 #include "numeric/dense.h"
+#include "stats/r_minus_1.h"
 
 /* Elements of a vector lie side by side in the file, so reading several at once is much quicker. */
 enum { VALUES_AT_ONCE = 2 << 20 };
@@ -12,11 +12,11 @@ enum { VALUES_AT_ONCE = 2 << 20 };
 typedef struct {
     Writer *writer;
     size_t column;
-} Source;
+} DrawSource;
 
 static bool read_stretch(void *context, size_t chain, size_t first, size_t count, double *values, GError **error)
 {
-    const Source *source = context;
+    const DrawSource *source = context;
     const Block block = {DRAWS_POSTERIOR, source->column, 1, chain, 1, first, count};
     return writer_read(source->writer, block, values, error);
 }
@@ -25,7 +25,7 @@ static bool estimate_long_columns(Writer *writer, const RunHeader *header, int64
                                   Estimate *estimates, GError **error)
 {
     for (size_t c = 0; c < count; c++)
-        if (!estimate_long(header->chains, draws, read_stretch, &(Source){writer, first + c},
+        if (!estimate_long(header->chains, draws, read_stretch, &(DrawSource){writer, first + c},
                            &header->schema->columns[first + c], &estimates[c], error))
             return false;
     return true;
@@ -52,19 +52,19 @@ static bool estimate_columns(Writer *writer, const RunHeader *header, int64_t dr
     return true;
 }
 
-bool confirm_estimates(Post *post, Writer *writer, const RunHeader *header, int64_t draws, Estimate *estimates,
+bool confirm_estimates(Comm *comm, Writer *writer, const RunHeader *header, int64_t draws, Estimate *estimates,
                        GError **error)
 {
     if (!writer_publish(writer, error))
         return false;
-    const Team *team = &post->team;
+    const Team *team = &comm->team;
     const size_t columns = schema_columns_through(header->schema, ROLE_DERIVED);
     const size_t first = columns * team->rank / team->size, count = columns * (team->rank + 1) / team->size - first;
     g_autofree Estimate *own = g_new0(Estimate, count);
     estimate_columns(writer, header, draws, first, count, own, error);
     if (!team->agree(team, error))
         return false;
-    post_gather(post, own, count * sizeof *own, estimates);
+    comm_gather(comm, own, count * sizeof *own, estimates);
     return true;
 }
 

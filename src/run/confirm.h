@@ -1,12 +1,12 @@
 /* Diagnostics from the stored draws, read back from the file. */
 #pragma once
 
-#include "stats/estimate.h"
 #include "parallel/comm.h"
+#include "stats/estimate.h"
 #include "store/writer.h"
 
 /* Collective: the ranks share the parameters and derived quantities, and rank 0 gets their `estimates`. */
-bool confirm_estimates(Post *post, Writer *writer, const RunHeader *header, int64_t draws, Estimate *estimates,
+bool confirm_estimates(Comm *comm, Writer *writer, const RunHeader *header, int64_t draws, Estimate *estimates,
                        GError **error);
 
 /* Rank 0 only, after confirm_estimates. */

@@ -4,76 +4,76 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "method/auto.h"
 #include "run/confirm.h"
 #include "run/postprocess.h"
 #include "run/progress.h"
 #include "run/record.h"
 #include "run/restart.h"
-#include "method/auto.h"
 
 enum { LONGEST_MESSAGE = 4096 };
 
 typedef struct {
     Session *session;
-    Leader *leader;
+    RunState *state;
     Progress progress;
     bool file_is_open;
     Capacity reserved;
     double requested_at, next_checkpoint;
     bool awaiting_commit;
-} Conductor;
+} Driver;
 
-static Checkpoint take_checkpoint(Conductor *conductor, const char *state, const char *message)
+static Checkpoint take_checkpoint(Driver *driver, const char *outcome, const char *message)
 {
-    Leader *leader = conductor->leader;
-    const double left = progress_seconds_left(&conductor->progress, leader);
+    RunState *state = driver->state;
+    const double left = progress_seconds_left(&driver->progress, state);
     Checkpoint checkpoint = {.record =
-                                 record_progress(leader, state, message, conductor->session->post->team.size, left)};
+                                 record_progress(state, outcome, message, driver->session->comm->team.size, left)};
     for (int kind = 0; kind < DRAWS_KINDS; kind++) {
-        checkpoint.counts[kind] = g_new(int64_t, leader->context.chains);
-        for (int c = 0; c < leader->context.chains; c++)
-            checkpoint.counts[kind][c] = leader->chains[c].stored[kind];
+        checkpoint.counts[kind] = g_new(int64_t, state->context.chains);
+        for (int c = 0; c < state->context.chains; c++)
+            checkpoint.counts[kind][c] = state->chains[c].stored[kind];
     }
     Pack pack = pack_writer();
-    leader_pack(leader, &pack);
+    run_state_pack(state, &pack);
     checkpoint.state = pack_finish(&pack);
     return checkpoint;
 }
 
-static bool order_with_checkpoint(Conductor *conductor, Task task, const char *state, const char *message,
+static bool order_with_checkpoint(Driver *driver, Collective task, const char *outcome, const char *message,
                                   GError **error)
 {
-    Checkpoint checkpoint = take_checkpoint(conductor, state, message);
-    const bool done = session_order(conductor->session, task, &checkpoint, error);
+    Checkpoint checkpoint = take_checkpoint(driver, outcome, message);
+    const bool done = session_order(driver->session, task, &checkpoint, error);
     checkpoint_clear(&checkpoint);
     return done;
 }
 
 static bool commit(void *data, GError **error)
 {
-    Conductor *conductor = data;
-    Session *session = conductor->session;
-    Checkpoint checkpoint = take_checkpoint(conductor, "running", NULL);
+    Driver *driver = data;
+    Session *session = driver->session;
+    Checkpoint checkpoint = take_checkpoint(driver, "running", NULL);
     const bool done = lease_check(session->lease, error) && writer_commit(session->writer, &checkpoint, error);
     checkpoint_clear(&checkpoint);
 
     /* The next is asked for early by as long as this one took, so that a kill never costs more than the interval. */
-    const double now = clock_seconds(), took = now - conductor->requested_at;
+    const double now = clock_seconds(), took = now - driver->requested_at;
     const double interval = session->config->settings.run.checkpoint_every;
-    conductor->next_checkpoint = now + fmax(interval - 2 * took, interval / 10);
-    conductor->awaiting_commit = false;
+    driver->next_checkpoint = now + fmax(interval - 2 * took, interval / 10);
+    driver->awaiting_commit = false;
     return done;
 }
 
 static bool attend(void *data)
 {
-    Conductor *conductor = data;
-    progress_update(&conductor->progress, conductor->leader);
+    Driver *driver = data;
+    progress_update(&driver->progress, driver->state);
     const double now = clock_seconds();
-    if (!conductor->file_is_open || conductor->awaiting_commit || now < conductor->next_checkpoint)
+    if (!driver->file_is_open || driver->awaiting_commit || now < driver->next_checkpoint)
         return false;
-    conductor->requested_at = now;
-    return conductor->awaiting_commit = true;
+    driver->requested_at = now;
+    return driver->awaiting_commit = true;
 }
 
 static bool fits(Capacity needed, Capacity room)
@@ -82,150 +82,149 @@ static bool fits(Capacity needed, Capacity room)
            needed.draws[DRAWS_WARMUP] <= room.draws[DRAWS_WARMUP] && needed.checkpoint_bytes <= room.checkpoint_bytes;
 }
 
-static bool reserve(Conductor *conductor, GError **error)
+static bool reserve(Driver *driver, GError **error)
 {
-    Leader *leader = conductor->leader;
+    RunState *state = driver->state;
     /* A model without a finite start is bad input, which must leave no file, unless the search is worth saving. */
-    if (!conductor->file_is_open && !sampler_has_started(leader->method) &&
-        clock_seconds() < conductor->next_checkpoint && !conductor->session->resumed)
+    if (!driver->file_is_open && !sampler_has_started(state->method) && clock_seconds() < driver->next_checkpoint &&
+        !driver->session->resumed)
         return true;
 
-    Capacity needed = leader_capacity(leader, crew_kernel(conductor->session->crew, &leader->assignment.round));
-    g_autoptr(json_t) record = record_progress(leader, "running", NULL, 1, NAN);
-    const size_t for_messages = 2 * LONGEST_MESSAGE + 64 * (size_t)leader->context.chains;
+    Capacity needed = run_state_capacity(state, scheduler_kernel(driver->session->scheduler, &state->assignment.round));
+    g_autoptr(json_t) record = record_progress(state, "running", NULL, 1, NAN);
+    const size_t for_messages = 2 * LONGEST_MESSAGE + 64 * (size_t)state->context.chains;
     needed.checkpoint_bytes += json_dumpb(record, NULL, 0, 0) + for_messages;
-    if (conductor->file_is_open && fits(needed, conductor->reserved))
+    if (driver->file_is_open && fits(needed, driver->reserved))
         return true;
     /* Every rank waits while the file is built again, so the more there are, the more room is worth sparing. */
-    const size_t spare = MIN((size_t)(conductor->session->post->team.size - 1) << 18, 32 << 20);
+    const size_t spare = MIN((size_t)(driver->session->comm->team.size - 1) << 18, 32 << 20);
     needed.checkpoint_bytes += MAX(needed.checkpoint_bytes / 4, spare);
-    if (!order_with_checkpoint(conductor, (Task){TASK_RESERVE, .capacity = needed}, "running", NULL, error))
+    if (!order_with_checkpoint(driver, (Collective){TASK_RESERVE, .capacity = needed}, "running", NULL, error))
         return false;
     /* A resumed file says that it has stopped, until a checkpoint says otherwise. */
-    if (conductor->session->resumed && !conductor->file_is_open)
-        conductor->next_checkpoint = 0;
-    conductor->file_is_open = true;
-    conductor->reserved = needed;
+    if (driver->session->resumed && !driver->file_is_open)
+        driver->next_checkpoint = 0;
+    driver->file_is_open = true;
+    driver->reserved = needed;
     return true;
 }
 
-static bool confirm(Conductor *conductor, GError **error)
+static bool confirm(Driver *driver, GError **error)
 {
-    Session *session = conductor->session;
-    Leader *leader = conductor->leader;
-    Assessment *assessment = &leader->course.assessment;
+    Session *session = driver->session;
+    RunState *state = driver->state;
+    Assessment *assessment = &state->course.assessment;
     const StopSettings *stop = &session->config->settings.stop;
-    if (!session_order(session, (Task){TASK_CONFIRM, .draws = assessment->draws}, NULL, error))
+    if (!session_order(session, (Collective){TASK_CONFIRM, .draws = assessment->draws}, NULL, error))
         return false;
-    assessment_confirm(assessment, session->target, leader->estimates);
+    assessment_confirm(assessment, session->target, state->estimates);
     return stop->r_minus_1 == UNSET || !stopping_has_mixed(assessment, stop) ||
-           confirm_r_minus_1(session->writer, &session->header, assessment->draws, leader->estimates,
+           confirm_r_minus_1(session->writer, &session->header, assessment->draws, state->estimates,
                              &assessment->r_minus_1, error);
 }
 
-static bool play_round(Conductor *conductor, Interrupt *interrupt, GError **error)
+static bool play_round(Driver *driver, Interrupt *interrupt, GError **error)
 {
-    Leader *leader = conductor->leader;
-    if (!reserve(conductor, error))
+    RunState *state = driver->state;
+    if (!reserve(driver, error))
         return false;
-    const Supervisor supervisor = {conductor, attend, conductor->file_is_open ? commit : NULL};
-    if (!crew_lead(conductor->session->crew, &leader->assignment, leader->chains, &supervisor, interrupt, error))
+    const Supervisor supervisor = {driver, attend, driver->file_is_open ? commit : NULL};
+    if (!scheduler_run(driver->session->scheduler, &state->assignment, state->chains, &supervisor, interrupt, error))
         return false;
     if (*interrupt)
         return true;
-    if (!leader_end_round(leader, error))
+    if (!run_state_end_round(state, error))
         return false;
-    if (!leader_is_sampling(leader))
+    if (!run_state_is_sampling(state))
         return true;
-    if (stopping_wants_confirmation(&leader->course.assessment, &leader->context.settings->stop) &&
-        !confirm(conductor, error))
+    if (stopping_wants_confirmation(&state->course.assessment, &state->context.settings->stop) &&
+        !confirm(driver, error))
         return false;
-    leader_review(leader);
+    run_state_review(state);
     return true;
 }
 
-static bool rewarm(Conductor *conductor, GError **error)
+static bool rewarm(Driver *driver, GError **error)
 {
     /* After a restart the file may not be open yet. */
-    if (!reserve(conductor, error))
+    if (!reserve(driver, error))
         return false;
-    const Task task = {TASK_DEMOTE, .demotion = leader_demote(conductor->leader)};
-    conductor->reserved = (Capacity){0};
-    return order_with_checkpoint(conductor, task, "running", NULL, error);
+    const Collective task = {TASK_DEMOTE, .demotion = run_state_demote(driver->state)};
+    driver->reserved = (Capacity){0};
+    return order_with_checkpoint(driver, task, "running", NULL, error);
 }
 
-static char *describe_result(const Leader *leader, bool converged)
+static char *describe_result(const RunState *state, bool converged)
 {
-    const Assessment *assessment = &leader->course.assessment;
-    g_autofree char *why = converged ? NULL : leader_explain(leader);
+    const Assessment *assessment = &state->course.assessment;
+    g_autofree char *why = converged ? NULL : run_state_explain(state);
     g_autofree char *size =
-        g_strdup_printf("%d chain%s of %" PRId64 " draw%s, %" PRId64 " likelihood calls", leader->context.chains,
-                        plural(leader->context.chains), assessment->draws, plural(assessment->draws),
-                        tally_calls(&leader->course.total) + epilogue_calls(leader));
+        g_strdup_printf("%d chain%s of %" PRId64 " draw%s, %" PRId64 " likelihood calls", state->context.chains,
+                        plural(state->context.chains), assessment->draws, plural(assessment->draws),
+                        tally_calls(&state->course.total) + postprocess_calls(state));
     return converged ? g_strdup_printf("Converged: R-hat %.4f and ESS %.0f at worst, from %s.",
                                        assessment->confirmed.rhat, assessment->confirmed.ess, size)
                      : g_strdup_printf("Not converged after %s.\n%s", size, why);
 }
 
-static bool finish(Conductor *conductor, const char *state, const char *message, GError **error)
+static bool finish(Driver *driver, const char *outcome, const char *message, GError **error)
 {
-    return order_with_checkpoint(conductor, (Task){TASK_FINISH}, state, message, error);
+    return order_with_checkpoint(driver, (Collective){TASK_FINISH}, outcome, message, error);
 }
 
-static ExitStatus stop_early(Conductor *conductor, Interrupt interrupt, bool save, char **message, GError **error)
+static ExitStatus stop_early(Driver *driver, Interrupt interrupt, bool save, char **message, GError **error)
 {
     *message = g_strdup_printf("Stopped: %s. Run the same command again to continue.", interrupt_explain(interrupt));
-    return !save || finish(conductor, "stopped", *message, error) ? EXIT_STOPPED : EXIT_FAILED;
+    return !save || finish(driver, "stopped", *message, error) ? EXIT_STOPPED : EXIT_FAILED;
 }
 
-static ExitStatus conclude(Conductor *conductor, char **message, GError **error)
+static ExitStatus conclude(Driver *driver, char **message, GError **error)
 {
-    Leader *leader = conductor->leader;
-    if (!assessment_is_confirmed(&leader->course.assessment) &&
-        !(reserve(conductor, error) && confirm(conductor, error)))
+    RunState *state = driver->state;
+    if (!assessment_is_confirmed(&state->course.assessment) && !(reserve(driver, error) && confirm(driver, error)))
         return EXIT_FAILED;
-    if (!leader_check_nan_share(leader, error))
+    if (!run_state_check_nan_share(state, error))
         return EXIT_FAILED;
-    const bool converged = leader_decide(leader) == NEXT_CONVERGED;
-    if (converged && epilogue_is_due(leader)) {
-        if (!reserve(conductor, error))
+    const bool converged = run_state_decide(state) == NEXT_CONVERGED;
+    if (converged && postprocess_is_due(state)) {
+        if (!reserve(driver, error))
             return EXIT_FAILED;
-        Inquiry inquiry = {conductor->session, &(Supervisor){conductor, attend, commit}};
-        epilogue_write(&inquiry);
-        if (inquiry.interrupt)
-            return stop_early(conductor, inquiry.interrupt, true, message, error);
+        FinalDraws final = {driver->session, &(Supervisor){driver, attend, commit}};
+        postprocess_write(&final);
+        if (final.interrupt)
+            return stop_early(driver, final.interrupt, true, message, error);
     }
-    const char *state = converged ? "converged" : "not_converged";
-    *message = describe_result(leader, converged);
-    const bool already_finished = !conductor->file_is_open && !g_strcmp0(conductor->session->state_found, state);
-    if (!already_finished && !finish(conductor, state, *message, error))
+    const char *outcome = converged ? "converged" : "not_converged";
+    *message = describe_result(state, converged);
+    const bool already_finished = !driver->file_is_open && !g_strcmp0(driver->session->state_found, outcome);
+    if (!already_finished && !finish(driver, outcome, *message, error))
         return EXIT_FAILED;
     return converged ? EXIT_DONE : EXIT_NOT_CONVERGED;
 }
 
-static ExitStatus play(Conductor *conductor, char **message, GError **error)
+static ExitStatus play(Driver *driver, char **message, GError **error)
 {
-    Session *session = conductor->session;
-    Leader *leader = conductor->leader;
+    Session *session = driver->session;
+    RunState *state = driver->state;
     Interrupt interrupt = INTERRUPT_NONE;
     if (session->resumed &&
-        !restart_check_likelihood(session->crew, leader, session->config->settings.run.output, &interrupt, error))
+        !restart_check_likelihood(session->scheduler, state, session->config->settings.run.output, &interrupt, error))
         return EXIT_FAILED;
     if (interrupt)
-        return stop_early(conductor, interrupt, false, message, error);
+        return stop_early(driver, interrupt, false, message, error);
 
     for (bool well = true; well;) {
-        if (leader->course.in_round && !play_round(conductor, &interrupt, error))
+        if (state->course.in_round && !play_round(driver, &interrupt, error))
             break;
         if (interrupt)
-            return stop_early(conductor, interrupt, true, message, error);
-        const Next next = leader_decide(leader);
+            return stop_early(driver, interrupt, true, message, error);
+        const Next next = run_state_decide(state);
         if (next == NEXT_CONVERGED || next == NEXT_GIVE_UP)
-            return conclude(conductor, message, error);
+            return conclude(driver, message, error);
         if (next == NEXT_SAMPLE)
-            leader_extend(leader);
+            run_state_extend(state);
         else
-            well = next == NEXT_REWARM ? rewarm(conductor, error) : leader_plan(leader, error);
+            well = next == NEXT_REWARM ? rewarm(driver, error) : run_state_plan(state, error);
     }
     return EXIT_FAILED;
 }
@@ -235,26 +234,26 @@ static void record_failure(Session *session, const char *message)
 {
     g_autoptr(GError) ignored = NULL;
     g_autoptr(Reader) reader = reader_open(session->config->settings.run.output, &ignored);
-    g_autoptr(GBytes) state = reader ? reader_state(reader, &ignored) : NULL;
-    if (!state || !lease_check(session->lease, &ignored))
+    g_autoptr(GBytes) outcome = reader ? reader_state(reader, &ignored) : NULL;
+    if (!outcome || !lease_check(session->lease, &ignored))
         return;
     Checkpoint checkpoint = *reader_checkpoint(reader);
-    checkpoint.state = state;
+    checkpoint.state = outcome;
     g_autofree char *text = g_utf8_make_valid(message, MIN(strlen(message), LONGEST_MESSAGE));
     json_object_set_new(checkpoint.record, "state", json_string("failed"));
     json_object_set_new(checkpoint.record, "message", json_string(text));
     writer_commit(session->writer, &checkpoint, &ignored);
 }
 
-ExitStatus conduct(Session *session, char **message, GError **error)
+ExitStatus drive_run(Session *session, char **message, GError **error)
 {
-    Conductor conductor = {.session = session, .leader = session->leader, .progress = progress_start()};
-    conductor.next_checkpoint = clock_seconds() + 0.9 * session->config->settings.run.checkpoint_every;
-    const ExitStatus status = play(&conductor, message, error);
-    if (*error && conductor.file_is_open) {
+    Driver driver = {.session = session, .state = session->state, .progress = progress_start()};
+    driver.next_checkpoint = clock_seconds() + 0.9 * session->config->settings.run.checkpoint_every;
+    const ExitStatus status = play(&driver, message, error);
+    if (*error && driver.file_is_open) {
         (*error)->code = EXIT_FAILED; /* bad input would mean that nothing was touched */
         record_failure(session, (*error)->message);
     }
-    session_order(session, (Task){TASK_LEAVE}, NULL, NULL);
+    session_order(session, (Collective){TASK_LEAVE}, NULL, NULL);
     return status;
 }

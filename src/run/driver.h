@@ -4,4 +4,4 @@
 #include "run/session.h"
 
 /* Returns how the run ended, with a sentence in `*message`, or sets `error`. */
-ExitStatus conduct(Session *session, char **message, GError **error);
+ExitStatus drive_run(Session *session, char **message, GError **error);

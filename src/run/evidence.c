@@ -14,7 +14,8 @@ static const double GOOD_ERROR = 0.015; /* no further calls are spent on a metho
 static const double LARGEST_ERROR = 0.3;
 static const double DISAGREEMENT = 5; /* standard errors */
 static const double PRIOR_ERROR = 0.005;
-static const double CLOSE_LIKENESS = 0.3; /* the scatter of ln(posterior / likeness) that a fit to draws would leave */
+static const double CLOSE_PROPOSAL =
+    0.3; /* the scatter of ln(posterior / bridge proposal) that a fit to draws would leave */
 /* An exact fit leaves no scatter, but says nothing of tails that no draw reached. */
 static const double LEAST_ERROR = 0.001;
 enum {
@@ -44,17 +45,17 @@ static json_t *G_GNUC_PRINTF(1, 2) excuse(const char *format, ...)
 }
 
 /* Full calls. A transition makes one, and then perhaps many of the fast parts alone. */
-static double calls_made(const Inquiry *inquiry)
+static double calls_made(const FinalDraws *final)
 {
-    const Tally *total = &inquiry->session->leader->course.total;
+    const Tally *total = &final->session->state->course.total;
     const int64_t calls = tally_calls(total);
-    return (double)(has_fast_parameters(inquiry->session->target) ? MIN(calls, total->transitions) : calls);
+    return (double)(has_fast_parameters(final->session->target) ? MIN(calls, total->transitions) : calls);
 }
 
-static size_t calls_allowed(const Inquiry *inquiry)
+static size_t calls_allowed(const FinalDraws *final)
 {
-    const size_t most = MIN(MOST_PROPOSALS, MOST_NUMBERS / MAX(inquiry->session->target->dim, 1));
-    return MAX(FEWEST_PROPOSALS, MIN((size_t)(SHARE_OF_CALLS * calls_made(inquiry)), most));
+    const size_t most = MIN(MOST_PROPOSALS, MOST_NUMBERS / MAX(final->session->target->dim, 1));
+    return MAX(FEWEST_PROPOSALS, MIN((size_t)(SHARE_OF_CALLS * calls_made(final)), most));
 }
 
 static GArray *rows_new(size_t count, size_t dim)
@@ -63,9 +64,9 @@ static GArray *rows_new(size_t count, size_t dim)
 }
 
 /* The metric that the run was sampled with, if any. It rests on gradients, and so knows more than the draws can. */
-static Metric *sampling_metric(const Leader *leader)
+static Metric *sampling_metric(const RunState *state)
 {
-    const Round *round = &leader->assignment.round;
+    const Round *round = &state->assignment.round;
     if (!g_str_equal(round->kernel, kernel_nuts.name))
         return NULL;
     NutsTuning tuning = {0};
@@ -76,80 +77,80 @@ static Metric *sampling_metric(const Leader *leader)
     return metric;
 }
 
-/* ln(posterior / likeness) at each draw, to be freed with g_free. */
-static double *log_ratios(const Likeness *likeness, const Excerpt *draws)
+/* ln(posterior / bridge proposal) at each draw, to be freed with g_free. */
+static double *log_ratios(const BridgeProposal *bridge, const Excerpt *draws)
 {
     const size_t count = draws->chains * draws->each;
     double *ratios = dense_new(count);
-    likeness_log_densities(likeness, draws->thetas, count, ratios);
+    bridge_proposal_log_densities(bridge, draws->thetas, count, ratios);
     for (size_t d = 0; d < count; d++)
         ratios[d] = draws->log_densities[d] - ratios[d];
     return ratios;
 }
 
-/* A normal likeness of a posterior that is all but normal; otherwise NULL. */
-static Likeness *try_gradients(Inquiry *inquiry, const Excerpt *draws)
+/* A normal bridge proposal of a posterior that is all but normal; otherwise NULL. */
+static BridgeProposal *try_gradients(FinalDraws *final, const Excerpt *draws)
 {
-    Target *target = inquiry->session->target;
+    Target *target = final->session->target;
     const size_t count = 2 * target->dim + SPARE_GRADIENTS, all = draws->chains * draws->each;
     if (target->plugins || !target->has_gradient || target->dim > MOST_FOR_GRADIENTS || 2 * count > all)
         return NULL;
-    inquiry->calls += (int64_t)count;
-    g_autoptr(Likeness) likeness = likeness_from_gradients(target, draws->thetas, count);
-    if (!likeness)
+    final->calls += (int64_t)count;
+    g_autoptr(BridgeProposal) bridge = bridge_proposal_from_gradients(target, draws->thetas, count);
+    if (!bridge)
         return NULL;
     const Excerpt others = {1, count, draws->thetas + (all - count) * target->dim, draws->log_densities + all - count};
-    g_autofree double *ratios = log_ratios(likeness, &others);
-    return gsl_stats_sd(ratios, 1, count) < CLOSE_LIKENESS ? g_steal_pointer(&likeness) : NULL;
+    g_autofree double *ratios = log_ratios(bridge, &others);
+    return gsl_stats_sd(ratios, 1, count) < CLOSE_PROPOSAL ? g_steal_pointer(&bridge) : NULL;
 }
 
-static Likeness *fit_likeness(Inquiry *inquiry, const Excerpt *draws)
+static BridgeProposal *fit_bridge_proposal(FinalDraws *final, const Excerpt *draws)
 {
-    Likeness *normal = try_gradients(inquiry, draws);
+    BridgeProposal *normal = try_gradients(final, draws);
     if (normal)
         return normal;
-    Metric *metric = sampling_metric(inquiry->session->leader);
-    const size_t components =
-        metric ? 1 : MIN(1 + (size_t)calls_made(inquiry) / CALLS_FOR_A_COMPONENT, MOST_COMPONENTS);
-    return likeness_new(inquiry->session->target, draws->thetas, draws->chains * draws->each, draws->weight, metric,
-                        components);
+    Metric *metric = sampling_metric(final->session->state);
+    const size_t components = metric ? 1 : MIN(1 + (size_t)calls_made(final) / CALLS_FOR_A_COMPONENT, MOST_COMPONENTS);
+    return bridge_proposal_new(final->session->target, draws->thetas, draws->chains * draws->each, draws->weight,
+                               metric, components);
 }
 
-static LogEstimate bridge_with(Inquiry *inquiry, const Likeness *likeness, const Excerpt *draws, size_t proposals,
+static LogEstimate bridge_with(FinalDraws *final, const BridgeProposal *bridge, const Excerpt *draws, size_t proposals,
                                GError **error)
 {
-    const MethodContext *context = &inquiry->session->leader->context;
-    Random random = random_stream(context->seed, RANDOM_STREAM_LEADER - 300);
+    const MethodContext *context = &final->session->state->context;
+    Random random = random_stream(context->seed, RANDOM_STREAM_DRIVER - 300);
     g_autoptr(GArray) thetas = rows_new(proposals, context->target->dim);
     g_autofree double *proposed = dense_new(proposals);
-    likeness_draw(likeness, &random, proposals, (double *)thetas->data, proposed);
-    g_autofree double *at_proposals = inquiry_probe(inquiry, thetas, NULL, error);
+    bridge_proposal_draw(bridge, &random, proposals, (double *)thetas->data, proposed);
+    g_autofree double *at_proposals = final_draws_probe(final, thetas, NULL, error);
     if (!at_proposals)
         return (LogEstimate){NAN, NAN};
     for (size_t p = 0; p < proposals; p++)
         at_proposals[p] -= proposed[p];
-    g_autofree double *at_draws = log_ratios(likeness, draws);
+    g_autofree double *at_draws = log_ratios(bridge, draws);
     return bridge_estimate(at_draws, draws->chains, draws->each, at_proposals, proposals);
 }
 
-/* The early draws shape the likeness and the later ones cross the bridge, or the estimate would be too low. */
-static LogEstimate bridge(Inquiry *inquiry, GError **error)
+/* The early draws shape the bridge proposal and the later ones cross the bridge, or the estimate would be too low. */
+static LogEstimate bridge(FinalDraws *final, GError **error)
 {
-    const Target *target = inquiry->session->target;
+    const Target *target = final->session->target;
     /* Rank 0 does this arithmetic alone, while the run's was shared among as many ranks as its chains could fill. */
-    const size_t sharers = MAX(1, inquiry->session->header.chains / 8), allowed = calls_allowed(inquiry);
+    const size_t sharers = MAX(1, final->session->header.chains / 8), allowed = calls_allowed(final);
     const size_t affordable =
         MAX(FREE_NUMBERS / MAX(target->dim, 1), allowed / sharers / (target->plugins ? 1 : DRAW_COST));
     const size_t wanted = CLAMP(affordable, FEWEST_DRAWS, MOST_DRAWS);
     g_auto(Excerpt) early = {0}, late = {0};
-    if (!inquiry_read(inquiry, wanted, 0, 0.5, &early, error) || !inquiry_read(inquiry, wanted, 0.5, 1, &late, error))
+    if (!final_draws_read(final, wanted, 0, 0.5, &early, error) ||
+        !final_draws_read(final, wanted, 0.5, 1, &late, error))
         return (LogEstimate){NAN, NAN};
-    g_autoptr(Likeness) likeness = fit_likeness(inquiry, &early);
-    if (!likeness)
+    g_autoptr(BridgeProposal) bridge = fit_bridge_proposal(final, &early);
+    if (!bridge)
         return (LogEstimate){NAN, NAN};
-    const size_t left = (size_t)fdim((double)allowed, (double)inquiry->calls);
+    const size_t left = (size_t)fdim((double)allowed, (double) final->calls);
     const size_t proposals = MAX(FEWEST_PROPOSALS, target->plugins ? left : MIN(left, affordable));
-    return bridge_with(inquiry, likeness, &late, proposals, error);
+    return bridge_with(final, bridge, &late, proposals, error);
 }
 
 static GArray *draw_priors(Target *target, Random *random, size_t count)
@@ -161,19 +162,19 @@ static GArray *draw_priors(Target *target, Random *random, size_t count)
 }
 
 /* The mean of exp([prior] terms) over [params]. `error_beside` is that of the integral which it will divide. */
-static LogEstimate prior_mass(Inquiry *inquiry, double error_beside, GError **error)
+static LogEstimate prior_mass(FinalDraws *final, double error_beside, GError **error)
 {
-    const MethodContext *context = &inquiry->session->leader->context;
+    const MethodContext *context = &final->session->state->context;
     Target *target = context->target;
-    Random random = random_stream(context->seed, RANDOM_STREAM_LEADER - 301);
+    Random random = random_stream(context->seed, RANDOM_STREAM_DRIVER - 301);
     if (target->prior_needs_plugins) {
-        g_autoptr(GArray) thetas = draw_priors(target, &random, calls_allowed(inquiry));
-        g_autofree double *log_terms = inquiry_probe(inquiry, thetas, target_log_joint_prior, error);
-        return log_terms ? log_mean_estimate(log_terms, calls_allowed(inquiry)) : (LogEstimate){NAN, NAN};
+        g_autoptr(GArray) thetas = draw_priors(target, &random, calls_allowed(final));
+        g_autofree double *log_terms = final_draws_probe(final, thetas, target_log_joint_prior, error);
+        return log_terms ? log_mean_estimate(log_terms, calls_allowed(final)) : (LogEstimate){NAN, NAN};
     }
     /* The goal is eased as the draws come to take a noticeable time. */
     const double operations = target->operations + 50.0 * (double)target->dim, free_operations = 1e7;
-    const double most = fmin(MOST_PRIOR_DRAWS, fmax(100 * free_operations / operations, calls_made(inquiry)));
+    const double most = fmin(MOST_PRIOR_DRAWS, fmax(100 * free_operations / operations, calls_made(final)));
     g_autoptr(GArray) log_terms = g_array_new(FALSE, FALSE, sizeof(double));
     for (size_t count = FIRST_PRIOR_DRAWS;; count *= 2) {
         while (log_terms->len < count) {
@@ -201,11 +202,11 @@ static LogEstimate combine(LogEstimate a, LogEstimate b)
     return (LogEstimate){a.value + share_of_b * (b.value - a.value), a.error + share_of_b * (b.error - a.error)};
 }
 
-static json_t *normalise(Inquiry *inquiry, LogEstimate mass, const char *method)
+static json_t *normalise(FinalDraws *final, LogEstimate mass, const char *method)
 {
     g_autoptr(GError) error = NULL;
     const LogEstimate prior =
-        inquiry->session->target->has_joint_prior ? prior_mass(inquiry, mass.error, &error) : (LogEstimate){0, 0};
+        final->session->target->has_joint_prior ? prior_mass(final, mass.error, &error) : (LogEstimate){0, 0};
     if (error)
         return excuse("[prior] could not be normalised: %s", error->message);
     if (!is_sound(prior))
@@ -215,9 +216,9 @@ static json_t *normalise(Inquiry *inquiry, LogEstimate mass, const char *method)
                      fmax(hypot(mass.error, prior.error), LEAST_ERROR), "method", method);
 }
 
-json_t *evidence_find(Inquiry *inquiry, const json_t *log_mass)
+json_t *evidence_find(FinalDraws *final, const json_t *log_mass)
 {
-    const Target *target = inquiry->session->target;
+    const Target *target = final->session->target;
     for (size_t i = 0; i < target->dim; i++)
         if (target->improper[i])
             return excuse("the prior of %s is improper, so the evidence has no scale. Give it a proper one.",
@@ -226,12 +227,12 @@ json_t *evidence_find(Inquiry *inquiry, const json_t *log_mass)
                              json_to_double(json_object_get(log_mass, "error"))};
     const char *method = json_string_value(json_object_get(log_mass, "method"));
     if (own.error <= GOOD_ERROR)
-        return normalise(inquiry, own, method);
-    if (inquiry->session->leader->course.assessment.draws < FEWEST_FROM_A_CHAIN)
+        return normalise(final, own, method);
+    if (final->session->state->course.assessment.draws < FEWEST_FROM_A_CHAIN)
         return excuse("the chains are too short.");
 
     g_autoptr(GError) error = NULL;
-    LogEstimate bridged = bridge(inquiry, &error);
+    LogEstimate bridged = bridge(final, &error);
     if (is_sound(own) && is_sound(bridged)) {
         /* A bridge cannot see a region that the chains slighted, so it can improve on the method only so far. */
         bridged.error = hypot(bridged.error, own.error / 3);
@@ -240,10 +241,10 @@ json_t *evidence_find(Inquiry *inquiry, const json_t *log_mass)
                           "missed a mode: raise `starts` in [sampler], or `ess` in [stop].",
                           method, fabs(own.value - bridged.value));
         g_autofree char *both = g_strdup_printf("%s and bridge sampling", method);
-        return normalise(inquiry, combine(own, bridged), both);
+        return normalise(final, combine(own, bridged), both);
     }
     if (is_sound(own) || is_sound(bridged))
-        return is_sound(own) ? normalise(inquiry, own, method) : normalise(inquiry, bridged, "bridge sampling");
+        return is_sound(own) ? normalise(final, own, method) : normalise(final, bridged, "bridge sampling");
     return error
                ? excuse("bridge sampling failed: %s", error->message)
                : excuse("bridge sampling found too little overlap between the posterior and a density fitted to it. "

@@ -1,7 +1,7 @@
 #include "run/final_draws.h"
 
-#include "sampler/probe.h"
 #include "numeric/dense.h"
+#include "sampler/probe.h"
 #include "sampler/starts.h"
 
 enum { VALUES_AT_ONCE = 1 << 20 };
@@ -34,19 +34,19 @@ static bool read_thinned(Writer *writer, Block block, size_t stride, double *row
     return true;
 }
 
-bool inquiry_read(Inquiry *inquiry, size_t wanted, double from, double to, Excerpt *excerpt, GError **error)
+bool final_draws_read(FinalDraws *final, size_t wanted, double from, double to, Excerpt *excerpt, GError **error)
 {
-    const Session *session = inquiry->session;
-    const Assessment *assessment = &session->leader->course.assessment;
+    const Session *session = final->session;
+    const Assessment *assessment = &session->state->course.assessment;
     const double draws = (double)assessment->draws;
-    const double slowness = draws * session->header.chains / assessment->confirmed.ess;
+    const double autocorrelation_time = draws * session->header.chains / assessment->confirmed.ess;
     const size_t dim = session->target->dim, first = (size_t)(from * draws), length = (size_t)(to * draws) - first;
     const size_t chains = CLAMP(wanted / FEWEST_FROM_A_CHAIN, 1, (size_t)session->header.chains);
     const size_t each = MIN(wanted / chains, length);
     /* Draws that are already independent gain nothing from being further apart. */
-    const size_t stride = MIN(length / each, (size_t)ceil(slowness));
+    const size_t stride = MIN(length / each, (size_t)ceil(autocorrelation_time));
     *excerpt = (Excerpt){chains, each, dense_new(chains * each * dim), dense_new(chains * each),
-                         fmin(1, (double)stride / slowness)};
+                         fmin(1, (double)stride / autocorrelation_time)};
     const Block block = {DRAWS_POSTERIOR, 0, dim, 0, (int)chains, (int64_t)first, (int64_t)(each * stride)};
     Block densities = block;
     densities.first_column = schema_find_column(session->header.schema, "lp");
@@ -55,16 +55,16 @@ bool inquiry_read(Inquiry *inquiry, size_t wanted, double from, double to, Excer
            read_thinned(session->writer, densities, stride, excerpt->log_densities, error);
 }
 
-double *inquiry_probe(Inquiry *inquiry, GArray *thetas, PointFigure *figure, GError **error)
+double *final_draws_probe(FinalDraws *final, GArray *thetas, PointFigure *figure, GError **error)
 {
-    const MethodContext *context = &inquiry->session->leader->context;
+    const MethodContext *context = &final->session->state->context;
     const size_t count = thetas->len / context->target->dim;
     Assignment assignment = {0};
     round_set_probes(&assignment.round, "evidence", context, thetas);
     Chain *probes = chains_new(context->target, 0, context->chains);
     double *figures = NULL;
-    if (crew_lead(inquiry->session->crew, &assignment, probes, inquiry->supervisor, &inquiry->interrupt, error) &&
-        !inquiry->interrupt) {
+    if (scheduler_run(final->session->scheduler, &assignment, probes, final->supervisor, &final->interrupt, error) &&
+        !final->interrupt) {
         g_autofree Walker *walkers = chains_lend_walkers(probes, context->chains);
         figures = dense_new(count);
         for (size_t row = 0; row < count; row++) {
@@ -74,7 +74,7 @@ double *inquiry_probe(Inquiry *inquiry, GArray *thetas, PointFigure *figure, GEr
         }
     }
     for (int c = 0; c < context->chains; c++)
-        inquiry->calls += tally_calls(&probes[c].round);
+        final->calls += tally_calls(&probes[c].round);
     chains_free(probes, context->chains);
     round_clear(&assignment.round);
     return figures;

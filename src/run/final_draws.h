@@ -8,7 +8,7 @@ typedef struct {
     const Supervisor *supervisor;
     int64_t calls;
     Interrupt interrupt;
-} Inquiry;
+} FinalDraws;
 
 /* Enough to show its autocorrelation. */
 enum { FEWEST_FROM_A_CHAIN = 40 };
@@ -24,10 +24,10 @@ void excerpt_clear(Excerpt *excerpt);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Excerpt, excerpt_clear)
 
 /* About `wanted` draws, or all if there are fewer, from the part of the chains between the shares `from` and `to`. */
-bool inquiry_read(Inquiry *inquiry, size_t wanted, double from, double to, Excerpt *excerpt, GError **error);
+bool final_draws_read(FinalDraws *final, size_t wanted, double from, double to, Excerpt *excerpt, GError **error);
 
 typedef double PointFigure(const Target *target, const Point *point);
 
 /* Has all ranks evaluate the rows of `thetas`. Returns `figure` of each, or -INFINITY where the density is zero, to be
  * freed with g_free. NULL after a failure or an interrupt. `figure` is NULL for the log density. */
-double *inquiry_probe(Inquiry *inquiry, GArray *thetas, PointFigure *figure, GError **error);
+double *final_draws_probe(FinalDraws *final, GArray *thetas, PointFigure *figure, GError **error);

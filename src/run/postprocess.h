@@ -3,14 +3,14 @@
 
 #include "run/final_draws.h"
 
-/* Whether the leader lacks the epilogue of its present draws. */
-bool epilogue_is_due(const Leader *leader);
+/* Whether the run state lacks the postprocessing of its present draws. */
+bool postprocess_is_due(const RunState *state);
 
-/* Rank 0, with the file open. Leaves the leader as it was if `inquiry` is interrupted. */
-void epilogue_write(Inquiry *inquiry);
+/* Rank 0, with the file open. Leaves the run state as it was if `final` is interrupted. */
+void postprocess_write(FinalDraws *final);
 
-/* The likelihood calls that all of the run's epilogues made. */
-int64_t epilogue_calls(const Leader *leader);
+/* The likelihood calls that all of the run's postprocessing made. */
+int64_t postprocess_calls(const RunState *state);
 
 /* Completes a record that the method has described. */
-void epilogue_describe(const Leader *leader, json_t *record);
+void postprocess_describe(const RunState *state, json_t *record);

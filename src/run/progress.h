@@ -13,7 +13,7 @@ typedef struct {
 Progress progress_start(void);
 
 /* Prints if it is time to. Cheap otherwise. */
-void progress_update(Progress *progress, const Leader *leader);
+void progress_update(Progress *progress, const RunState *state);
 
 /* NaN until sampling is under way. */
-double progress_seconds_left(const Progress *progress, const Leader *leader);
+double progress_seconds_left(const Progress *progress, const RunState *state);

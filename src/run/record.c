@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "method/auto.h"
 #include "plugin/plugins.h"
 #include "run/postprocess.h"
-#include "method/auto.h"
 
 static json_t *json_text(const char *text)
 {
@@ -63,15 +63,15 @@ static void set_count(json_t *record, const char *key, int64_t value)
     json_object_set_new(record, key, json_integer(value));
 }
 
-static void add_tallies(json_t *record, const Leader *leader)
+static void add_tallies(json_t *record, const RunState *state)
 {
-    const bool sampling = leader_is_sampling(leader);
-    Tally total = leader->course.total, frozen = leader->course.frozen;
+    const bool sampling = run_state_is_sampling(state);
+    Tally total = state->course.total, frozen = state->course.frozen;
     json_t *acceptance = json_array(), *divergences = json_array();
-    for (int c = 0; c < leader->context.chains; c++) {
-        const Chain *chain = &leader->chains[c];
+    for (int c = 0; c < state->context.chains; c++) {
+        const Chain *chain = &state->chains[c];
         Tally own = chain->frozen;
-        if (leader->course.in_round) {
+        if (state->course.in_round) {
             tally_add(&own, &chain->round);
             tally_add(&total, &chain->round);
             tally_add(&frozen, sampling ? &chain->round : &(Tally){0});
@@ -85,24 +85,24 @@ static void add_tallies(json_t *record, const Leader *leader)
     set_count(record, "warmup_calls", tally_calls(&total) - tally_calls(&frozen));
     set_number(record, "cost", total.cost);
 
-    json_t *rejected = json_pack("{s:O}", "points", leader->rejected_points);
+    json_t *rejected = json_pack("{s:O}", "points", state->rejected_points);
     set_count(rejected, "nan", total.outcomes[OUTCOME_NAN]);
     set_count(rejected, "crashed", total.outcomes[OUTCOME_CRASHED]);
     set_count(rejected, "timed_out", total.outcomes[OUTCOME_TIMED_OUT]);
     json_object_set_new(record, "rejected", rejected);
 }
 
-static void note_exempt(json_t *record, const Leader *leader)
+static void note_exempt(json_t *record, const RunState *state)
 {
-    const Schema *schema = leader->schema;
-    if (!leader->course.assessment.confirmed_draws)
+    const Schema *schema = state->schema;
+    if (!state->course.assessment.confirmed_draws)
         return;
     for (size_t v = 0; v < schema->variable_count; v++) {
         const Variable *variable = &schema->variables[v];
         bool constant = false, not_finite = false;
         for (size_t i = 0; variable->role == ROLE_DERIVED && i < variable->length; i++) {
-            constant |= leader->estimates[variable->first_column + i].constant;
-            not_finite |= leader->estimates[variable->first_column + i].not_finite;
+            constant |= state->estimates[variable->first_column + i].constant;
+            not_finite |= state->estimates[variable->first_column + i].not_finite;
         }
         if (constant || not_finite)
             method_note(record, "%s%s is %s, and so exempt from the stopping rule.",
@@ -111,23 +111,23 @@ static void note_exempt(json_t *record, const Leader *leader)
     }
 }
 
-json_t *record_progress(const Leader *leader, const char *state, const char *message, int ranks, double seconds_left)
+json_t *record_progress(const RunState *state, const char *outcome, const char *message, int ranks, double seconds_left)
 {
-    const StopSettings *stop = &leader->context.settings->stop;
-    const Worst worst = assessment_worst(&leader->course.assessment);
-    json_t *record = json_pack("{s:s, s:s, s:s, s:i, s:{s:f, s:f}, s:o, s:o}", "state", state, "method",
-                               sampler_method_name(leader->method), "phase", leader->assignment.round.activity, "ranks",
+    const StopSettings *stop = &state->context.settings->stop;
+    const Worst worst = assessment_worst(&state->course.assessment);
+    json_t *record = json_pack("{s:s, s:s, s:s, s:i, s:{s:f, s:f}, s:o, s:o}", "state", outcome, "method",
+                               sampler_method_name(state->method), "phase", state->assignment.round.activity, "ranks",
                                ranks, "stop", "rhat", stop->rhat, "ess", stop->ess, "history",
-                               json_copy(leader->history), "notes", json_copy(leader->rewarm_notes));
+                               json_copy(state->history), "notes", json_copy(state->rewarm_notes));
     if (message)
         json_object_set_new(record, "message", json_text(message));
-    set_number(record, "seconds", leader->seconds_before + clock_seconds() - leader->began);
+    set_number(record, "seconds", state->seconds_before + clock_seconds() - state->began);
     set_number(record, "seconds_left", seconds_left);
     set_number(record, "rhat", worst.rhat);
     set_number(record, "ess", worst.ess);
-    add_tallies(record, leader);
-    note_exempt(record, leader);
-    leader->method->type->describe(leader->method, record);
-    epilogue_describe(leader, record);
+    add_tallies(record, state);
+    note_exempt(record, state);
+    state->method->type->describe(state->method, record);
+    postprocess_describe(state, record);
     return record;
 }

@@ -10,4 +10,5 @@ json_t *record_fingerprint(const Config *config, const Target *target);
 json_t *record_provenance(const Config *config, const Target *target, uint64_t seed);
 
 /* `message` may be NULL. */
-json_t *record_progress(const Leader *leader, const char *state, const char *message, int ranks, double seconds_left);
+json_t *record_progress(const RunState *state, const char *outcome, const char *message, int ranks,
+                        double seconds_left);

@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "sampler/probe.h"
-#include "numeric/dense.h"
-#include "run/warm_start.h"
-#include "run/record.h"
 #include "method/auto.h"
+#include "numeric/dense.h"
+#include "run/record.h"
+#include "run/warm_start.h"
+#include "sampler/probe.h"
 #include "sampler/starts.h"
 
 /* Smaller changes in a log density are rounding, as from another compiler or CPU. */
@@ -14,7 +14,7 @@ static const double ROUNDING = 0.01;
 
 static bool refuse(const char *path, int64_t draws, const char *change, GError **error)
 {
-    if (draws < HINT_FEWEST_DRAWS)
+    if (draws < WARM_START_FEWEST_DRAWS)
         return fail_input(error,
                           "%s holds the warm-up of something else: %s.\nAdd --overwrite to discard it, or choose "
                           "another output (-o).",
@@ -86,20 +86,20 @@ bool restart_check_config(const Reader *reader, const Config *config, const Targ
     return !changes->len || refuse(run->output, reader_draws(reader, DRAWS_POSTERIOR), changes->str, error);
 }
 
-bool restart_restore(Reader *reader, const char *path, Leader *leader, GError **error)
+bool restart_restore(Reader *reader, const char *path, RunState *state, GError **error)
 {
-    g_autoptr(GBytes) state = reader_state(reader, error);
-    if (!state)
+    g_autoptr(GBytes) packed = reader_state(reader, error);
+    if (!packed)
         return false;
-    if (!g_bytes_get_size(state))
+    if (!g_bytes_get_size(packed))
         return fail_input(error, "%s holds draws but no sampler to continue. Choose another output (-o).", path);
-    Pack pack = pack_reader(state);
-    leader_pack(leader, &pack);
+    Pack pack = pack_reader(packed);
+    run_state_pack(state, &pack);
     if (pack.overrun || pack.left)
         return fail_input(error, "the sampler's state in %s does not fit this config. Its draws can still be read.",
                           path);
-    leader_resume(leader);
-    leader->seconds_before = json_number_value(json_object_get(reader_checkpoint(reader)->record, "seconds"));
+    run_state_resume(state);
+    state->seconds_before = json_number_value(json_object_get(reader_checkpoint(reader)->record, "seconds"));
     return true;
 }
 
@@ -109,10 +109,10 @@ static bool is_same(double before, double now, double tolerance)
 }
 
 /* Rows alternate between a saved point and the same point evaluated now. */
-static bool compare_rows(const Leader *leader, const double *rows, const char *path, GError **error)
+static bool compare_rows(const RunState *state, const double *rows, const char *path, GError **error)
 {
-    const Target *target = leader->context.target;
-    const size_t pairs = leader->context.chains;
+    const Target *target = state->context.target;
+    const size_t pairs = state->context.chains;
     const Schema *schema = target->schema;
     const size_t width = schema->column_count, derived_end = schema_columns_through(schema, ROLE_DERIVED);
     /* Backwards, so that a term is named rather than the total. */
@@ -127,39 +127,40 @@ static bool compare_rows(const Leader *leader, const double *rows, const char *p
             g_autofree char *point = schema_format_point(schema, before, target->dim);
             g_autofree char *change = g_strdup_printf("the likelihood has changed. %s was %.10g and is now %.10g at %s",
                                                       schema->columns[column].name, before[column], now[column], point);
-            return refuse(path, leader->chains[0].stored[DRAWS_POSTERIOR], change, error);
+            return refuse(path, state->chains[0].stored[DRAWS_POSTERIOR], change, error);
         }
     }
     return true;
 }
 
-static bool compare_points(const Leader *leader, const Chain *probes, const char *path, GError **error)
+static bool compare_points(const RunState *state, const Chain *probes, const char *path, GError **error)
 {
-    Target *target = leader->context.target;
-    const int count = leader->context.chains;
+    Target *target = state->context.target;
+    const int count = state->context.chains;
     const size_t width = target->schema->column_count;
     g_autofree Walker *walkers = chains_lend_walkers(probes, count);
     g_autofree double *rows = dense_new(2 * count * width);
     for (int c = 0; c < count; c++) {
-        target_describe(target, leader->chains[c].walker.point, 1, rows + 2 * c * width, width);
+        target_describe(target, state->chains[c].walker.point, 1, rows + 2 * c * width, width);
         target_describe(target, probe_result(target, walkers, count, c, NULL), 1, rows + (2 * c + 1) * width, width);
     }
-    return compare_rows(leader, rows, path, error);
+    return compare_rows(state, rows, path, error);
 }
 
-bool restart_check_likelihood(Crew *crew, const Leader *leader, const char *path, Interrupt *interrupt, GError **error)
+bool restart_check_likelihood(Scheduler *scheduler, const RunState *state, const char *path, Interrupt *interrupt,
+                              GError **error)
 {
-    const MethodContext *context = &leader->context;
-    if (!context->target->plugins || !sampler_has_started(leader->method))
+    const MethodContext *context = &state->context;
+    if (!context->target->plugins || !sampler_has_started(state->method))
         return true;
     g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
     for (int c = 0; c < context->chains; c++)
-        g_array_append_vals(thetas, leader->chains[c].walker.point->theta, context->target->dim);
+        g_array_append_vals(thetas, state->chains[c].walker.point->theta, context->target->dim);
     Assignment assignment = {0};
     round_set_probes(&assignment.round, "restart", context, thetas);
     Chain *probes = chains_new(context->target, 0, context->chains);
-    const bool same = crew_lead(crew, &assignment, probes, &(Supervisor){0}, interrupt, error) &&
-                      (*interrupt || compare_points(leader, probes, path, error));
+    const bool same = scheduler_run(scheduler, &assignment, probes, &(Supervisor){0}, interrupt, error) &&
+                      (*interrupt || compare_points(state, probes, path, error));
     chains_free(probes, context->chains);
     round_clear(&assignment.round);
     return same;

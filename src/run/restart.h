@@ -10,7 +10,8 @@
 bool restart_check_config(const Reader *reader, const Config *config, const Target *target, const Schema *schema,
                           uint64_t *seed, int *chains, GError **error);
 
-bool restart_restore(Reader *reader, const char *path, Leader *leader, GError **error);
+bool restart_restore(Reader *reader, const char *path, RunState *state, GError **error);
 
-/* Has the crew evaluate the chains' points again, to catch code that changed behind the same file name. */
-bool restart_check_likelihood(Crew *crew, const Leader *leader, const char *path, Interrupt *interrupt, GError **error);
+/* Has the scheduler evaluate the chains' points again, to catch code that changed behind the same file name. */
+bool restart_check_likelihood(Scheduler *scheduler, const RunState *state, const char *path, Interrupt *interrupt,
+                              GError **error);

@@ -1,11 +1,11 @@
 #include "run/session.h"
 
 #include "base/clock.h"
+#include "method/auto.h"
 #include "run/confirm.h"
-#include "run/warm_start.h"
 #include "run/record.h"
 #include "run/restart.h"
-#include "method/auto.h"
+#include "run/warm_start.h"
 
 enum { FEWEST_CHAINS = 8, SIMD_LANES = 8 };
 
@@ -23,11 +23,11 @@ static int default_chains(const Target *target, int ranks)
     return ranks * (target->plugins ? (FEWEST_CHAINS + ranks - 1) / ranks : SIMD_LANES);
 }
 
-static bool create_leader(Session *session, const Terms *terms, const Hint *hint, GError **error)
+static bool create_state(Session *session, const Terms *terms, const WarmStart *warm, GError **error)
 {
-    const MethodContext context = {session->target, &session->config->settings, terms->seed, terms->chains, hint};
-    session->leader = leader_new(&context, session->header.schema, error);
-    return session->leader;
+    const MethodContext context = {session->target, &session->config->settings, terms->seed, terms->chains, warm};
+    session->state = run_state_new(&context, session->header.schema, error);
+    return session->state;
 }
 
 static bool begin_run(Session *session, Terms *terms, GError **error)
@@ -35,10 +35,11 @@ static bool begin_run(Session *session, Terms *terms, GError **error)
     const Settings *settings = &session->config->settings;
     terms->seed = settings->run.seed != UNSET ? (uint64_t)settings->run.seed : g_random_int() >> 1;
     terms->chains = settings->run.chains != UNSET ? (int)settings->run.chains
-                                                  : default_chains(session->target, session->post->team.size);
+                                                  : default_chains(session->target, session->comm->team.size);
     session->header.provenance = record_provenance(session->config, session->target, terms->seed);
-    g_autoptr(Hint) hint = NULL;
-    return hint_load(&settings->sampler, session->target, &hint, error) && create_leader(session, terms, hint, error);
+    g_autoptr(WarmStart) warm = NULL;
+    return warm_start_load(&settings->sampler, session->target, &warm, error) &&
+           create_state(session, terms, warm, error);
 }
 
 static bool resume_run(Session *session, Terms *terms, GError **error)
@@ -51,7 +52,7 @@ static bool resume_run(Session *session, Terms *terms, GError **error)
     session->state_found = g_strdup(json_string_value(json_object_get(reader_checkpoint(reader)->record, "state")));
     return restart_check_config(reader, session->config, session->target, session->header.schema, &terms->seed,
                                 &terms->chains, error) &&
-           create_leader(session, terms, NULL, error) && restart_restore(reader, path, session->leader, error);
+           create_state(session, terms, NULL, error) && restart_restore(reader, path, session->state, error);
 }
 
 static bool settle_terms(Session *session, bool overwrite, double began, Terms *terms, GError **error)
@@ -67,11 +68,11 @@ static bool settle_terms(Session *session, bool overwrite, double began, Terms *
     return true;
 }
 
-Session *session_open(Post *post, const Config *config, Target *target, bool overwrite, double began, GError **error)
+Session *session_open(Comm *comm, const Config *config, Target *target, bool overwrite, double began, GError **error)
 {
-    const Team *team = &post->team;
+    const Team *team = &comm->team;
     g_autoptr(Session) session = g_new(Session, 1);
-    *session = (Session){.post = post, .config = config, .target = target};
+    *session = (Session){.comm = comm, .config = config, .target = target};
     session->header.schema = recorder_schema(target, sampler_has_trajectories(target, &config->settings.sampler));
 
     Terms terms = {0};
@@ -82,31 +83,31 @@ Session *session_open(Post *post, const Config *config, Target *target, bool ove
     team->broadcast(team, &terms, sizeof terms);
     session->header.chains = terms.chains;
     session->resumed = terms.resumed;
-    session->writer = writer_new(team, post->comm, config->settings.run.output, &session->header, terms.resumed);
-    session->crew = crew_new(post, target, terms.chains, session->header.schema, session->writer,
-                             clock_seconds() + terms.seconds_allowed);
+    session->writer = writer_new(team, comm->mpi, config->settings.run.output, &session->header, terms.resumed);
+    session->scheduler = scheduler_new(comm, target, terms.chains, session->header.schema, session->writer,
+                                       clock_seconds() + terms.seconds_allowed);
     return g_steal_pointer(&session);
 }
 
 void session_close(Session *session)
 {
-    g_clear_pointer(&session->crew, crew_free);
+    g_clear_pointer(&session->scheduler, scheduler_free);
     g_clear_pointer(&session->writer, writer_free);
-    g_clear_pointer(&session->leader, leader_free);
+    g_clear_pointer(&session->state, run_state_free);
     g_clear_pointer(&session->lease, lease_release);
     g_free(session->state_found);
     run_header_clear(&session->header);
     g_free(session);
 }
 
-static bool perform(Session *session, const Task *task, const Checkpoint *checkpoint, GError **error)
+static bool perform(Session *session, const Collective *task, const Checkpoint *checkpoint, GError **error)
 {
     switch (task->kind) {
     case TASK_RESERVE:
         return writer_reserve(session->writer, task->capacity, checkpoint, error);
     case TASK_CONFIRM:
-        return confirm_estimates(session->post, session->writer, &session->header, task->draws,
-                                 session->leader ? session->leader->estimates : NULL, error);
+        return confirm_estimates(session->comm, session->writer, &session->header, task->draws,
+                                 session->state ? session->state->estimates : NULL, error);
     case TASK_DEMOTE:
         return writer_demote(session->writer, task->demotion, checkpoint, error);
     case TASK_FINISH:
@@ -116,18 +117,18 @@ static bool perform(Session *session, const Task *task, const Checkpoint *checkp
     }
 }
 
-bool session_order(Session *session, Task task, const Checkpoint *checkpoint, GError **error)
+bool session_order(Session *session, Collective task, const Checkpoint *checkpoint, GError **error)
 {
     if (checkpoint && !lease_check(session->lease, error))
         return false;
-    crew_summon(session->crew, &task, sizeof task);
+    scheduler_announce(session->scheduler, &task, sizeof task);
     return perform(session, &task, checkpoint, error);
 }
 
 void session_serve(Session *session)
 {
-    for (Task task = {0}; task.kind != TASK_LEAVE;) {
-        crew_serve(session->crew, &task, sizeof task);
+    for (Collective task = {0}; task.kind != TASK_LEAVE;) {
+        scheduler_serve(session->scheduler, &task, sizeof task);
         g_autoptr(GError) known_to_rank_0 = NULL;
         perform(session, &task, NULL, &known_to_rank_0);
     }

@@ -7,23 +7,23 @@
 #include "store/lease.h"
 
 typedef struct {
-    Post *post;
+    Comm *comm;
     const Config *config;
     Target *target;
     RunHeader header;
     bool resumed;
     Writer *writer;
-    Crew *crew;
+    Scheduler *scheduler;
 
     /* Rank 0 only: */
     Lease *lease;
-    Leader *leader;
+    RunState *state;
     char *state_found; /* in the record of a resumed file */
 } Session;
 
 /* Collective. Claims the output and restores any run that it holds, but changes nothing in it. `began` is the clock's
  * reading when the program started. */
-Session *session_open(Post *post, const Config *config, Target *target, bool overwrite, double began, GError **error);
+Session *session_open(Comm *comm, const Config *config, Target *target, bool overwrite, double began, GError **error);
 void session_close(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_close)
 
@@ -32,10 +32,10 @@ typedef struct {
     Capacity capacity;
     int64_t draws;
     Demotion demotion;
-} Task;
+} Collective;
 
 /* Rank 0: has all ranks do a task. */
-bool session_order(Session *session, Task task, const Checkpoint *checkpoint, GError **error);
+bool session_order(Session *session, Collective task, const Checkpoint *checkpoint, GError **error);
 
 /* The other ranks: work until told to leave. */
 void session_serve(Session *session);

@@ -9,69 +9,69 @@
 static const double TOLERATED_NAN_SHARE = 0.01;
 enum { MOST_REJECTED_NUMBERS = 100000 };
 
-static size_t gated_columns(const Leader *leader)
+static size_t gated_columns(const RunState *state)
 {
-    return schema_columns_through(leader->schema, ROLE_DERIVED);
+    return schema_columns_through(state->schema, ROLE_DERIVED);
 }
 
-Leader *leader_new(const MethodContext *context, const Schema *schema, GError **error)
+RunState *run_state_new(const MethodContext *context, const Schema *schema, GError **error)
 {
-    g_autofree Leader *leader = g_new0(Leader, 1);
-    leader->context = *context;
-    leader->method = method_sampler.create(&leader->context, error);
-    if (!leader->method)
+    g_autofree RunState *state = g_new0(RunState, 1);
+    state->context = *context;
+    state->method = method_sampler.create(&state->context, error);
+    if (!state->method)
         return NULL;
-    leader->context.hint = NULL;
-    leader->schema = schema;
-    leader->chains = chains_new(context->target, context->seed, context->chains);
-    leader->course.assessment = assessment_none();
-    leader->estimates = g_new0(Estimate, gated_columns(leader));
-    leader->history = json_array();
-    leader->rejected_points = json_array();
-    leader->rewarm_notes = json_array();
-    leader->epilogue = json_object();
-    leader->began = clock_seconds();
-    return g_steal_pointer(&leader);
+    state->context.warm = NULL;
+    state->schema = schema;
+    state->chains = chains_new(context->target, context->seed, context->chains);
+    state->course.assessment = assessment_none();
+    state->estimates = g_new0(Estimate, gated_columns(state));
+    state->history = json_array();
+    state->rejected_points = json_array();
+    state->rewarm_notes = json_array();
+    state->postprocessed = json_object();
+    state->began = clock_seconds();
+    return g_steal_pointer(&state);
 }
 
-void leader_free(Leader *leader)
+void run_state_free(RunState *state)
 {
-    leader->method->type->destroy(leader->method);
-    chains_free(leader->chains, leader->context.chains);
-    round_clear(&leader->assignment.round);
-    g_free(leader->doubt);
-    g_free(leader->estimates);
-    json_decref(leader->history);
-    json_decref(leader->rejected_points);
-    json_decref(leader->rewarm_notes);
-    json_decref(leader->epilogue);
-    g_free(leader);
+    state->method->type->destroy(state->method);
+    chains_free(state->chains, state->context.chains);
+    round_clear(&state->assignment.round);
+    g_free(state->doubt);
+    g_free(state->estimates);
+    json_decref(state->history);
+    json_decref(state->rejected_points);
+    json_decref(state->rewarm_notes);
+    json_decref(state->postprocessed);
+    g_free(state);
 }
 
-void leader_pack(Leader *leader, Pack *pack)
+void run_state_pack(RunState *state, Pack *pack)
 {
-    PACK(pack, leader->course);
-    assignment_pack(&leader->assignment, pack);
-    pack_string(pack, &leader->doubt);
-    pack_memory(pack, leader->estimates, gated_columns(leader) * sizeof(Estimate));
-    pack_as_json(pack, &leader->history);
-    pack_as_json(pack, &leader->rejected_points);
-    pack_as_json(pack, &leader->rewarm_notes);
-    pack_as_json(pack, &leader->epilogue);
-    for (int c = 0; c < leader->context.chains; c++)
-        chain_pack(&leader->chains[c], leader->context.target, pack);
-    leader->method->type->pack(leader->method, pack);
+    PACK(pack, state->course);
+    assignment_pack(&state->assignment, pack);
+    pack_string(pack, &state->doubt);
+    pack_memory(pack, state->estimates, gated_columns(state) * sizeof(Estimate));
+    pack_as_json(pack, &state->history);
+    pack_as_json(pack, &state->rejected_points);
+    pack_as_json(pack, &state->rewarm_notes);
+    pack_as_json(pack, &state->postprocessed);
+    for (int c = 0; c < state->context.chains; c++)
+        chain_pack(&state->chains[c], state->context.target, pack);
+    state->method->type->pack(state->method, pack);
 }
 
 static const char *const CAUSES[OUTCOME_COUNT] = {
     [OUTCOME_NAN] = "nan", [OUTCOME_CRASHED] = "crashed", [OUTCOME_TIMED_OUT] = "timed_out"};
 
-static void keep_rejected(Leader *leader, const Chain *chain)
+static void keep_rejected(RunState *state, const Chain *chain)
 {
-    const Target *target = leader->context.target;
+    const Target *target = state->context.target;
     for (size_t at = 0; at < chain->rejected->len; at += 1 + target->dim) {
         const double *entry = &g_array_index(chain->rejected, double, at);
-        const size_t kept = json_array_size(leader->rejected_points);
+        const size_t kept = json_array_size(state->rejected_points);
         if (!kept && entry[0] == OUTCOME_NAN) {
             g_autofree char *point = schema_format_point(target->schema, entry + 1, target->dim);
             log_warning("the likelihood gave NaN, which counts as a rejection, first at %s", point);
@@ -81,20 +81,20 @@ static void keep_rejected(Leader *leader, const Chain *chain)
         json_t *theta = json_array();
         for (size_t i = 0; i < target->dim; i++)
             json_array_append_new(theta, json_from_double(entry[1 + i]));
-        json_array_append_new(leader->rejected_points, json_pack("{s:s, s:i, s:o}", "cause", CAUSES[(int)entry[0]],
-                                                                 "chain", chain->walker.chain, "theta", theta));
+        json_array_append_new(state->rejected_points, json_pack("{s:s, s:i, s:o}", "cause", CAUSES[(int)entry[0]],
+                                                                "chain", chain->walker.chain, "theta", theta));
     }
 }
 
 /* A share just over the limit among few calls may be chance, so it fails only when it is clear or the run would end. */
-static bool check_nan_share(const Leader *leader, bool final, GError **error)
+static bool check_nan_share(const RunState *state, bool final, GError **error)
 {
-    const Target *target = leader->context.target;
-    const int64_t calls = tally_calls(&leader->course.frozen), nans = leader->course.frozen.outcomes[OUTCOME_NAN];
+    const Target *target = state->context.target;
+    const int64_t calls = tally_calls(&state->course.frozen), nans = state->course.frozen.outcomes[OUTCOME_NAN];
     const double tolerated = TOLERATED_NAN_SHARE * calls;
     if (target->tolerates_nan || nans <= tolerated + (final ? 0 : 3 * sqrt(tolerated)))
         return true;
-    const json_t *theta = json_object_get(json_array_get(leader->rejected_points, 0), "theta");
+    const json_t *theta = json_object_get(json_array_get(state->rejected_points, 0), "theta");
     g_autofree double *values = g_new(double, target->dim);
     for (size_t i = 0; i < target->dim; i++)
         values[i] = json_to_double(json_array_get(theta, i));
@@ -108,176 +108,176 @@ static bool check_nan_share(const Leader *leader, bool final, GError **error)
                         nans, calls, 100.0 * nans / calls, point, advice);
 }
 
-bool leader_check_nan_share(const Leader *leader, GError **error)
+bool run_state_check_nan_share(const RunState *state, GError **error)
 {
-    return check_nan_share(leader, true, error);
+    return check_nan_share(state, true, error);
 }
 
-bool leader_end_round(Leader *leader, GError **error)
+bool run_state_end_round(RunState *state, GError **error)
 {
-    Course *course = &leader->course;
+    Course *course = &state->course;
     course->in_round = false;
-    for (int c = 0; c < leader->context.chains; c++) {
-        Chain *chain = &leader->chains[c];
-        keep_rejected(leader, chain);
+    for (int c = 0; c < state->context.chains; c++) {
+        Chain *chain = &state->chains[c];
+        keep_rejected(state, chain);
         tally_add(&course->total, &chain->round);
-        if (leader_is_sampling(leader)) {
+        if (run_state_is_sampling(state)) {
             tally_add(&course->frozen, &chain->round);
             tally_add(&chain->frozen, &chain->round);
         }
     }
-    if (leader->assignment.round.kind == ROUND_WARMUP) {
-        course->warmup_steps += leader->chains[0].round.transitions;
-        course->repeated += course->has_frozen ? leader->chains[0].round.transitions : 0;
+    if (state->assignment.round.kind == ROUND_WARMUP) {
+        course->warmup_steps += state->chains[0].round.transitions;
+        course->repeated += course->has_frozen ? state->chains[0].round.transitions : 0;
     }
-    if (leader_is_sampling(leader))
-        assessment_gather(&course->assessment, leader->context.target, leader->chains, leader->context.chains);
-    g_autofree Walker *walkers = chains_lend_walkers(leader->chains, leader->context.chains);
-    return method_check_proper(&leader->context, walkers, NULL, error) && check_nan_share(leader, false, error);
+    if (run_state_is_sampling(state))
+        assessment_gather(&course->assessment, state->context.target, state->chains, state->context.chains);
+    g_autofree Walker *walkers = chains_lend_walkers(state->chains, state->context.chains);
+    return method_check_proper(&state->context, walkers, NULL, error) && check_nan_share(state, false, error);
 }
 
-void leader_review(Leader *leader)
+void run_state_review(RunState *state)
 {
-    Course *course = &leader->course;
+    Course *course = &state->course;
     const Assessment *assessment = &course->assessment;
     const Worst worst = assessment_worst(assessment);
-    json_array_append_new(leader->history, json_pack("{s:I, s:I, s:o, s:o}", "draws", (json_int_t)assessment->draws,
-                                                     "calls", (json_int_t)tally_calls(&course->total), "rhat",
-                                                     json_from_double(worst.rhat), "ess", json_from_double(worst.ess)));
+    json_array_append_new(state->history, json_pack("{s:I, s:I, s:o, s:o}", "draws", (json_int_t)assessment->draws,
+                                                    "calls", (json_int_t)tally_calls(&course->total), "rhat",
+                                                    json_from_double(worst.rhat), "ess", json_from_double(worst.ess)));
     const Sampled sampled = {
-        .steps = leader->chains[0].frozen.transitions,
+        .steps = state->chains[0].frozen.transitions,
         .rhat = worst.rhat,
         .ess = worst.ess,
-        .progress = assessment->draws / stopping_forecast(assessment, &leader->context.settings->stop),
+        .progress = assessment->draws / stopping_forecast(assessment, &state->context.settings->stop),
         .acceptance = course->frozen.acceptance / course->frozen.transitions,
         .divergences = course->frozen.divergences,
     };
-    g_clear_pointer(&leader->doubt, g_free);
-    Walker *walkers = chains_lend_walkers(leader->chains, leader->context.chains);
-    course->review = leader->method->type->review(leader->method, walkers, &sampled, &leader->doubt);
-    chains_take_walkers(leader->chains, leader->context.chains, walkers);
+    g_clear_pointer(&state->doubt, g_free);
+    Walker *walkers = chains_lend_walkers(state->chains, state->context.chains);
+    course->review = state->method->type->review(state->method, walkers, &sampled, &state->doubt);
+    chains_take_walkers(state->chains, state->context.chains, walkers);
 }
 
 /* The most draws that a chain may hold, which is never less than enough for a diagnosis. */
-static int64_t draws_allowed(const Leader *leader)
+static int64_t draws_allowed(const RunState *state)
 {
-    const Settings *settings = leader->context.settings;
+    const Settings *settings = state->context.settings;
     const int64_t most = settings->stop.max_draws;
-    return MAX(most - leader->course.repeated / settings->run.thin, MIN(most, MAX(settings->stop.min_draws, 50)));
+    return MAX(most - state->course.repeated / settings->run.thin, MIN(most, MAX(settings->stop.min_draws, 50)));
 }
 
-Next leader_decide(const Leader *leader)
+Next run_state_decide(const RunState *state)
 {
-    const Course *course = &leader->course;
-    if (!leader_is_sampling(leader))
+    const Course *course = &state->course;
+    if (!run_state_is_sampling(state))
         return NEXT_WARM_UP;
-    if (course->review == REVIEW_TRUST && stopping_is_met(&course->assessment, &leader->context.settings->stop))
+    if (course->review == REVIEW_TRUST && stopping_is_met(&course->assessment, &state->context.settings->stop))
         return NEXT_CONVERGED;
-    if (course->review == REVIEW_GIVE_UP || course->assessment.draws >= draws_allowed(leader))
+    if (course->review == REVIEW_GIVE_UP || course->assessment.draws >= draws_allowed(state))
         return NEXT_GIVE_UP;
     return course->review == REVIEW_REWARM ? NEXT_REWARM : NEXT_SAMPLE;
 }
 
 /* Rows of warm-up kept for each chain before thinning sets in. Each doubling of the warm-up then adds half as many. */
-static int64_t warmup_rows(const Leader *leader)
+static int64_t warmup_rows(const RunState *state)
 {
     const int64_t numbers = 100000;
-    return CLAMP(numbers / (leader->context.chains * (int64_t)leader->schema->column_count), 16, 2000);
+    return CLAMP(numbers / (state->context.chains * (int64_t)state->schema->column_count), 16, 2000);
 }
 
-static int64_t warmup_stride(const Leader *leader, int64_t steps)
+static int64_t warmup_stride(const RunState *state, int64_t steps)
 {
     int64_t stride = 1;
-    while (steps > stride * warmup_rows(leader))
+    while (steps > stride * warmup_rows(state))
         stride *= 2;
     return stride;
 }
 
-static void begin_round(Leader *leader)
+static void begin_round(RunState *state)
 {
-    for (int c = 0; c < leader->context.chains; c++)
-        chain_begin_round(&leader->chains[c], leader->assignment.round.keep_scratch);
-    leader->course.in_round = true;
+    for (int c = 0; c < state->context.chains; c++)
+        chain_begin_round(&state->chains[c], state->assignment.round.keep_scratch);
+    state->course.in_round = true;
 }
 
-static void sample_up_to(Leader *leader, int64_t goal)
+static void sample_up_to(RunState *state, int64_t goal)
 {
-    Assignment *assignment = &leader->assignment;
-    const int64_t thin = leader->context.settings->run.thin, draws = leader->course.assessment.draws;
-    const int64_t least = leader->context.settings->stop.min_draws;
+    Assignment *assignment = &state->assignment;
+    const int64_t thin = state->context.settings->run.thin, draws = state->course.assessment.draws;
+    const int64_t least = state->context.settings->stop.min_draws;
     /* A round that would end just past min_draws ends on it, for those who want exactly so many. */
     goal = draws < least && goal > least ? least : goal;
-    assignment->round.steps = (MIN(goal, draws_allowed(leader)) - draws) * thin;
+    assignment->round.steps = (MIN(goal, draws_allowed(state)) - draws) * thin;
     assignment->first_iteration = draws * thin;
     assignment->stride = thin;
-    begin_round(leader);
+    begin_round(state);
 }
 
-void leader_resume(Leader *leader)
+void run_state_resume(RunState *state)
 {
-    if (!leader->course.in_round || !leader_is_sampling(leader))
+    if (!state->course.in_round || !run_state_is_sampling(state))
         return;
-    Assignment *assignment = &leader->assignment;
+    Assignment *assignment = &state->assignment;
     int64_t longest = assignment->stride;
-    for (int c = 0; c < leader->context.chains; c++)
-        longest = MAX(longest, leader->chains[c].round.transitions + 1);
+    for (int c = 0; c < state->context.chains; c++)
+        longest = MAX(longest, state->chains[c].round.transitions + 1);
     const int64_t reached = (longest + assignment->stride - 1) / assignment->stride * assignment->stride;
-    const int64_t allowed = draws_allowed(leader) * assignment->stride - assignment->first_iteration;
+    const int64_t allowed = draws_allowed(state) * assignment->stride - assignment->first_iteration;
     assignment->round.steps = MIN(assignment->round.steps, MAX(allowed, reached));
 }
 
-static void freeze(Leader *leader)
+static void freeze(RunState *state)
 {
-    const Settings *settings = leader->context.settings;
-    const double effective = method_effective_draws(&leader->context) / leader->context.chains;
-    leader->course.has_frozen = true;
-    leader->course.expected_draws = effective * fmax(1, (double)leader->assignment.round.steps / settings->run.thin);
-    for (int c = 0; c < leader->context.chains; c++)
-        leader->chains[c].unstored = (Tally){0};
-    sample_up_to(leader, stopping_first_goal(leader->course.expected_draws));
+    const Settings *settings = state->context.settings;
+    const double effective = method_effective_draws(&state->context) / state->context.chains;
+    state->course.has_frozen = true;
+    state->course.expected_draws = effective * fmax(1, (double)state->assignment.round.steps / settings->run.thin);
+    for (int c = 0; c < state->context.chains; c++)
+        state->chains[c].unstored = (Tally){0};
+    sample_up_to(state, stopping_first_goal(state->course.expected_draws));
 }
 
-bool leader_plan(Leader *leader, GError **error)
+bool run_state_plan(RunState *state, GError **error)
 {
-    Assignment *assignment = &leader->assignment;
+    Assignment *assignment = &state->assignment;
     Round *round = &assignment->round;
     round_clear(round);
-    Walker *walkers = chains_lend_walkers(leader->chains, leader->context.chains);
-    const bool planned = leader->method->type->plan(leader->method, walkers, round, error);
-    chains_take_walkers(leader->chains, leader->context.chains, walkers);
+    Walker *walkers = chains_lend_walkers(state->chains, state->context.chains);
+    const bool planned = state->method->type->plan(state->method, walkers, round, error);
+    chains_take_walkers(state->chains, state->context.chains, walkers);
     if (!planned)
         return false;
-    if (leader_is_sampling(leader)) {
-        freeze(leader);
+    if (run_state_is_sampling(state)) {
+        freeze(state);
         return true;
     }
-    assignment->first_iteration = leader->course.warmup_steps;
-    const int64_t end = assignment->first_iteration + round_steps(round, 0, leader->context.chains);
-    assignment->stride = round->kind == ROUND_WARMUP ? warmup_stride(leader, end) : 0;
-    begin_round(leader);
+    assignment->first_iteration = state->course.warmup_steps;
+    const int64_t end = assignment->first_iteration + round_steps(round, 0, state->context.chains);
+    assignment->stride = round->kind == ROUND_WARMUP ? warmup_stride(state, end) : 0;
+    begin_round(state);
     return true;
 }
 
-void leader_extend(Leader *leader)
+void run_state_extend(RunState *state)
 {
-    const Assessment *assessment = &leader->course.assessment;
-    const bool calls_are_dear = leader->context.target->plugins != NULL;
-    const int64_t goal = stopping_next_goal(assessment, &leader->context.settings->stop, calls_are_dear);
-    leader->assignment.round.keep_scratch = true;
-    sample_up_to(leader, leader->course.review == REVIEW_DOUBT ? MAX(goal, assessment->draws * 5 / 4) : goal);
+    const Assessment *assessment = &state->course.assessment;
+    const bool calls_are_dear = state->context.target->plugins != NULL;
+    const int64_t goal = stopping_next_goal(assessment, &state->context.settings->stop, calls_are_dear);
+    state->assignment.round.keep_scratch = true;
+    sample_up_to(state, state->course.review == REVIEW_DOUBT ? MAX(goal, assessment->draws * 5 / 4) : goal);
 }
 
-Demotion leader_demote(Leader *leader)
+Demotion run_state_demote(RunState *state)
 {
-    Course *course = &leader->course;
-    const int64_t thin = leader->context.settings->run.thin, draws = course->assessment.draws;
-    const int64_t stride = MAX(1, warmup_stride(leader, course->warmup_steps + draws * thin) / thin);
+    Course *course = &state->course;
+    const int64_t thin = state->context.settings->run.thin, draws = course->assessment.draws;
+    const int64_t stride = MAX(1, warmup_stride(state, course->warmup_steps + draws * thin) / thin);
     const Demotion demotion = {stride, draws / stride, course->warmup_steps + stride * thin - 1, stride * thin};
-    log_note("%s These %" PRId64 " draws become warm-up.", leader->doubt, draws);
-    json_array_append_new(leader->rewarm_notes,
-                          json_sprintf("The warm-up was extended after %" PRId64 " draws. %s", draws, leader->doubt));
-    for (int c = 0; c < leader->context.chains; c++) {
-        Chain *chain = &leader->chains[c];
+    log_note("%s These %" PRId64 " draws become warm-up.", state->doubt, draws);
+    json_array_append_new(state->rewarm_notes,
+                          json_sprintf("The warm-up was extended after %" PRId64 " draws. %s", draws, state->doubt));
+    for (int c = 0; c < state->context.chains; c++) {
+        Chain *chain = &state->chains[c];
         chain->stored[DRAWS_WARMUP] += demotion.moved;
         chain->stored[DRAWS_POSTERIOR] = 0;
         chain->frozen = (Tally){0};
@@ -288,55 +288,55 @@ Demotion leader_demote(Leader *leader)
     course->assessment = assessment_none();
     course->frozen = (Tally){0};
     course->review = REVIEW_TRUST;
-    leader->assignment.round.kind = ROUND_WARMUP;
-    g_clear_pointer(&leader->doubt, g_free);
-    json_array_clear(leader->history);
+    state->assignment.round.kind = ROUND_WARMUP;
+    g_clear_pointer(&state->doubt, g_free);
+    json_array_clear(state->history);
     return demotion;
 }
 
-double leader_forecast(const Leader *leader)
+double run_state_forecast(const RunState *state)
 {
-    const StopSettings *stop = &leader->context.settings->stop;
-    const Assessment *assessment = &leader->course.assessment;
-    const double forecast = assessment->draws ? stopping_forecast(assessment, stop) : leader->course.expected_draws;
-    return fmin(fmax(forecast, stop->min_draws), draws_allowed(leader));
+    const StopSettings *stop = &state->context.settings->stop;
+    const Assessment *assessment = &state->course.assessment;
+    const double forecast = assessment->draws ? stopping_forecast(assessment, stop) : state->course.expected_draws;
+    return fmin(fmax(forecast, stop->min_draws), draws_allowed(state));
 }
 
-Capacity leader_capacity(Leader *leader, const Kernel *kernel)
+Capacity run_state_capacity(RunState *state, const Kernel *kernel)
 {
-    const Assignment *assignment = &leader->assignment;
+    const Assignment *assignment = &state->assignment;
     const Round *round = &assignment->round;
-    const Chain *first = &leader->chains[0];
-    const int64_t steps = round_steps(round, 0, leader->context.chains);
+    const Chain *first = &state->chains[0];
+    const int64_t steps = round_steps(round, 0, state->context.chains);
     const int64_t stride = assignment->stride, rows = stride ? (steps - first->round.transitions) / stride + 1 : 0;
 
     /* Asking early for what is likely to be needed saves copying the file. */
-    const double effective = method_effective_draws(&leader->context) / leader->context.chains;
-    const int64_t likely = fmin(fmin(1.5 * effective, 1e5), draws_allowed(leader));
-    Capacity capacity = {.draws = {[DRAWS_POSTERIOR] = likely, [DRAWS_WARMUP] = warmup_rows(leader)}};
-    const DrawKind kind = leader_is_sampling(leader) ? DRAWS_POSTERIOR : DRAWS_WARMUP;
-    const int64_t thin = leader->context.settings->run.thin;
+    const double effective = method_effective_draws(&state->context) / state->context.chains;
+    const int64_t likely = fmin(fmin(1.5 * effective, 1e5), draws_allowed(state));
+    Capacity capacity = {.draws = {[DRAWS_POSTERIOR] = likely, [DRAWS_WARMUP] = warmup_rows(state)}};
+    const DrawKind kind = run_state_is_sampling(state) ? DRAWS_POSTERIOR : DRAWS_WARMUP;
+    const int64_t thin = state->context.settings->run.thin;
     const int64_t needed =
         kind == DRAWS_POSTERIOR ? (assignment->first_iteration + steps) / thin : first->stored[kind] + rows;
     capacity.draws[kind] = MAX(capacity.draws[kind], needed);
 
     Pack measure = {0};
-    leader_pack(leader, &measure);
-    const size_t numbers = steps * round->notes_per_step + round->notes_per_round + kernel->scratch_length;
+    run_state_pack(state, &measure);
+    const size_t numbers = steps * round->samples_per_step + round->samples_per_round + kernel->scratch_length;
     capacity.checkpoint_bytes =
-        measure.written + leader->context.chains * (numbers * sizeof(double) + chain_growth(first, kernel->target));
+        measure.written + state->context.chains * (numbers * sizeof(double) + chain_growth(first, kernel->target));
     return capacity;
 }
 
-char *leader_explain(const Leader *leader)
+char *run_state_explain(const RunState *state)
 {
-    const Assessment *assessment = &leader->course.assessment;
-    const StopSettings *stop = &leader->context.settings->stop;
+    const Assessment *assessment = &state->course.assessment;
+    const StopSettings *stop = &state->context.settings->stop;
     if (stopping_is_met(assessment, stop))
-        return g_strdup(leader->doubt);
-    g_autofree char *shortfall = stopping_explain(assessment, stop, leader->context.target, leader->estimates);
+        return g_strdup(state->doubt);
+    g_autofree char *shortfall = stopping_explain(assessment, stop, state->context.target, state->estimates);
     /* The method knows better what to try. */
-    if (leader->course.review == REVIEW_GIVE_UP)
+    if (state->course.review == REVIEW_GIVE_UP)
         shortfall[strcspn(shortfall, "\n")] = 0;
-    return g_strjoin("\n", shortfall, leader->doubt, NULL);
+    return g_strjoin("\n", shortfall, state->doubt, NULL);
 }

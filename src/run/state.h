@@ -26,48 +26,48 @@ typedef struct {
     char *doubt;         /* the sentence that came with the last review */
     Estimate *estimates; /* from the last confirmation */
     json_t *history, *rejected_points, *rewarm_notes;
-    json_t *epilogue; /* see run/postprocess.h */
+    json_t *postprocessed; /* see run/postprocess.h */
     double seconds_before, began;
-} Leader;
+} RunState;
 
-Leader *leader_new(const MethodContext *context, const Schema *schema, GError **error);
-void leader_free(Leader *leader);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Leader, leader_free)
+RunState *run_state_new(const MethodContext *context, const Schema *schema, GError **error);
+void run_state_free(RunState *state);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunState, run_state_free)
 
-void leader_pack(Leader *leader, Pack *pack);
+void run_state_pack(RunState *state, Pack *pack);
 
-static inline bool leader_is_sampling(const Leader *leader)
+static inline bool run_state_is_sampling(const RunState *state)
 {
-    return leader->assignment.round.kind == ROUND_SAMPLING;
+    return state->assignment.round.kind == ROUND_SAMPLING;
 }
 
 /* Adds up a finished round. Fails if a chain has run away, or too many calls gave NaN. */
-bool leader_end_round(Leader *leader, GError **error);
+bool run_state_end_round(RunState *state, GError **error);
 
 /* The same check, strictly, for a run that is about to end. */
-bool leader_check_nan_share(const Leader *leader, GError **error);
+bool run_state_check_nan_share(const RunState *state, GError **error);
 
 /* After a round of sampling and any confirmation: asks the method what it makes of the draws. */
-void leader_review(Leader *leader);
+void run_state_review(RunState *state);
 
 typedef enum { NEXT_WARM_UP, NEXT_SAMPLE, NEXT_REWARM, NEXT_CONVERGED, NEXT_GIVE_UP } Next;
-Next leader_decide(const Leader *leader);
+Next run_state_decide(const RunState *state);
 
 /* After a restart, cuts the round under way down to what [stop] now allows. */
-void leader_resume(Leader *leader);
+void run_state_resume(RunState *state);
 
 /* Each of these begins a round. */
-bool leader_plan(Leader *leader, GError **error);
-void leader_extend(Leader *leader);
+bool run_state_plan(RunState *state, GError **error);
+void run_state_extend(RunState *state);
 
 /* Counts the draws as warm-up from here on, and returns what the file must do to match. */
-Demotion leader_demote(Leader *leader);
+Demotion run_state_demote(RunState *state);
 
 /* The draws for each chain that the run is expected to end with. */
-double leader_forecast(const Leader *leader);
+double run_state_forecast(const RunState *state);
 
 /* The room that the present round needs in the file, leaving aside the record. */
-Capacity leader_capacity(Leader *leader, const Kernel *kernel);
+Capacity run_state_capacity(RunState *state, const Kernel *kernel);
 
 /* Why the run has not converged, and what to try. */
-char *leader_explain(const Leader *leader);
+char *run_state_explain(const RunState *state);

@@ -1,9 +1,9 @@
 /* The stopping rule: what the draws so far amount to, and how many more are needed. */
 #pragma once
 
-#include "stats/estimate.h"
 #include "config/settings.h"
 #include "engine/chain.h"
+#include "stats/estimate.h"
 
 /* The worst figures over all quantities. NaN if any that counts is undefined. */
 typedef struct {

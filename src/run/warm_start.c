@@ -3,21 +3,21 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "table/covmat.h"
 #include "model/space.h"
 #include "numeric/dense.h"
 #include "numeric/moments.h"
 #include "store/reader.h"
+#include "table/covmat.h"
 
 /* Enough to fit a proposal to, and few enough to read in a moment. */
 enum { MOST_DRAWS = 4000, MOST_CHAINS = 64, MOST_PARAMETERS = 5000 };
 
-void hint_free(Hint *hint)
+void warm_start_free(WarmStart *warm)
 {
-    g_free(hint->known);
-    g_free(hint->covariance);
-    g_free(hint->draws);
-    g_free(hint);
+    g_free(warm->known);
+    g_free(warm->covariance);
+    g_free(warm->draws);
+    g_free(warm);
 }
 
 static ptrdiff_t find_name(char *const *names, const char *name)
@@ -28,7 +28,7 @@ static ptrdiff_t find_name(char *const *names, const char *name)
     return -1;
 }
 
-static bool read_covmat(const char *path, const Target *target, Hint *hint, GError **error)
+static bool read_covmat(const char *path, const Target *target, WarmStart *warm, GError **error)
 {
     g_autoptr(Covmat) covmat = covmat_read(path, error);
     if (!covmat)
@@ -40,42 +40,42 @@ static bool read_covmat(const char *path, const Target *target, Hint *hint, GErr
     g_autofree ptrdiff_t *rows = g_new(ptrdiff_t, dim);
     for (size_t i = 0; i < dim; i++) {
         rows[i] = covmat->names ? find_name(covmat->names, target->schema->columns[i].name) : (ptrdiff_t)i;
-        hint->known[i] = rows[i] >= 0;
+        warm->known[i] = rows[i] >= 0;
     }
     for (size_t i = 0; i < dim; i++)
         for (size_t j = 0; j < dim; j++)
-            if (hint->known[i] && hint->known[j])
-                hint->covariance[i * dim + j] = covmat->matrix[rows[i] * covmat->dim + rows[j]];
+            if (warm->known[i] && warm->known[j])
+                warm->covariance[i * dim + j] = covmat->matrix[rows[i] * covmat->dim + rows[j]];
     return true;
 }
 
-static void estimate_covariance(const Target *target, Hint *hint)
+static void estimate_covariance(const Target *target, WarmStart *warm)
 {
     const size_t dim = target->dim;
     g_autofree Space *space = space_new(target, SPACE_NATURAL);
-    space_centre(space, hint->draws, hint->draw_count, dim);
+    space_centre(space, warm->draws, warm->draw_count, dim);
     g_autoptr(Moments) moments = moments_new(dim);
     g_autofree double *x = dense_new(dim);
-    for (size_t draw = 0; draw < hint->draw_count; draw++) {
-        space_from_theta(space, hint->draws + draw * dim, x);
+    for (size_t draw = 0; draw < warm->draw_count; draw++) {
+        space_from_theta(space, warm->draws + draw * dim, x);
         moments_add(moments, x, 1);
     }
-    moments_covariance(moments, hint->covariance);
+    moments_covariance(moments, warm->covariance);
     for (size_t i = 0; i < dim; i++)
-        hint->known[i] &= hint->covariance[i * dim + i] > 0 && isfinite(hint->covariance[i * dim + i]);
+        warm->known[i] &= warm->covariance[i * dim + i] > 0 && isfinite(warm->covariance[i * dim + i]);
 
     /* Few draws, or parameters that were derived from one another, leave the correlations singular. */
     g_autofree double *factor = dense_new(dim * dim);
     for (size_t i = 0; i < dim; i++)
         for (size_t j = 0; j < dim; j++) {
-            hint->covariance[i * dim + j] = hint->known[i] && hint->known[j] ? hint->covariance[i * dim + j] : 0;
-            factor[i * dim + j] = i != j           ? hint->covariance[i * dim + j]
-                                  : hint->known[i] ? (1 - 1e-10) * hint->covariance[i * dim + j]
+            warm->covariance[i * dim + j] = warm->known[i] && warm->known[j] ? warm->covariance[i * dim + j] : 0;
+            factor[i * dim + j] = i != j           ? warm->covariance[i * dim + j]
+                                  : warm->known[i] ? (1 - 1e-10) * warm->covariance[i * dim + j]
                                                    : 1;
         }
     if (!dense_cholesky(factor, dim))
         for (size_t i = 0; i < dim * dim; i++)
-            hint->covariance[i] *= i % (dim + 1) == 0 ? 1 : 0.9;
+            warm->covariance[i] *= i % (dim + 1) == 0 ? 1 : 0.9;
 }
 
 static bool read_column(Reader *reader, Block block, size_t kept, double *out, size_t stride, GError **error)
@@ -88,53 +88,53 @@ static bool read_column(Reader *reader, Block block, size_t kept, double *out, s
     return true;
 }
 
-static bool read_run(const char *path, const Target *target, Hint *hint, GError **error)
+static bool read_run(const char *path, const Target *target, WarmStart *warm, GError **error)
 {
     g_autoptr(Reader) reader = reader_open(path, error);
     if (!reader)
         return false;
     const RunHeader *header = reader_header(reader);
     const int64_t stored = reader_draws(reader, DRAWS_POSTERIOR);
-    if (stored < HINT_FEWEST_DRAWS)
+    if (stored < WARM_START_FEWEST_DRAWS)
         return fail_input(error, "%s has too few draws to start from; let that run go on first", path);
     const int chains = MIN(header->chains, MOST_CHAINS);
     const int64_t draws = MIN(stored, 100 * MOST_DRAWS / chains);
-    hint->draw_count = MIN(chains * draws, MOST_DRAWS);
-    hint->draws = dense_new(hint->draw_count * target->dim);
+    warm->draw_count = MIN(chains * draws, MOST_DRAWS);
+    warm->draws = dense_new(warm->draw_count * target->dim);
     for (size_t i = 0; i < target->dim; i++) {
         const ptrdiff_t column = schema_find_column(header->schema, target->schema->columns[i].name);
-        hint->known[i] = column >= 0 && (size_t)column < schema_columns_through(header->schema, ROLE_DERIVED);
+        warm->known[i] = column >= 0 && (size_t)column < schema_columns_through(header->schema, ROLE_DERIVED);
         const Block block = {DRAWS_POSTERIOR, column, 1, 0, chains, stored - draws, draws};
-        if (hint->known[i] && !read_column(reader, block, hint->draw_count, hint->draws + i, target->dim, error))
+        if (warm->known[i] && !read_column(reader, block, warm->draw_count, warm->draws + i, target->dim, error))
             return false;
     }
-    estimate_covariance(target, hint);
+    estimate_covariance(target, warm);
     return true;
 }
 
-static bool load(const char *path, bool is_run, const Target *target, Hint **result, GError **error)
+static bool load(const char *path, bool is_run, const Target *target, WarmStart **result, GError **error)
 {
     const size_t dim = target->dim;
     if (dim > MOST_PARAMETERS)
         return fail_input(error, "cannot start from %s: the limit for that is %d parameters", path, MOST_PARAMETERS);
-    g_autoptr(Hint) hint = g_new0(Hint, 1);
-    hint->known = g_new0(bool, dim);
-    hint->covariance = dense_new(dim * dim);
-    if (!(is_run ? read_run : read_covmat)(path, target, hint, error))
+    g_autoptr(WarmStart) warm = g_new0(WarmStart, 1);
+    warm->known = g_new0(bool, dim);
+    warm->covariance = dense_new(dim * dim);
+    if (!(is_run ? read_run : read_covmat)(path, target, warm, error))
         return false;
 
     size_t known = 0;
     for (size_t i = 0; i < dim; i++)
-        known += hint->known[i];
+        known += warm->known[i];
     if (!known)
         return fail_input(error, "%s shares no parameter name with this model, whose first is %s", path,
                           target->schema->columns[0].name);
     log_note("%s covers %zu of %zu parameters.", path, known, dim);
-    *result = g_steal_pointer(&hint);
+    *result = g_steal_pointer(&warm);
     return true;
 }
 
-bool hint_load(const SamplerSettings *settings, const Target *target, Hint **result, GError **error)
+bool warm_start_load(const SamplerSettings *settings, const Target *target, WarmStart **result, GError **error)
 {
     const char *path = settings->covariance ? settings->covariance : settings->warm_start;
     *result = NULL;
@@ -143,6 +143,6 @@ bool hint_load(const SamplerSettings *settings, const Target *target, Hint **res
     const bool is_run = !settings->covariance && !g_str_has_suffix(path, ".covmat") && !g_str_has_suffix(path, ".txt");
     if (load(path, is_run, target, result, error))
         return true;
-    g_prefix_error(error, "%s: ", settings->hint_origin);
+    g_prefix_error(error, "%s: ", settings->warm_start_origin);
     return false;
 }

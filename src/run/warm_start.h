@@ -4,10 +4,10 @@
 #include "sampler/method.h"
 
 /* In each chain of a run that is to serve as a warm start. */
-enum { HINT_FEWEST_DRAWS = 10 };
+enum { WARM_START_FEWEST_DRAWS = 10 };
 
-/* Succeeds with `*hint` NULL if the settings name no file. */
-bool hint_load(const SamplerSettings *settings, const Target *target, Hint **hint, GError **error);
+/* Succeeds with `*warm` NULL if the settings name no file. */
+bool warm_start_load(const SamplerSettings *settings, const Target *target, WarmStart **warm, GError **error);
 
-void hint_free(Hint *hint);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hint, hint_free)
+void warm_start_free(WarmStart *warm);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WarmStart, warm_start_free)

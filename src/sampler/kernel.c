@@ -23,7 +23,7 @@ void walker_init(Walker *walker, const Target *target, uint64_t seed, int chain)
         .random = random_stream(seed, chain),
         .point = g_malloc0(target->point_size),
         .scratch = g_array_new(FALSE, TRUE, sizeof(double)),
-        .notes = g_array_new(FALSE, FALSE, sizeof(double)),
+        .samples = g_array_new(FALSE, FALSE, sizeof(double)),
     };
     walker->point->log_prior = -INFINITY;
 }
@@ -32,7 +32,7 @@ void walker_clear(Walker *walker)
 {
     g_free(walker->point);
     g_array_unref(walker->scratch);
-    g_array_unref(walker->notes);
+    g_array_unref(walker->samples);
 }
 
 void walker_pack(Walker *walker, const Target *target, Pack *pack)
@@ -40,7 +40,7 @@ void walker_pack(Walker *walker, const Target *target, Pack *pack)
     PACK(pack, walker->random);
     pack_memory(pack, walker->point, target->point_size);
     pack_array(pack, walker->scratch);
-    pack_array(pack, walker->notes);
+    pack_array(pack, walker->samples);
 }
 
 void walker_prepare(Walker *walker, const Kernel *kernel)
@@ -48,10 +48,10 @@ void walker_prepare(Walker *walker, const Kernel *kernel)
     g_array_set_size(walker->scratch, kernel->scratch_length);
 }
 
-double *walker_note(Walker *walker, size_t count)
+double *walker_sample(Walker *walker, size_t count)
 {
-    g_array_set_size(walker->notes, walker->notes->len + count);
-    return &g_array_index(walker->notes, double, walker->notes->len - count);
+    g_array_set_size(walker->samples, walker->samples->len + count);
+    return &g_array_index(walker->samples, double, walker->samples->len - count);
 }
 
 bool walker_accepts(Walker *walker, double log_ratio, double *probability)

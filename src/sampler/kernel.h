@@ -11,7 +11,7 @@ typedef struct {
     Random random;
     Point *point;
     GArray *scratch; /* doubles: the kernel's own state, free of pointers, and zeros at first */
-    GArray *notes;   /* doubles: what the kernel noted during this round, for the warm-up */
+    GArray *samples; /* doubles: what the kernel noted during this round, for the warm-up */
 } Walker;
 
 /* The record of one finished transition. */
@@ -63,7 +63,7 @@ static inline double *walker_scratch(const Walker *walker)
 }
 
 /* Room for `count` more notes. */
-double *walker_note(Walker *walker, size_t count);
+double *walker_sample(Walker *walker, size_t count);
 
 /* Metropolis's rule. Draws one number, sets `*probability`, and treats NaN as a refusal. */
 bool walker_accepts(Walker *walker, double log_ratio, double *probability);

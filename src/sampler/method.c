@@ -24,8 +24,8 @@ void round_pack(Round *round, Pack *pack)
     pack_bytes(pack, &round->tuning);
     PACK(pack, round->steps);
     PACK(pack, round->total_steps);
-    PACK(pack, round->notes_per_step);
-    PACK(pack, round->notes_per_round);
+    PACK(pack, round->samples_per_step);
+    PACK(pack, round->samples_per_round);
     PACK(pack, round->keep_scratch);
 }
 

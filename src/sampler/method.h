@@ -18,8 +18,9 @@ typedef struct {
     /* Transitions for each chain. For sampling, a guess at how many make one effective draw, rounded up. */
     int64_t steps;
     int64_t total_steps; /* if not 0, replaces `steps`: chain c makes transitions c, c + chains, ... below this */
-    size_t notes_per_step, notes_per_round; /* together, the most doubles that a walker notes; sizes the checkpoint */
-    bool keep_scratch;                      /* otherwise the walkers' scratch starts as zeros */
+    size_t samples_per_step,
+        samples_per_round; /* together, the most doubles that a walker notes; sizes the checkpoint */
+    bool keep_scratch;     /* otherwise the walkers' scratch starts as zeros */
 } Round;
 
 /* What is known of the posterior beforehand, from `warm_start` or `covariance`. In the parameters' own units. */
@@ -28,7 +29,7 @@ typedef struct {
     double *covariance; /* dim by dim; zeros for the unknown */
     double *draws;      /* `draw_count` rows of dim; NULL for a .covmat */
     size_t draw_count;
-} Hint;
+} WarmStart;
 
 /* Outlives the method. */
 typedef struct {
@@ -36,7 +37,7 @@ typedef struct {
     const Settings *settings;
     uint64_t seed;
     int chains;
-    const Hint *hint; /* or NULL; it is not offered again after a restart, so use it in `create` */
+    const WarmStart *warm; /* or NULL; it is not offered again after a restart, so use it in `create` */
 } MethodContext;
 
 /* How the draws since the last freeze look to the stopping rule. */

@@ -20,22 +20,22 @@ enum {
     POWER_STEPS = 4,
 };
 
-Cloud cloud_new(size_t dim, size_t count)
+GradientSamples cloud_new(size_t dim, size_t count)
 {
-    return (Cloud){dim, count, dense_new(dim * count), dense_new(dim * count)};
+    return (GradientSamples){dim, count, dense_new(dim * count), dense_new(dim * count)};
 }
 
-void cloud_clear(Cloud *cloud)
+void cloud_clear(GradientSamples *cloud)
 {
     g_free(cloud->positions);
     g_free(cloud->gradients);
-    *cloud = (Cloud){0};
+    *cloud = (GradientSamples){0};
 }
 
-Cloud cloud_whitened(const Cloud *cloud, const Metric *metric)
+GradientSamples cloud_whitened(const GradientSamples *cloud, const Metric *metric)
 {
     const size_t dim = cloud->dim;
-    Cloud whitened = cloud_new(dim, cloud->count);
+    GradientSamples whitened = cloud_new(dim, cloud->count);
     g_autofree double *scaled = dense_new(metric->padded), *stretched = dense_new(metric->padded);
     for (size_t at = 0; at < cloud->count * dim; at += dim) {
         /* From the first draw, lest a large offset swamp a narrow direction. */
@@ -72,7 +72,7 @@ typedef struct {
     double *mean, *spread, *slope, *slope_spread;
 } Columns;
 
-static Columns columns_of(const Cloud *cloud)
+static Columns columns_of(const GradientSamples *cloud)
 {
     const size_t dim = cloud->dim;
     double *all = dense_new(4 * dim);
@@ -88,15 +88,15 @@ static void columns_clear(Columns *columns)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Columns, columns_clear)
 
-double metric_loss(const Metric *metric, const Cloud *cloud)
+double metric_loss(const Metric *metric, const GradientSamples *cloud)
 {
-    g_auto(Cloud) whitened = cloud_whitened(cloud, metric);
+    g_auto(GradientSamples) whitened = cloud_whitened(cloud, metric);
     g_auto(Columns) columns = columns_of(&whitened);
     return dense_dot(columns.spread, columns.spread, cloud->dim) +
            dense_dot(columns.slope_spread, columns.slope_spread, cloud->dim);
 }
 
-void metric_fit_scales(const Cloud *cloud, double reach, double *scales)
+void metric_fit_scales(const GradientSamples *cloud, double reach, double *scales)
 {
     g_auto(Columns) columns = columns_of(cloud);
     for (size_t i = 0; i < cloud->dim; i++) {
@@ -107,11 +107,11 @@ void metric_fit_scales(const Cloud *cloud, double reach, double *scales)
 }
 
 /* Centred, and in units of the scales. */
-static Cloud standardised(const Cloud *cloud, const double *scales)
+static GradientSamples standardised(const GradientSamples *cloud, const double *scales)
 {
     const size_t dim = cloud->dim;
     g_auto(Columns) columns = columns_of(cloud);
-    Cloud result = cloud_new(dim, cloud->count);
+    GradientSamples result = cloud_new(dim, cloud->count);
     for (size_t at = 0; at < cloud->count * dim; at += dim)
         for (size_t i = 0; i < dim; i++) {
             result.positions[at + i] = (cloud->positions[at + i] - columns.mean[i]) / scales[i];
@@ -135,7 +135,7 @@ static double *ridged_covariance(const double *rows, size_t count, size_t dim)
 
 /* Solves S cov(g) S = cov(x) for a centred cloud: with cov(g) = L L', S = inv(L') sqrt(L' cov(x) L) inv(L). Gives S's
  * eigenvectors and the roots of its eigenvalues, ascending. */
-static bool fit_dense(const Cloud *cloud, double reach, double *directions, double *widths)
+static bool fit_dense(const GradientSamples *cloud, double reach, double *directions, double *widths)
 {
     const size_t dim = cloud->dim;
     g_autofree double *spread = ridged_covariance(cloud->positions, cloud->count, dim);
@@ -182,11 +182,11 @@ static void orthonormalise(double *rows, size_t count, size_t dim, Random *rando
     }
 }
 
-static Cloud projected(const Cloud *cloud, const double *basis, size_t size)
+static GradientSamples projected(const GradientSamples *cloud, const double *basis, size_t size)
 {
     g_autofree double *columns = dense_new(size * cloud->dim);
     dense_transpose(basis, size, cloud->dim, columns);
-    Cloud result = cloud_new(size, cloud->count);
+    GradientSamples result = cloud_new(size, cloud->count);
     dense_multiply(cloud->positions, columns, cloud->count, cloud->dim, size, result.positions);
     dense_multiply(cloud->gradients, columns, cloud->count, cloud->dim, size, result.gradients);
     return result;
@@ -194,15 +194,15 @@ static Cloud projected(const Cloud *cloud, const double *basis, size_t size)
 
 /* The leading eigenvectors of cov(x) - cov(g), by subspace iteration. Wide directions show in the first term and narrow
  * ones in the second. Along all others g is about -x, so their sampling noise cancels. */
-static double *leading_subspace(const Cloud *cloud, size_t size)
+static double *leading_subspace(const GradientSamples *cloud, size_t size)
 {
     const size_t dim = cloud->dim;
-    Random random = random_stream(0, RANDOM_STREAM_LEADER);
+    Random random = random_stream(0, RANDOM_STREAM_DRIVER);
     double *basis = dense_new(size * dim);
     g_autofree double *narrow = dense_new(size * dim);
     random_normals(&random, basis, size * dim);
     for (int step = 0; step < POWER_STEPS; step++) {
-        g_auto(Cloud) along = projected(cloud, basis, size);
+        g_auto(GradientSamples) along = projected(cloud, basis, size);
         dense_multiply_transposed(along.positions, cloud->positions, size, cloud->count, dim, basis);
         dense_multiply_transposed(along.gradients, cloud->gradients, size, cloud->count, dim, narrow);
         for (size_t i = 0; i < size * dim; i++)
@@ -213,13 +213,13 @@ static double *leading_subspace(const Cloud *cloud, size_t size)
 }
 
 /* Fits within the `size` directions that stand out most, and keeps those that are notable. */
-static Metric *fit_subspace(const Cloud *cloud, size_t size, double reach, const double *scales)
+static Metric *fit_subspace(const GradientSamples *cloud, size_t size, double reach, const double *scales)
 {
     const size_t dim = cloud->dim;
-    g_auto(Cloud) standard = standardised(cloud, scales);
+    g_auto(GradientSamples) standard = standardised(cloud, scales);
     g_autofree double *basis = leading_subspace(&standard, size), *directions = dense_new(size * dim);
     g_autofree double *rotation = dense_new(size * size), *widths = dense_new(size);
-    g_auto(Cloud) along = projected(&standard, basis, size);
+    g_auto(GradientSamples) along = projected(&standard, basis, size);
     const bool solved = fit_dense(&along, reach, rotation, widths);
     size_t rank = 0;
     for (size_t k = 0; solved && k < size; k++)
@@ -232,17 +232,17 @@ static Metric *fit_subspace(const Cloud *cloud, size_t size, double reach, const
 
 /* Extreme directions distort the first scales, which makes many of the other directions look notable. So the scales are
  * corrected by what a first few directions leave unexplained. */
-static void correct_scales(const Cloud *cloud, size_t size, double reach, double *scales)
+static void correct_scales(const GradientSamples *cloud, size_t size, double reach, double *scales)
 {
     g_autoptr(Metric) rough = fit_subspace(cloud, size, reach, scales);
-    g_auto(Cloud) whitened = cloud_whitened(cloud, rough);
+    g_auto(GradientSamples) whitened = cloud_whitened(cloud, rough);
     g_autofree double *factors = dense_new(cloud->dim);
     metric_fit_scales(&whitened, reach, factors);
     for (size_t i = 0; i < cloud->dim; i++)
         scales[i] *= fabs(log(factors[i])) < log(LARGEST_CORRECTION) ? factors[i] : 1;
 }
 
-static Metric *fit_low_rank(const Cloud *cloud, double reach, double *scales)
+static Metric *fit_low_rank(const GradientSamples *cloud, double reach, double *scales)
 {
     const size_t largest = MIN(MIN(cloud->dim, (size_t)LARGEST_RANK), (cloud->count + 2) / 3);
     for (size_t size = FIRST_BLOCK;; size *= 2) {
@@ -254,7 +254,7 @@ static Metric *fit_low_rank(const Cloud *cloud, double reach, double *scales)
     }
 }
 
-Metric *metric_fit(const Cloud *cloud, MetricChoice choice, double reach, const double *fallback)
+Metric *metric_fit(const GradientSamples *cloud, MetricChoice choice, double reach, const double *fallback)
 {
     const size_t dim = cloud->dim;
     g_autofree double *scales = dense_copy(fallback, dim);
@@ -264,7 +264,7 @@ Metric *metric_fit(const Cloud *cloud, MetricChoice choice, double reach, const 
     const bool dense = choice == METRIC_DENSE || (choice == METRIC_AUTO && dim <= DENSE_DIM);
     if (!dense || 2 * cloud->count < 3 * dim)
         return fit_low_rank(cloud, reach, scales);
-    g_auto(Cloud) standard = standardised(cloud, scales);
+    g_auto(GradientSamples) standard = standardised(cloud, scales);
     g_autofree double *directions = dense_new(dim * dim), *widths = dense_new(dim);
     const bool solved = fit_dense(&standard, reach, directions, widths);
     return metric_new(dim, scales, solved ? dim : 0, directions, widths);

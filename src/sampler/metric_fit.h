@@ -9,24 +9,24 @@
 typedef struct {
     size_t dim, count;
     double *positions, *gradients;
-} Cloud;
+} GradientSamples;
 
-Cloud cloud_new(size_t dim, size_t count);
-void cloud_clear(Cloud *cloud);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cloud, cloud_clear)
+GradientSamples cloud_new(size_t dim, size_t count);
+void cloud_clear(GradientSamples *cloud);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GradientSamples, cloud_clear)
 
 /* The same draws in a metric's whitened coordinates. */
-Cloud cloud_whitened(const Cloud *cloud, const Metric *metric);
+GradientSamples cloud_whitened(const GradientSamples *cloud, const Metric *metric);
 
 /* The mean and standard deviation of each column of `count` rows. */
 void column_moments(const double *rows, size_t count, size_t dim, double *means, double *deviations);
 
 /* The summed variances of the whitened positions and gradients: what the fit minimises. */
-double metric_loss(const Metric *metric, const Cloud *cloud);
+double metric_loss(const Metric *metric, const GradientSamples *cloud);
 
 /* Replaces each scale by sqrt(sd of x / sd of its gradient), unless the draws say nothing of it. Where the density is
  * flat that would be infinite, so no width exceeds `reach` times the draws' own spread. */
-void metric_fit_scales(const Cloud *cloud, double reach, double *scales);
+void metric_fit_scales(const GradientSamples *cloud, double reach, double *scales);
 
 /* `fallback` gives the scales of which the draws say nothing. */
-Metric *metric_fit(const Cloud *cloud, MetricChoice choice, double reach, const double *fallback);
+Metric *metric_fit(const GradientSamples *cloud, MetricChoice choice, double reach, const double *fallback);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "sampler/probe.h"
 #include "numeric/dense.h"
+#include "sampler/probe.h"
 
 /* Draws that the prior refuses are nearly free; those that reach the likelihood are not. */
 enum { MOST_NUMBERS_DRAWN = 20000000, MOST_EVALUATED = 4000, LARGEST_ROUND = 512 };
@@ -15,7 +15,7 @@ void round_set_probes(Round *round, const char *activity, const MethodContext *c
     probe_pack(&tuning, context->chains, thetas);
     round_set(round, ROUND_SEARCH, activity, &kernel_probe, &tuning);
     round->total_steps = thetas->len / context->target->dim;
-    round->notes_per_step = probe_note_length(context->target);
+    round->samples_per_step = probe_sample_length(context->target);
 }
 
 void starts_init(Starts *starts, const MethodContext *context, uint64_t stream)
@@ -48,12 +48,12 @@ void starts_pack(Starts *starts, const Target *target, Pack *pack)
     PACK(pack, starts->refusal);
 }
 
-void starts_suggest(Starts *starts, const Target *target, const Hint *hint, size_t count)
+void starts_suggest(Starts *starts, const Target *target, const WarmStart *warm, size_t count)
 {
-    for (size_t s = 0; hint && hint->draws && s < count; s++) {
-        const double *draw = hint->draws + random_below(&starts->random, hint->draw_count) * target->dim;
+    for (size_t s = 0; warm && warm->draws && s < count; s++) {
+        const double *draw = warm->draws + random_below(&starts->random, warm->draw_count) * target->dim;
         for (size_t i = 0; i < target->dim; i++) {
-            const double value = hint->known[i] ? draw[i] : NAN;
+            const double value = warm->known[i] ? draw[i] : NAN;
             g_array_append_val(starts->suggested, value);
         }
     }

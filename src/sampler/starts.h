@@ -19,8 +19,8 @@ void starts_init(Starts *starts, const MethodContext *context, uint64_t stream);
 void starts_clear(Starts *starts);
 void starts_pack(Starts *starts, const Target *target, Pack *pack);
 
-/* Begins at the hint's draws, where it has any. */
-void starts_suggest(Starts *starts, const Target *target, const Hint *hint, size_t count);
+/* Begins at the warm start's draws, where it has any. */
+void starts_suggest(Starts *starts, const Target *target, const WarmStart *warm, size_t count);
 
 /* Takes in the last round, and plans another if fewer than `wanted` are found and there is hope of more. Returns
  * whether it did. */

@@ -8,21 +8,21 @@
 /* Returns the moments of one chain's notes, and fills its entries of the window. */
 static Moments *read_chain(Window *window, const Walker *walker, Space *space)
 {
-    const size_t dim = space->dim, stride = 1 + dim, count = walker->notes->len / stride, half = count / 2;
-    const double *notes = (const double *)walker->notes->data;
-    space_centre(space, notes + 1, count, stride);
+    const size_t dim = space->dim, stride = 1 + dim, count = walker->samples->len / stride, half = count / 2;
+    const double *samples = (const double *)walker->samples->data;
+    space_centre(space, samples + 1, count, stride);
     Moments *moments = moments_new(dim);
     g_autofree double *x = dense_new(dim);
     double early = 0, late = 0;
     for (size_t n = 0; n < count; n++) {
-        space_from_theta(space, notes + n * stride + 1, x);
+        space_from_theta(space, samples + n * stride + 1, x);
         moments_add(moments, x, 1);
         if (n < half)
-            early += notes[n * stride] / half;
+            early += samples[n * stride] / half;
         else
-            late += notes[n * stride] / (count - half);
+            late += samples[n * stride] / (count - half);
     }
-    window->heights[walker->chain] = window->log_masses[walker->chain] = late;
+    window->log_densities[walker->chain] = window->log_masses[walker->chain] = late;
     window->rises[walker->chain] = late - early;
     for (size_t i = 0; i < dim; i++)
         window->log_masses[walker->chain] += log(moments->scatter[i * dim + i] / count) / 2;
@@ -45,7 +45,7 @@ Window *window_read(const MethodContext *context, const Walker *walkers, Space *
 {
     const size_t dim = space->dim;
     const int chains = context->chains;
-    if (walkers[0].notes->len < 4 * (1 + dim))
+    if (walkers[0].samples->len < 4 * (1 + dim))
         return NULL;
     Window *window = g_new(Window, 1);
     *window =
@@ -71,7 +71,7 @@ void window_free(Window *window)
 {
     g_free(window->mean);
     g_free(window->covariance);
-    g_free(window->heights);
+    g_free(window->log_densities);
     g_free(window->log_masses);
     g_free(window->rises);
     g_free(window);
@@ -81,14 +81,14 @@ int window_rescue_stragglers(const Window *window, const MethodContext *context,
 {
     int best = 0, rescued = 0;
     for (int c = 1; c < context->chains; c++)
-        best = window->heights[c] > window->heights[best] ? c : best;
+        best = window->log_densities[c] > window->log_densities[best] ? c : best;
 
     /* A chain in a narrow mode takes small steps only, and so shows its volume; one in a broad mode shows less than
      * it has, for which the margin grows with the dimension. */
     const double negligible = 20 + 2.0 * context->target->dim;
     g_autofree bool *stalled = g_new0(bool, context->chains);
     for (int c = 0; c < context->chains; c++) {
-        const double shortfall = window->heights[best] - window->heights[c];
+        const double shortfall = window->log_densities[best] - window->log_densities[c];
         stalled[c] = shortfall > negligible + 4 * fmax(window->rises[c], 0) &&
                      !(window->log_masses[best] - window->log_masses[c] < negligible);
     }

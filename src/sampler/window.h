@@ -6,11 +6,11 @@
 
 typedef struct {
     double *mean;
-    double *covariance; /* within chains, so that chains far apart do not inflate it */
-    bool level;         /* the log density has stopped rising */
-    double *heights;    /* each chain's mean log density */
-    double *log_masses; /* the same, plus the logarithm of the volume that the chain explored */
-    double *rises;      /* each chain's gain from the first half of the round to the second */
+    double *covariance;    /* within chains, so that chains far apart do not inflate it */
+    bool level;            /* the log density has stopped rising */
+    double *log_densities; /* each chain's mean log density */
+    double *log_masses;    /* the same, plus the logarithm of the volume that the chain explored */
+    double *rises;         /* each chain's gain from the first half of the round to the second */
 } Window;
 
 /* Reads Metropolis's notes, and centres `space` on the walkers. NULL if there are too few. */

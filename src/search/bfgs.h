@@ -1,28 +1,28 @@
-/* One start's way up: quasi-Newton steps with gradients by differences, and a fresh survey when those falter. */
+/* One start's way up: quasi-Newton steps with gradients by differences, and a fresh Hessian when those falter. */
 #pragma once
 
 #include "search/hessian.h"
 
 typedef enum {
-    CLIMBER_SURVEYING,
-    CLIMBER_SLOPING,   /* taking the gradient */
-    CLIMBER_SEARCHING, /* along a line */
-    CLIMBER_ARRIVED,   /* it expects no more gain; climber_confirm checks */
-    CLIMBER_SUMMIT,
-    CLIMBER_STALLED,
-} ClimberStage;
+    BFGS_HESSIAN,
+    BFGS_GRADIENT,    /* taking the gradient */
+    BFGS_LINE_SEARCH, /* along a line */
+    BFGS_ARRIVED,     /* it expects no more gain; bfgs_confirm checks */
+    BFGS_CONVERGED,
+    BFGS_STALLED,
+} BfgsStage;
 
 typedef struct {
-    ClimberStage stage;
+    BfgsStage stage;
     size_t hands; /* how many probes could be evaluated at once; with several, a line is searched in one round */
     int number;   /* for its owner */
-    double height;
+    double log_density;
     double promise;     /* the gain expected of the next step */
     double recent_gain; /* a running mean of the last steps' */
-    int steps, steps_since_survey, surveys, confirmations, failures;
+    int steps, steps_since_hessian, hessians, confirmations, failures;
     bool borrowed; /* the curvature comes from elsewhere, and its scale is yet to be seen */
     bool confirming, clean;
-    double gain_since_survey, surprise, jitter;
+    double gain_since_hessian, surprise, jitter;
     double size, best_size, best_total; /* in the line search */
     int trials;
 } Ascent;
@@ -34,35 +34,34 @@ typedef struct {
     double *x, *gradient;
     double *curvature; /* downwards, without the barrier */
     double *step;      /* the line being searched, and afterwards the step taken */
-    Survey *survey;
-} Climber;
+    Hessian *hessian;
+} Bfgs;
 
-/* With `survey_first`, `curvature` only sets the scale of the first survey. */
-Climber *climber_new(const Terrain *terrain, const Target *target, const Point *start, const double *curvature,
-                     bool survey_first);
-void climber_free(Climber *climber);
+/* With `hessian_first`, `curvature` only sets the scale of the first Hessian. */
+Bfgs *bfgs_new(const Objective *objective, const Target *target, const Point *start, const double *curvature,
+               bool hessian_first);
+void bfgs_free(Bfgs *bfgs);
 
-/* Reading creates the climber. */
-void climber_pack(Climber **place, const Target *target, Pack *pack);
+/* Reading creates the BFGS run. */
+void bfgs_pack(Bfgs **place, const Target *target, Pack *pack);
 
-static inline bool climber_is_moving(const Climber *climber)
+static inline bool bfgs_is_moving(const Bfgs *bfgs)
 {
-    return climber->ascent.stage < CLIMBER_ARRIVED;
+    return bfgs->ascent.stage < BFGS_ARRIVED;
 }
 
-/* Appends the probes that a moving climber needs, and then takes their results. */
-void climber_ask(Climber *climber, const Terrain *terrain, GArray *thetas);
-void climber_tell(Climber *climber, const Terrain *terrain, const Target *target, const Point *const *results,
-                  size_t count);
+/* Appends the probes that a moving BFGS run needs, and then takes their results. */
+void bfgs_ask(Bfgs *bfgs, const Objective *objective, GArray *thetas);
+void bfgs_tell(Bfgs *bfgs, const Objective *objective, const Target *target, const Point *const *results, size_t count);
 
-/* Has a climber that has arrived measure the curvature, and go on if that shows more to gain. */
-void climber_confirm(Climber *climber, const Terrain *terrain);
+/* Has a BFGS run that has arrived measure the curvature, and go on if that shows more to gain. */
+void bfgs_confirm(Bfgs *bfgs, const Objective *objective);
 
-/* Laplace's approximation to the mass around the climber. */
-double climber_log_mass(const Climber *climber, const Terrain *terrain);
+/* Laplace's approximation to the mass around the BFGS run. */
+double bfgs_log_mass(const Bfgs *bfgs, const Objective *objective);
 
 /* The covariance of that approximation, to be freed with g_free. NULL if it has none. */
-double *climber_covariance(const Climber *climber, const Terrain *terrain);
+double *bfgs_covariance(const Bfgs *bfgs, const Objective *objective);
 
 /* The squared distance of x in that covariance's units. */
-double climber_distance(const Climber *climber, const Terrain *terrain, const double *x);
+double bfgs_distance(const Bfgs *bfgs, const Objective *objective, const double *x);

@@ -1,5 +1,5 @@
 /* An evolution strategy with the rank-mu update of CMA-ES (Hansen and others 2003). It takes many calls, but only ranks
- * their heights, so it finds a maximum on a constraint or a kink, where differences fail. */
+ * their log densities, so it finds a maximum on a constraint or a kink, where differences fail. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,17 +11,17 @@ typedef struct {
     Random random;
     double tolerance;
     double *mean, *factor, *white, *rows;
-    double record; /* the best height, as of its last real rise */
+    double record; /* the best log density, as of its last real rise */
     int generations, record_generation;
     bool converged;
-} Evolution;
+} CmaEs;
 
 /* `factor` is the lower Cholesky factor of the first generation's covariance. */
-Evolution *evolution_new(size_t dim, const double *mean, const double *factor, double tolerance, Random random);
-void evolution_free(Evolution *evolution);
+CmaEs *cma_es_new(size_t dim, const double *mean, const double *factor, double tolerance, Random random);
+void cma_es_free(CmaEs *cma_es);
 
 /* Draws `rows`. */
-void evolution_ask(Evolution *evolution);
+void cma_es_ask(CmaEs *cma_es);
 
-/* Takes their heights, which may be -INFINITY. Returns false when it has ended. */
-bool evolution_tell(Evolution *evolution, const double *heights);
+/* Takes their log densities, which may be -INFINITY. Returns false when it has ended. */
+bool cma_es_tell(CmaEs *cma_es, const double *log_densities);

@@ -19,23 +19,23 @@ typedef struct {
     double drop;     /* the second difference to aim for */
     size_t next_row; /* of the cross terms; 0 while the stencils are being sized */
     double *measured;
-    double jitter; /* the size of the noise in the heights */
-    bool clean;    /* from survey_result: no wall was met, and nothing curves upwards */
-} Survey;
+    double jitter; /* the size of the noise in the log densities */
+    bool clean;    /* from hessian_result: no wall was met, and nothing curves upwards */
+} Hessian;
 
 /* Takes `axes`. */
-Survey *survey_new(size_t dim, double *axes, double drop);
-void survey_free(Survey *survey);
+Hessian *hessian_new(size_t dim, double *axes, double drop);
+void hessian_free(Hessian *hessian);
 
-/* `*survey` may be NULL. */
-void survey_pack(Survey **place, size_t dim, Pack *pack);
+/* `*hessian` may be NULL. */
+void hessian_pack(Hessian **place, size_t dim, Pack *pack);
 
-void survey_ask(Survey *survey, const Terrain *terrain, const double *x, GArray *thetas);
+void hessian_ask(Hessian *hessian, const Objective *objective, const double *x, GArray *thetas);
 
-/* Takes the heights of the probes asked for. Returns true when the survey is complete. */
-bool survey_tell(Survey *survey, double height, const double *heights);
+/* Takes the log densities of the probes asked for. Returns true when the Hessian is complete. */
+bool hessian_tell(Hessian *hessian, double log_density, const double *log_densities);
 
-/* Makes the curvature positive definite. Returns how far it was from round along the survey's axes, as the largest
+/* Makes the curvature positive definite. Returns how far it was from round along the Hessian's axes, as the largest
  * ratio of variances either way; infinite if there is an axis with none. */
-double survey_result(Survey *survey, const Terrain *terrain, const double *x, double height, double *gradient,
-                     double *curvature);
+double hessian_result(Hessian *hessian, const Objective *objective, const double *x, double log_density,
+                      double *gradient, double *curvature);

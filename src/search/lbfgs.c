@@ -13,10 +13,10 @@ static const double ENOUGH_GAIN = 1e-4, SLOPE_LEFT = 0.9;
 
 struct Lbfgs {
     size_t dim;
-    double tolerance, height;
+    double tolerance, log_density;
     double slope, size, too_short, too_long; /* along the line being searched */
     int steps, trials, quiet, pairs;
-    double bends[MEMORY];
+    double second_derivatives[MEMORY];
     double *x, *gradient, *direction, *trial;
     double *diagonal;      /* of the inverse curvature */
     double *moves, *falls; /* the last changes in x, and the falls in the gradient over them */
@@ -71,7 +71,7 @@ static void try_size(Lbfgs *lbfgs, double size)
 }
 
 /* Gilbert and Lemarechal (1989). Parameters differ in scale by many powers of ten, which one number cannot follow. */
-static void update_diagonal(Lbfgs *lbfgs, const double *move, const double *fall, double bend)
+static void update_diagonal(Lbfgs *lbfgs, const double *move, const double *fall, double second_derivative)
 {
     double *diagonal = lbfgs->diagonal, weighted_fall = 0, weighted_move = 0;
     for (size_t i = 0; i < lbfgs->dim; i++) {
@@ -80,7 +80,7 @@ static void update_diagonal(Lbfgs *lbfgs, const double *move, const double *fall
     }
     for (size_t i = 0; i < lbfgs->dim; i++) {
         const double kept = fmax(1 - square(move[i]) / diagonal[i] / weighted_move, 1e-6);
-        diagonal[i] = bend / (weighted_fall * kept / diagonal[i] + square(fall[i]));
+        diagonal[i] = second_derivative / (weighted_fall * kept / diagonal[i] + square(fall[i]));
     }
 }
 
@@ -92,8 +92,8 @@ static void remember(Lbfgs *lbfgs, const double *gradient)
         move[i] = lbfgs->size * lbfgs->direction[i];
         fall[i] = lbfgs->gradient[i] - gradient[i];
     }
-    lbfgs->bends[slot] = dense_dot(move, fall, dim);
-    update_diagonal(lbfgs, move, fall, lbfgs->bends[slot]);
+    lbfgs->second_derivatives[slot] = dense_dot(move, fall, dim);
+    update_diagonal(lbfgs, move, fall, lbfgs->second_derivatives[slot]);
 }
 
 static void choose_direction(Lbfgs *lbfgs)
@@ -103,20 +103,20 @@ static void choose_direction(Lbfgs *lbfgs)
     double *direction = memcpy(lbfgs->direction, lbfgs->gradient, dim * sizeof(double)), shares[MEMORY] = {0};
     for (int pair = lbfgs->pairs; pair-- > oldest;) {
         const size_t slot = pair % MEMORY;
-        shares[slot] = dense_dot(lbfgs->moves + slot * dim, direction, dim) / lbfgs->bends[slot];
+        shares[slot] = dense_dot(lbfgs->moves + slot * dim, direction, dim) / lbfgs->second_derivatives[slot];
         add_multiple(direction, -shares[slot], lbfgs->falls + slot * dim, dim);
     }
     for (size_t i = 0; i < dim; i++)
         direction[i] *= lbfgs->diagonal[i];
     for (int pair = oldest; pair < lbfgs->pairs; pair++) {
         const size_t slot = pair % MEMORY;
-        const double excess = dense_dot(lbfgs->falls + slot * dim, direction, dim) / lbfgs->bends[slot];
+        const double excess = dense_dot(lbfgs->falls + slot * dim, direction, dim) / lbfgs->second_derivatives[slot];
         add_multiple(direction, shares[slot] - excess, lbfgs->moves + slot * dim, dim);
     }
     lbfgs->slope = dense_dot(direction, lbfgs->gradient, dim);
 }
 
-static bool take_step(Lbfgs *lbfgs, double height, const double *gradient)
+static bool take_step(Lbfgs *lbfgs, double log_density, const double *gradient)
 {
     const size_t dim = lbfgs->dim;
     if (lbfgs->steps++) {
@@ -126,7 +126,7 @@ static bool take_step(Lbfgs *lbfgs, double height, const double *gradient)
         for (size_t i = 0; i < dim; i++)
             lbfgs->diagonal[i] = 1 / steepness;
     }
-    lbfgs->height = height;
+    lbfgs->log_density = log_density;
     memcpy(lbfgs->x, lbfgs->trial, dim * sizeof *lbfgs->x);
     memcpy(lbfgs->gradient, gradient, dim * sizeof *gradient);
     choose_direction(lbfgs);
@@ -138,13 +138,13 @@ static bool take_step(Lbfgs *lbfgs, double height, const double *gradient)
     return lbfgs->slope > 0 && lbfgs->quiet < QUIET_STEPS && lbfgs->steps < MOST_STEPS;
 }
 
-bool lbfgs_tell(Lbfgs *lbfgs, double height, const double *gradient)
+bool lbfgs_tell(Lbfgs *lbfgs, double log_density, const double *gradient)
 {
-    const double slope = isfinite(height) ? dense_dot(gradient, lbfgs->direction, lbfgs->dim) : NAN;
+    const double slope = isfinite(log_density) ? dense_dot(gradient, lbfgs->direction, lbfgs->dim) : NAN;
     if (!lbfgs->steps)
-        return isfinite(slope) && take_step(lbfgs, height, gradient);
+        return isfinite(slope) && take_step(lbfgs, log_density, gradient);
     /* Near the top the gain is lost to rounding, and the slope is the better guide (Hager and Zhang 2005). */
-    const double gain = height - lbfgs->height, rounding = 1e-14 * fabs(lbfgs->height);
+    const double gain = log_density - lbfgs->log_density, rounding = 1e-14 * fabs(lbfgs->log_density);
     const bool gained =
         gain >= ENOUGH_GAIN * lbfgs->size * lbfgs->slope || (gain >= -rounding && slope > -SLOPE_LEFT * lbfgs->slope);
     if (!gained || !isfinite(slope))
@@ -152,7 +152,7 @@ bool lbfgs_tell(Lbfgs *lbfgs, double height, const double *gradient)
     else if (slope > SLOPE_LEFT * lbfgs->slope)
         lbfgs->too_short = lbfgs->size;
     else
-        return take_step(lbfgs, height, gradient);
+        return take_step(lbfgs, log_density, gradient);
     try_size(lbfgs, isinf(lbfgs->too_long) ? 4 * lbfgs->size : (2 * lbfgs->too_short + lbfgs->too_long) / 3);
     return ++lbfgs->trials < MOST_TRIALS;
 }

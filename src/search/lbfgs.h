@@ -12,8 +12,8 @@ void lbfgs_free(Lbfgs *lbfgs);
 
 const double *lbfgs_ask(const Lbfgs *lbfgs);
 
-/* Takes the height there, which may be -INFINITY. Returns false when it has ended. */
-bool lbfgs_tell(Lbfgs *lbfgs, double height, const double *gradient);
+/* Takes the log density there, which may be -INFINITY. Returns false when it has ended. */
+bool lbfgs_tell(Lbfgs *lbfgs, double log_density, const double *gradient);
 
 /* What it expected of its last step. */
 double lbfgs_promise(const Lbfgs *lbfgs);

@@ -1,8 +1,8 @@
 /* The search for modes. A scout climbs first; later starts borrow its curvature, and stop on entering a known basin. */
 #pragma once
 
-#include "search/bfgs.h"
 #include "sampler/starts.h"
+#include "search/bfgs.h"
 
 typedef struct {
     size_t scouts, launched, wanted; /* starts */
@@ -11,28 +11,28 @@ typedef struct {
     size_t last_discovery;           /* how many starts had been launched when a mode was last found */
     int64_t calls, scout_calls;
     bool finding_starts, warm;
-} ClimbProgress;
+} MultistartProgress;
 
 typedef struct {
     const MethodContext *context;
-    Terrain terrain;
+    Objective objective;
     Starts starts;
-    ClimbProgress progress;
-    double *covariance; /* the hint's, in the parameters' own units */
-    GPtrArray *climbers;
-    GArray *asked;    /* how many probes each climber has in the round under way */
-    GArray *trail;    /* doubles: for each step of any climber, its number, the height and x */
-    GPtrArray *modes; /* Climbers that have ended, heaviest first */
-} Climb;
+    MultistartProgress progress;
+    double *covariance; /* the warm start's, in the parameters' own units */
+    GPtrArray *runs;
+    GArray *asked;    /* how many probes each BFGS run has in the round under way */
+    GArray *trail;    /* doubles: for each step of any BFGS run, its number, the log density and x */
+    GPtrArray *modes; /* BFGS runs that have ended, heaviest first */
+} Multistart;
 
 /* `stream` keys its random numbers. */
-Climb *climb_new(const MethodContext *context, uint64_t stream);
-void climb_free(Climb *climb);
-void climb_pack(Climb *climb, Pack *pack);
+Multistart *multistart_new(const MethodContext *context, uint64_t stream);
+void multistart_free(Multistart *multistart);
+void multistart_pack(Multistart *multistart, Pack *pack);
 
 /* Takes in the last round and plans the next. Returns false when the search is over. At the first call the walkers
  * stand on dispersed starts. */
-bool climb_plan(Climb *climb, const Walker *walkers, Round *round);
+bool multistart_plan(Multistart *multistart, const Walker *walkers, Round *round);
 
 /* Says how thorough the search was, and what it dropped. */
-void climb_describe(const ClimbProgress *progress, double log_mass, json_t *record);
+void multistart_describe(const MultistartProgress *progress, double log_mass, json_t *record);

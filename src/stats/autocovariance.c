@@ -6,9 +6,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "numeric/dense.h"
 #include "stats/lanes.h"
 #include "stats/sort.h"
-#include "numeric/dense.h"
 
 VECTORISED double subtract_mean(double *values, size_t count)
 {

@@ -5,10 +5,10 @@
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
 
+#include "numeric/dense.h"
 #include "stats/autocovariance.h"
 #include "stats/sort.h"
 #include "stats/spread.h"
-#include "numeric/dense.h"
 
 #define UPPER_LIMIT_PROBABILITY 0.975
 #define CHI_SQUARED_DEGREES 4e5 /* beyond this denominator, R takes an F distribution for a chi-squared */

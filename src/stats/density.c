@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
+#include "numeric/dense.h"
 #include "stats/circle.h"
 #include "stats/resample.h"
 #include "stats/sort.h"
-#include "numeric/dense.h"
 
 enum {
     POINTS = DENSITY_POINTS,

@@ -3,11 +3,11 @@
  * R-hat needs only the sums of those scores, and the ESS only their means over short batches. */
 #include <gsl/gsl_cdf.h>
 
-#include "stats/split_chains.h"
-#include "stats/location.h"
-#include "stats/sort.h"
 #include "numeric/dense.h"
 #include "numeric/random.h"
+#include "stats/location.h"
+#include "stats/sort.h"
+#include "stats/split_chains.h"
 
 enum {
     STRETCH = 1 << 16,    /* draws read at a time */
@@ -18,7 +18,7 @@ enum {
     MAX_BINS = 2 * QUANTILE_BINS + 1,
 };
 
-typedef enum { SERIES_VALUE, SERIES_SCORE, SERIES_LOWER, SERIES_UPPER, SERIES_FOLDED, SERIES_COUNT } Series;
+typedef enum { SERIES_VALUE, SERIES_SCORE, SERIES_LOWER, SERIES_UPPER, SERIES_FOLDED, SERIES_COUNT } LongSeries;
 
 typedef struct {
     double count, least, greatest;
@@ -48,7 +48,7 @@ typedef struct {
 
     size_t batch_length, batches;      /* in a half */
     double *batch_sums[SERIES_FOLDED]; /* the folded scores need no ESS */
-    Halves halves[SERIES_COUNT];
+    SplitChains split_chains[SERIES_COUNT];
     double sums[SERIES_COUNT], squares[SERIES_COUNT]; /* of the half being read */
     double total, total_squares;                      /* of all the values */
     size_t *moves;
@@ -64,7 +64,7 @@ static void passes_clear(Passes *passes)
     for (int s = 0; s < SERIES_FOLDED; s++)
         g_free(passes->batch_sums[s]);
     for (int s = 0; s < SERIES_COUNT; s++)
-        halves_clear(&passes->halves[s]);
+        split_chains_clear(&passes->split_chains[s]);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Passes, passes_clear)
 
@@ -186,14 +186,14 @@ static void make_bins(Passes *passes)
 
 static void make_batches(Passes *passes)
 {
-    const size_t halves = 2 * passes->chains, length = passes->draws / 2;
-    const size_t most = MAX(BATCHES / halves, (size_t)FEWEST_BATCHES);
+    const size_t split_chains = 2 * passes->chains, length = passes->draws / 2;
+    const size_t most = MAX(BATCHES / split_chains, (size_t)FEWEST_BATCHES);
     passes->batch_length = MAX((length + most - 1) / most, 1);
     passes->batches = length / passes->batch_length;
     for (int s = 0; s < SERIES_FOLDED; s++)
-        passes->batch_sums[s] = dense_new(halves * passes->batches);
+        passes->batch_sums[s] = dense_new(split_chains * passes->batches);
     for (int s = 0; s < SERIES_COUNT; s++)
-        passes->halves[s] = halves_new(halves, length);
+        passes->split_chains[s] = split_chains_new(split_chains, length);
 }
 
 static Bin *count_in_bin(Passes *passes, double value)
@@ -211,9 +211,9 @@ static Bin *count_in_bin(Passes *passes, double value)
 static void finish_half(Passes *passes, size_t half)
 {
     for (int s = 0; s < SERIES_COUNT; s++) {
-        Halves *halves = &passes->halves[s];
-        halves->means[half] = passes->sums[s] / (double)halves->length;
-        halves->squares += fmax(passes->squares[s] - passes->sums[s] * halves->means[half], 0);
+        SplitChains *split_chains = &passes->split_chains[s];
+        split_chains->means[half] = passes->sums[s] / (double)split_chains->length;
+        split_chains->squares += fmax(passes->squares[s] - passes->sums[s] * split_chains->means[half], 0);
         passes->sums[s] = passes->squares[s] = 0;
     }
 }
@@ -239,14 +239,15 @@ static void add_to_series(Passes *passes, size_t half, size_t offset, size_t cou
 }
 
 /* The batch means have the same mean as the draws, and so the same error of that mean. */
-static double series_ess(Passes *passes, Series series)
+static double series_ess(Passes *passes, LongSeries series)
 {
-    const Halves *halves = &passes->halves[series];
-    g_auto(Halves) batches = halves_new(halves->count, passes->batches);
-    halves_centre(&batches, passes->batch_sums[series]);
-    const double batch_variance = halves_variance(&batches) / square((double)passes->batch_length);
-    const double ess = halves_ess(&batches, passes->batch_sums[series]) * halves_variance(halves) / batch_variance;
-    const double draws = (double)(halves->count * halves->length), cap = draws * log10(draws);
+    const SplitChains *split_chains = &passes->split_chains[series];
+    g_auto(SplitChains) batches = split_chains_new(split_chains->count, passes->batches);
+    split_chains_centre(&batches, passes->batch_sums[series]);
+    const double batch_variance = split_chains_variance(&batches) / square((double)passes->batch_length);
+    const double ess =
+        split_chains_ess(&batches, passes->batch_sums[series]) * split_chains_variance(split_chains) / batch_variance;
+    const double draws = (double)(split_chains->count * split_chains->length), cap = draws * log10(draws);
     return ess > cap ? cap : ess;
 }
 
@@ -270,8 +271,9 @@ static void conclude(Passes *passes, Estimate *estimate)
         estimate->mcse = estimate->sd / sqrt(series_ess(passes, SERIES_VALUE));
         estimate->ess_bulk = series_ess(passes, SERIES_SCORE);
         const double tail_ess[] = {series_ess(passes, SERIES_LOWER), series_ess(passes, SERIES_UPPER)};
-        halves_set_rhat(&passes->halves[SERIES_SCORE], &passes->halves[SERIES_FOLDED], estimate);
-        halves_set_ess(&passes->halves[SERIES_SCORE], passes->moves, tail_ess, passes->tails_differ, estimate);
+        split_chains_set_rhat(&passes->split_chains[SERIES_SCORE], &passes->split_chains[SERIES_FOLDED], estimate);
+        split_chains_set_ess(&passes->split_chains[SERIES_SCORE], passes->moves, tail_ess, passes->tails_differ,
+                             estimate);
     }
     if (passes->column->periodic)
         estimate_make_circular(estimate, &passes->resultant, passes->column);

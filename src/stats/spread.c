@@ -1,8 +1,8 @@
 #include "stats/spread.h"
 
+#include "numeric/dense.h"
 #include "stats/autocovariance.h"
 #include "stats/location.h"
-#include "numeric/dense.h"
 
 Spread spread_of(const double *values, size_t count)
 {

@@ -5,11 +5,11 @@
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
 
+#include "numeric/dense.h"
 #include "stats/chain_tests.h"
 #include "stats/resample.h"
 #include "stats/sort.h"
 #include "stats/spread.h"
-#include "numeric/dense.h"
 
 enum {
     TENTHS = 10,
@@ -33,14 +33,14 @@ typedef struct {
     double *tenths;                        /* each chain's mean in each tenth */
     double *late_means;
     double sd, time; /* the typical chain's, in its later half */
-} Profile;
+} ChainProfile;
 
-static size_t tenth_start(const Profile *profile, size_t tenth)
+static size_t tenth_start(const ChainProfile *profile, size_t tenth)
 {
     return tenth * profile->draws / TENTHS;
 }
 
-static void place_edges(Profile *profile, const double *values)
+static void place_edges(ChainProfile *profile, const double *values)
 {
     const size_t first = tenth_start(profile, LATE_TENTH), late = profile->draws - first;
     const size_t each = MIN(late, PILOT / profile->chains + 1), count = each * profile->chains;
@@ -59,7 +59,7 @@ static void place_edges(Profile *profile, const double *values)
 }
 
 /* No scores make such a quantity normal. It is derived or stuck, and other tests will speak for it. */
-static bool is_mostly_one_value(const Profile *profile)
+static bool is_mostly_one_value(const ChainProfile *profile)
 {
     for (size_t b = 0; b + BINS / 3 < BINS - 1; b++)
         if (profile->edges[b] == profile->edges[b + BINS / 3])
@@ -67,7 +67,7 @@ static bool is_mostly_one_value(const Profile *profile)
     return false;
 }
 
-static void take_profile(Profile *profile, const double *values)
+static void take_profile(ChainProfile *profile, const double *values)
 {
     double scores[BINS];
     for (size_t b = 0; b < BINS; b++)
@@ -91,12 +91,12 @@ static void take_profile(Profile *profile, const double *values)
     profile->time = dense_median(times, profile->chains);
 }
 
-static double late_ess(const Profile *profile)
+static double late_ess(const ChainProfile *profile)
 {
     return (double)profile->draws / 2 / profile->time;
 }
 
-static void find_separation(const Profile *profile, const double *values, Symptoms *symptoms)
+static void find_separation(const ChainProfile *profile, const double *values, Symptoms *symptoms)
 {
     size_t ends[2];
     gsl_stats_minmax_index(&ends[0], &ends[1], profile->late_means, 1, profile->chains);
@@ -111,7 +111,7 @@ static void find_separation(const Profile *profile, const double *values, Sympto
 }
 
 /* How far each chain's mean in one tenth is from its late mean, in standard errors. */
-static void find_shifts(const Profile *profile, size_t tenth, double *shifts)
+static void find_shifts(const ChainProfile *profile, size_t tenth, double *shifts)
 {
     const double error = profile->sd * sqrt(TIME_ALLOWANCE * profile->time * (TENTHS + 2) / (double)profile->draws);
     for (size_t c = 0; c < profile->chains; c++)
@@ -120,7 +120,7 @@ static void find_shifts(const Profile *profile, size_t tenth, double *shifts)
 
 /* Whether the shifts are too large for chance: all one way, or each its own way. The chains' agreement among themselves
  * is evidence even where they mix too slowly to know their errors. */
-static bool are_significant(const Profile *profile, const double *shifts, double chance)
+static bool are_significant(const ChainProfile *profile, const double *shifts, double chance)
 {
     const double chains = (double)profile->chains;
     const Spread spread = spread_of(shifts, profile->chains);
@@ -132,7 +132,7 @@ static bool are_significant(const Profile *profile, const double *shifts, double
             gsl_cdf_chisq_Q(dense_dot(shifts, shifts, profile->chains), chains) < chance);
 }
 
-static void find_drift(const Profile *profile, double chance, Symptoms *symptoms)
+static void find_drift(const ChainProfile *profile, double chance, Symptoms *symptoms)
 {
     g_autofree double *shifts = dense_new(profile->chains);
     find_shifts(profile, 0, shifts);
@@ -152,7 +152,7 @@ static void find_drift(const Profile *profile, double chance, Symptoms *symptoms
 
 /* A few draws from a far start can ruin a mean and an sd, and yet pass every test of ranks. Far means by more than
  * the later draws' whole range, and by much more if that range shows heavy tails. */
-static void find_far_start(const Profile *profile, const double *values, Symptoms *symptoms)
+static void find_far_start(const ChainProfile *profile, const double *values, Symptoms *symptoms)
 {
     const double *range = profile->late_range;
     const double width = range[1] - range[0], reach = width / (profile->edges[BINS - 2] - profile->edges[0]);
@@ -178,11 +178,11 @@ Symptoms symptoms_find(const double *values, size_t chains, size_t draws, size_t
     if (draws < FEWEST_DRAWS)
         return symptoms;
     g_autofree double *tenths = dense_new(chains * TENTHS), *late_means = dense_new(chains);
-    Profile profile = {.chains = chains,
-                       .draws = draws,
-                       .late_range = {INFINITY, -INFINITY},
-                       .tenths = tenths,
-                       .late_means = late_means};
+    ChainProfile profile = {.chains = chains,
+                            .draws = draws,
+                            .late_range = {INFINITY, -INFINITY},
+                            .tenths = tenths,
+                            .late_means = late_means};
     place_edges(&profile, values);
     if (is_mostly_one_value(&profile))
         return symptoms;

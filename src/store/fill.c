@@ -13,9 +13,9 @@ typedef struct {
     DrawKind kind;
     size_t variable;
     Series series;
-} Job;
+} FillJob;
 
-static bool read_rows(const Job *job, Slice slice, double *rows, GError **error)
+static bool read_rows(const FillJob *job, Slice slice, double *rows, GError **error)
 {
     slice.variable = job->variable;
     slice.elements = job->series.length;
@@ -24,7 +24,7 @@ static bool read_rows(const Job *job, Slice slice, double *rows, GError **error)
 }
 
 /* The draws `first` and on of those that move from the posterior to the warm-up. */
-static bool demoted_rows(const Job *job, int chain, int64_t first, int64_t count, double *rows, GError **error)
+static bool demoted_rows(const FillJob *job, int chain, int64_t first, int64_t count, double *rows, GError **error)
 {
     const Demotion *demotion = &job->fill->demotion;
     if (job->fill->new_layout->schema->variables[job->variable].role == ROLE_WARMUP_STATISTIC) {
@@ -40,7 +40,7 @@ static bool demoted_rows(const Job *job, int chain, int64_t first, int64_t count
 }
 
 /* The new file's draws of one chain from `first` to `end`: those that it keeps, those demoted, and padding. */
-static bool make_rows(const Job *job, int chain, int64_t first, int64_t end, double *rows, GError **error)
+static bool make_rows(const FillJob *job, int chain, int64_t first, int64_t end, double *rows, GError **error)
 {
     const size_t length = job->series.length;
     const int64_t total = job->fill->checkpoint->counts[job->kind][chain];
@@ -58,7 +58,7 @@ static bool make_rows(const Job *job, int chain, int64_t first, int64_t end, dou
 }
 
 /* The same for rows of the whole series, which may span chains. */
-static bool make_batch(const Job *job, uint64_t row, uint64_t end, double *rows, GError **error)
+static bool make_batch(const FillJob *job, uint64_t row, uint64_t end, double *rows, GError **error)
 {
     const Series *series = &job->series;
     while (row < end) {
@@ -85,7 +85,7 @@ static void encode(StoredAs stored_as, double *values, size_t count)
 }
 
 /* How many of the series' values start before `address`. */
-static uint64_t values_before(const Job *job, uint64_t address)
+static uint64_t values_before(const FillJob *job, uint64_t address)
 {
     const Series *series = &job->series;
     const uint64_t total = job->fill->new_layout->chains * series->draws * series->length;
@@ -94,7 +94,7 @@ static uint64_t values_before(const Job *job, uint64_t address)
     return MIN(total, (address - series->address + series->value_bytes - 1) / series->value_bytes);
 }
 
-static bool fill_series(const Job *job, uint64_t from_address, uint64_t to_address, GError **error)
+static bool fill_series(const FillJob *job, uint64_t from_address, uint64_t to_address, GError **error)
 {
     const Series *series = &job->series;
     const uint64_t begin = values_before(job, from_address), end = values_before(job, to_address);
@@ -126,7 +126,7 @@ bool fill_share(const Fill *fill, int rank, int ranks, GError **error)
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
         for (size_t v = 0; v < layout->schema->variable_count; v++) {
             for (Part part = 0; part < PARTS; part++) {
-                const Job job = {fill, kind, v, layout_series(layout, kind, v, part)};
+                const FillJob job = {fill, kind, v, layout_series(layout, kind, v, part)};
                 if (!fill_series(&job, from, to, error))
                     return false;
             }

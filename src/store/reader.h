@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "table/data.h"
 #include "store/checkpoint.h"
+#include "table/data.h"
 
 /* For a program's main, before MPI_Init and any use of HDF5: makes sure that a damaged file or a failed write ends in a
  * message, not in a signal or a crash at exit. */

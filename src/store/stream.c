@@ -10,13 +10,13 @@
 
 typedef struct {
     Handle dataset, space; /* 0 where draws of a kind lack the variable */
-} Target;
+} StreamTarget;
 
 struct Stream {
     const char *name;
     const Schema *schema;
     Handle file;
-    Target *targets[DRAWS_KINDS];
+    StreamTarget *targets[DRAWS_KINDS];
     GArray *buffer;
 };
 
@@ -44,7 +44,7 @@ static bool open_targets(Stream *stream, DrawKind kind, GError **error)
         const Handle dataset = H5Dopen2(stream->file, name, H5P_DEFAULT);
         if (dataset < 0)
             return fail_streaming(stream, "open", NULL, error);
-        stream->targets[kind][v] = (Target){dataset, H5Dget_space(dataset)};
+        stream->targets[kind][v] = (StreamTarget){dataset, H5Dget_space(dataset)};
     }
     return true;
 }
@@ -59,7 +59,7 @@ Stream *stream_open(MPI_Comm comm, const char *path, const char *name, const Sch
     stream->file = H5Fopen(path, H5F_ACC_RDWR, access);
     bool whole = stream->file >= 0 || fail_streaming(stream, "open", NULL, error);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
-        stream->targets[kind] = g_new0(Target, schema->variable_count);
+        stream->targets[kind] = g_new0(StreamTarget, schema->variable_count);
         whole = whole && open_targets(stream, kind, error);
     }
     return stream;
@@ -117,7 +117,7 @@ bool stream_put(Stream *stream, DrawKind kind, int chain, int64_t first, int64_t
     HDF_QUIETLY;
     for (size_t v = 0; v < stream->schema->variable_count; v++) {
         const Variable *variable = &stream->schema->variables[v];
-        const Target *target = &stream->targets[kind][v];
+        const StreamTarget *target = &stream->targets[kind][v];
         if (!target->dataset)
             continue;
         const hsize_t start[] = {chain, first, 0}, extent[] = {1, count, variable->length};

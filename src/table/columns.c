@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "config/text.h"
 #include "table/dialect.h"
 #include "table/marks.h"
-#include "config/text.h"
 
 enum {
     COLUMN_LIMIT = 100000,

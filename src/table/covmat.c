@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "table/matrix.h"
 #include "numeric/dense.h"
+#include "table/matrix.h"
 
 /* On the scale of a correlation. It allows for the two halves having been rounded apart when they were printed. */
 static const double symmetry_tolerance = 1e-4;

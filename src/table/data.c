@@ -3,12 +3,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "table/columns.h"
-#include "table/matrix.h"
 #include "config/number.h"
 #include "config/syntax.h"
 #include "config/text.h"
 #include "numeric/dense.h"
+#include "table/columns.h"
+#include "table/matrix.h"
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 

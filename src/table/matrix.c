@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "config/text.h"
 #include "table/dialect.h"
 #include "table/marks.h"
-#include "config/text.h"
 
 typedef struct {
     const char *path;
@@ -14,15 +14,15 @@ typedef struct {
     size_t capacity, first_line;
     size_t labels; /* 1 if each row begins with one */
     Marks marks;
-} Reading;
+} MatrixReading;
 
-static size_t count_values(const Reading *reading, const Records *records)
+static size_t count_values(const MatrixReading *reading, const Records *records)
 {
     const size_t filled = records_filled(records);
     return filled - MIN(reading->labels, filled);
 }
 
-static bool read_row(Reading *reading, const Records *records, GError **error)
+static bool read_row(MatrixReading *reading, const Records *records, GError **error)
 {
     Matrix *matrix = reading->matrix;
     const size_t line = records->start.line, count = count_values(reading, records);
@@ -61,7 +61,7 @@ static bool holds_numbers(char **names)
 }
 
 /* pandas and R write row labels under an empty name, and pandas numbers columns that have none. */
-static void find_start(Reading *reading, Dialect *dialect, const char *text)
+static void find_start(MatrixReading *reading, Dialect *dialect, const char *text)
 {
     g_auto(Records) records = records_open(dialect->body, dialect->delimiter);
     if (!dialect->names && records_next(&records) && records.count > 1 && !records.cells[0].length &&
@@ -77,7 +77,7 @@ static void find_start(Reading *reading, Dialect *dialect, const char *text)
 }
 
 /* Returns the place of the first row. */
-static Place begin(Reading *reading, const char *text)
+static Place begin(MatrixReading *reading, const char *text)
 {
     g_auto(Dialect) dialect = dialect_detect(text, NULL);
     find_start(reading, &dialect, text);
@@ -94,7 +94,7 @@ static Place begin(Reading *reading, const char *text)
     return dialect.body;
 }
 
-static bool check_marks(const Reading *reading, GError **error)
+static bool check_marks(const MatrixReading *reading, GError **error)
 {
     g_autofree char *doubt = marks_doubt(&reading->marks, &reading->marks, reading->delimiter);
     return !doubt || fail_input(error, "%s, %s", reading->path, doubt);
@@ -103,7 +103,7 @@ static bool check_marks(const Reading *reading, GError **error)
 Matrix *matrix_parse(const char *text, const char *path, GError **error)
 {
     g_autoptr(Matrix) matrix = g_new0(Matrix, 1);
-    Reading reading = {.path = path, .matrix = matrix};
+    MatrixReading reading = {.path = path, .matrix = matrix};
     const Place first = begin(&reading, text);
     g_auto(Records) records = records_open(first, reading.delimiter);
     while (records_next(&records))
@@ -123,7 +123,7 @@ Matrix *matrix_read(const char *path, GError **error)
 }
 
 /* Without its line end even a full row may have lost digits, unless it is as long as the one before. */
-static bool is_cut(const Reading *reading, const Records *last, size_t usual_length)
+static bool is_cut(const MatrixReading *reading, const Records *last, size_t usual_length)
 {
     const size_t length = strcspn(last->start.at, "\n");
     return count_values(reading, last) < reading->matrix->columns ||
@@ -134,7 +134,7 @@ bool matrix_read_chain(const char *path, MatrixVisitor *visit, void *context, bo
 {
     g_auto(TextStream) stream = {0};
     g_autoptr(Matrix) block = g_new0(Matrix, 1);
-    Reading reading = {.path = path, .chain = true, .matrix = block};
+    MatrixReading reading = {.path = path, .chain = true, .matrix = block};
     size_t line = 1, previous_length = 0;
     *cut = false;
     do {

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/compile.h"
-#include "plugin/plugins.h"
 #include "model/target.h"
+#include "plugin/plugins.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -54,7 +54,7 @@ enum {
     SURROGATES = 1 << 8, /* one for each of two regions */
     SPLITTING = 1 << 9,  /* steps so long that they must often be made in parts */
     SHALLOW = 1 << 10,   /* trajectories end at the limit on depth */
-    GLIDES = 1 << 11,    /* a local move is one Hamiltonian step on a heated surrogate, and nothing else */
+    HMC_MOVES = 1 << 11, /* a local move is one Hamiltonian step on a heated surrogate, and nothing else */
 };
 
 static void tune_fast_moves(Rig *rig, const Space *space, FastTuning *fast)
@@ -89,8 +89,8 @@ static Surrogate *crooked_surrogate(Rig *rig, const Space *space, double shift)
 {
     enum { UNITS = 3 };
     const size_t dim = space->dim;
-    /* A glide crosses the whole surrogate, so under a very wide one it would seldom be accepted. */
-    const Guess normal = guess(rig, space, shift, rig->subject->variant & GLIDES ? 1.5 : 4);
+    /* A surrogate HMC move crosses the whole surrogate, so under a very wide one it would seldom be accepted. */
+    const Guess normal = guess(rig, space, shift, rig->subject->variant & HMC_MOVES ? 1.5 : 4);
     Surrogate *surrogate = surrogate_new(dim, normal.mean, normal.factor, 0);
     g_autofree double *quadratic = surrogate->input;
     surrogate->units = UNITS;
@@ -127,8 +127,8 @@ static void scale_surrogates(Rig *rig, Proposal *proposal)
     proposal->ceiling = dense_median(heights, COUNT) + 1.5;
     assert_true(isfinite(proposal->log_mass));
     proposal->envelope = 2;
-    proposal->heat = rig->subject->variant & GLIDES ? 0.2 : 0;
-    proposal->glide_step = 0.15;
+    proposal->heat = rig->subject->variant & HMC_MOVES ? 0.2 : 0;
+    proposal->hmc_step = 0.15;
 }
 
 static void tune_fitted(Rig *rig)
@@ -149,8 +149,8 @@ static void tune_fitted(Rig *rig)
     if (variant & SURROGATES)
         scale_surrogates(rig, proposal);
 
-    MoveSettings moves = {.smallest_local = 0.2, .glides = (variant & SURROGATES) && rig->target->plugins};
-    moves.local_steps = variant & GLIDES ? 0 : variant & SURROGATES ? 2 : 1;
+    MoveSettings moves = {.smallest_local = 0.2, .hmc_moves = (variant & SURROGATES) && rig->target->plugins};
+    moves.local_steps = variant & HMC_MOVES ? 0 : variant & SURROGATES ? 2 : 1;
     moves.walk_size = variant & STANDING ? 0 : 0.7 * metropolis_best_step(rig->target->dim);
     for (int move = 0; move < MOVE_COUNT; move++)
         moves.shares[move] = (variant & CHOICE) == move || (variant & CHOICE) == MOVE_COUNT;
@@ -234,7 +234,7 @@ const Subject subjects[] = {
     {"fitted independent surrogate", MIXED, tune_fitted, MOVE_INDEPENDENT | SURROGATES, NULL, 2e5},
     {"fitted local", MIXED, tune_fitted, MOVE_LOCAL, NULL, 4e5},
     {"fitted local surrogate", PLUGIN, tune_fitted, MOVE_LOCAL | SURROGATES, NULL, 1e5},
-    {"fitted glide", PLUGIN, tune_fitted, MOVE_LOCAL | SURROGATES | GLIDES, NULL, 1e5},
+    {"fitted glide", PLUGIN, tune_fitted, MOVE_LOCAL | SURROGATES | HMC_MOVES, NULL, 1e5},
     {"fitted walk", MIXED, tune_fitted, MOVE_WALK, NULL, 6e5},
     {"fitted fast alone", PLUGIN, tune_fitted, MOVE_WALK | FAST | STANDING, NULL, 2e5},
     {"fitted all moves", PLUGIN, tune_fitted, MOVE_COUNT | SURROGATES | FAST, NULL, 2e5, COMPOSITE},

@@ -18,7 +18,7 @@ WRAPPED(plugins_propose);
 WRAPPED(fast_moves_propose);
 WRAPPED(proposal_weigh);
 WRAPPED(proposal_draw);
-WRAPPED(glide);
+WRAPPED(surrogate_hmc);
 WRAPPED(random_stream);
 
 static double unless(Fault dropping, double term)
@@ -62,10 +62,11 @@ bool __wrap_proposal_draw(const Proposal *proposal, Random *random, double *x, W
     return drawn;
 }
 
-/* A glide stays exact on any surrogate, so the wrappers above leave it right. Its Hastings term is the lift. */
-double __wrap_glide(const Proposal *proposal, Tilt tilt, Random *random, double *x, Weighing *here)
+/* A surrogate HMC move stays exact on any surrogate, so the wrappers above leave it right. Its Hastings term is the
+ * lift. */
+double __wrap_surrogate_hmc(const Proposal *proposal, Tilt tilt, Random *random, double *x, Weighing *here)
 {
-    const double lift = here->lift, accuracy = __real_glide(proposal, tilt, random, x, here);
+    const double lift = here->lift, accuracy = __real_surrogate_hmc(proposal, tilt, random, x, here);
     here->lift = fault == DROPPED_HASTINGS ? lift : here->lift;
     return accuracy;
 }

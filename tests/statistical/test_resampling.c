@@ -1,9 +1,9 @@
 /* The MCSE of reweighted draws must cover the truth, though it is computed as if they had never had weights. */
 #include "check.h"
 
-#include "stats/estimate.h"
 #include "numeric/dense.h"
 #include "reweight/weights.h"
+#include "stats/estimate.h"
 
 enum { REPLICATES = 400 };
 

@@ -1,13 +1,13 @@
 #include <gsl/gsl_sort_double.h>
 
 #include "check.h"
+#include "numeric/dense.h"
+#include "numeric/pareto.h"
+#include "numeric/random.h"
 #include "stats/autocovariance.h"
 #include "stats/estimate.h"
 #include "stats/r_minus_1.h"
 #include "stats/sort.h"
-#include "numeric/dense.h"
-#include "numeric/pareto.h"
-#include "numeric/random.h"
 
 static const Column unbounded = {.lower = -INFINITY, .upper = INFINITY};
 

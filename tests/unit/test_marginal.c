@@ -2,14 +2,14 @@
 #include <gsl/gsl_randist.h>
 
 #include "check.h"
-#include "stats/density.h"
-#include "stats/symptoms.h"
+#include "draws/digits.h"
+#include "draws/notes.h"
 #include "numeric/dense.h"
 #include "numeric/random.h"
-#include "draws/digits.h"
 #include "report/fields.h"
-#include "draws/notes.h"
 #include "report/table.h"
+#include "stats/density.h"
+#include "stats/symptoms.h"
 
 enum { DRAWS = 40000 };
 

@@ -21,11 +21,11 @@ static Metric *true_metric(size_t dim, size_t rank, double width)
 }
 
 /* Normal draws, about a point `offset` standard deviations from the mean. */
-static Cloud draw_cloud(const Metric *truth, size_t count, double offset, uint64_t seed)
+static GradientSamples draw_cloud(const Metric *truth, size_t count, double offset, uint64_t seed)
 {
     const size_t dim = truth->dim;
     Random random = random_stream(seed, 0);
-    Cloud cloud = cloud_new(dim, count);
+    GradientSamples cloud = cloud_new(dim, count);
     g_autofree double *z = dense_new(truth->padded), *x = dense_new(truth->padded), *g = dense_new(truth->padded);
     for (size_t row = 0; row < count; row++) {
         for (size_t i = 0; i < dim; i++)
@@ -43,8 +43,8 @@ static Cloud draw_cloud(const Metric *truth, size_t count, double offset, uint64
 /* The loss on fresh draws, over that of the truth. */
 static double excess_loss(const Metric *truth, size_t count, double offset, MetricChoice choice, size_t *rank)
 {
-    g_auto(Cloud) cloud = draw_cloud(truth, count, offset, 1);
-    g_auto(Cloud) fresh = draw_cloud(truth, 2000, 0, 2);
+    g_auto(GradientSamples) cloud = draw_cloud(truth, count, offset, 1);
+    g_auto(GradientSamples) fresh = draw_cloud(truth, 2000, 0, 2);
     g_autofree double *fallback = dense_new(truth->dim);
     g_autoptr(Metric) fitted = metric_fit(&cloud, choice, 100, fallback);
     *rank = fitted->rank;
@@ -90,14 +90,14 @@ static void low_rank_finds_the_directions(void **state G_GNUC_UNUSED)
 static void flat_and_linear_densities_give_finite_metrics(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Metric) truth = true_metric(3, 0, 1);
-    g_auto(Cloud) cloud = draw_cloud(truth, 100, 0, 1);
+    g_auto(GradientSamples) cloud = draw_cloud(truth, 100, 0, 1);
     for (size_t row = 0; row < cloud.count; row++) {
         memcpy(cloud.gradients + 3 * row, (double[]){0, 1e10}, 2 * sizeof(double));
         cloud.positions[3 * row + 2] = cloud.gradients[3 * row + 2] = 7;
     }
     for (MetricChoice choice = METRIC_AUTO; choice <= METRIC_DENSE; choice++) {
         g_autoptr(Metric) metric = metric_fit(&cloud, choice, 2, (double[]){1, 1, 42});
-        g_auto(Cloud) whitened = cloud_whitened(&cloud, metric);
+        g_auto(GradientSamples) whitened = cloud_whitened(&cloud, metric);
         double means[3], spreads[3];
         column_moments(whitened.positions, cloud.count, 3, means, spreads);
         assert_near(spreads[0], 0.5, 0.1);

@@ -2,10 +2,10 @@
 #include <gsl/gsl_cdf.h>
 
 #include "check.h"
-#include "stats/batches.h"
 #include "numeric/dense.h"
 #include "numeric/moments.h"
 #include "numeric/random.h"
+#include "stats/batches.h"
 
 static double *random_matrix(Random *random, size_t count)
 {

@@ -185,10 +185,10 @@ static void steering_recovers_from_any_step_size(void **state G_GNUC_UNUSED)
     }
 }
 
-static void notes_hold_the_gradient_of_x(void **state G_GNUC_UNUSED)
+static void samples_hold_the_gradient_of_x(void **state G_GNUC_UNUSED)
 {
     Bench bench;
-    bench_open(&bench, 2, 0.5, (NutsTuning){.max_depth = 10, .note_after = 4, .note_every = 3});
+    bench_open(&bench, 2, 0.5, (NutsTuning){.max_depth = 10, .sample_after = 4, .sample_every = 3});
     for (int i = 0; i < 19; i++)
         advance(&bench);
     assert_int_equal(nuts_draw_count(&bench.walker, DIM), 5);
@@ -228,7 +228,7 @@ int main(void)
         cmocka_unit_test(a_lap_ends_the_trajectory),
         cmocka_unit_test(a_huge_step_diverges_and_stays_put),
         cmocka_unit_test(steering_recovers_from_any_step_size),
-        cmocka_unit_test(notes_hold_the_gradient_of_x),
+        cmocka_unit_test(samples_hold_the_gradient_of_x),
         cmocka_unit_test(a_walker_can_change_kernels_between_any_two_calls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,7 +11,7 @@ static void assert_reads(const char *latex, const char *expected)
     g_autoptr(GArray) spans = label_parse(latex);
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < spans->len; i++) {
-        const Span *span = &g_array_index(spans, Span, i);
+        const TextSpan *span = &g_array_index(spans, TextSpan, i);
         const char *script = span->rise > 0 ? "^" : span->rise < 0 ? "_" : "";
         g_string_append_printf(text, "%s%s%s%s%s", i ? "|" : "", span->back ? "<" : "", script, span->italic ? "/" : "",
                                span->text);
@@ -59,7 +59,7 @@ static void any_text_parses_and_plain_text_is_kept(void **state G_GNUC_UNUSED)
         g_autofree char *text = random_text(random);
         g_autoptr(GArray) spans = label_parse(text);
         for (guint i = 0; i < spans->len; i++)
-            assert_true(g_utf8_validate(g_array_index(spans, Span, i).text, -1, NULL));
+            assert_true(g_utf8_validate(g_array_index(spans, TextSpan, i).text, -1, NULL));
         assert_true(isfinite(label_width(text)));
         g_autofree char *latex = label_from_text(text);
         assert_reads(latex, text);
@@ -76,7 +76,7 @@ static void ticks_tell_the_truth_at_any_scale(void **state G_GNUC_UNUSED)
         const double width =
             pow(10, trial % 2 ? g_rand_double_range(random, -35, 35) : g_rand_double_range(random, -6, 6));
         const double low = width * g_rand_double_range(random, -1, 1) * pow(10, g_rand_int_range(random, 0, 11));
-        const Axis axis = {.range = {low, low + width}};
+        const PlotAxis axis = {.range = {low, low + width}};
         const Ticks ticks =
             ticks_choose(&axis, (TickRoom){g_rand_double_range(random, 7.5, 50), false, trial % 3, trial % 3 == 2});
         assert_in_range(ticks.count, 2, 9);
@@ -91,7 +91,7 @@ static void ticks_tell_the_truth_at_any_scale(void **state G_GNUC_UNUSED)
 
 static void titles_carry_the_offset_and_the_power(void **state G_GNUC_UNUSED)
 {
-    const Axis far = {.range = {1e6 - 3, 1e6 + 3}, .label = "x"}, small = {.range = {2e-9, 2.2e-9}, .label = "A"};
+    const PlotAxis far = {.range = {1e6 - 3, 1e6 + 3}, .label = "x"}, small = {.range = {2e-9, 2.2e-9}, .label = "A"};
     const Ticks far_ticks = ticks_choose(&far, (TickRoom){.length = 15}),
                 small_ticks = ticks_choose(&small, (TickRoom){.length = 15});
     g_autofree char *far_title = ticks_title(&far_ticks, &far);

@@ -10,14 +10,14 @@ enum { DRAWS = 100000 };
 /* The area that holds 95% of this many draws has a relative error near 0.6%. This allows for four times that. */
 #define AREA_TOLERANCE 0.025
 
-typedef Point Sampler(Random *random);
+typedef Position Sampler(Random *random);
 
 static Surface *surface_of(Sampler *sample, int repeats)
 {
     Random random = random_stream(1, 0);
     g_autofree float *x = g_new(float, DRAWS *repeats);
     g_autofree float *y = g_new(float, DRAWS *repeats);
-    Point point = {0};
+    Position point = {0};
     for (int i = 0; i < DRAWS * repeats; i++) {
         point = i % repeats ? point : sample(&random);
         x[i] = (float)point.x;
@@ -35,7 +35,7 @@ static void assert_regions(Sampler *sample, double (*area_holding)(double share)
         double area = 0, before = 0;
         int found = 0;
         for (guint i = 1; i < outline->len; i++) {
-            const Point a = g_array_index(outline, Point, i - 1), b = g_array_index(outline, Point, i);
+            const Position a = g_array_index(outline, Position, i - 1), b = g_array_index(outline, Position, i);
             found += point_is_break(b) && fabs(area - before) > 1e-12;
             before = point_is_break(b) ? area : before;
             if (!point_is_break(a) && !point_is_break(b))
@@ -51,10 +51,10 @@ static double normal_area(double share)
     return -2 * G_PI * log(1 - share);
 }
 
-static Point sample_ridge(Random *random)
+static Position sample_ridge(Random *random)
 {
     const double x = 0.5 + 0.13 * random_normal(random);
-    return (Point){x, 1 - x + 0.0005 * random_normal(random)};
+    return (Position){x, 1 - x + 0.0005 * random_normal(random)};
 }
 
 static double ridge_area(double share)
@@ -67,10 +67,10 @@ static void a_thin_ridge_stays_thin(void **state G_GNUC_UNUSED)
     assert_regions(sample_ridge, ridge_area, 1);
 }
 
-static Point sample_pair(Random *random)
+static Position sample_pair(Random *random)
 {
     const double centre = random_uniform(random) < 0.5 ? 0.1 : 0.9;
-    return (Point){centre + 0.01 * random_normal(random), centre + 0.02 * random_normal(random)};
+    return (Position){centre + 0.01 * random_normal(random), centre + 0.02 * random_normal(random)};
 }
 
 static double pair_area(double share)
@@ -83,10 +83,10 @@ static void narrow_modes_stay_apart(void **state G_GNUC_UNUSED)
     assert_regions(sample_pair, pair_area, 2);
 }
 
-static Point sample_banana(Random *random)
+static Position sample_banana(Random *random)
 {
     const double x = random_normal(random);
-    return (Point){0.5 + 0.13 * x, 0.15 + 0.07 * x * x + 0.03 * random_normal(random)};
+    return (Position){0.5 + 0.13 * x, 0.15 + 0.07 * x * x + 0.03 * random_normal(random)};
 }
 
 static double banana_area(double share)
@@ -100,10 +100,10 @@ static void a_curved_ridge_keeps_its_area(void **state G_GNUC_UNUSED)
 }
 
 /* A correlated normal, cut through its peak by the bottom edge, which crosses the sheared grid at a slant. */
-static Point sample_half(Random *random)
+static Position sample_half(Random *random)
 {
     const double y = fabs(random_normal(random));
-    return (Point){0.3 + 0.14 * y + 0.07 * random_normal(random), 0.25 * y};
+    return (Position){0.3 + 0.14 * y + 0.07 * random_normal(random), 0.25 * y};
 }
 
 static double half_area(double share)
@@ -116,9 +116,9 @@ static void a_region_meets_a_bound(void **state G_GNUC_UNUSED)
     assert_regions(sample_half, half_area, 1);
 }
 
-static Point sample_wedge(Random *random)
+static Position sample_wedge(Random *random)
 {
-    return (Point){-0.15 * log(random_uniform(random)), -0.15 * log(random_uniform(random))};
+    return (Position){-0.15 * log(random_uniform(random)), -0.15 * log(random_uniform(random))};
 }
 
 /* Plain smoothing would give a quarter of the height in the corner, and reflection about two thirds. */
@@ -128,7 +128,7 @@ static void heights_are_right_where_the_slope_meets_two_bounds(void **state G_GN
     int checked = 0;
     for (int row = 0; row < surface->rows; row++) {
         for (int column = 0; column < surface->columns; column++) {
-            const Point at = surface_point(surface, column, row);
+            const Position at = surface_point(surface, column, row);
             if (at.x < 0 || at.y < 0 || at.x + at.y > 0.15)
                 continue;
             const double exact = exp(-(at.x + at.y) / 0.15) / square(0.15);

@@ -1,8 +1,8 @@
 /* Seeded property tests of the mixture, the surrogate and their fits. */
 #include "check.h"
+#include "method/fitted/surrogate_fit.h"
 #include "numeric/dense.h"
 #include "numeric/mixture_fit.h"
-#include "method/fitted/surrogate_fit.h"
 
 enum { DIM = 3 };
 static const double ORIGIN[DIM] = {0}, UNIT[DIM * DIM] = {1, 0, 0, 0, 1, 0, 0, 0, 1};
@@ -40,18 +40,18 @@ static void a_fit_splits_two_humps_and_not_one(void **state G_GNUC_UNUSED)
 {
     for (int humps = 1; humps <= 2; humps++) {
         Random random = random_stream(2, humps);
-        g_autoptr(Swarm) swarm = swarm_new(DIM);
+        g_autoptr(WeightedPoints) points = weighted_new(DIM);
         for (int n = 0; n < 3000; n++) {
             double x[DIM];
             random_normals(&random, x, DIM);
             x[1] += 8 * (n % humps);
-            swarm_add(swarm, x, 1);
+            weighted_add(points, x, 1);
         }
         g_autoptr(Mixture) mixture = mixture_new(DIM);
         mixture_add(mixture, 1, 0, ORIGIN, UNIT);
         mixture_prepare(mixture);
-        mixture_fit(mixture, swarm, 8);
-        mixture_fit(mixture, swarm, 8);
+        mixture_fit(mixture, points, 8);
+        mixture_fit(mixture, points, 8);
         assert_int_equal(mixture->count, humps);
     }
 }

@@ -25,12 +25,12 @@ typedef struct {
     const Stage *loop; /* or NULL */
     unsigned pass;
     size_t unbroken; /* statements since the last brace */
-} Function;
+} EmittedFunction;
 
 static void emit_function(Emitter *emitter, const char *heading, const Schedule *schedule, bool is_integrand);
 
 /* Text that lasts as long as the function. */
-G_GNUC_PRINTF(2, 3) static const char *scrap(Function *function, const char *format, ...)
+G_GNUC_PRINTF(2, 3) static const char *scrap(EmittedFunction *function, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -39,7 +39,7 @@ G_GNUC_PRINTF(2, 3) static const char *scrap(Function *function, const char *for
     return g_string_chunk_insert(function->scraps, text);
 }
 
-G_GNUC_PRINTF(2, 3) static void line(Function *function, const char *format, ...)
+G_GNUC_PRINTF(2, 3) static void line(EmittedFunction *function, const char *format, ...)
 {
     g_string_append(function->text, function->loop && function->loop->length > 1 ? "        " : "    ");
     va_list arguments;
@@ -53,7 +53,7 @@ G_GNUC_PRINTF(2, 3) static void line(Function *function, const char *format, ...
         g_string_append_printf(function->text, "    END_BLOCK(after%zu);\n", function->emitter->statements);
 }
 
-static const char *pooled(Function *function, const char *type, size_t entry)
+static const char *pooled(EmittedFunction *function, const char *type, size_t entry)
 {
     if (g_hash_table_add(function->declared, GSIZE_TO_POINTER(entry)))
         g_string_append_printf(function->declarations,
@@ -62,27 +62,27 @@ static const char *pooled(Function *function, const char *type, size_t entry)
 }
 
 /* Not the id, which would let folded data change the text and miss the cache. */
-static unsigned name_of(const Function *function, const Node *node)
+static unsigned name_of(const EmittedFunction *function, const Node *node)
 {
     return (unsigned)reach_find(function->schedule->reach, node);
 }
 
-static bool is_stored(const Function *function, const Node *node)
+static bool is_stored(const EmittedFunction *function, const Node *node)
 {
     return function->schedule->stored[name_of(function, node)];
 }
 
 /* A pointer to the Lanes of an input or a stored node. */
-static const char *array(Function *function, const Node *node)
+static const char *array(EmittedFunction *function, const Node *node)
 {
     if (node->count == 0)
         return scrap(function, "(in + %zu)", node->detail);
     return scrap(function, "(work + %zu)", function->offsets[name_of(function, node)]);
 }
 
-static const char *constant_element(Function *function, const Node *node)
+static const char *constant_element(EmittedFunction *function, const Node *node)
 {
-    Pool *pool = function->emitter->pool;
+    Constants *pool = function->emitter->pool;
     if (node->length > 1)
         return scrap(function, "splat(%s[i])", pooled(function, "double", pool_values(pool, node)));
     /* The compiler can simplify with these few. */
@@ -93,7 +93,7 @@ static const char *constant_element(Function *function, const Node *node)
 }
 
 /* The element of a node that the current iteration needs. */
-static const char *element(Function *function, const Node *node)
+static const char *element(EmittedFunction *function, const Node *node)
 {
     if (node_is_constant(node))
         return constant_element(function, node);
@@ -105,14 +105,14 @@ static const char *element(Function *function, const Node *node)
     return scrap(function, "%s[%s]", array(function, node), node->length > 1 ? "i" : "0");
 }
 
-static const char *constant_index(Function *function, const Node *index)
+static const char *constant_index(EmittedFunction *function, const Node *index)
 {
     if (index->length == 1)
         return scrap(function, "%zu", (size_t)index->values[0]);
     return scrap(function, "%s[i]", pooled(function, "int", pool_indexes(function->emitter->pool, index)));
 }
 
-static const char *table(Function *function, const Node *node)
+static const char *table(EmittedFunction *function, const Node *node)
 {
     if (!node_is_constant(node))
         return scrap(function, "(Table){(const double *)%s, %zu, WIDTH, 1}", array(function, node), node->length);
@@ -120,7 +120,7 @@ static const char *table(Function *function, const Node *node)
                  pooled(function, "double", pool_values(function->emitter->pool, node)), node->length);
 }
 
-static const char *elementwise(Function *function, const Node *node)
+static const char *elementwise(EmittedFunction *function, const Node *node)
 {
     const OpInfo *info = op_info(node->op);
     if (!info->code) {
@@ -157,7 +157,7 @@ static size_t emit_integrand(Emitter *emitter, const Node *integral, const GPtrA
     return number;
 }
 
-static const char *integral(Function *function, const Node *node)
+static const char *integral(EmittedFunction *function, const Node *node)
 {
     g_autoptr(GPtrArray) companions = schedule_companions(function->schedule, node);
     const size_t number = emit_integrand(function->emitter, node, companions);
@@ -172,7 +172,7 @@ static const char *integral(Function *function, const Node *node)
     return scrap(function, "sums%u[0]", name_of(function, node));
 }
 
-static const char *companion(Function *function, const Node *node)
+static const char *companion(EmittedFunction *function, const Node *node)
 {
     const Node *leader = node->operands[0];
     g_autoptr(GPtrArray) companions = schedule_companions(function->schedule, leader);
@@ -180,7 +180,7 @@ static const char *companion(Function *function, const Node *node)
                  leader->body_count + (size_t)reach_find(companions, node));
 }
 
-static const char *expression(Function *function, const Node *node)
+static const char *expression(EmittedFunction *function, const Node *node)
 {
     Node *const *x = node->operands;
     switch (node->op) {
@@ -199,7 +199,7 @@ static const char *expression(Function *function, const Node *node)
     }
 }
 
-static void emit_element(Function *function, const Node *node)
+static void emit_element(EmittedFunction *function, const Node *node)
 {
     line(function, "const Lanes t%u = %s;", name_of(function, node), expression(function, node));
     if (is_stored(function, node))
@@ -211,7 +211,7 @@ static size_t blocks_of(size_t length)
     return (length + ROWS_AT_ONCE - 1) / ROWS_AT_ONCE;
 }
 
-static void emit_whole_array(Function *function, const Node *node)
+static void emit_whole_array(EmittedFunction *function, const Node *node)
 {
     const char *out = array(function, node), *last = array(function, node->operands[node->count - 1]);
     function->emitter->uses_matrices = true;
@@ -231,7 +231,7 @@ static void emit_whole_array(Function *function, const Node *node)
     }
 }
 
-static void start_reduction(Function *function, const Node *node)
+static void start_reduction(EmittedFunction *function, const Node *node)
 {
     if (node->op == OP_SUM || node->op == OP_LARGEST)
         line(function, "Lanes t%u = splat(%s);", name_of(function, node), node->op == OP_SUM ? "0" : "-INFINITE");
@@ -239,7 +239,7 @@ static void start_reduction(Function *function, const Node *node)
         line(function, "LogSum total%u = {splat(%d), splat(0)};", name_of(function, node), node->op == OP_SUM_LOG);
 }
 
-static void continue_reduction(Function *function, const Node *node)
+static void continue_reduction(EmittedFunction *function, const Node *node)
 {
     const char *x = element(function, node->operands[0]);
     const unsigned id = name_of(function, node);
@@ -253,7 +253,7 @@ static void continue_reduction(Function *function, const Node *node)
         line(function, "log1p_sum_add(&total%u, %s);", id, x);
 }
 
-static void finish_reduction(Function *function, const Node *node)
+static void finish_reduction(EmittedFunction *function, const Node *node)
 {
     if (node->op == OP_SUM_LOG || node->op == OP_SUM_LOG1P)
         line(function, "const Lanes t%u = %s_sum_finish(total%u);", name_of(function, node),
@@ -263,7 +263,7 @@ static void finish_reduction(Function *function, const Node *node)
 }
 
 /* Adding to one place in memory again and again is slow, so long runs of one index are summed in a register. */
-static bool scatters_in_runs(const Task *task)
+static bool scatters_in_runs(const LoopTask *task)
 {
     const Node *index = task->kind == TASK_SCATTER ? task->node->operands[task->place + 1] : NULL;
     if (!index || !node_is_constant(index))
@@ -274,7 +274,7 @@ static bool scatters_in_runs(const Task *task)
     return index->length >= LONG_RUN * runs;
 }
 
-static void emit_scatter(Function *function, const Task *task)
+static void emit_scatter(EmittedFunction *function, const LoopTask *task)
 {
     const Node *index = task->node->operands[task->place + 1];
     const char *value = element(function, task->node->operands[task->place]), *sums = array(function, task->node);
@@ -287,7 +287,7 @@ static void emit_scatter(Function *function, const Task *task)
         line(function, "lanes_deposit(%s, %s, %s);", sums, element(function, index), value);
 }
 
-static void emit_task(Function *function, const Task *task)
+static void emit_task(EmittedFunction *function, const LoopTask *task)
 {
     if (task->kind == TASK_REDUCE)
         continue_reduction(function, task->node);
@@ -297,7 +297,7 @@ static void emit_task(Function *function, const Task *task)
         emit_scatter(function, task);
 }
 
-static void start_task(Function *function, const Task *task)
+static void start_task(EmittedFunction *function, const LoopTask *task)
 {
     if (task->kind == TASK_REDUCE)
         start_reduction(function, task->node);
@@ -305,7 +305,7 @@ static void start_task(Function *function, const Task *task)
         line(function, "Lanes run%u_%zu = splat(0);", name_of(function, task->node), task->place);
 }
 
-static void emit_pass(Function *function, const Stage *loop, unsigned pass)
+static void emit_pass(EmittedFunction *function, const Stage *loop, unsigned pass)
 {
     if (loop->length > 1)
         line(function,
@@ -322,18 +322,18 @@ static void emit_pass(Function *function, const Stage *loop, unsigned pass)
             line(function, "carried%u[i - first] = t%u;", name_of(function, node), name_of(function, node));
     }
     for (size_t t = 0; t < loop->tasks->len && pass + 1 == loop->pass_count; t++)
-        emit_task(function, &g_array_index(loop->tasks, Task, t));
+        emit_task(function, &g_array_index(loop->tasks, LoopTask, t));
     function->loop = NULL;
     if (loop->length > 1)
         line(function, "}");
 }
 
-static void emit_loop(Function *function, const Stage *loop)
+static void emit_loop(EmittedFunction *function, const Stage *loop)
 {
     if (loop->tasks->len == 0)
         return;
     for (size_t t = 0; t < loop->tasks->len; t++)
-        start_task(function, &g_array_index(loop->tasks, Task, t));
+        start_task(function, &g_array_index(loop->tasks, LoopTask, t));
     if (loop->pass_count > 1) {
         line(function, "for (long first = 0; first < %zu; first += %d) {", loop->length, BLOCK_ROWS);
         line(function, "const long end = first + %d < %zu ? first + %d : %zu;", BLOCK_ROWS, loop->length, BLOCK_ROWS,
@@ -347,12 +347,12 @@ static void emit_loop(Function *function, const Stage *loop)
     if (loop->pass_count > 1)
         line(function, "}");
     for (size_t t = 0; t < loop->tasks->len; t++)
-        if (g_array_index(loop->tasks, Task, t).kind == TASK_REDUCE)
-            finish_reduction(function, g_array_index(loop->tasks, Task, t).node);
+        if (g_array_index(loop->tasks, LoopTask, t).kind == TASK_REDUCE)
+            finish_reduction(function, g_array_index(loop->tasks, LoopTask, t).node);
 }
 
 /* Scatters come first, so that one loop clears them all. */
-static void lay_out_work(Function *function)
+static void lay_out_work(EmittedFunction *function)
 {
     const Schedule *schedule = function->schedule;
     size_t slots = 0;
@@ -376,7 +376,8 @@ static void emit_function(Emitter *emitter, const char *heading, const Schedule 
     g_autoptr(GStringChunk) scraps = g_string_chunk_new(4096);
     g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
     g_autofree size_t *offsets = g_new0(size_t, schedule->reach->len);
-    Function function = {emitter, schedule, is_integrand, text, scraps, offsets, declared, declarations, NULL, 0, 0};
+    EmittedFunction function = {emitter,  schedule,     is_integrand, text, scraps, offsets,
+                                declared, declarations, NULL,         0,    0};
     lay_out_work(&function);
     for (size_t s = 0; s < schedule->stages->len; s++) {
         const Stage *stage = &g_array_index(schedule->stages, Stage, s);

@@ -7,7 +7,7 @@
 /* The text of one library, which goes after the runtime's headers. */
 typedef struct {
     Graph *graph;
-    Pool *pool;
+    Constants *pool;
     GString *text;
     size_t work_slots; /* the most that any kernel needs */
     size_t integrands, statements;

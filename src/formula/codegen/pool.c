@@ -7,7 +7,7 @@
 
 typedef enum { AS_NUMBER, AS_VALUES, AS_INDEXES, AS_MATRIX, AS_TRANSPOSE, FORM_COUNT } Form;
 
-struct Pool {
+struct Constants {
     GArray *numbers;
     GPtrArray *entries, *owned;
     GHashTable *places[FORM_COUNT]; /* from a node to its place plus one */
@@ -15,9 +15,9 @@ struct Pool {
     void *vector_maths;
 };
 
-Pool *pool_new(void)
+Constants *pool_new(void)
 {
-    Pool *pool = g_new0(Pool, 1);
+    Constants *pool = g_new0(Constants, 1);
     pool->numbers = g_array_new(FALSE, FALSE, sizeof(double));
     pool->entries = g_ptr_array_new();
     pool->owned = g_ptr_array_new_with_free_func(g_free);
@@ -27,7 +27,7 @@ Pool *pool_new(void)
     return pool;
 }
 
-void pool_free(Pool *pool)
+void pool_free(Constants *pool)
 {
     for (Form form = 0; form < FORM_COUNT; form++)
         g_hash_table_unref(pool->places[form]);
@@ -40,7 +40,7 @@ void pool_free(Pool *pool)
 }
 
 /* Returns whether the node is new in this form, in which case the caller must append it. */
-static bool claim(Pool *pool, Form form, const Node *node, size_t *place)
+static bool claim(Constants *pool, Form form, const Node *node, size_t *place)
 {
     const size_t found = GPOINTER_TO_SIZE(g_hash_table_lookup(pool->places[form], node));
     *place = found ? found - 1 : form == AS_NUMBER ? pool->numbers->len : pool->entries->len;
@@ -48,13 +48,13 @@ static bool claim(Pool *pool, Form form, const Node *node, size_t *place)
     return !found;
 }
 
-static void add_owned(Pool *pool, void *entry)
+static void add_owned(Constants *pool, void *entry)
 {
     g_ptr_array_add(pool->entries, entry);
     g_ptr_array_add(pool->owned, entry);
 }
 
-size_t pool_number(Pool *pool, const Node *constant)
+size_t pool_number(Constants *pool, const Node *constant)
 {
     size_t place;
     if (claim(pool, AS_NUMBER, constant, &place))
@@ -62,7 +62,7 @@ size_t pool_number(Pool *pool, const Node *constant)
     return place;
 }
 
-size_t pool_values(Pool *pool, const Node *constant)
+size_t pool_values(Constants *pool, const Node *constant)
 {
     size_t place;
     if (claim(pool, AS_VALUES, constant, &place))
@@ -70,7 +70,7 @@ size_t pool_values(Pool *pool, const Node *constant)
     return place;
 }
 
-size_t pool_indexes(Pool *pool, const Node *constant)
+size_t pool_indexes(Constants *pool, const Node *constant)
 {
     size_t place;
     if (claim(pool, AS_INDEXES, constant, &place)) {
@@ -98,7 +98,7 @@ static bool block_is_zero(const Node *product, size_t block, size_t column)
     return true;
 }
 
-size_t pool_matrix(Pool *pool, const Node *product)
+size_t pool_matrix(Constants *pool, const Node *product)
 {
     size_t place;
     if (!claim(pool, product->detail ? AS_TRANSPOSE : AS_MATRIX, product, &place))
@@ -123,13 +123,13 @@ size_t pool_matrix(Pool *pool, const Node *product)
     return place;
 }
 
-void pool_lend(Pool *pool, Op op)
+void pool_lend(Constants *pool, Op op)
 {
     pool->functions[op].scalar = op_info(op)->scalar;
 }
 
 /* glibc's libmvec names its functions by the vector function ABI. Older releases have only some of them. */
-static void *find_vector_function(Pool *pool, const OpInfo *info, int width)
+static void *find_vector_function(Constants *pool, const OpInfo *info, int width)
 {
     if (!pool->vector_maths)
         pool->vector_maths = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_LOCAL);
@@ -141,7 +141,7 @@ static void *find_vector_function(Pool *pool, const OpInfo *info, int width)
     return pool->vector_maths ? dlsym(pool->vector_maths, name) : NULL;
 }
 
-const void *const *pool_finish(Pool *pool, int width)
+const void *const *pool_finish(Constants *pool, int width)
 {
     for (Op op = 0; op < OP_INTEGRAL; op++)
         if (pool->functions[op].scalar && op_info(op)->library)

@@ -5,23 +5,23 @@
 
 enum { POOL_NUMBERS, POOL_FUNCTIONS }; /* the first entries */
 
-typedef struct Pool Pool;
+typedef struct Constants Constants;
 
-Pool *pool_new(void);
-void pool_free(Pool *pool);
+Constants *pool_new(void);
+void pool_free(Constants *pool);
 
 /* The place of a scalar constant among the numbers. */
-size_t pool_number(Pool *pool, const Node *constant);
+size_t pool_number(Constants *pool, const Node *constant);
 
 /* The entry that holds a constant: as doubles, or as ints followed by -1. */
-size_t pool_values(Pool *pool, const Node *constant);
-size_t pool_indexes(Pool *pool, const Node *constant);
+size_t pool_values(Constants *pool, const Node *constant);
+size_t pool_indexes(Constants *pool, const Node *constant);
 
 /* The entry that holds the matrix of an OP_APPLY, packed for lanes_apply. The next one holds its spans. */
-size_t pool_matrix(Pool *pool, const Node *product);
+size_t pool_matrix(Constants *pool, const Node *product);
 
 /* Notes that the code calls the Lent function of `op`. */
-void pool_lend(Pool *pool, Op op);
+void pool_lend(Constants *pool, Op op);
 
 /* The entries, for code with `width` lanes. Nothing may be added afterwards. */
-const void *const *pool_finish(Pool *pool, int width);
+const void *const *pool_finish(Constants *pool, int width);

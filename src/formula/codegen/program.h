@@ -18,7 +18,7 @@ typedef struct {
     double *operations; /* for each kernel: a rough count of its arithmetic */
     void (*load)(const double *const *rows, long count, double *slots);
     void (*store)(const double *slots, long count, double *const *rows);
-    Pool *pool;
+    Constants *pool;
     void *library;
 } Program;
 

@@ -39,7 +39,7 @@ static bool is_reduction(const Node *node)
 
 static void wait_for(Planner *planner, TaskKind kind, Node *node, size_t place, size_t length)
 {
-    const Task task = {kind, node, place, length};
+    const LoopTask task = {kind, node, place, length};
     g_array_append_val(planner->waiting, task);
 }
 
@@ -88,14 +88,14 @@ static void advance(Planner *planner)
 }
 
 /* The one or two nodes whose elements a task consumes. */
-static void task_sources(const Task *task, Node *sources[2])
+static void task_sources(const LoopTask *task, Node *sources[2])
 {
     const bool consumes_operands = task->kind == TASK_REDUCE || task->kind == TASK_SCATTER;
     sources[0] = consumes_operands ? task->node->operands[task->place] : task->node;
     sources[1] = task->kind == TASK_SCATTER ? task->node->operands[task->place + 1] : sources[0];
 }
 
-static bool task_is_ready(const Planner *planner, const Task *task)
+static bool task_is_ready(const Planner *planner, const LoopTask *task)
 {
     Node *sources[2];
     task_sources(task, sources);
@@ -115,7 +115,7 @@ static GPtrArray *loop_nodes(Planner *planner, const GArray *tasks)
 {
     g_autofree Node **sources = g_new(Node *, 2 * tasks->len);
     for (size_t t = 0; t < tasks->len; t++)
-        task_sources(&g_array_index(tasks, Task, t), sources + 2 * t);
+        task_sources(&g_array_index(tasks, LoopTask, t), sources + 2 * t);
     GPtrArray *nodes = graph_reach_within(planner->graph, sources, 2 * tasks->len, needs_computing, planner);
     for (size_t i = 0, count = nodes->len; i < count; i++) {
         if (((const Node *)nodes->pdata[i])->op != OP_INTEGRAL)
@@ -136,7 +136,7 @@ static void finish_loop(Planner *planner, const Stage *loop)
         status_of(planner, node)->done = *stored_flag(planner, node) || op_info(node->op)->cost >= WORTH_STORING;
     }
     for (size_t t = 0; t < loop->tasks->len; t++) {
-        const Task *task = &g_array_index(loop->tasks, Task, t);
+        const LoopTask *task = &g_array_index(loop->tasks, LoopTask, t);
         Status *status = status_of(planner, task->node);
         status->done |= task->kind == TASK_REDUCE || (task->kind == TASK_SCATTER && --status->parts_left == 0);
     }
@@ -172,7 +172,7 @@ static void place_cheap_nodes(Stage *loop)
         first_use[i] = loop->pass_count - 1;
     for (size_t t = 0; t < loop->tasks->len; t++) {
         Node *sources[2];
-        task_sources(&g_array_index(loop->tasks, Task, t), sources);
+        task_sources(&g_array_index(loop->tasks, LoopTask, t), sources);
         for (size_t s = 0; s < 2; s++)
             if (reach_find(loop->nodes, sources[s]) >= 0)
                 last_use[reach_find(loop->nodes, sources[s])] = loop->pass_count - 1;
@@ -207,19 +207,19 @@ static void split_into_passes(Stage *loop)
 static void schedule_loop(Planner *planner)
 {
     GArray *waiting = planner->waiting;
-    Stage loop = {.length = SIZE_MAX, .tasks = g_array_new(FALSE, FALSE, sizeof(Task))};
+    Stage loop = {.length = SIZE_MAX, .tasks = g_array_new(FALSE, FALSE, sizeof(LoopTask))};
     for (size_t t = 0; t < waiting->len; t++)
-        if (task_is_ready(planner, &g_array_index(waiting, Task, t)))
-            loop.length = MIN(loop.length, g_array_index(waiting, Task, t).length);
+        if (task_is_ready(planner, &g_array_index(waiting, LoopTask, t)))
+            loop.length = MIN(loop.length, g_array_index(waiting, LoopTask, t).length);
     size_t left = 0;
     for (size_t t = 0; t < waiting->len; t++) {
-        const Task task = g_array_index(waiting, Task, t);
+        const LoopTask task = g_array_index(waiting, LoopTask, t);
         if (task.kind == TASK_STORE && status_of(planner, task.node)->done)
             continue;
         if (task.length == loop.length && task_is_ready(planner, &task))
             g_array_append_val(loop.tasks, task);
         else
-            g_array_index(waiting, Task, left++) = task;
+            g_array_index(waiting, LoopTask, left++) = task;
     }
     g_array_set_size(waiting, left);
     loop.nodes = loop_nodes(planner, loop.tasks);
@@ -249,7 +249,7 @@ Schedule *schedule_new(Graph *graph, const Output *outputs, size_t count)
     g_array_set_clear_func(schedule->stages, stage_clear);
 
     g_autofree Status *statuses = g_new0(Status, schedule->reach->len);
-    g_autoptr(GArray) waiting = g_array_new(FALSE, FALSE, sizeof(Task));
+    g_autoptr(GArray) waiting = g_array_new(FALSE, FALSE, sizeof(LoopTask));
     Planner planner = {graph, schedule, statuses, waiting};
     for (size_t i = 0; i < schedule->reach->len; i++)
         list_tasks(&planner, schedule->reach->pdata[i]);

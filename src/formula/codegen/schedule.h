@@ -17,7 +17,7 @@ typedef struct {
     Node *node;
     size_t place; /* a scatter's operand, or an output's slot */
     size_t length;
-} Task;
+} LoopTask;
 
 /* Either one node, a scalar or an operation on whole arrays; or a loop. */
 typedef struct {

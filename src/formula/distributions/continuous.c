@@ -2,8 +2,8 @@
 #include <gsl/gsl_randist.h>
 #include <math.h>
 
-#include "formula/ir/algebra.h"
 #include "formula/distributions/distributions.h"
+#include "formula/ir/algebra.h"
 #include "formula/ir/special.h"
 
 /* Below this many standard deviations, erfc comes close to underflow. */
@@ -14,7 +14,7 @@ static Node *log_between(Graph *graph, Node *from, Node *to)
     return logarithm(graph, subtract(graph, to, from));
 }
 
-static void uniform_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void uniform_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     (void)x;
     density_add(density, negated(graph, log_between(graph, a[0], a[1])));
@@ -30,7 +30,7 @@ static double uniform_draw(Random *random, const double *a)
     return a[0] + (a[1] - a[0]) * random_uniform(random);
 }
 
-static void log_uniform_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void log_uniform_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     uniform_density(graph, x, (Node *[]){logarithm(graph, a[0]), logarithm(graph, a[1])}, density);
     density_add(density, negated(graph, logarithm(graph, x)));
@@ -58,13 +58,13 @@ static Node *mirrored(Graph *graph, Node *x, Node *const *a, bool above)
     return scaled(graph, above ? -1 : 1, standardised(graph, x, a));
 }
 
-static void add_scale(Graph *graph, Node *scale, double log_constant, Density *density)
+static void add_scale(Graph *graph, Node *scale, double log_constant, LogDensity *density)
 {
     density_add(density, negated(graph, logarithm(graph, scale)));
     density_add(density, graph_number(graph, log_constant));
 }
 
-static void normal_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void normal_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     /* A scale such as sqrt(error^2 + scatter^2) needs no root. */
     Node *exponent = a[1]->op == OP_SQRT && a[1]->length > 1
@@ -93,7 +93,7 @@ static double normal_draw(Random *random, const double *a)
     return a[0] + a[1] * random_normal(random);
 }
 
-static void lognormal_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void lognormal_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     normal_density(graph, logarithm(graph, x), a, density);
     density_add(density, negated(graph, logarithm(graph, x)));
@@ -114,7 +114,7 @@ static Node *stirling(Graph *graph, Node *x)
     return apply(graph, OP_STIRLING, x);
 }
 
-static void student_t_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void student_t_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     Node *half = scaled(graph, 0.5, a[0]), *power = shifted(graph, half, 0.5);
     /* The absolute value lets the sum over rows see that the ratio is never negative. */
@@ -155,7 +155,7 @@ static double student_t_draw(Random *random, const double *a)
     return a[1] + a[2] * gsl_ran_tdist(&stream, a[0]);
 }
 
-static void cauchy_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void cauchy_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     density_add(density, negated(graph, apply(graph, OP_LOG1P, squared(graph, standardised(graph, x, a)))));
     add_scale(graph, a[1], -log(M_PI), density);
@@ -172,7 +172,7 @@ static double cauchy_draw(Random *random, const double *a)
     return a[0] + a[1] * tan(M_PI * (random_uniform(random) - 0.5));
 }
 
-static void laplace_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void laplace_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     density_add(density, negated(graph, divide(graph, apply(graph, OP_ABS, subtract(graph, x, a[0])), a[1])));
     add_scale(graph, a[1], -M_LN2, density);
@@ -191,7 +191,7 @@ static double laplace_draw(Random *random, const double *a)
     return a[0] + gsl_ran_laplace(&stream, a[1]);
 }
 
-static void logistic_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void logistic_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     Node *z = standardised(graph, x, a);
     density_add(density, negated(graph, apply(graph, OP_ABS, z)));
@@ -216,7 +216,7 @@ static Node *unit_exponential_tail(Graph *graph, Node *x, bool above)
     return above ? negated(graph, x) : log_one_minus_exp(graph, negated(graph, x));
 }
 
-static void exponential_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void exponential_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     density_add(density, logarithm(graph, a[0]));
     density_add(density, negated(graph, multiply(graph, a[0], x)));
@@ -237,7 +237,7 @@ static Node *weibull_exponent(Graph *graph, Node *x, Node *const *a)
     return multiply(graph, a[0], subtract(graph, logarithm(graph, x), logarithm(graph, a[1])));
 }
 
-static void weibull_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void weibull_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     Node *exponent = weibull_exponent(graph, x, a);
     density_add(density, subtract(graph, exponent, apply(graph, OP_EXP, exponent)));
@@ -257,7 +257,7 @@ static double weibull_draw(Random *random, const double *a)
 
 /* ln(x^shape exp(-x) / Gamma(shape)), as the shortfall from its peak, which stays accurate at any shape (Loader 2000).
  */
-static void add_gamma_kernel(Graph *graph, Node *x, Node *shape, double sign, Density *density)
+static void add_gamma_kernel(Graph *graph, Node *x, Node *shape, double sign, LogDensity *density)
 {
     if (x != shape)
         density_add(density, scaled(graph, sign,
@@ -266,7 +266,7 @@ static void add_gamma_kernel(Graph *graph, Node *x, Node *shape, double sign, De
     density_add(density, scaled(graph, sign, shifted(graph, peak, -LOG_SQRT_2PI)));
 }
 
-static void gamma_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void gamma_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     add_gamma_kernel(graph, multiply(graph, x, a[1]), a[0], 1, density);
     density_add(density, negated(graph, logarithm(graph, x)));
@@ -283,7 +283,7 @@ static double gamma_draw(Random *random, const double *a)
     return gsl_ran_gamma(&stream, a[0], 1 / a[1]);
 }
 
-static void inv_gamma_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void inv_gamma_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     add_gamma_kernel(graph, divide(graph, a[1], x), a[0], 1, density);
     density_add(density, negated(graph, logarithm(graph, x)));
@@ -299,7 +299,7 @@ static double inv_gamma_draw(Random *random, const double *a)
     return 1 / gamma_draw(random, a);
 }
 
-static void beta_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void beta_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     Node *total = add(graph, a[0], a[1]), *rest = one_minus(graph, x);
     add_gamma_kernel(graph, multiply(graph, x, total), a[0], 1, density);

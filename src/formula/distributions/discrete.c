@@ -1,8 +1,8 @@
 /* Distributions of counts, with Stan's arguments. The counts are always data. */
 #include <math.h>
 
-#include "formula/ir/algebra.h"
 #include "formula/distributions/distributions.h"
+#include "formula/ir/algebra.h"
 #include "formula/ir/special.h"
 
 static Node *log_factorial(Graph *graph, Node *n)
@@ -23,12 +23,12 @@ static Node *log_peak(Graph *graph, Node *n)
     return pick(graph, OP_IF_EQUAL, n, zero, zero, negated(graph, shifted(graph, depth, LOG_SQRT_2PI)));
 }
 
-static void bernoulli_logit_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void bernoulli_logit_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     density_add(density, negated(graph, softplus(graph, multiply(graph, one_minus(graph, scaled(graph, 2, x)), a[0]))));
 }
 
-static void bernoulli_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void bernoulli_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     if (a[0]->op == OP_INV_LOGIT)
         bernoulli_logit_density(graph, x, a[0]->operands, density);
@@ -42,7 +42,7 @@ static Node *log_choose(Graph *graph, Node *n, Node *k)
                     add(graph, log_factorial(graph, k), log_factorial(graph, subtract(graph, n, k))));
 }
 
-static void binomial_logit_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void binomial_logit_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     Node *against = pick(graph, OP_IF_LESS, a[1], graph_number(graph, 0), x, subtract(graph, x, a[0]));
     Node *shared = multiply(graph, a[0], apply(graph, OP_LOG1P, apply(graph, OP_DECAY, a[1])));
@@ -51,7 +51,7 @@ static void binomial_logit_density(Graph *graph, Node *x, Node *const *a, Densit
     density_add(density, log_choose(graph, a[0], x));
 }
 
-static void binomial_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void binomial_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     if (a[1]->op == OP_INV_LOGIT) {
         binomial_logit_density(graph, x, (Node *[]){a[0], a[1]->operands[0]}, density);
@@ -86,7 +86,7 @@ static Node *bernoulli_logit_tail(Graph *graph, Node *x, Node *const *a, bool ab
 }
 
 /* Measured from the peak at rate = x, so that rows of large counts do not cancel in the sum. */
-static void poisson_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void poisson_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     Node *log_ratio = subtract(graph, logarithm(graph, a[0]), logarithm(graph, at_least_one(graph, x)));
     density_add(density, subtract(graph, apply2(graph, OP_TIMES, x, log_ratio), subtract(graph, a[0], x)));
@@ -98,7 +98,7 @@ static Node *poisson_tail(Graph *graph, Node *x, Node *const *a, bool above)
     return apply2(graph, above ? OP_LOG_GAMMA_BELOW : OP_LOG_GAMMA_ABOVE, a[0], shifted(graph, x, 1));
 }
 
-static void poisson_log_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void poisson_log_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     poisson_density(graph, x, (Node *[]){apply(graph, OP_EXP, a[0])}, density);
 }
@@ -109,7 +109,7 @@ static Node *poisson_log_tail(Graph *graph, Node *x, Node *const *a, bool above)
 }
 
 /* Written so that it tends to the Poisson density as the dispersion grows. */
-static void neg_binomial_density(Graph *graph, Node *x, Node *const *a, Density *density)
+static void neg_binomial_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
     Node *total = add(graph, x, a[1]);
     Node *log_ratio = subtract(graph, logarithm(graph, a[0]), logarithm(graph, at_least_one(graph, x)));

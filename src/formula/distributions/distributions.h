@@ -27,7 +27,7 @@ enum { MAX_ARGUMENTS = 3, MAX_PARTS = 12 };
 typedef struct {
     Node *parts[MAX_PARTS];
     size_t count;
-} Density;
+} LogDensity;
 
 typedef struct {
     const char *name;
@@ -37,7 +37,7 @@ typedef struct {
     } arguments[MAX_ARGUMENTS];
     Support support;
     /* Both assume that the arguments are in their domains and x in the support. */
-    void (*density)(Graph *graph, Node *x, Node *const *arguments, Density *density);
+    void (*density)(Graph *graph, Node *x, Node *const *arguments, LogDensity *density);
     Node *(*log_tail)(Graph *graph, Node *x, Node *const *arguments, bool above); /* ln P(X > x) or ln P(X <= x) */
     double (*draw)(Random *random, const double *arguments);                      /* NULL if discrete */
     Family family;
@@ -54,7 +54,7 @@ static inline bool distribution_is_discrete(const Distribution *distribution)
     return distribution->support >= SUPPORT_COUNT;
 }
 
-static inline void density_add(Density *density, Node *part)
+static inline void density_add(LogDensity *density, Node *part)
 {
     density->parts[density->count++] = part;
 }

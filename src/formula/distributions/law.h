@@ -21,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Law, law_free)
 /* The functions below take the operands of the outermost law. They serve all but multi_normal. */
 
 typedef struct {
-    Density density;
+    LogDensity density;
     Node *outside; /* a condition: x is not in the support, and `density` means nothing */
 } LawDensity;
 

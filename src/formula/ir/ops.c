@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "formula/runtime/lanes.h"
 #include "formula/ir/special.h"
+#include "formula/runtime/lanes.h"
 
 #define SCALAR(name, expression)                                                                                       \
     static double scalar_##name(const double *x)                                                                       \

@@ -20,7 +20,7 @@ typedef struct {
     Node *unknown; /* a scalar, a value for each row, or with `matrix` a vector */
     Node *column;  /* constant */
     Node *matrix;  /* or NULL; its rows are multiplied by `column` */
-} Term;
+} Summand;
 
 typedef struct {
     Graph *graph;
@@ -31,10 +31,10 @@ typedef struct {
     size_t width;             /* columns of data: locals, globals, and last the offset */
 } Design;
 
-static void add_term(Design *design, GArray *terms, Term term)
+static void add_term(Design *design, GArray *terms, Summand term)
 {
     for (size_t t = 0; t < terms->len && !term.matrix; t++) {
-        Term *earlier = &g_array_index(terms, Term, t);
+        Summand *earlier = &g_array_index(terms, Summand, t);
         if (earlier->unknown == term.unknown && !earlier->matrix) {
             earlier->column = add(design->graph, earlier->column, term.column);
             return;
@@ -54,9 +54,9 @@ static void take_apart(Design *design, Node *node, Node *factor, Node *column)
     if (node_is_constant(node) && node_is(factor, 1)) {
         design->offset = add(graph, design->offset, multiply(graph, column, node));
     } else if (node_is_constant(node)) {
-        add_term(design, design->globals, (Term){factor, multiply(graph, column, node), NULL});
+        add_term(design, design->globals, (Summand){factor, multiply(graph, column, node), NULL});
     } else if (node->length == 1) {
-        add_term(design, design->globals, (Term){multiply(graph, factor, node), column, NULL});
+        add_term(design, design->globals, (Summand){multiply(graph, factor, node), column, NULL});
     } else if (node->op == OP_ADD || node->op == OP_SUBTRACT) {
         take_apart(design, x[0], factor, column);
         take_apart(design, x[1], factor, node->op == OP_ADD ? column : negated(graph, column));
@@ -65,9 +65,9 @@ static void take_apart(Design *design, Node *node, Node *factor, Node *column)
     } else if (node->op == OP_MULTIPLY && x[0]->length == 1) {
         take_apart(design, x[1], multiply(graph, factor, x[0]), column);
     } else if (node->op == OP_APPLY) {
-        add_term(design, design->globals, (Term){multiply(graph, factor, x[1]), column, x[0]});
+        add_term(design, design->globals, (Summand){multiply(graph, factor, x[1]), column, x[0]});
     } else {
-        add_term(design, design->locals, (Term){multiply(graph, factor, node), column, NULL});
+        add_term(design, design->locals, (Summand){multiply(graph, factor, node), column, NULL});
     }
 }
 
@@ -76,7 +76,7 @@ static void fill_row(const Design *design, size_t row, double *out)
     const GArray *both[] = {design->locals, design->globals};
     for (size_t kind = 0; kind < 2; kind++) {
         for (size_t t = 0; t < both[kind]->len; t++) {
-            const Term *term = &g_array_index(both[kind], Term, t);
+            const Summand *term = &g_array_index(both[kind], Summand, t);
             const size_t count = term->matrix ? term->unknown->length : 1;
             for (size_t j = 0; j < count; j++)
                 *out++ = node_at(term->column, row) * (term->matrix ? term->matrix->values[row * count + j] : 1);
@@ -120,12 +120,12 @@ static Node *sum_rotated(const Design *design, const double *rows, size_t count,
     Node *residual = columns_of(graph, rows, count, width, width - 1, 1);
     size_t next = 0;
     for (; next < design->locals->len && origins; next++) {
-        Node *unknown = graph_take(graph, g_array_index(design->locals, Term, next).unknown, origins);
+        Node *unknown = graph_take(graph, g_array_index(design->locals, Summand, next).unknown, origins);
         residual = add(graph, residual, multiply(graph, unknown, columns_of(graph, rows, count, width, next, 1)));
     }
     next = design->locals->len;
     for (size_t t = 0; t < design->globals->len; t++) {
-        const Term *term = &g_array_index(design->globals, Term, t);
+        const Summand *term = &g_array_index(design->globals, Summand, t);
         const size_t columns = term->matrix ? term->unknown->length : 1;
         Node *data = columns_of(graph, rows, count, width, next, columns);
         residual = add(graph, residual,
@@ -162,8 +162,8 @@ static Node *sum_by_groups(const Design *design, const Groups *groups, size_t ke
 
 static Node *sum_with_weight(Graph *graph, Node *residual, Node *weight)
 {
-    g_autoptr(GArray) locals = g_array_new(FALSE, FALSE, sizeof(Term));
-    g_autoptr(GArray) globals = g_array_new(FALSE, FALSE, sizeof(Term));
+    g_autoptr(GArray) locals = g_array_new(FALSE, FALSE, sizeof(Summand));
+    g_autoptr(GArray) globals = g_array_new(FALSE, FALSE, sizeof(Summand));
     Design design = {graph, residual->length, 0, locals, globals, graph_number(graph, 0), weight, 1};
     take_apart(&design, residual, graph_number(graph, 1), graph_number(graph, 1));
     const size_t kept = weight ? design.width : locals->len, room = design.length / GAIN;
@@ -172,7 +172,7 @@ static Node *sum_with_weight(Graph *graph, Node *residual, Node *weight)
 
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     for (size_t t = 0; t < locals->len; t++)
-        g_ptr_array_add(keys, g_array_index(locals, Term, t).unknown);
+        g_ptr_array_add(keys, g_array_index(locals, Summand, t).unknown);
     if (weight)
         g_ptr_array_add(keys, weight);
     g_autoptr(Groups) groups = groups_find((Node **)keys->pdata, keys->len, design.length, room / MAX(kept, 1));

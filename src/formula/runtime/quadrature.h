@@ -34,10 +34,10 @@ typedef struct {
 typedef struct {
     Lanes error, size;
     Mask rough; /* some sentinel is not resolved */
-} Panel;
+} Subinterval;
 
 /* A stride of 1 compares 17 points with 9 of them; a stride of 4 compares 5 with 3. */
-INLINE Panel integrate_panel(Integrand f, int stride, Lanes from, Lanes to, Lanes *sums)
+INLINE Subinterval integrate_panel(Integrand f, int stride, Lanes from, Lanes to, Lanes *sums)
 {
     static const double places[16] = {
         0,
@@ -80,7 +80,7 @@ INLINE Panel integrate_panel(Integrand f, int stride, Lanes from, Lanes to, Lane
         f.arguments[0] = xs[point];
         f.evaluate(f.arguments, values[point], f.context);
     }
-    Panel panel = {splat(0), splat(0), (Mask){0}};
+    Subinterval panel = {splat(0), splat(0), (Mask){0}};
 #pragma GCC unroll 9
     for (int point = 0; point <= 8; point += stride)
         panel.size += fine[point] * (lanes_abs(values[point][0]) + lanes_abs(values[16 - point][0]));
@@ -105,12 +105,13 @@ INLINE Panel integrate_panel(Integrand f, int stride, Lanes from, Lanes to, Lane
 typedef struct {
     Lanes *sums;
     Lanes error, size, panels, negligible;
-} Tally;
+} QuadratureSums;
 
-ROUTINE void integrate_adaptively(const Integrand *f, Lanes from, Lanes to, Mask active, int depth, Tally *tally)
+ROUTINE void integrate_adaptively(const Integrand *f, Lanes from, Lanes to, Mask active, int depth,
+                                  QuadratureSums *tally)
 {
     Lanes sums[f->count];
-    const Panel panel = integrate_panel(*f, 1, from, to, sums);
+    const Subinterval panel = integrate_panel(*f, 1, from, to, sums);
     Mask split = less(PANEL_TOLERANCE * panel.size, panel.error) & less(tally->negligible, panel.error);
     if (depth < SENTINEL_DEPTH)
         split |= panel.rough;
@@ -137,7 +138,7 @@ ROUTINE void integrate_carefully(const Integrand *f, Lanes from, Lanes to, Mask 
     for (int pass = 0; pass < QUADRATURE_PASSES && any(active); pass++) {
         for (unsigned c = 0; c < f->count; c++)
             sums[c] = choose(active, splat(0), sums[c]);
-        Tally tally = {.sums = sums, .negligible = negligible * size};
+        QuadratureSums tally = {.sums = sums, .negligible = negligible * size};
         integrate_adaptively(f, from, to, active, 0, &tally);
         const Mask exhausted = at_most(splat(QUADRATURE_PANELS), tally.panels);
         active &= less(INTEGRAL_TOLERANCE * tally.size, tally.error) | exhausted;
@@ -150,7 +151,7 @@ ROUTINE void integrate_carefully(const Integrand *f, Lanes from, Lanes to, Mask 
 
 INLINE void integrate(Integrand f, int stride, Lanes from, Lanes to, Lanes *sums)
 {
-    const Panel panel = integrate_panel(f, stride, from, to, sums);
+    const Subinterval panel = integrate_panel(f, stride, from, to, sums);
     const Mask failed = panel.rough | less(PANEL_TOLERANCE * panel.size, panel.error);
     if (__builtin_expect(any(failed), 0)) {
         const Integrand copy = f;

@@ -1,23 +1,23 @@
 /* What the fitted method learns on the side while it samples: the modes' weights and the evidence. */
+#include "method/fitted/internal.h"
+#include "method/fitted/warmup.h"
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
-#include "method/fitted/warmup.h"
-#include "method/fitted/internal.h"
 
-static void count_visits(FittedMethod *fitted, const Harvest *harvest)
+static void count_visits(FittedMethod *fitted, const RoundStats *stats)
 {
     const Proposal *proposal = fitted->learner->proposal;
-    const size_t count = proposal->modes > 1 ? swarm_count(harvest->states) : 0;
+    const size_t count = proposal->modes > 1 ? weighted_count(stats->states) : 0;
     for (int mode = 0; !fitted->progress.findings.visits && mode < proposal->modes; mode++)
         fitted_mode(fitted, mode)->visits = 0;
     g_autofree Weighing *weighings = g_new(Weighing, count);
-    proposal_weigh(proposal, swarm_row(harvest->states, 0), count, weighings);
+    proposal_weigh(proposal, weighted_row(stats->states, 0), count, weighings);
     for (size_t i = 0; i < count; i++)
         fitted_mode(fitted, weighings[i].mode)->visits++;
     fitted->progress.findings.visits += count;
 }
 
-void fitted_gather_findings(FittedMethod *fitted, const Harvest *harvest, const Walker *walkers)
+void fitted_gather_findings(FittedMethod *fitted, const RoundStats *stats, const Walker *walkers)
 {
     ImportanceSums all = {0, -INFINITY, -INFINITY, -INFINITY};
     for (int c = 0; c < fitted->method.context->chains; c++) {
@@ -40,11 +40,11 @@ void fitted_gather_findings(FittedMethod *fitted, const Harvest *harvest, const 
     findings->error = sqrt(fmax(from_weights, 0) + fmax(from_thinning, 0));
     findings->largest_share = exp(all.log_largest_weight - all.log_weights);
     /* The shape comes from one round's notes, so a short round does not overrule a long one. */
-    if (swarm_count(harvest->proposals) >= findings->proposals) {
-        findings->proposals = swarm_count(harvest->proposals);
-        findings->pareto_shape = harvest->pareto_shape;
+    if (weighted_count(stats->proposals) >= findings->proposals) {
+        findings->proposals = weighted_count(stats->proposals);
+        findings->pareto_shape = stats->pareto_shape;
     }
-    count_visits(fitted, harvest);
+    count_visits(fitted, stats);
 }
 
 static void describe_modes(const FittedMethod *fitted, json_t *record)
@@ -74,7 +74,7 @@ void fitted_describe(const Method *method, json_t *record)
     if (fitted->progress.has_walked)
         method_note(record,
                     "The climb did not find the posterior's bulk, so the warm-up fell back on adaptive Metropolis.");
-    climb_describe(&fitted->progress.climb, fitted->progress.log_laplace_mass, record);
+    multistart_describe(&fitted->progress.multistart, fitted->progress.log_laplace_mass, record);
     if (fitted->progress.stage != FITTED_SAMPLING || !findings->proposals)
         return;
     describe_modes(fitted, record);
@@ -96,8 +96,8 @@ size_t fitted_summits(const Method *method)
     return count;
 }
 
-double fitted_final_slowness(const Method *method)
+double fitted_final_autocorrelation_time(const Method *method)
 {
     const FittedProgress *progress = &((const FittedMethod *)method)->progress;
-    return progress->stage >= FITTED_BURNING ? progress->slowness : NAN;
+    return progress->stage >= FITTED_BURNING ? progress->autocorrelation_time : NAN;
 }

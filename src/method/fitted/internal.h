@@ -1,8 +1,8 @@
 /* What the files of the fitted method share. */
 #pragma once
 
-#include "search/multistart.h"
 #include "method/fitted/tail_probe.h"
+#include "search/multistart.h"
 
 typedef enum {
     FITTED_CLIMBING,
@@ -29,9 +29,9 @@ typedef struct {
     bool improving;                                 /* the last refit did much better than the one before */
     int stalls;                                     /* refits in a row that left the surrogates no better */
     double round_calls, fit_calls, discarded_calls; /* the last are among the fit's */
-    double slowness; /* transitions for each effective draw, as expected of the present proposal */
+    double autocorrelation_time; /* transitions for each effective draw, as expected of the present proposal */
     double log_laplace_mass;
-    ClimbProgress climb;
+    MultistartProgress multistart;
     Findings findings;
 } FittedProgress;
 
@@ -46,10 +46,10 @@ typedef struct {
     Method method;
     FittedProgress progress;
     MoveSettings moves;
-    GArray *modes; /* doubles */
-    Climb *climb;  /* while climbing */
+    GArray *modes;          /* doubles */
+    Multistart *multistart; /* while climbing */
     Learner *learner;
-    Frontier frontier;
+    TailProbe tail_probe;
 
     Method *walk; /* while walking */
     MethodContext walk_context;
@@ -68,13 +68,13 @@ static inline ModeRecord *fitted_mode(const FittedMethod *fitted, size_t index)
 
 /* The first mixture, with a component for each mode, and the walkers spread over those. Returns false if the climb gave
  * nothing to trust. */
-bool fitted_seed_from_climb(FittedMethod *fitted, Walker *walkers);
+bool fitted_seed_from_multistart(FittedMethod *fitted, Walker *walkers);
 
 /* The first mixture, from where Metropolis's burn-in left the walkers. */
 void fitted_seed_from_walk(FittedMethod *fitted, const Walker *walkers);
 
 /* Joins modes that run into one another, as summits along one ridge do. */
-void fitted_merge_modes(FittedMethod *fitted, const Harvest *harvest);
+void fitted_merge_modes(FittedMethod *fitted, const RoundStats *stats);
 
-void fitted_gather_findings(FittedMethod *fitted, const Harvest *harvest, const Walker *walkers);
+void fitted_gather_findings(FittedMethod *fitted, const RoundStats *stats, const Walker *walkers);
 void fitted_describe(const Method *method, json_t *record);

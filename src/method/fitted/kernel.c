@@ -29,9 +29,9 @@ void fitted_pack(Proposal *proposal, MoveSettings *moves, FastTuning *fast, Pack
     fast_tuning_pack(fast, proposal->target->dim, pack);
 }
 
-size_t fitted_note_length(const Target *target)
+size_t fitted_sample_length(const Target *target)
 {
-    return (sizeof(FittedNote) + 2 * target->point_size) / sizeof(double);
+    return (sizeof(FittedSample) + 2 * target->point_size) / sizeof(double);
 }
 
 static Kernel *fitted_open(Target *target, Pack *tuning)
@@ -99,11 +99,11 @@ static double move_locally(Fitted *fitted, Random *random)
     proposal_weigh(fitted->proposal, fitted->x, 1, &from);
     here = from;
     /* Shuffled, since a sequence of reversible steps is reversible only if its reverse is as likely. */
-    int64_t glides = fitted->moves.glides;
-    for (int64_t left = fitted->moves.local_steps + glides; left > 0 && from.lift > 0; left--) {
-        if ((int64_t)random_below(random, left) < glides) {
-            glides--;
-            glide(fitted->proposal, (Tilt){0}, random, fitted->x, &here);
+    int64_t hmc_moves = fitted->moves.hmc_moves;
+    for (int64_t left = fitted->moves.local_steps + hmc_moves; left > 0 && from.lift > 0; left--) {
+        if ((int64_t)random_below(random, left) < hmc_moves) {
+            hmc_moves--;
+            surrogate_hmc(fitted->proposal, (Tilt){0}, random, fitted->x, &here);
         } else {
             crank_nicolson_step(fitted, random, &here);
         }
@@ -155,19 +155,19 @@ static void add_weight(ImportanceSums *sums, double log_weight)
     sums->log_largest_weight = fmax(sums->log_largest_weight, log_weight);
 }
 
-static void note_full_move(const Fitted *fitted, Walker *walker, const Point *proposed, Scratch *scratch)
+static void sample_full_move(const Fitted *fitted, Walker *walker, const Point *proposed, Scratch *scratch)
 {
     const Target *target = fitted->kernel.target;
     const double log_weight = point_log_density(proposed) - scratch->log_proposal;
     if (!isnan(log_weight))
         add_weight(&scratch->sums, log_weight);
-    const size_t length = fitted_note_length(target);
-    if (walker->notes->len >= fitted->moves.most_notes * length)
+    const size_t length = fitted_sample_length(target);
+    if (walker->samples->len >= fitted->moves.most_samples * length)
         return;
-    FittedNote *note = (FittedNote *)walker_note(walker, length);
-    *note = (FittedNote){scratch->move, scratch->acceptance, log_weight};
-    memcpy(note + 1, proposed, target->point_size);
-    memcpy((Point *)fitted_note_state(note, target), walker->point, target->point_size);
+    FittedSample *sample = (FittedSample *)walker_sample(walker, length);
+    *sample = (FittedSample){scratch->move, scratch->acceptance, log_weight};
+    memcpy(sample + 1, proposed, target->point_size);
+    memcpy((Point *)fitted_sample_state(sample, target), walker->point, target->point_size);
 }
 
 static bool fitted_tell(Kernel *kernel, Walker *walker, const Evaluation *result, Transition *transition)
@@ -179,7 +179,7 @@ static bool fitted_tell(Kernel *kernel, Walker *walker, const Evaluation *result
     const bool accepted = walker_accepts(walker, gain + scratch->log_correction, &acceptance);
     if (scratch->moves_made == 0) {
         scratch->acceptance = acceptance;
-        note_full_move(fitted, walker, result->point, scratch);
+        sample_full_move(fitted, walker, result->point, scratch);
     }
     if (accepted)
         memcpy(walker->point, result->point, kernel->target->point_size);

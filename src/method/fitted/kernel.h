@@ -1,8 +1,8 @@
 /* The kernel of `fitted`. Each transition is one of three exact moves, chosen at random. */
 #pragma once
 
-#include "method/metropolis/fast_moves.h"
 #include "method/fitted/proposal.h"
+#include "method/metropolis/fast_moves.h"
 
 extern const KernelType kernel_fitted;
 
@@ -15,10 +15,10 @@ typedef enum {
 
 typedef struct {
     double shares[MOVE_COUNT];
-    double smallest_local;       /* a local step's size is log-uniform from this to 1 */
-    int64_t local_steps, glides; /* in one local move, in random order */
+    double smallest_local;          /* a local step's size is log-uniform from this to 1 */
+    int64_t local_steps, hmc_moves; /* in one local move, in random order */
     double walk_size;
-    int64_t most_notes; /* for each chain in a round */
+    int64_t most_samples; /* for each chain in a round */
 } MoveSettings;
 
 void fitted_pack(Proposal *proposal, MoveSettings *moves, FastTuning *fast, Pack *pack);
@@ -27,18 +27,18 @@ void fitted_pack(Proposal *proposal, MoveSettings *moves, FastTuning *fast, Pack
 typedef struct {
     double move, acceptance;
     double log_weight; /* of an independent proposal: the target over the unnormalised proposal */
-} FittedNote;
+} FittedSample;
 
-size_t fitted_note_length(const Target *target);
+size_t fitted_sample_length(const Target *target);
 
-static inline const Point *fitted_note_proposed(const FittedNote *note)
+static inline const Point *fitted_sample_proposed(const FittedSample *sample)
 {
-    return (const Point *)(note + 1);
+    return (const Point *)(sample + 1);
 }
 
-static inline const Point *fitted_note_state(const FittedNote *note, const Target *target)
+static inline const Point *fitted_sample_state(const FittedSample *sample, const Target *target)
 {
-    return (const Point *)((const char *)(note + 1) + target->point_size);
+    return (const Point *)((const char *)(sample + 1) + target->point_size);
 }
 
 /* Sums over all of a walker's independent proposals since its scratch was cleared. They begin its scratch. */

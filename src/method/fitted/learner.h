@@ -7,16 +7,16 @@
 typedef struct {
     Proposal *proposal;
     Random random;
-    Swarm *proposals; /* of all rounds, the older ones weighing less */
-    Swarm *values;    /* the newest points that reached the likelihood, with their log densities */
+    WeightedPoints *proposals; /* of all rounds, the older ones weighing less */
+    WeightedPoints *values;    /* the newest points that reached the likelihood, with their log densities */
     Surrogate *surrogates[PROPOSAL_SURROGATES]; /* kept for further fitting even while not fit for use */
     double error;                               /* of the surrogates in use, on points that they were not fitted to */
 
-    size_t frontier_values; /* at the end of that store */
-    double floor, work;     /* of the last refit */
-    double cold_log_mass;   /* what the proposal's would be once cooled */
-    double clipped;         /* the share of the surrogate posterior that lies above the envelope */
-    bool awaits_points;     /* a weighty mode has too few for a surrogate */
+    size_t tail_probe_values; /* at the end of that store */
+    double floor, work;       /* of the last refit */
+    double cold_log_mass;     /* what the proposal's would be once cooled */
+    double clipped;           /* the share of the surrogate posterior that lies above the envelope */
+    bool awaits_points;       /* a weighty mode has too few for a surrogate */
 } Learner;
 
 Learner *learner_new(const MethodContext *context);
@@ -24,19 +24,19 @@ void learner_free(Learner *learner);
 void learner_pack(Learner *learner, Pack *pack);
 
 /* Keeps a round's points for the next refit. */
-void learner_remember(Learner *learner, const Harvest *harvest);
+void learner_remember(Learner *learner, const RoundStats *stats);
 
 /* Makes one mode part of an earlier one. Later modes move down. */
 void learner_merge_modes(Learner *learner, int kept, int merged);
 
 /* `calls_at_stake` is how many calls a perfect proposal would save, and limits the arithmetic spent. */
-void learner_refit(Learner *learner, const Harvest *harvest, double calls_at_stake);
+void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_stake);
 
 /* Refits the surrogates alone, for when values have joined the store between rounds. */
 void learner_revise_surrogates(Learner *learner);
 
 /* Sets the heat and the envelope, and refits the mixture to free draws of any surrogates as well as to `real`. */
-void learner_follow_surrogates(Learner *learner, const Swarm *real);
+void learner_follow_surrogates(Learner *learner, const WeightedPoints *real);
 
 /* While the fit goes on the proposal is heated, so that the surrogates get points from the tails too, where an error
  * would trap a chain. This is the same proposal, cooled for sampling. It shares the original's memory. */
@@ -45,8 +45,8 @@ Proposal learner_cold_proposal(const Learner *learner);
 /* Whether the main surrogate is more than a quadratic. */
 bool learner_is_curved(const Learner *learner);
 
-/* The slowness that the surrogates' errors imply; infinite if there are none. */
-double learner_expected_slowness(const Learner *learner);
+/* The autocorrelation time that the surrogates' errors imply; infinite if there are none. */
+double learner_expected_autocorrelation_time(const Learner *learner);
 
 /* How many calls a first round needs for a surrogate to be fitted, or 0 if none will be. */
 size_t learner_calls_wanted(const Target *target);

@@ -1,9 +1,9 @@
 /* Shapes the mixture to the surrogate posterior, from draws that cost no call. */
 #include <string.h>
 
+#include "method/fitted/learner_parts.h"
 #include "method/fitted/surrogate_hmc.h"
 #include "numeric/dense.h"
-#include "method/fitted/learner_parts.h"
 #include "numeric/mixture_fit.h"
 
 enum { MOST_COMPONENTS = 32 };
@@ -25,14 +25,14 @@ static bool has_surrogate_at(const Proposal *proposal, const Weighing *weighing)
 }
 
 /* Sets the surrogate posterior's mass from draws of the mixture, and gives those their log importance weights. */
-static void weigh_draws(Proposal *proposal, Swarm *draws)
+static void weigh_draws(Proposal *proposal, WeightedPoints *draws)
 {
-    const size_t count = swarm_count(draws);
+    const size_t count = weighted_count(draws);
     g_autofree Weighing *weighings = g_new(Weighing, count);
     proposal->log_mass = 0;
-    proposal_weigh(proposal, swarm_row(draws, 0), count, weighings);
+    proposal_weigh(proposal, weighted_row(draws, 0), count, weighings);
     size_t covered = 0;
-    double *log_weights = swarm_weights(draws);
+    double *log_weights = weighted_weights(draws);
     for (size_t i = 0; i < count; i++)
         if (has_surrogate_at(proposal, &weighings[i]))
             log_weights[covered++] = weighings[i].log_ratio;
@@ -51,13 +51,13 @@ Proposal learner_cold_proposal(const Learner *learner)
     return cold;
 }
 
-static Swarm *explore_surrogates(Learner *learner, size_t count)
+static WeightedPoints *explore_surrogates(Learner *learner, size_t count)
 {
-    Swarm *draws = swarm_new(learner->proposal->target->dim);
+    WeightedPoints *draws = weighted_new(learner->proposal->target->dim);
     g_array_set_size(draws->rows, count * draws->dim);
     g_array_set_size(draws->weights, count);
     for (size_t i = 0; i < count; i++)
-        mixture_draw(learner->proposal->mixture, &learner->random, swarm_row(draws, i));
+        mixture_draw(learner->proposal->mixture, &learner->random, weighted_row(draws, i));
     Proposal cold = learner_cold_proposal(learner);
     weigh_draws(&cold, draws);
     learner->cold_log_mass = cold.log_mass;
@@ -72,51 +72,52 @@ static size_t enough_points(size_t dim)
 }
 
 /* Short chains on the surrogate posterior from points of `starts`, which also tune the leapfrog. */
-static Swarm *glide_particles(Learner *learner, const Swarm *starts, double work)
+static WeightedPoints *hmc_particles(Learner *learner, const WeightedPoints *starts, double work)
 {
     const int length = 16;
     const double aim = 0.85, leapfrogs_by_step = 3;
     Proposal *proposal = learner->proposal;
-    Swarm *particles = swarm_new(starts->dim);
+    WeightedPoints *particles = weighted_new(starts->dim);
     g_autofree double *x = dense_new(starts->dim);
-    double glides = 0;
+    double hmc_moves = 0;
 
-    while (work > 0 && swarm_count(particles) < enough_points(starts->dim)) {
-        const size_t start = random_choice(&learner->random, swarm_weights(starts), swarm_count(starts));
-        memcpy(x, swarm_row(starts, start), starts->dim * sizeof *x);
+    while (work > 0 && weighted_count(particles) < enough_points(starts->dim)) {
+        const size_t start = random_choice(&learner->random, weighted_weights(starts), weighted_count(starts));
+        memcpy(x, weighted_row(starts, start), starts->dim * sizeof *x);
         Weighing here;
         proposal_weigh(proposal, x, 1, &here);
-        const bool can_glide = here.lift > 0 && has_surrogate_at(proposal, &here);
+        const bool can_use_hmc = here.lift > 0 && has_surrogate_at(proposal, &here);
         for (int step = 0; step < length; step++) {
-            work -=
-                draw_cost(proposal) + fmin(leapfrogs_by_step / proposal->glide_step, 200) * glide_step_cost(proposal);
-            if (!can_glide)
+            work -= draw_cost(proposal) + fmin(leapfrogs_by_step / proposal->hmc_step, 200) * hmc_step_cost(proposal);
+            if (!can_use_hmc)
                 continue;
-            const double before = here.log_mixture, accuracy = glide(proposal, (Tilt){0}, &learner->random, x, &here);
+            const double before = here.log_mixture,
+                         accuracy = surrogate_hmc(proposal, (Tilt){0}, &learner->random, x, &here);
             if (!isnan(accuracy)) {
-                const double tuned = proposal->glide_step * exp((accuracy - aim) / sqrt(++glides + 4));
-                proposal->glide_step = CLAMP(tuned, 0.01, 0.8);
+                const double tuned = proposal->hmc_step * exp((accuracy - aim) / sqrt(++hmc_moves + 4));
+                proposal->hmc_step = CLAMP(tuned, 0.01, 0.8);
             }
-            swarm_add(particles, x, here.log_mixture != before ? 0.6 : 0.1);
+            weighted_add(particles, x, here.log_mixture != before ? 0.6 : 0.1);
         }
     }
     return particles;
 }
 
 /* The lowest envelope that leaves little above it, within what a draw may cost. */
-static void choose_envelope(Learner *learner, const Swarm *posterior)
+static void choose_envelope(Learner *learner, const WeightedPoints *posterior)
 {
     Proposal *proposal = learner->proposal;
-    const size_t count = swarm_count(posterior);
+    const size_t count = weighted_count(posterior);
     const double most = CLAMP(WORK_FOR_A_DRAW / draw_cost(proposal), 2, 256), tolerated = 0.002;
-    const double total = swarm_total(posterior);
+    const double total = weighted_total(posterior);
     g_autofree Weighing *weighings = g_new(Weighing, count);
-    proposal_weigh(proposal, swarm_row(posterior, 0), count, weighings);
+    proposal_weigh(proposal, weighted_row(posterior, 0), count, weighings);
     for (proposal->envelope = fmin(4, most);; proposal->envelope = fmin(most, proposal->envelope * 1.3)) {
         learner->clipped = 0;
         for (size_t i = 0; i < count; i++)
             if (weighings[i].lift > proposal->envelope)
-                learner->clipped += swarm_weights(posterior)[i] / total * (1 - proposal->envelope / weighings[i].lift);
+                learner->clipped +=
+                    weighted_weights(posterior)[i] / total * (1 - proposal->envelope / weighings[i].lift);
         if (learner->clipped < tolerated || proposal->envelope >= most)
             break;
     }
@@ -126,42 +127,44 @@ static size_t most_components(const Learner *learner)
 {
     const double dim = learner->proposal->target->dim;
     /* Some are kept back for the tails that the frontier finds. */
-    const double useful = (learner->frontier_values ? 7 : 4) * dim;
+    const double useful = (learner->tail_probe_values ? 7 : 4) * dim;
     return learner->proposal->modes + CLAMP(fmin(6000 / (dim * dim), useful), 1, MOST_COMPONENTS);
 }
 
-void learner_fit_mixture(Learner *learner, const Swarm *draws)
+void learner_fit_mixture(Learner *learner, const WeightedPoints *draws)
 {
     mixture_fit(learner->proposal->mixture, draws, most_components(learner));
 }
 
-/* Draws of the surrogate posterior: by importance, which weighs the modes, and by gliding, which finds the tails. */
-static Swarm *sample_surrogates(Learner *learner, const Swarm *real, double work)
+/* Draws of the surrogate posterior: by importance, which weighs the modes, and by surrogate HMC, which finds the tails.
+ */
+static WeightedPoints *sample_surrogates(Learner *learner, const WeightedPoints *real, double work)
 {
     Proposal *proposal = learner->proposal;
-    Swarm *draws = explore_surrogates(learner, CLAMP(work / draw_cost(proposal), 3000, 2 * enough_points(real->dim)));
-    swarm_from_log_weights(draws);
-    swarm_thin(draws, enough_points(real->dim) / 2, &learner->random);
+    WeightedPoints *draws =
+        explore_surrogates(learner, CLAMP(work / draw_cost(proposal), 3000, 2 * enough_points(real->dim)));
+    weighted_from_log_weights(draws);
+    weighted_thin(draws, enough_points(real->dim) / 2, &learner->random);
     const bool is_quadratic =
         !proposal->surrogates[0] || !(proposal->surrogates[0]->units || proposal->surrogates[0]->flattening > 0.02);
-    g_autoptr(Swarm) particles = glide_particles(learner, swarm_total(draws) > swarm_total(real) ? draws : real,
-                                                 is_quadratic ? work / 10 : 2 * work);
-    swarm_append(draws, particles, 1);
+    g_autoptr(WeightedPoints) particles = hmc_particles(
+        learner, weighted_total(draws) > weighted_total(real) ? draws : real, is_quadratic ? work / 10 : 2 * work);
+    weighted_append(draws, particles, 1);
     return draws;
 }
 
-/* The frontier's points that have some height, weighing far more than the little mass that they stand for. */
-static void add_frontier(const Learner *learner, Swarm *swarm)
+/* The frontier's points that have some log density, weighing far more than the little mass that they stand for. */
+static void add_tail_probe(const Learner *learner, WeightedPoints *points)
 {
-    const double share = 0.15, weight = share * swarm_total(swarm) / MAX(learner->frontier_values, 1);
-    const size_t count = swarm_count(learner->values);
-    for (size_t i = count - learner->frontier_values; i < count; i++)
-        if (swarm_weights(learner->values)[i] > learner->floor + 1)
-            swarm_add(swarm, swarm_row(learner->values, i), weight);
+    const double share = 0.15, weight = share * weighted_total(points) / MAX(learner->tail_probe_values, 1);
+    const size_t count = weighted_count(learner->values);
+    for (size_t i = count - learner->tail_probe_values; i < count; i++)
+        if (weighted_weights(learner->values)[i] > learner->floor + 1)
+            weighted_add(points, weighted_row(learner->values, i), weight);
 }
 
 /* Refits the mixture to the surrogate posterior as well, for as long as thinning it would waste much. */
-static void follow_surrogates(Learner *learner, const Swarm *real, double work)
+static void follow_surrogates(Learner *learner, const WeightedPoints *real, double work)
 {
     Proposal *proposal = learner->proposal;
     /* Enough heat to lower the typical log density by about its own spread, and little where tails are heavy. */
@@ -171,25 +174,25 @@ static void follow_surrogates(Learner *learner, const Swarm *real, double work)
     const double cheap_envelope = learner_is_curved(learner) ? 8 : 16;
     const double work_for_a_pass = CLAMP(work / 20, 1e8, 5e8);
     for (int pass = 0;; pass++) {
-        g_autoptr(Swarm) draws = sample_surrogates(learner, real, work_for_a_pass);
+        g_autoptr(WeightedPoints) draws = sample_surrogates(learner, real, work_for_a_pass);
         choose_envelope(learner, draws);
-        const bool is_cheap = proposal->envelope <= cheap_envelope && (pass || !learner->frontier_values);
+        const bool is_cheap = proposal->envelope <= cheap_envelope && (pass || !learner->tail_probe_values);
         if (pass == 2 || (pass && learner->clipped < 0.01) || is_cheap)
             break;
         /* Errors in the surrogate make its draws worth less. */
-        g_autoptr(Swarm) all = swarm_new(real->dim);
-        swarm_append(all, draws, exp(-square(learner->error)));
-        swarm_append(all, real, 1);
-        add_frontier(learner, all);
-        swarm_thin(all, enough_points(real->dim), &learner->random);
+        g_autoptr(WeightedPoints) all = weighted_new(real->dim);
+        weighted_append(all, draws, exp(-square(learner->error)));
+        weighted_append(all, real, 1);
+        add_tail_probe(learner, all);
+        weighted_thin(all, enough_points(real->dim), &learner->random);
         learner_fit_mixture(learner, all);
     }
 }
 
-void learner_follow_surrogates(Learner *learner, const Swarm *real)
+void learner_follow_surrogates(Learner *learner, const WeightedPoints *real)
 {
     learner->proposal->envelope = 1;
     learner->proposal->heat = 0;
-    if (proposal_has_surrogate(learner->proposal) && swarm_total(real) > 0)
+    if (proposal_has_surrogate(learner->proposal) && weighted_total(real) > 0)
         follow_surrogates(learner, real, learner->work);
 }

@@ -10,4 +10,4 @@ enum {
 
 bool learner_wants_surrogate(const Target *target);
 
-void learner_fit_mixture(Learner *learner, const Swarm *draws);
+void learner_fit_mixture(Learner *learner, const WeightedPoints *draws);

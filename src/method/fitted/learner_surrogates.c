@@ -1,8 +1,8 @@
 /* Fits a surrogate for each region to the store of values, with as many units as the work allows. */
-#include "numeric/dense.h"
 #include "method/fitted/learner_parts.h"
 #include "method/fitted/surrogate_fit.h"
 #include "method/fitted/wall_fit.h"
+#include "numeric/dense.h"
 
 enum { MOST_PARAMETERS = 1500 }; /* of a surrogate */
 
@@ -20,9 +20,9 @@ size_t learner_calls_wanted(const Target *target)
     return learner_wants_surrogate(target) ? 2 * surrogate_parameter_count(target->dim, 0) : 0;
 }
 
-/* One region's points, sorted for fitting. The swarms' weights hold log densities. */
+/* One region's points, sorted for fitting. The point sets' weights hold log densities. */
 typedef struct {
-    Swarm *swarms[2], *impossible; /* for training, and held out */
+    WeightedPoints *point_sets[2], *impossible; /* for training, and held out */
     GArray *known[2];
     GArray *log_mixture; /* at those held out */
     Observations observations[2];
@@ -30,34 +30,35 @@ typedef struct {
 
 static Material gather(const Learner *learner, const Weighing *weighings, int region, double floor)
 {
-    const Swarm *values = learner->values;
-    Material material = {{swarm_new(values->dim), swarm_new(values->dim)}, swarm_new(values->dim)};
+    const WeightedPoints *values = learner->values;
+    Material material = {{weighted_new(values->dim), weighted_new(values->dim)}, weighted_new(values->dim)};
     material.log_mixture = g_array_new(FALSE, FALSE, sizeof(double));
     for (int held = 0; held < 2; held++)
         material.known[held] = g_array_new(FALSE, FALSE, sizeof(double));
-    for (size_t i = 0; i < swarm_count(values); i++) {
-        const double value = swarm_weights(values)[i];
+    for (size_t i = 0; i < weighted_count(values); i++) {
+        const double value = weighted_weights(values)[i];
         if (proposal_region(learner->proposal, weighings[i].mode) != region || !isfinite(weighings[i].log_known))
             continue;
         if (!isfinite(value)) {
-            swarm_add(material.impossible, swarm_row(values, i), value);
+            weighted_add(material.impossible, weighted_row(values, i), value);
             continue;
         }
         /* The frontier's points go in both, since each may be the only one to show its tail. */
-        const bool in_both = i + learner->frontier_values >= swarm_count(values);
+        const bool in_both = i + learner->tail_probe_values >= weighted_count(values);
         for (int held = 0; held < 2; held++) {
             if (!in_both && held != (i % HELD_OUT_EVERY == 0))
                 continue;
-            swarm_add(material.swarms[held], swarm_row(values, i), value);
+            weighted_add(material.point_sets[held], weighted_row(values, i), value);
             g_array_append_val(material.known[held], weighings[i].log_known);
             if (held)
                 g_array_append_val(material.log_mixture, weighings[i].log_mixture);
         }
     }
     for (int held = 0; held < 2; held++) {
-        const Swarm *swarm = material.swarms[held];
-        material.observations[held] = (Observations){swarm_count(swarm), swarm_row(swarm, 0),
-                                                     (double *)material.known[held]->data, swarm_weights(swarm), floor};
+        const WeightedPoints *points = material.point_sets[held];
+        material.observations[held] =
+            (Observations){weighted_count(points), weighted_row(points, 0), (double *)material.known[held]->data,
+                           weighted_weights(points), floor};
     }
     return material;
 }
@@ -65,10 +66,10 @@ static Material gather(const Learner *learner, const Weighing *weighings, int re
 static void material_clear(Material *material)
 {
     for (int held = 0; held < 2; held++) {
-        swarm_free(material->swarms[held]);
+        weighted_free(material->point_sets[held]);
         g_array_unref(material->known[held]);
     }
-    swarm_free(material->impossible);
+    weighted_free(material->impossible);
     g_array_unref(material->log_mixture);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Material, material_clear)
@@ -146,8 +147,8 @@ static double refit_surrogate(Learner *learner, int region, const Material *mate
 
     const double error = surrogate_error(surrogate, held_out);
     const double without = prediction_error((const double *)material->log_mixture->data, held_out);
-    surrogate_find_wall(surrogate, training->rows, training->count, swarm_row(material->impossible, 0),
-                        swarm_count(material->impossible));
+    surrogate_find_wall(surrogate, training->rows, training->count, weighted_row(material->impossible, 0),
+                        weighted_count(material->impossible));
     if (!surrogate->wall && learner->proposal->target->has_walls)
         surrogate_find_prior_wall(surrogate, learner->proposal, &learner->random);
     /* One that does not serve starts afresh, since it may have settled on the wrong shape. */
@@ -159,14 +160,14 @@ static double refit_surrogate(Learner *learner, int region, const Material *mate
 void learner_revise_surrogates(Learner *learner)
 {
     Proposal *proposal = learner->proposal;
-    const size_t count = swarm_count(learner->values);
+    const size_t count = weighted_count(learner->values);
     g_autofree Weighing *weighings = g_new(Weighing, count);
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         g_clear_pointer(&proposal->surrogates[region], surrogate_free);
-    proposal_weigh(proposal, swarm_row(learner->values, 0), count, weighings);
+    proposal_weigh(proposal, weighted_row(learner->values, 0), count, weighings);
     proposal->ceiling = -INFINITY;
     for (size_t i = 0; i < count; i++)
-        proposal->ceiling = fmax(proposal->ceiling, swarm_weights(learner->values)[i] + 2);
+        proposal->ceiling = fmax(proposal->ceiling, weighted_weights(learner->values)[i] + 2);
 
     double squared_errors = 0, covered = 0;
     learner->awaits_points = false;

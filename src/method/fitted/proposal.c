@@ -17,7 +17,7 @@ Proposal *proposal_new(Target *target)
 {
     Proposal *proposal = g_new(Proposal, 1);
     *proposal =
-        (Proposal){target, space_new(target, SPACE_BOXED), mixture_new(target->dim), .glide_step = 0.3, .envelope = 1};
+        (Proposal){target, space_new(target, SPACE_BOXED), mixture_new(target->dim), .hmc_step = 0.3, .envelope = 1};
     return proposal;
 }
 
@@ -40,7 +40,7 @@ void proposal_pack(Proposal *proposal, Pack *pack)
     PACK(pack, proposal->ceiling);
     PACK(pack, proposal->log_mass);
     PACK(pack, proposal->heat);
-    PACK(pack, proposal->glide_step);
+    PACK(pack, proposal->hmc_step);
     PACK(pack, proposal->envelope);
 }
 

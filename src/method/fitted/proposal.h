@@ -2,9 +2,9 @@
  * posterior. Its density is known up to a constant, so the chain stays exact however poor the fit. */
 #pragma once
 
+#include "method/fitted/surrogate.h"
 #include "model/space.h"
 #include "numeric/mixture.h"
-#include "method/fitted/surrogate.h"
 
 /* A posterior with more modes than this gets one surrogate for all. */
 enum { PROPOSAL_SURROGATES = 3 };
@@ -18,9 +18,9 @@ typedef struct {
     Surrogate *surrogates[PROPOSAL_SURROGATES]; /* of the log density less its known part; NULL where none serves */
     double ceiling;                             /* no surrogate is believed above this log density */
     double log_mass;                            /* of the surrogate posterior, over that of the mixture */
-    double heat;       /* the surrogate's log density is scaled by 1 - heat, about the ceiling */
-    double glide_step; /* of a leapfrog on the surrogates */
-    double envelope;   /* about how many draws are thinned to one */
+    double heat;     /* the surrogate's log density is scaled by 1 - heat, about the ceiling */
+    double hmc_step; /* of a leapfrog on the surrogates */
+    double envelope; /* about how many draws are thinned to one */
 } Proposal;
 
 Proposal *proposal_new(Target *target);

@@ -6,65 +6,65 @@
 #include "numeric/pareto.h"
 
 typedef struct {
-    Harvest *harvest;
+    RoundStats *stats;
     const Target *target;
     const Space *space;
     double *jumps; /* for each move, along each axis */
     double *x, *from;
     GArray *proposed_values; /* the independent proposals' log densities */
-    double heights[2], counts[2], squared_heights, highest;
+    double log_densities[2], counts[2], squared_log_densities, highest;
 } Reading;
 
-static void read_note(Reading *reading, const FittedNote *note, bool late)
+static void read_sample(Reading *reading, const FittedSample *sample, bool late)
 {
-    Harvest *harvest = reading->harvest;
-    const size_t dim = reading->target->dim, move = (size_t)note->move;
-    const Point *state = fitted_note_state(note, reading->target), *proposed = fitted_note_proposed(note);
-    const double height = point_log_density(state) + space_from_theta(reading->space, state->theta, reading->from);
-    swarm_add(harvest->states, reading->from, late ? 1 : 0.25);
-    reading->heights[late] += height;
+    RoundStats *stats = reading->stats;
+    const size_t dim = reading->target->dim, move = (size_t)sample->move;
+    const Point *state = fitted_sample_state(sample, reading->target), *proposed = fitted_sample_proposed(sample);
+    const double log_density = point_log_density(state) + space_from_theta(reading->space, state->theta, reading->from);
+    weighted_add(stats->states, reading->from, late ? 1 : 0.25);
+    reading->log_densities[late] += log_density;
     reading->counts[late]++;
-    reading->squared_heights += late * square(height - reading->highest);
+    reading->squared_log_densities += late * square(log_density - reading->highest);
 
-    harvest->moves[move].tried++;
-    harvest->moves[move].acceptance += note->acceptance;
+    stats->moves[move].tried++;
+    stats->moves[move].acceptance += sample->acceptance;
     if (!isfinite(proposed->log_prior))
         return;
     const double value = point_log_density(proposed) + space_from_theta(reading->space, proposed->theta, reading->x);
-    swarm_add(harvest->values, reading->x, value);
-    if (!isnan(note->log_weight)) {
-        swarm_add(harvest->proposals, reading->x, note->log_weight);
+    weighted_add(stats->values, reading->x, value);
+    if (!isnan(sample->log_weight)) {
+        weighted_add(stats->proposals, reading->x, sample->log_weight);
         g_array_append_val(reading->proposed_values, value);
     }
-    if (isfinite(note->log_weight))
-        g_array_append_vals(harvest->far_points, proposed, 1);
-    for (size_t i = 0; note->acceptance > 0 && i < dim; i++)
-        reading->jumps[move * dim + i] += note->acceptance * square(reading->x[i] - reading->from[i]);
+    if (isfinite(sample->log_weight))
+        g_array_append_vals(stats->far_points, proposed, 1);
+    for (size_t i = 0; sample->acceptance > 0 && i < dim; i++)
+        reading->jumps[move * dim + i] += sample->acceptance * square(reading->x[i] - reading->from[i]);
 }
 
-static double *axis_variances(const Swarm *swarm)
+static double *axis_variances(const WeightedPoints *points)
 {
-    const size_t dim = swarm->dim, count = swarm_count(swarm);
+    const size_t dim = points->dim, count = weighted_count(points);
     double *variances = dense_new(dim);
     for (size_t j = 0; j < dim; j++) {
         double mean = 0;
         for (size_t i = 0; i < count; i++)
-            mean += swarm_row(swarm, i)[j] / count;
+            mean += weighted_row(points, i)[j] / count;
         for (size_t i = 0; i < count; i++)
-            variances[j] += square(swarm_row(swarm, i)[j] - mean) / count;
+            variances[j] += square(weighted_row(points, i)[j] - mean) / count;
     }
     return variances;
 }
 
-/* Returns the slowness that the jumps imply, were the chain autoregressive. */
+/* Returns the autocorrelation time that the jumps imply, were the chain autoregressive. */
 static double summarise_jumps(const Reading *reading)
 {
-    Harvest *harvest = reading->harvest;
+    RoundStats *stats = reading->stats;
     const size_t dim = reading->target->dim;
-    g_autofree double *variances = axis_variances(harvest->states);
+    g_autofree double *variances = axis_variances(stats->states);
     double overall = 0;
     for (int move = 0; move < MOVE_COUNT; move++) {
-        MoveRecord *record = &harvest->moves[move];
+        MoveRecord *record = &stats->moves[move];
         /* Between the mean and the worst axis, since the worst of many is mostly noise in a short round. */
         double mean = 0, worst = INFINITY;
         for (size_t i = 0; i < dim; i++) {
@@ -72,7 +72,7 @@ static double summarise_jumps(const Reading *reading)
             mean += jump / dim;
             worst = fmin(worst, jump);
         }
-        overall += sqrt(mean * worst) / swarm_count(harvest->states);
+        overall += sqrt(mean * worst) / weighted_count(stats->states);
         record->jump = sqrt(mean * worst) / fmax(record->tried, 1);
         record->acceptance /= fmax(record->tried, 1);
     }
@@ -81,17 +81,17 @@ static double summarise_jumps(const Reading *reading)
 
 /* An independence sampler stays at a point for 1 / a steps, where a is the chance of leaving it. The points stand for
  * the posterior with their importance weights, and `proposal` need not be the one that they came from. */
-static double sticking_time(const Swarm *points, const double *values, const Proposal *proposal)
+static double sticking_time(const WeightedPoints *points, const double *values, const Proposal *proposal)
 {
-    const size_t count = swarm_count(points);
+    const size_t count = weighted_count(points);
     g_autofree Weighing *weighings = g_new(Weighing, count);
-    proposal_weigh(proposal, swarm_row(points, 0), count, weighings);
+    proposal_weigh(proposal, weighted_row(points, 0), count, weighings);
     g_autofree double *masses = dense_new(2 * count + 1);
     double *ratios = masses + count; /* of the posterior to the proposal */
-    const double log_total = log_sum_exp(swarm_weights(points), count);
+    const double log_total = log_sum_exp(weighted_weights(points), count);
     double log_proposed = -INFINITY;
     for (size_t i = 0; i < count; i++) {
-        masses[i] = exp(swarm_weights(points)[i] - log_total);
+        masses[i] = exp(weighted_weights(points)[i] - log_total);
         ratios[i] = values[i] - weighings[i].log_mixture - log(proposal_keeps(proposal, &weighings[i]));
         if (masses[i] > 0)
             log_proposed = log_add_exp(log_proposed, log(masses[i]) - ratios[i]);
@@ -115,62 +115,62 @@ static double sticking_time(const Swarm *points, const double *values, const Pro
 
 static void summarise(const Reading *reading, const Proposal *proposal, bool heated)
 {
-    Harvest *harvest = reading->harvest;
-    const size_t count = swarm_count(harvest->proposals);
-    const double *log_weights = swarm_weights(harvest->proposals);
+    RoundStats *stats = reading->stats;
+    const size_t count = weighted_count(stats->proposals);
+    const double *log_weights = weighted_weights(stats->proposals);
     const double by_jumps = summarise_jumps(reading);
-    const double stay = sticking_time(harvest->proposals, (const double *)reading->proposed_values->data, proposal);
+    const double stay = sticking_time(stats->proposals, (const double *)reading->proposed_values->data, proposal);
     const double by_weights =
-        stay / fmin(1, (count + harvest->moves[MOVE_LOCAL].tried * proposal_has_surrogate(proposal)) /
-                           swarm_count(harvest->states));
+        stay / fmin(1, (count + stats->moves[MOVE_LOCAL].tried * proposal_has_surrogate(proposal)) /
+                           weighted_count(stats->states));
     /* Jumps overlook the long stays at rare points, and weights overlook the other moves. */
-    harvest->slowness = isnan(by_weights) ? by_jumps : CLAMP(by_weights, heated ? 1 : by_jumps, 3 * by_jumps);
-    harvest->pareto_shape = pareto_shape(log_weights, count);
+    stats->autocorrelation_time = isnan(by_weights) ? by_jumps : CLAMP(by_weights, heated ? 1 : by_jumps, 3 * by_jumps);
+    stats->pareto_shape = pareto_shape(log_weights, count);
     double largest = -INFINITY;
     for (size_t i = 0; i < count; i++)
         largest = fmax(largest, log_weights[i]);
-    harvest->largest_share = exp(largest - log_sum_exp(log_weights, count));
-    harvest->log_mean_weight = swarm_from_log_weights(harvest->proposals);
+    stats->largest_share = exp(largest - log_sum_exp(log_weights, count));
+    stats->log_mean_weight = weighted_from_log_weights(stats->proposals);
 
-    const double share = 1 / fmax(harvest->slowness, by_jumps);
-    for (size_t i = 0; i < swarm_count(harvest->states); i++)
-        swarm_weights(harvest->states)[i] *= share;
+    const double share = 1 / fmax(stats->autocorrelation_time, by_jumps);
+    for (size_t i = 0; i < weighted_count(stats->states); i++)
+        weighted_weights(stats->states)[i] *= share;
 
-    const double mean = reading->heights[1] / reading->counts[1], dim = reading->target->dim;
-    const double variance = reading->squared_heights / reading->counts[1] - square(mean - reading->highest);
-    harvest->floor = mean - 2 - 3 * sqrt(fmax(variance, dim / 2));
-    harvest->rise = mean - reading->heights[0] / reading->counts[0];
+    const double mean = reading->log_densities[1] / reading->counts[1], dim = reading->target->dim;
+    const double variance = reading->squared_log_densities / reading->counts[1] - square(mean - reading->highest);
+    stats->floor = mean - 2 - 3 * sqrt(fmax(variance, dim / 2));
+    stats->rise = mean - reading->log_densities[0] / reading->counts[0];
 }
 
-Harvest *harvest_new(const MethodContext *context, const Proposal *proposal, bool heated, const Walker *walkers)
+RoundStats *round_stats_new(const MethodContext *context, const Proposal *proposal, bool heated, const Walker *walkers)
 {
     const Target *target = context->target;
-    const size_t dim = target->dim, length = fitted_note_length(target);
-    Harvest *harvest = g_new0(Harvest, 1);
-    harvest->proposals = swarm_new(dim);
-    harvest->states = swarm_new(dim);
-    harvest->values = swarm_new(dim);
-    harvest->far_points = g_array_new(FALSE, FALSE, target->point_size);
+    const size_t dim = target->dim, length = fitted_sample_length(target);
+    RoundStats *stats = g_new0(RoundStats, 1);
+    stats->proposals = weighted_new(dim);
+    stats->states = weighted_new(dim);
+    stats->values = weighted_new(dim);
+    stats->far_points = g_array_new(FALSE, FALSE, target->point_size);
 
     g_autofree double *work = dense_new((MOVE_COUNT + 2) * dim);
     g_autoptr(GArray) proposed_values = g_array_new(FALSE, FALSE, sizeof(double));
-    Reading reading = {harvest, target, proposal->space, work + 2 * dim, work, work + dim, proposed_values};
+    Reading reading = {stats, target, proposal->space, work + 2 * dim, work, work + dim, proposed_values};
     reading.highest = point_log_density(walkers[0].point);
     for (int c = 0; c < context->chains; c++) {
-        const size_t count = walkers[c].notes->len / length;
+        const size_t count = walkers[c].samples->len / length;
         for (size_t n = 0; n < count; n++)
-            read_note(&reading, (const FittedNote *)&g_array_index(walkers[c].notes, double, n *length),
-                      2 * n + 1 >= count);
+            read_sample(&reading, (const FittedSample *)&g_array_index(walkers[c].samples, double, n *length),
+                        2 * n + 1 >= count);
     }
     summarise(&reading, proposal, heated);
-    return harvest;
+    return stats;
 }
 
-void harvest_free(Harvest *harvest)
+void round_stats_free(RoundStats *stats)
 {
-    swarm_free(harvest->proposals);
-    swarm_free(harvest->states);
-    swarm_free(harvest->values);
-    g_array_unref(harvest->far_points);
-    g_free(harvest);
+    weighted_free(stats->proposals);
+    weighted_free(stats->states);
+    weighted_free(stats->values);
+    g_array_unref(stats->far_points);
+    g_free(stats);
 }

@@ -2,9 +2,9 @@
 #include <gsl/gsl_sort.h>
 #include <string.h>
 
-#include "numeric/dense.h"
 #include "method/fitted/internal.h"
 #include "method/metropolis/warmup.h"
+#include "numeric/dense.h"
 
 /* Puts each periodic axis's seam in the middle of the widest gap between the points. */
 static void place_seams(Space *space, const Point *const *points, size_t count)
@@ -41,13 +41,13 @@ static bool add_mode(FittedMethod *fitted, const Point *point, bool is_summit, d
     return true;
 }
 
-bool fitted_seed_from_climb(FittedMethod *fitted, Walker *walkers)
+bool fitted_seed_from_multistart(FittedMethod *fitted, Walker *walkers)
 {
     const MethodContext *context = fitted->method.context;
-    const Climb *climb = fitted->climb;
+    const Multistart *multistart = fitted->multistart;
     Proposal *proposal = fitted->learner->proposal;
-    const size_t count = climb->modes->len;
-    Climber *const *modes = (Climber *const *)climb->modes->pdata;
+    const size_t count = multistart->modes->len;
+    Bfgs *const *modes = (Bfgs *const *)multistart->modes->pdata;
     g_autofree const Point **points = g_new(const Point *, count);
     for (size_t m = 0; m < count; m++)
         points[m] = modes[m]->point;
@@ -56,16 +56,16 @@ bool fitted_seed_from_climb(FittedMethod *fitted, Walker *walkers)
         memcpy(walkers[c].point, points[c % count], context->target->point_size);
 
     /* Laplace's masses are rough, so every mode starts with a fair weight. */
-    const double heaviest = fitted->progress.log_laplace_mass = climber_log_mass(modes[0], &climb->terrain);
+    const double heaviest = fitted->progress.log_laplace_mass = bfgs_log_mass(modes[0], &multistart->objective);
     for (size_t m = 0; m < count; m++) {
-        const double weight = exp(climber_log_mass(modes[m], &climb->terrain) - heaviest) + 0.1 / count;
-        g_autofree double *covariance = climber_covariance(modes[m], &climb->terrain);
-        add_mode(fitted, points[m], modes[m]->ascent.stage == CLIMBER_SUMMIT, isfinite(weight) ? weight : 1,
+        const double weight = exp(bfgs_log_mass(modes[m], &multistart->objective) - heaviest) + 0.1 / count;
+        g_autofree double *covariance = bfgs_covariance(modes[m], &multistart->objective);
+        add_mode(fitted, points[m], modes[m]->ascent.stage == BFGS_CONVERGED, isfinite(weight) ? weight : 1,
                  covariance);
     }
     if (proposal->modes)
         mixture_prepare(proposal->mixture);
-    return proposal->modes && modes[0]->ascent.stage == CLIMBER_SUMMIT;
+    return proposal->modes && modes[0]->ascent.stage == BFGS_CONVERGED;
 }
 
 /* The component in whose bulk x lies, or -1. */
@@ -145,36 +145,36 @@ static void merge(FittedMethod *fitted, size_t earlier, size_t later)
 
 /* A light mode that the first mode's surrogate already reaches is a bump on its tail. Kept apart, it would have too few
  * points for a surrogate, and the tail would go unexplored. */
-static void merge_bumps(FittedMethod *fitted, const Harvest *harvest)
+static void merge_bumps(FittedMethod *fitted, const RoundStats *stats)
 {
     const Proposal *proposal = fitted->learner->proposal;
-    const size_t count = swarm_count(harvest->values);
+    const size_t count = weighted_count(stats->values);
     const double light_share = 0.1;
     for (int mode = proposal->modes - 1; mode > 0 && proposal->modes <= PROPOSAL_SURROGATES && proposal->surrogates[0];
          mode--) {
         g_autofree Weighing *weighings = g_new(Weighing, count);
         g_autofree double *predictions = dense_new(count);
-        proposal_weigh(proposal, swarm_row(harvest->values, 0), count, weighings);
-        surrogate_values(proposal->surrogates[0], swarm_row(harvest->values, 0), count, predictions);
+        proposal_weigh(proposal, weighted_row(stats->values, 0), count, weighings);
+        surrogate_values(proposal->surrogates[0], weighted_row(stats->values, 0), count, predictions);
         size_t members = 0, reached = 0;
         for (size_t i = 0; i < count; i++) {
-            if (weighings[i].mode != mode || !(swarm_weights(harvest->values)[i] > harvest->floor))
+            if (weighings[i].mode != mode || !(weighted_weights(stats->values)[i] > stats->floor))
                 continue;
             members++;
-            reached += predictions[i] + weighings[i].log_known > harvest->floor - 2;
+            reached += predictions[i] + weighings[i].log_known > stats->floor - 2;
         }
         if (members < light_share * count && 3 * reached > members)
             merge(fitted, 0, mode);
     }
 }
 
-static void merge_contested(FittedMethod *fitted, const Harvest *harvest)
+static void merge_contested(FittedMethod *fitted, const RoundStats *stats)
 {
     const double contested_share = 0.05, fewest_contested = 3;
     const Proposal *proposal = fitted->learner->proposal;
-    const size_t modes = proposal->modes, count = modes > 1 ? swarm_count(harvest->states) : 0;
+    const size_t modes = proposal->modes, count = modes > 1 ? weighted_count(stats->states) : 0;
     g_autofree Weighing *weighings = g_new(Weighing, count);
-    proposal_weigh(proposal, swarm_row(harvest->states, 0), count, weighings);
+    proposal_weigh(proposal, weighted_row(stats->states, 0), count, weighings);
     g_autofree double *visits = dense_new(modes);
     g_autofree double *contested = dense_new(modes * modes); /* by the later mode, then the earlier */
     for (size_t i = 0; i < count; i++) {
@@ -195,8 +195,8 @@ static void merge_contested(FittedMethod *fitted, const Harvest *harvest)
         }
 }
 
-void fitted_merge_modes(FittedMethod *fitted, const Harvest *harvest)
+void fitted_merge_modes(FittedMethod *fitted, const RoundStats *stats)
 {
-    merge_contested(fitted, harvest);
-    merge_bumps(fitted, harvest);
+    merge_contested(fitted, stats);
+    merge_bumps(fitted, stats);
 }

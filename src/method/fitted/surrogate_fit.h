@@ -1,8 +1,8 @@
 /* Fits a surrogate to the values that the likelihood gave, by Levenberg and Marquardt's method. */
 #pragma once
 
-#include "numeric/random.h"
 #include "method/fitted/surrogate.h"
+#include "numeric/random.h"
 
 typedef struct {
     size_t count;

@@ -19,7 +19,7 @@ typedef struct {
     double *work;         /* three rows */
 } Flight;
 
-double glide_step_cost(const Proposal *proposal)
+double hmc_step_cost(const Proposal *proposal)
 {
     const double dim = proposal->target->dim, units = proposal->surrogates[0] ? proposal->surrogates[0]->units : 0;
     return 5 * dim * dim + 6 * units * dim + 100 * dim + 1500;
@@ -84,7 +84,7 @@ static double fly(const Flight *flight, Random *random)
 {
     /* Smaller steps now and then get through stiff tails. */
     const double shrink = pow(random_uniform(random), 3);
-    const double step = flight->proposal->glide_step * pow(0.1, shrink);
+    const double step = flight->proposal->hmc_step * pow(0.1, shrink);
     const int steps = MIN(1 + (0.5 + random_uniform(random)) * CROSSING_TIME / step, MOST_STEPS);
     random_normals(random, flight->momentum, flight->dim);
     const double before = dense_dot(flight->momentum, flight->momentum, flight->dim) / 2;
@@ -109,7 +109,7 @@ static double side_of_wall(const Proposal *proposal, const Surrogate *surrogate,
     return surrogate->wall ? copysign(1, surrogate_clearance(surrogate, x)) : 0;
 }
 
-double glide(const Proposal *proposal, Tilt tilt, Random *random, double *x, Weighing *here)
+double surrogate_hmc(const Proposal *proposal, Tilt tilt, Random *random, double *x, Weighing *here)
 {
     const int region = proposal_region(proposal, here->mode);
     const size_t dim = proposal->target->dim;

@@ -13,7 +13,7 @@ typedef struct {
 /* One Metropolis step from x, reversible under the mixture times the lift and the tilt. `here` is x's weighing, and
  * moves with it. Returns the chance of acceptance that the leapfrog's error alone would give, to tune the step by, or
  * NaN. */
-double glide(const Proposal *proposal, Tilt tilt, Random *random, double *x, Weighing *here);
+double surrogate_hmc(const Proposal *proposal, Tilt tilt, Random *random, double *x, Weighing *here);
 
 /* About how many multiplications one leapfrog step takes. */
-double glide_step_cost(const Proposal *proposal);
+double hmc_step_cost(const Proposal *proposal);

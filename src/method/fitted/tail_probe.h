@@ -10,17 +10,17 @@ typedef struct {
     bool revised;  /* the surrogates, in any of them */
     GArray *open;  /* size_t: twice the parameter's index, plus 1 for its upper end */
     GArray *asked; /* size_t: the end of each point in the round */
-} Frontier;
+} TailProbe;
 
-Frontier frontier_new(void);
-void frontier_clear(Frontier *frontier);
-void frontier_pack(Frontier *frontier, Pack *pack);
+TailProbe tail_probe_new(void);
+void tail_probe_clear(TailProbe *tail_probe);
+void tail_probe_pack(TailProbe *tail_probe, Pack *pack);
 
-void frontier_open(Frontier *frontier, const Learner *learner);
+void tail_probe_open(TailProbe *tail_probe, const Learner *learner);
 
 /* Plans a round of probes on the surrogate posterior's ridge, far out towards each open end. Returns how many, or 0 if
  * there is nothing more to learn. */
-size_t frontier_plan(Frontier *frontier, Learner *learner, const MethodContext *context, Round *round);
+size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodContext *context, Round *round);
 
 /* Closes the ends that brought no news, and revises the surrogates after a surprise. */
-void frontier_learn(Frontier *frontier, Learner *learner, const MethodContext *context, const Walker *walkers);
+void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodContext *context, const Walker *walkers);

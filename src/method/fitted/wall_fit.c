@@ -79,7 +79,7 @@ void surrogate_find_prior_wall(Surrogate *surrogate, const Proposal *proposal, R
     const int draws = 3000;
     const double stretch = 2; /* so that many draws pass a wall that only a tail meets */
     const size_t dim = surrogate->dim;
-    g_autoptr(Swarm) allowed = swarm_new(dim), refused = swarm_new(dim);
+    g_autoptr(WeightedPoints) allowed = weighted_new(dim), refused = weighted_new(dim);
     g_autofree double *x = dense_new(dim);
     for (int d = 0; d < draws; d++) {
         mixture_draw(proposal->mixture, random, x);
@@ -90,8 +90,8 @@ void surrogate_find_prior_wall(Surrogate *surrogate, const Proposal *proposal, R
             continue;
         Weighing weighing;
         proposal_weigh(proposal, x, 1, &weighing);
-        swarm_add(isfinite(weighing.log_known) ? allowed : refused, x, 1);
+        weighted_add(isfinite(weighing.log_known) ? allowed : refused, x, 1);
     }
-    surrogate_find_wall(surrogate, swarm_row(allowed, 0), swarm_count(allowed), swarm_row(refused, 0),
-                        swarm_count(refused));
+    surrogate_find_wall(surrogate, weighted_row(allowed, 0), weighted_count(allowed), weighted_row(refused, 0),
+                        weighted_count(refused));
 }

@@ -2,16 +2,16 @@
 
 #include <string.h>
 
+#include "method/fitted/internal.h"
 #include "method/metropolis/kernel.h"
+#include "method/metropolis/warmup.h"
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
-#include "method/fitted/internal.h"
-#include "method/metropolis/warmup.h"
 #include "sampler/window.h"
 
 enum {
     MOST_PARAMETERS = 500, /* each step of the climb and the fit costs their cube */
-    MOST_NOTES = 10000,    /* in a round, over all chains */
+    MOST_SAMPLES = 10000,  /* in a round, over all chains */
     MOST_ROUNDS = 24,
     MOST_REWARMS = 4,
 };
@@ -27,22 +27,22 @@ static Method *fitted_create(const MethodContext *context, GError **error)
     }
     FittedMethod *fitted = g_new0(FittedMethod, 1);
     fitted->method = (Method){&method_fitted, context};
-    fitted->climb = climb_new(context, RANDOM_STREAM_LEADER - 101);
+    fitted->multistart = multistart_new(context, RANDOM_STREAM_DRIVER - 101);
     fitted->learner = learner_new(context);
-    fitted->frontier = frontier_new();
+    fitted->tail_probe = tail_probe_new();
     fitted->modes = g_array_new(FALSE, FALSE, sizeof(double));
     fitted->moves = (MoveSettings){{0.8, 0.15, 0.05}, 0.1, 1, 0, metropolis_best_step(context->target->dim)};
-    fitted->progress.slowness = INFINITY;
+    fitted->progress.autocorrelation_time = INFINITY;
     return &fitted->method;
 }
 
 static void fitted_destroy(Method *method)
 {
     FittedMethod *fitted = (FittedMethod *)method;
-    g_clear_pointer(&fitted->climb, climb_free);
+    g_clear_pointer(&fitted->multistart, multistart_free);
     g_clear_pointer(&fitted->walk, method_metropolis.destroy);
     learner_free(fitted->learner);
-    frontier_clear(&fitted->frontier);
+    tail_probe_clear(&fitted->tail_probe);
     g_array_unref(fitted->modes);
     g_free(fitted);
 }
@@ -53,7 +53,7 @@ static void start_walk(FittedMethod *fitted)
     fitted->walk_settings.sampler.burn_in = UNSET;
     fitted->walk_context = *fitted->method.context;
     fitted->walk_context.settings = &fitted->walk_settings;
-    fitted->walk_context.hint = NULL;
+    fitted->walk_context.warm = NULL;
     fitted->walk = method_metropolis.create(&fitted->walk_context, NULL);
     fitted->progress.stage = FITTED_WALKING;
     fitted->progress.has_walked = true;
@@ -66,12 +66,12 @@ static void fitted_method_pack(Method *method, Pack *pack)
     PACK(pack, fitted->moves);
     pack_array(pack, fitted->modes);
     if (fitted->progress.stage == FITTED_CLIMBING) {
-        climb_pack(fitted->climb, pack);
+        multistart_pack(fitted->multistart, pack);
         return;
     }
-    g_clear_pointer(&fitted->climb, climb_free);
+    g_clear_pointer(&fitted->multistart, multistart_free);
     learner_pack(fitted->learner, pack);
-    frontier_pack(&fitted->frontier, pack);
+    tail_probe_pack(&fitted->tail_probe, pack);
     if (fitted->progress.stage == FITTED_WALKING) {
         if (!fitted->walk)
             start_walk(fitted);
@@ -88,28 +88,28 @@ static void share_moves(FittedMethod *fitted)
 
     /* A good surrogate promises more than the last round showed. */
     const double acceptance =
-        fmax(records[MOVE_INDEPENDENT].acceptance, 1.5 / (1 + learner_expected_slowness(learner)));
+        fmax(records[MOVE_INDEPENDENT].acceptance, 1.5 / (1 + learner_expected_autocorrelation_time(learner)));
     const bool free_steps = proposal_has_surrogate(learner->proposal);
-    /* Only gliding reaches what lies above the envelope. */
-    const double gliding =
+    /* Only surrogate HMC reaches what lies above the envelope. */
+    const double uses_hmc =
         free_steps ? CLAMP(60 * learner->clipped, learner->proposal->envelope > 12 ? 0.25 : 0.08, 0.8) : 0;
-    const double independent = fmin(CLAMP(1.4 * acceptance, 0.06, 0.94), 1 - gliding);
+    const double independent = fmin(CLAMP(1.4 * acceptance, 0.06, 0.94), 1 - uses_hmc);
     const double walk_jump = records[MOVE_WALK].jump, local_jump = records[MOVE_LOCAL].jump;
     const double walking =
         CLAMP((square(walk_jump) + 1e-12) / (square(walk_jump) + square(local_jump) + 2e-12), 0.2, 0.85);
     moves->shares[MOVE_INDEPENDENT] = independent;
-    moves->shares[MOVE_WALK] = fmax(0.02, (1 - independent - gliding) * walking);
+    moves->shares[MOVE_WALK] = fmax(0.02, (1 - independent - uses_hmc) * walking);
     moves->shares[MOVE_LOCAL] = 1 - independent - moves->shares[MOVE_WALK];
     moves->local_steps = free_steps ? 4 : 1;
-    moves->glides = free_steps ? 3 : 0;
+    moves->hmc_moves = free_steps ? 3 : 0;
 }
 
-static void tune_moves(FittedMethod *fitted, const Harvest *harvest)
+static void tune_moves(FittedMethod *fitted, const RoundStats *stats)
 {
     const size_t dim = fitted->method.context->target->dim;
-    const MoveRecord *records = harvest->moves;
+    const MoveRecord *records = stats->moves;
     MoveSettings *moves = &fitted->moves;
-    memcpy(fitted->progress.moves, records, sizeof harvest->moves);
+    memcpy(fitted->progress.moves, records, sizeof stats->moves);
     share_moves(fitted);
     const double weight = records[MOVE_WALK].tried / (records[MOVE_WALK].tried + 10),
                  best = metropolis_best_acceptance(dim);
@@ -128,17 +128,18 @@ static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const
     mixture_moments(proposal->mixture, 0, mean, covariance);
     FastTuning fast = {0};
     /* Fast moves help only where full moves are often refused. */
-    if (fitted->progress.slowness > 3)
+    if (fitted->progress.autocorrelation_time > 3)
         fast_tuning_set(&fast, context->target, mean, covariance);
-    fitted->moves.most_notes = MAX(4, MOST_NOTES / context->chains);
+    fitted->moves.most_samples = MAX(4, MOST_SAMPLES / context->chains);
 
     Pack pack = pack_writer();
     fitted_pack(proposal, &fitted->moves, &fast, &pack);
     fast_tuning_clear(&fast);
     round_set(round, kind, activity, &kernel_fitted, &pack);
     round->steps = steps;
-    const int64_t notes = kind == ROUND_SAMPLING ? fitted->moves.most_notes : MIN(steps, fitted->moves.most_notes);
-    round->notes_per_round = notes * fitted_note_length(context->target);
+    const int64_t samples =
+        kind == ROUND_SAMPLING ? fitted->moves.most_samples : MIN(steps, fitted->moves.most_samples);
+    round->samples_per_round = samples * fitted_sample_length(context->target);
 }
 
 static void plan_fit(FittedMethod *fitted, Round *round)
@@ -146,7 +147,7 @@ static void plan_fit(FittedMethod *fitted, Round *round)
     const MethodContext *context = fitted->method.context;
     FittedProgress *progress = &fitted->progress;
     const double first = MAX(MAX(240, 20 * context->target->dim), learner_calls_wanted(context->target));
-    progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_NOTES) : first;
+    progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_SAMPLES) : first;
     const int64_t steps = MAX(4, ceil(progress->round_calls / context->chains));
     progress->stage = FITTED_FITTING;
     progress->rounds++;
@@ -155,23 +156,23 @@ static void plan_fit(FittedMethod *fitted, Round *round)
 }
 
 /* Chains that share a proposal can agree and all be wrong, so each begins again from its own far point. */
-static void disperse(FittedMethod *fitted, const Harvest *harvest, Walker *walkers)
+static void disperse(FittedMethod *fitted, const RoundStats *stats, Walker *walkers)
 {
     const MethodContext *context = fitted->method.context;
     const Proposal *proposal = fitted->learner->proposal;
-    const size_t count = harvest->far_points->len, size = context->target->point_size;
+    const size_t count = stats->far_points->len, size = context->target->point_size;
     g_autofree double *x = dense_new(context->target->dim);
     for (int c = 0; count && c < context->chains; c++) {
         double best = -INFINITY;
         /* Of a few, the lowest that is not absurdly low, and in this chain's mode if any is. */
         for (int attempt = 0; attempt < 2 + 2 * MIN(proposal->modes, 8); attempt++) {
             const Point *point =
-                (const Point *)(harvest->far_points->data + random_below(&fitted->learner->random, count) * size);
-            const double height = point_log_density(point) + space_from_theta(proposal->space, point->theta, x);
+                (const Point *)(stats->far_points->data + random_below(&fitted->learner->random, count) * size);
+            const double log_density = point_log_density(point) + space_from_theta(proposal->space, point->theta, x);
             Weighing weighing;
             proposal_weigh(proposal, x, 1, &weighing);
-            const double score = harvest->floor - height + (weighing.mode == c % proposal->modes ? 1e6 : 0);
-            if (height > harvest->floor && score > best) {
+            const double score = stats->floor - log_density + (weighing.mode == c % proposal->modes ? 1e6 : 0);
+            if (log_density > stats->floor && score > best) {
                 best = score;
                 memcpy(walkers[c].point, point, size);
             }
@@ -186,17 +187,17 @@ static void plan_burn_in(FittedMethod *fitted, Round *round)
     fitted->progress.stage = FITTED_BURNING;
     fitted->progress.burn_ins = 1;
     plan_round(fitted, round, ROUND_WARMUP, "burn-in",
-               given != UNSET ? given : ceil(3 + 5 * fitted->progress.slowness));
+               given != UNSET ? given : ceil(3 + 5 * fitted->progress.autocorrelation_time));
 }
 
-static void plan_frontier(FittedMethod *fitted, Round *round)
+static void plan_tail_probe(FittedMethod *fitted, Round *round)
 {
-    const size_t probes = frontier_plan(&fitted->frontier, fitted->learner, fitted->method.context, round);
+    const size_t probes = tail_probe_plan(&fitted->tail_probe, fitted->learner, fitted->method.context, round);
     fitted->progress.stage = FITTED_PROBING;
     fitted->progress.fit_calls += probes;
     if (probes)
         return;
-    if (fitted->frontier.revised) {
+    if (fitted->tail_probe.revised) {
         learner_follow_surrogates(fitted->learner, fitted->learner->proposals);
         share_moves(fitted);
     }
@@ -207,14 +208,14 @@ static void plan_frontier(FittedMethod *fitted, Round *round)
 static bool needs_more_burn_in(const FittedMethod *fitted, const Walker *walkers)
 {
     const MethodContext *context = fitted->method.context;
-    const size_t length = fitted_note_length(context->target);
+    const size_t length = fitted_sample_length(context->target);
     const int most_burn_ins = 5;
     int stuck = 0;
     for (int c = 0; c < context->chains; c++) {
         double long_moves = 0;
-        for (size_t at = 0; at < walkers[c].notes->len; at += length) {
-            const FittedNote *note = (const FittedNote *)&g_array_index(walkers[c].notes, double, at);
-            long_moves += note->move != MOVE_WALK ? note->acceptance : 0;
+        for (size_t at = 0; at < walkers[c].samples->len; at += length) {
+            const FittedSample *sample = (const FittedSample *)&g_array_index(walkers[c].samples, double, at);
+            long_moves += sample->move != MOVE_WALK ? sample->acceptance : 0;
         }
         stuck += long_moves < 1.5;
     }
@@ -226,12 +227,13 @@ static void plan_after_burn_in(FittedMethod *fitted, const Walker *walkers, Roun
 {
     FittedProgress *progress = &fitted->progress;
     if (needs_more_burn_in(fitted, walkers)) {
-        plan_round(fitted, round, ROUND_WARMUP, "burn-in", ++progress->burn_ins * ceil(3 * progress->slowness));
+        plan_round(fitted, round, ROUND_WARMUP, "burn-in",
+                   ++progress->burn_ins * ceil(3 * progress->autocorrelation_time));
         return;
     }
     progress->stage = FITTED_SAMPLING;
     progress->findings = (Findings){0};
-    plan_round(fitted, round, ROUND_SAMPLING, "sampling", ceil(progress->slowness));
+    plan_round(fitted, round, ROUND_SAMPLING, "sampling", ceil(progress->autocorrelation_time));
 }
 
 static bool check_proper(const FittedMethod *fitted, const Walker *walkers, GError **error)
@@ -244,27 +246,30 @@ static bool check_proper(const FittedMethod *fitted, const Walker *walkers, GErr
     return method_check_proper(fitted->method.context, walkers, widths, error);
 }
 
-static void refit(FittedMethod *fitted, const Harvest *harvest)
+static void refit(FittedMethod *fitted, const RoundStats *stats)
 {
     const double effective = method_effective_draws(fitted->method.context);
-    fitted_merge_modes(fitted, harvest);
-    learner_remember(fitted->learner, harvest);
-    const double error_before = fitted->learner->error, slowness_before = fitted->progress.slowness;
-    learner_refit(fitted->learner, harvest,
-                  fmin(slowness_before, 2 * harvest->slowness) * effective + fitted->progress.discarded_calls);
-    tune_moves(fitted, harvest);
+    fitted_merge_modes(fitted, stats);
+    learner_remember(fitted->learner, stats);
+    const double error_before = fitted->learner->error,
+                 autocorrelation_time_before = fitted->progress.autocorrelation_time;
+    learner_refit(fitted->learner, stats,
+                  fmin(autocorrelation_time_before, 2 * stats->autocorrelation_time) * effective +
+                      fitted->progress.discarded_calls);
+    tune_moves(fitted, stats);
     /* The new proposal is untried, so its promise is believed only so far. */
-    const double expected = learner_expected_slowness(fitted->learner);
-    fitted->progress.slowness =
-        isfinite(expected) ? CLAMP(expected, harvest->slowness / 1.6, 2 * harvest->slowness) : harvest->slowness;
+    const double expected = learner_expected_autocorrelation_time(fitted->learner);
+    fitted->progress.autocorrelation_time =
+        isfinite(expected) ? CLAMP(expected, stats->autocorrelation_time / 1.6, 2 * stats->autocorrelation_time)
+                           : stats->autocorrelation_time;
     const bool stalled = isfinite(expected) && fitted->learner->error > 0.9 * error_before;
     fitted->progress.stalls = stalled ? fitted->progress.stalls + 1 : 0;
-    fitted->progress.improving =
-        fitted->learner->error < 0.87 * error_before || fitted->progress.slowness < 0.75 * slowness_before;
+    fitted->progress.improving = fitted->learner->error < 0.87 * error_before ||
+                                 fitted->progress.autocorrelation_time < 0.75 * autocorrelation_time_before;
 }
 
 /* Whether another round is unlikely to pay for itself. */
-static bool is_fitted(const FittedMethod *fitted, const Harvest *harvest)
+static bool is_fitted(const FittedMethod *fitted, const RoundStats *stats)
 {
     const FittedProgress *progress = &fitted->progress;
     const MethodContext *context = fitted->method.context;
@@ -272,20 +277,21 @@ static bool is_fitted(const FittedMethod *fitted, const Harvest *harvest)
                                                                 : progress->stalls < 2 ? 0.3
                                                                                        : 0.05;
     const double effective = method_effective_draws(context);
-    const double saving = share_saved_by_a_round * (progress->slowness - best_possible) * effective;
-    const bool settled = harvest->rise < 0.5 + 0.5 * sqrt(context->target->dim);
-    const bool spent = progress->fit_calls - progress->discarded_calls > 1.2 * progress->slowness * effective;
+    const double saving = share_saved_by_a_round * (progress->autocorrelation_time - best_possible) * effective;
+    const bool settled = stats->rise < 0.5 + 0.5 * sqrt(context->target->dim);
+    const bool spent =
+        progress->fit_calls - progress->discarded_calls > 1.2 * progress->autocorrelation_time * effective;
     const bool worthwhile = saving > 1.4 * progress->round_calls ||
                             (fitted->learner->awaits_points && progress->round_calls < effective / 2);
     return progress->rounds >= MOST_ROUNDS || (settled && (spent || !worthwhile));
 }
 
 /* The chains are still climbing, or stuck: the climb has not found where the mass is. */
-static bool is_lost(const FittedMethod *fitted, const Harvest *harvest)
+static bool is_lost(const FittedMethod *fitted, const RoundStats *stats)
 {
-    const MoveRecord *moves = harvest->moves;
+    const MoveRecord *moves = stats->moves;
     const bool stuck = moves[MOVE_LOCAL].acceptance + moves[MOVE_WALK].acceptance < 0.02;
-    const bool rising = harvest->rise > 2 + sqrt(fitted->method.context->target->dim);
+    const bool rising = stats->rise > 2 + sqrt(fitted->method.context->target->dim);
     return !fitted->progress.has_walked && (stuck || (rising && fitted->progress.rounds > 1));
 }
 
@@ -309,13 +315,13 @@ static bool fall_back(FittedMethod *fitted, Walker *walkers, Round *round, GErro
     return plan_walk(fitted, walkers, round, error);
 }
 
-static bool plan_climb(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+static bool plan_multistart(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
 {
-    if (climb_plan(fitted->climb, walkers, round))
+    if (multistart_plan(fitted->multistart, walkers, round))
         return true;
-    const bool trusted = fitted_seed_from_climb(fitted, walkers);
-    fitted->progress.climb = fitted->climb->progress;
-    g_clear_pointer(&fitted->climb, climb_free);
+    const bool trusted = fitted_seed_from_multistart(fitted, walkers);
+    fitted->progress.multistart = fitted->multistart->progress;
+    g_clear_pointer(&fitted->multistart, multistart_free);
     if (!method_check_proper(fitted->method.context, walkers, NULL, error))
         return false;
     if (!trusted)
@@ -327,20 +333,20 @@ static bool plan_climb(FittedMethod *fitted, Walker *walkers, Round *round, GErr
 static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
 {
     const Proposal cold = learner_cold_proposal(fitted->learner);
-    g_autoptr(Harvest) harvest =
-        harvest_new(fitted->method.context, &cold, fitted->learner->proposal->heat > 0, walkers);
-    if (is_lost(fitted, harvest))
+    g_autoptr(RoundStats) stats =
+        round_stats_new(fitted->method.context, &cold, fitted->learner->proposal->heat > 0, walkers);
+    if (is_lost(fitted, stats))
         return fall_back(fitted, walkers, round, error);
-    refit(fitted, harvest);
+    refit(fitted, stats);
     if (!check_proper(fitted, walkers, error))
         return false;
-    if (fitted->progress.stage != FITTED_FITTING || !is_fitted(fitted, harvest)) {
+    if (fitted->progress.stage != FITTED_FITTING || !is_fitted(fitted, stats)) {
         plan_fit(fitted, round);
         return true;
     }
-    disperse(fitted, harvest, walkers);
-    frontier_open(&fitted->frontier, fitted->learner);
-    plan_frontier(fitted, round);
+    disperse(fitted, stats, walkers);
+    tail_probe_open(&fitted->tail_probe, fitted->learner);
+    plan_tail_probe(fitted, round);
     return true;
 }
 
@@ -349,12 +355,12 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
     FittedMethod *fitted = (FittedMethod *)method;
     switch (fitted->progress.stage) {
     case FITTED_CLIMBING:
-        return plan_climb(fitted, walkers, round, error);
+        return plan_multistart(fitted, walkers, round, error);
     case FITTED_WALKING:
         return plan_walk(fitted, walkers, round, error);
     case FITTED_PROBING:
-        frontier_learn(&fitted->frontier, fitted->learner, method->context, walkers);
-        plan_frontier(fitted, round);
+        tail_probe_learn(&fitted->tail_probe, fitted->learner, method->context, walkers);
+        plan_tail_probe(fitted, round);
         return true;
     case FITTED_BURNING:
         plan_after_burn_in(fitted, walkers, round);
@@ -368,14 +374,14 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
 {
     FittedMethod *fitted = (FittedMethod *)method;
     FittedProgress *progress = &fitted->progress;
-    g_autoptr(Harvest) harvest = harvest_new(method->context, fitted->learner->proposal, false, walkers);
-    fitted_gather_findings(fitted, harvest, walkers);
+    g_autoptr(RoundStats) stats = round_stats_new(method->context, fitted->learner->proposal, false, walkers);
+    fitted_gather_findings(fitted, stats, walkers);
 
     /* A heavy tail counts only if it holds weight: the shape alone is blind to scale. */
-    const bool missed = harvest->pareto_shape > PARETO_SHAPE_LIMIT && progress->findings.largest_share > 0.03;
+    const bool missed = stats->pareto_shape > PARETO_SHAPE_LIMIT && progress->findings.largest_share > 0.03;
     const double spent = (double)sampled->steps * method->context->chains,
                  remaining = spent / sampled->progress - spent;
-    const double planned = progress->slowness * method_effective_draws(method->context);
+    const double planned = progress->autocorrelation_time * method_effective_draws(method->context);
     const bool slow = !(remaining < 3 * planned + progress->fit_calls + spent) && spent >= progress->discarded_calls;
     if ((slow || (missed && progress->rewarms < 2 && sampled->progress < 0.5)) && progress->rewarms < MOST_REWARMS) {
         progress->rewarms++;

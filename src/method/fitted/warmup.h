@@ -9,4 +9,4 @@ extern const MethodType method_fitted;
 size_t fitted_summits(const Method *method);
 
 /* The steps that an effective draw is expected to take, once the fit has ended. NaN before. */
-double fitted_final_slowness(const Method *method);
+double fitted_final_autocorrelation_time(const Method *method);

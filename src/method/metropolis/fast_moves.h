@@ -1,8 +1,8 @@
 /* Moves of the cheap parameters alone, which kernels add after each full move when plugins differ in cost. */
 #pragma once
 
-#include "sampler/kernel.h"
 #include "model/space.h"
+#include "sampler/kernel.h"
 
 /* A normal approximation to the posterior, in the kernel's space. Zeroed, it asks for no fast moves. */
 typedef struct {

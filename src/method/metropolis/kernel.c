@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "plugin/plugins.h"
 #include "numeric/dense.h"
+#include "plugin/plugins.h"
 
 static const double STUDENT_DEGREES = 3;
 
@@ -20,8 +20,8 @@ typedef struct {
     double log_correction; /* Jacobians and the Hastings term of the pending proposal */
     double moves_made;     /* in this transition, which is one full move and then any fast ones */
     double log_scales[];
-} Scratch;
-G_STATIC_ASSERT(sizeof(Scratch) == WALK_SCALES * sizeof(double));
+} WalkScratch;
+G_STATIC_ASSERT(sizeof(WalkScratch) == WALK_SCALES * sizeof(double));
 
 double metropolis_best_step(size_t dim)
 {
@@ -38,7 +38,7 @@ void metropolis_tuning_pack(MetropolisTuning *tuning, size_t dim, Pack *pack)
     PACK(pack, tuning->space);
     PACK(pack, tuning->shape);
     PACK(pack, tuning->mode);
-    PACK(pack, tuning->note_every);
+    PACK(pack, tuning->sample_every);
     pack_doubles(pack, &tuning->widths, dim);
     pack_doubles(pack, &tuning->factor, dim * dim);
     fast_tuning_pack(&tuning->fast, dim, pack);
@@ -83,7 +83,7 @@ static void draw_step(ProposalShape shape, Random *random, double *draw, size_t 
         draw[i] = shape == PROPOSAL_UNIFORM ? 2 * random_uniform(random) - 1 : stretch * random_normal(random);
 }
 
-static size_t current_axis(const Metropolis *walk, const Scratch *scratch)
+static size_t current_axis(const Metropolis *walk, const WalkScratch *scratch)
 {
     return walk->tuning.mode == WALK_TUNE_AXES ? (size_t)scratch->transitions % walk->space->dim : 0;
 }
@@ -94,7 +94,7 @@ static double limit_width(const Axis *axis, double width)
     return axis->kind == AXIS_PERIODIC ? fmin(width, 10 * (axis->upper - axis->lower)) : width;
 }
 
-static void add_step(Metropolis *walk, Walker *walker, const Scratch *scratch)
+static void add_step(Metropolis *walk, Walker *walker, const WalkScratch *scratch)
 {
     const MetropolisTuning *tuning = &walk->tuning;
     const size_t dim = walk->space->dim, axis = current_axis(walk, scratch);
@@ -114,7 +114,7 @@ static void add_step(Metropolis *walk, Walker *walker, const Scratch *scratch)
 static void metropolis_ask(Kernel *kernel, Walker *walker, Evaluation *request)
 {
     Metropolis *walk = (Metropolis *)kernel;
-    Scratch *scratch = (Scratch *)walker_scratch(walker);
+    WalkScratch *scratch = (WalkScratch *)walker_scratch(walker);
     double *theta = request->point->theta;
     if (scratch->moves_made > 0) {
         scratch->log_correction = fast_moves_propose(walk->fast, walker, theta);
@@ -129,7 +129,7 @@ static void metropolis_ask(Kernel *kernel, Walker *walker, Evaluation *request)
     }
 }
 
-static void tune(const Metropolis *walk, Scratch *scratch, double acceptance)
+static void tune(const Metropolis *walk, WalkScratch *scratch, double acceptance)
 {
     /* An axis may be off by many powers of ten, so its gain stays high. */
     const double axis_gain = 1.4, steps_to_halve_gain = 30;
@@ -140,18 +140,18 @@ static void tune(const Metropolis *walk, Scratch *scratch, double acceptance)
                                   sqrt(1 + 3 * scratch->transitions / steps_to_halve_gain);
 }
 
-static void note_state(Metropolis *walk, Walker *walker)
+static void sample_state(Metropolis *walk, Walker *walker)
 {
     const size_t dim = walk->space->dim;
-    double *note = walker_note(walker, 1 + dim);
-    note[0] = point_log_density(walker->point) + space_from_theta(walk->space, walker->point->theta, walk->x);
-    memcpy(note + 1, walker->point->theta, dim * sizeof *note);
+    double *sample = walker_sample(walker, 1 + dim);
+    sample[0] = point_log_density(walker->point) + space_from_theta(walk->space, walker->point->theta, walk->x);
+    memcpy(sample + 1, walker->point->theta, dim * sizeof *sample);
 }
 
 static bool metropolis_tell(Kernel *kernel, Walker *walker, const Evaluation *result, Transition *transition)
 {
     Metropolis *walk = (Metropolis *)kernel;
-    Scratch *scratch = (Scratch *)walker_scratch(walker);
+    WalkScratch *scratch = (WalkScratch *)walker_scratch(walker);
     double *full_acceptance = walker_scratch(walker) + kernel->scratch_length - 1, acceptance = 0;
     const double gain = point_log_density(result->point) - point_log_density(walker->point);
     if (walker_accepts(walker, gain + scratch->log_correction, &acceptance))
@@ -166,8 +166,8 @@ static bool metropolis_tell(Kernel *kernel, Walker *walker, const Evaluation *re
     transition->acceptance = *full_acceptance;
     scratch->moves_made = 0;
     scratch->transitions++;
-    if (walk->tuning.note_every && (int64_t)scratch->transitions % walk->tuning.note_every == 0)
-        note_state(walk, walker);
+    if (walk->tuning.sample_every && (int64_t)scratch->transitions % walk->tuning.sample_every == 0)
+        sample_state(walk, walker);
     return true;
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "method/metropolis/fast_moves.h"
-#include "sampler/kernel.h"
 #include "model/space.h"
+#include "sampler/kernel.h"
 
 extern const KernelType kernel_metropolis;
 
@@ -17,9 +17,9 @@ typedef struct {
     SpaceKind space;
     ProposalShape shape;
     WalkMode mode;
-    int64_t note_every; /* 0 for never; a note is the log density in `space`, then theta */
-    double *widths;     /* the step along each axis */
-    double *factor;     /* the lower Cholesky factor of the steps' correlation, or NULL for none */
+    int64_t sample_every; /* 0 for never; a note is the log density in `space`, then theta */
+    double *widths;       /* the step along each axis */
+    double *factor;       /* the lower Cholesky factor of the steps' correlation, or NULL for none */
     FastTuning fast;
 } MetropolisTuning;
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "method/metropolis/kernel.h"
-#include "plugin/plugins.h"
 #include "numeric/dense.h"
+#include "plugin/plugins.h"
 #include "sampler/window.h"
 
 enum {
@@ -13,25 +13,25 @@ enum {
     MOST_AXIS_ROUNDS = 40,
     MOST_WINDOWS = 14,
     MOST_REWARMS = 3,
-    MOST_NOTES = 20000, /* in a round, over all chains */
+    MOST_SAMPLES = 20000, /* in a round, over all chains */
 };
 static const double WINDOW_GROWTH = 1.3;
 
-typedef enum { STAGE_NEW, STAGE_AXES, STAGE_WINDOWS, STAGE_FROZEN } Stage;
+typedef enum { STAGE_NEW, STAGE_AXES, STAGE_WINDOWS, STAGE_FROZEN } BurnInStage;
 
 typedef struct {
-    Stage stage;
+    BurnInStage stage;
     SpaceKind space;
     bool needs_axes;
     int rounds, rewarms, rescued;
     int64_t steps, burned;
-    double size;     /* of a step, in units of the covariance */
-    double slowness; /* steps for each effective draw */
-} Progress;
+    double size;                 /* of a step, in units of the covariance */
+    double autocorrelation_time; /* steps for each effective draw */
+} BurnInProgress;
 
 typedef struct {
     Method method;
-    Progress progress;
+    BurnInProgress progress;
     double *mean, *covariance;
 } Walk;
 
@@ -63,22 +63,22 @@ static Method *walk_create(const MethodContext *context, GError **error)
         return NULL;
     const SamplerSettings *settings = &context->settings->sampler;
     const size_t dim = context->target->dim;
-    const Hint *hint = context->hint;
+    const WarmStart *warm = context->warm;
     const bool has_scale = settings->scale != UNSET;
     Walk *walk = g_new(Walk, 1);
     *walk = (Walk){{&method_metropolis, context}, .mean = dense_new(dim), .covariance = dense_new(dim * dim)};
-    walk->progress = (Progress){
-        .space = has_scale || hint || !adapts(settings) ? SPACE_NATURAL : SPACE_BOXED,
+    walk->progress = (BurnInProgress){
+        .space = has_scale || warm || !adapts(settings) ? SPACE_NATURAL : SPACE_BOXED,
         .size = has_scale ? settings->scale : metropolis_best_step(dim),
-        .slowness = 3.0 * dim + 2,
+        .autocorrelation_time = 3.0 * dim + 2,
     };
-    if (hint)
-        memcpy(walk->covariance, hint->covariance, dim * dim * sizeof(double));
+    if (warm)
+        memcpy(walk->covariance, warm->covariance, dim * dim * sizeof(double));
     for (size_t i = 0; i < dim; i++) {
-        if (hint && hint->known[i])
+        if (warm && warm->known[i])
             continue;
-        walk->covariance[i * dim + i] = has_scale && !hint ? 1 : 0;
-        walk->progress.needs_axes |= !has_scale || hint;
+        walk->covariance[i * dim + i] = has_scale && !warm ? 1 : 0;
+        walk->progress.needs_axes |= !has_scale || warm;
     }
     return &walk->method;
 }
@@ -123,7 +123,7 @@ static void plan_round(Walk *walk, Round *round, WalkMode mode, int64_t steps)
 
     MetropolisTuning tuning = {walk->progress.space, settings->proposal, mode, .widths = dense_new(dim)};
     if (!frozen && mode != WALK_TUNE_AXES)
-        tuning.note_every = CLAMP(steps * context->chains / MOST_NOTES, 1, MAX(steps / 8, 1));
+        tuning.sample_every = CLAMP(steps * context->chains / MOST_SAMPLES, 1, MAX(steps / 8, 1));
     for (size_t i = 0; i < dim; i++)
         tuning.widths[i] = sqrt(walk->covariance[i * dim + i]);
     tuning.factor = mode == WALK_TUNE_AXES ? NULL : correlation_factor(walk->covariance, dim);
@@ -137,7 +137,7 @@ static void plan_round(Walk *walk, Round *round, WalkMode mode, int64_t steps)
     round_set(round, frozen ? ROUND_SAMPLING : ROUND_WARMUP, frozen ? "sampling" : "burn-in", &kernel_metropolis,
               &pack);
     round->steps = steps;
-    round->notes_per_round = tuning.note_every ? steps / tuning.note_every * (1 + dim) : 0;
+    round->samples_per_round = tuning.sample_every ? steps / tuning.sample_every * (1 + dim) : 0;
     metropolis_tuning_clear(&tuning);
     if (!frozen)
         walk->progress.burned += walk->progress.steps = steps;
@@ -182,7 +182,7 @@ static bool learn_covariance(Walk *walk, const Walker *walkers, const Window *wi
 {
     const MethodContext *context = walk->method.context;
     const size_t dim = context->target->dim;
-    Progress *progress = &walk->progress;
+    BurnInProgress *progress = &walk->progress;
     double widest = 0;
     for (size_t i = 0; i < dim; i++)
         widest = fmax(widest, period_of(walk, i) / sqrt(walk->covariance[i * dim + i]));
@@ -203,7 +203,7 @@ static bool learn_covariance(Walk *walk, const Walker *walkers, const Window *wi
     for (size_t i = 0; i < dim; i++)
         mean_ratio += ratios[i] / dim;
     progress->size *= sqrt(mean_ratio);
-    progress->slowness = (3.0 * dim + 2) * fmax(1, square(metropolis_best_step(dim) / progress->size));
+    progress->autocorrelation_time = (3.0 * dim + 2) * fmax(1, square(metropolis_best_step(dim) / progress->size));
     memcpy(walk->covariance, blend, dim * dim * sizeof *blend);
     memcpy(walk->mean, window->mean, dim * sizeof *blend);
 
@@ -244,10 +244,10 @@ static int64_t next_window(const Walk *walk)
     return walk->progress.rounds || walk->progress.rewarms ? WINDOW_GROWTH * walk->progress.steps : shortest;
 }
 
-static Stage next_stage(Walk *walk, Walker *walkers)
+static BurnInStage next_stage(Walk *walk, Walker *walkers)
 {
     const SamplerSettings *settings = &walk->method.context->settings->sampler;
-    Progress *progress = &walk->progress;
+    BurnInProgress *progress = &walk->progress;
     switch (progress->stage) {
     case STAGE_NEW:
         guess_missing_widths(walk, walkers);
@@ -267,9 +267,9 @@ static Stage next_stage(Walk *walk, Walker *walkers)
 static bool walk_plan(Method *method, Walker *walkers, Round *round, GError **error)
 {
     Walk *walk = (Walk *)method;
-    Progress *progress = &walk->progress;
+    BurnInProgress *progress = &walk->progress;
     const SamplerSettings *settings = &method->context->settings->sampler;
-    const Stage before = progress->stage;
+    const BurnInStage before = progress->stage;
     progress->stage = next_stage(walk, walkers);
     if (settings->burn_in != UNSET && progress->burned >= settings->burn_in)
         progress->stage = STAGE_FROZEN;
@@ -283,13 +283,13 @@ static bool walk_plan(Method *method, Walker *walkers, Round *round, GError **er
     else if (progress->stage == STAGE_WINDOWS)
         plan_round(walk, round, adapts(settings) ? WALK_TUNE_SIZE : WALK_FIXED, next_window(walk));
     else
-        plan_round(walk, round, WALK_FIXED, ceil(fmin(progress->slowness, progress->burned + 10.0)));
+        plan_round(walk, round, WALK_FIXED, ceil(fmin(progress->autocorrelation_time, progress->burned + 10.0)));
     return true;
 }
 
 static Review walk_review(Method *method, Walker *walkers G_GNUC_UNUSED, const Sampled *sampled, char **reason)
 {
-    Progress *progress = &((Walk *)method)->progress;
+    BurnInProgress *progress = &((Walk *)method)->progress;
     const SamplerSettings *settings = &method->context->settings->sampler;
     const bool floundering = sampled->steps > 2 * progress->burned && !(sampled->progress > 0.1);
     if (!floundering || !adapts(settings) || settings->burn_in != UNSET || progress->rewarms == MOST_REWARMS)

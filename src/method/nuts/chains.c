@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "numeric/dense.h"
 #include "method/nuts/internal.h"
+#include "numeric/dense.h"
 
 static const double OPEN_REACH = 100;     /* gradients can be trusted far beyond the ground that draws have covered */
 static const double WALLED_REACH = 2;     /* but they know nothing of walls and periods */
@@ -37,7 +37,7 @@ double nuts_reach(const NutsMethod *self, const Walker *walkers)
     return walled ? WALLED_REACH : OPEN_REACH;
 }
 
-static void append_draws(Cloud *cloud, const Walker *walker)
+static void append_draws(GradientSamples *cloud, const Walker *walker)
 {
     const size_t dim = cloud->dim;
     for (size_t k = 0; k < nuts_draw_count(walker, dim); k++, cloud->count++) {
@@ -48,11 +48,11 @@ static void append_draws(Cloud *cloud, const Walker *walker)
 }
 
 /* The draws of one chain, or with -1 of all that do not lag, with no periodic parameter cut where the draws are. */
-static Cloud gather(NutsMethod *self, const Walker *walkers, int chain)
+static GradientSamples gather(NutsMethod *self, const Walker *walkers, int chain)
 {
     const size_t dim = self->space->dim;
     const int chains = self->method.context->chains;
-    Cloud cloud = cloud_new(dim, nuts_draw_count(walkers, dim) * (chain < 0 ? chains : 1));
+    GradientSamples cloud = cloud_new(dim, nuts_draw_count(walkers, dim) * (chain < 0 ? chains : 1));
     cloud.count = 0;
     for (int c = MAX(chain, 0); c < (chain < 0 ? chains : chain + 1); c++)
         if (chain >= 0 || !nuts_chain_lags(self, c))
@@ -74,9 +74,9 @@ static double mean_level(const Walker *walker, size_t dim)
 
 /* The volume that a chain's draws and gradients imply. Where it did not move, its step size is all there is to go by.
  */
-static double log_volume(const Cloud *draws, const Metric *metric, double step_size, double reach)
+static double log_volume(const GradientSamples *draws, const Metric *metric, double step_size, double reach)
 {
-    g_auto(Cloud) whitened = cloud_whitened(draws, metric);
+    g_auto(GradientSamples) whitened = cloud_whitened(draws, metric);
     g_autofree double *widths = dense_new(draws->dim);
     for (size_t i = 0; i < draws->dim; i++)
         widths[i] = step_size;
@@ -89,7 +89,7 @@ static double log_volume(const Cloud *draws, const Metric *metric, double step_s
 
 /* Returns the largest factor by which a scale changed. The step size's correction passes into the scales, which replace
  * it. */
-static double refit_own_scales(NutsMethod *self, int chain, const Cloud *draws, double reach)
+static double refit_own_scales(NutsMethod *self, int chain, const GradientSamples *draws, double reach)
 {
     const size_t dim = draws->dim;
     double *scales = self->own_scales + chain * dim, change = 1;
@@ -112,7 +112,7 @@ void nuts_assess_chains(NutsMethod *self, const Walker *walkers)
     double best = -INFINITY;
     for (int c = 0; c < chains; c++) {
         Standing *standing = &self->standings[c];
-        g_auto(Cloud) draws = gather(self, walkers, c);
+        g_auto(GradientSamples) draws = gather(self, walkers, c);
         g_autoptr(Metric) own = self->metric ? NULL : metric_new(dim, self->own_scales + c * dim, 0, NULL, NULL);
         const double level = mean_level(&walkers[c], dim);
         self->step_sizes[c] = nuts_tally(&walkers[c])->step_size;
@@ -128,14 +128,14 @@ void nuts_assess_chains(NutsMethod *self, const Walker *walkers)
 }
 
 /* A chain's last gain, against what chance allows: the log density of one at rest wanders by sqrt(dim / 2). */
-static double climb(const NutsMethod *self, int chain)
+static double multistart(const NutsMethod *self, int chain)
 {
     return self->standings[chain].gain / (3 + 2 * sqrt(self->space->dim));
 }
 
 static bool catches_up(const NutsMethod *self, int chain)
 {
-    return climb(self, chain) > 1 && self->standings[chain].gain > CATCHING_UP * self->standings[chain].shortfall;
+    return multistart(self, chain) > 1 && self->standings[chain].gain > CATCHING_UP * self->standings[chain].shortfall;
 }
 
 bool nuts_chains_approaching(const NutsMethod *self)
@@ -143,9 +143,9 @@ bool nuts_chains_approaching(const NutsMethod *self)
     const int rounds = self->progress.rounds, chains = self->method.context->chains;
     int steep = 0;
     for (int c = 0; c < chains; c++) {
-        const bool lags = nuts_chain_lags(self, c), is_steep = climb(self, c) > STEEP_CLIMB;
+        const bool lags = nuts_chain_lags(self, c), is_steep = multistart(self, c) > STEEP_CLIMB;
         steep += is_steep && (!lags || catches_up(self, c));
-        if ((rounds < ROUNDS_FOR_ANY_CLIMB && climb(self, c) > 1) ||
+        if ((rounds < ROUNDS_FOR_ANY_CLIMB && multistart(self, c) > 1) ||
             (rounds < ROUNDS_FOR_STEEP_CLIMBS && is_steep && !lags) ||
             (rounds < ROUNDS_FOR_RESCALING && self->standings[c].rescaling > RAPID_RESCALING && !lags))
             return true;
@@ -172,14 +172,14 @@ void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient)
     }
 }
 
-Cloud nuts_pool(NutsMethod *self, const Walker *walkers)
+GradientSamples nuts_pool(NutsMethod *self, const Walker *walkers)
 {
-    const Cloud pool = gather(self, walkers, -1);
+    const GradientSamples pool = gather(self, walkers, -1);
     column_moments(pool.positions, pool.count, pool.dim, self->mean, self->spread);
     return pool;
 }
 
-bool nuts_chains_agree(const NutsMethod *self, const Cloud *pool, size_t chains)
+bool nuts_chains_agree(const NutsMethod *self, const GradientSamples *pool, size_t chains)
 {
     const size_t dim = pool->dim, each = pool->count / chains;
     g_autofree double *mean = dense_new(dim), *spread = dense_new(dim), *within = dense_new(dim);
@@ -196,7 +196,7 @@ bool nuts_chains_agree(const NutsMethod *self, const Cloud *pool, size_t chains)
 
 double nuts_stickiness(NutsMethod *self, const Walker *walkers)
 {
-    g_auto(Cloud) pool = gather(self, walkers, -1);
+    g_auto(GradientSamples) pool = gather(self, walkers, -1);
     const size_t dim = pool.dim, each = nuts_draw_count(walkers, dim), pairs = pool.count - pool.count / each;
     g_autofree double *mean = dense_new(dim), *spread = dense_new(dim), *jumps = dense_new(dim);
     column_moments(pool.positions, pool.count, dim, mean, spread);

@@ -41,7 +41,7 @@ typedef struct {
     Method method;
     Space *space;
     NutsProgress progress;
-    double *hinted;        /* each parameter's width in its own units, or 0 */
+    double *warm_widths;   /* each parameter's width in its own units, or 0 */
     Metric *metric;        /* NULL until the chains share one */
     double *own_scales;    /* a row for each chain, until then */
     double *step_sizes;    /* for each chain */
@@ -61,9 +61,9 @@ bool nuts_chain_lags(const NutsMethod *self, int chain);
 /* Moves the lagging chains onto others, sparing those that are catching up if `patient`. */
 void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient);
 /* The draws of the chains that do not lag, one chain after another. Sets `mean` and `spread`. */
-Cloud nuts_pool(NutsMethod *self, const Walker *walkers);
+GradientSamples nuts_pool(NutsMethod *self, const Walker *walkers);
 /* Whether the `chains` equal parts of a pool, as nuts_pool last gave it, cover much the same ground. */
-bool nuts_chains_agree(const NutsMethod *self, const Cloud *pool, size_t chains);
+bool nuts_chains_agree(const NutsMethod *self, const GradientSamples *pool, size_t chains);
 /* The highest correlation of any parameter with its next draw, less what chance adds to the highest of many. */
 double nuts_stickiness(NutsMethod *self, const Walker *walkers);
 /* How many times wider than the draws a fitted metric may be. */

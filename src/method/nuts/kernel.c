@@ -24,12 +24,12 @@ typedef struct {
     double *work;
 } Nuts;
 
-typedef enum { STAGE_FETCH, STAGE_REST, STAGE_TRAVEL } Stage;
-typedef enum { ENDED_TURNING, ENDED_DEEP, ENDED_AT_WALL, ENDED_UNSTABLE } Ending;
+typedef enum { STAGE_FETCH, STAGE_REST, STAGE_TRAVEL } TreeStage;
+typedef enum { ENDED_TURNING, ENDED_DEEP, ENDED_AT_WALL, ENDED_UNSTABLE } TreeEnding;
 
 /* The head of a walker's scratch. Vectors follow, and then two Points. */
 typedef struct {
-    Stage stage;
+    TreeStage stage;
     int depth, side, streak;
     int ends[2];                 /* the phases at either end of the trajectory */
     uint32_t leaves;             /* in this subtree */
@@ -38,7 +38,7 @@ typedef struct {
     double step_size, first_energy, acceptance;
     double end_energies[2];
     double unit_energy, weight, subtree_weight; /* a leaf weighs exp(unit_energy - its energy) */
-    Heights chosen, candidate;
+    Energies chosen, candidate;
     Stride stride;
 } State;
 
@@ -56,7 +56,7 @@ enum { CANDIDATE_POINT, HELD_POINT, POINTS };
 
 typedef struct {
     const Quad *first, *last, *sum;
-} Span;
+} Subtree;
 
 INLINE Quad *vector(const Nuts *nuts, State *state, size_t index)
 {
@@ -188,7 +188,7 @@ static void nuts_ask(Kernel *kernel, Walker *walker, Evaluation *request)
 
 /* Sums two neighbouring spans of one length, and tests the whole for a U-turn. It also tests each half with the
  * nearest leaf of the other, or a span of a whole period would pass. */
-INLINE bool join_turns(Nuts *nuts, const Metric *metric, Span older, Span newer, double step, Quad *sum)
+INLINE bool join_turns(Nuts *nuts, const Metric *metric, Subtree older, Subtree newer, double step, Quad *sum)
 {
     Quad dots[6] = {{0}};
     for (size_t i = 0, quads = nuts->quads; i < quads; i++) {
@@ -210,20 +210,20 @@ INLINE bool join_turns(Nuts *nuts, const Metric *metric, Span older, Span newer,
 }
 
 /* Adds the newest leaf to the stack. Returns false if a span that it completes turns; else `*top` is the top span. */
-INLINE bool stack_leaf(Nuts *nuts, const Metric *metric, State *state, Span *top)
+INLINE bool stack_leaf(Nuts *nuts, const Metric *metric, State *state, Subtree *top)
 {
     const Quad *momentum = end_vector(nuts, state, state->side, MOMENTUM);
     const uint32_t before = state->leaves++;
     int slot = __builtin_popcount(before);
-    *top = (Span){momentum, momentum, momentum};
+    *top = (Subtree){momentum, momentum, momentum};
     for (int level = 0; before >> level & 1; level++) {
         const Quad *first = span_vector(nuts, state, --slot, FIRST);
         Quad *sum = span_vector(nuts, state, slot, SUM);
-        const Span older =
-            level ? (Span){first, span_vector(nuts, state, slot, LAST), sum} : (Span){first, first, first};
+        const Subtree older =
+            level ? (Subtree){first, span_vector(nuts, state, slot, LAST), sum} : (Subtree){first, first, first};
         if (join_turns(nuts, metric, older, *top, state->step_size, sum))
             return false;
-        *top = (Span){first, momentum, sum};
+        *top = (Subtree){first, momentum, sum};
     }
     /* A span of one leaf is kept as its first momentum alone. */
     if (state->leaves >> state->depth == 0)
@@ -265,10 +265,10 @@ static void steer(State *state, double acceptance, double target)
     state->step_size *= exp(STEERING_GAIN * (acceptance - target)) * exp2(hurry);
 }
 
-static void note_draw(Nuts *nuts, Walker *walker, State *state)
+static void sample_draw(Nuts *nuts, Walker *walker, State *state)
 {
     const Metric *metric = metric_of(nuts, walker);
-    NutsDraw *draw = (NutsDraw *)walker_note(walker, nuts_draw_length(nuts->dim));
+    NutsDraw *draw = (NutsDraw *)walker_sample(walker, nuts_draw_length(nuts->dim));
     draw->log_density = state->chosen.log_density;
     memcpy(draw->values, vector(nuts, state, CHOSEN + POSITION), nuts->dim * sizeof(double));
     metric_unstretch(metric, (const double *)vector(nuts, state, CHOSEN + FORCE), nuts->work);
@@ -276,12 +276,12 @@ static void note_draw(Nuts *nuts, Walker *walker, State *state)
         draw->values[nuts->dim + i] = nuts->work[i] / metric->scale[i];
 }
 
-static void note(Nuts *nuts, Walker *walker, State *state, Ending ending, double acceptance)
+static void sample(Nuts *nuts, Walker *walker, State *state, TreeEnding ending, double acceptance)
 {
     const size_t length = nuts_tally_length(nuts->dim);
-    if (!walker->notes->len)
-        memset(walker_note(walker, length), 0, length * sizeof(double));
-    NutsTally *tally = (NutsTally *)walker->notes->data;
+    if (!walker->samples->len)
+        memset(walker_sample(walker, length), 0, length * sizeof(double));
+    NutsTally *tally = (NutsTally *)walker->samples->data;
     tally->transitions++;
     tally->steps += state->gradients;
     tally->acceptance += acceptance;
@@ -292,12 +292,12 @@ static void note(Nuts *nuts, Walker *walker, State *state, Ending ending, double
     const double *x = (const double *)vector(nuts, state, CHOSEN + POSITION);
     for (size_t i = 0; ending == ENDED_UNSTABLE && i < nuts->dim; i++)
         tally->unstable_at[i] += x[i];
-    const int64_t since = (int64_t)tally->transitions - nuts->tuning.note_after;
-    if (nuts->tuning.note_every && since > 0 && since % nuts->tuning.note_every == 0)
-        note_draw(nuts, walker, state);
+    const int64_t since = (int64_t)tally->transitions - nuts->tuning.sample_after;
+    if (nuts->tuning.sample_every && since > 0 && since % nuts->tuning.sample_every == 0)
+        sample_draw(nuts, walker, state);
 }
 
-static bool finish(Nuts *nuts, Walker *walker, State *state, Ending ending, Transition *transition)
+static bool finish(Nuts *nuts, Walker *walker, State *state, TreeEnding ending, Transition *transition)
 {
     *transition = (Transition){
         .acceptance = state->acceptance / state->strides,
@@ -310,7 +310,7 @@ static bool finish(Nuts *nuts, Walker *walker, State *state, Ending ending, Tran
     state->stage = STAGE_REST;
     if (nuts->tuning.steer_to > 0)
         steer(state, transition->acceptance, nuts->tuning.steer_to);
-    note(nuts, walker, state, ending, transition->acceptance);
+    sample(nuts, walker, state, ending, transition->acceptance);
     return true;
 }
 
@@ -322,7 +322,7 @@ static void take_start(Nuts *nuts, Walker *walker, State *state, const Evaluatio
     state->stage = STAGE_REST;
 }
 
-static Ending ending_of(const State *state, StrideStatus status)
+static TreeEnding ending_of(const State *state, StrideStatus status)
 {
     if (status == STRIDE_ONE_WAY)
         return ENDED_TURNING;
@@ -331,10 +331,10 @@ static Ending ending_of(const State *state, StrideStatus status)
 }
 
 /* Joins a finished subtree to the trajectory. Returns whether the whole turns. */
-INLINE bool graft_turns(Nuts *nuts, const Metric *metric, State *state, Span subtree)
+INLINE bool graft_turns(Nuts *nuts, const Metric *metric, State *state, Subtree subtree)
 {
     Quad *sum = vector(nuts, state, TOTAL);
-    const Span trajectory = {end_vector(nuts, state, !state->side, MOMENTUM), vector(nuts, state, JOINT), sum};
+    const Subtree trajectory = {end_vector(nuts, state, !state->side, MOMENTUM), vector(nuts, state, JOINT), sum};
     return join_turns(nuts, metric, trajectory, subtree, state->step_size, sum);
 }
 
@@ -343,9 +343,9 @@ INLINE bool take_leaf(Nuts *nuts, Walker *walker, State *state, const Point *poi
 {
     const Metric *metric = metric_of(nuts, walker);
     const size_t point_size = nuts->kernel.target->point_size;
-    const Heights leaf = state->stride.reached;
+    const Energies leaf = state->stride.reached;
     const Quad *place = end_vector(nuts, state, state->side, POSITION);
-    Span subtree;
+    Subtree subtree;
     const bool straight = stack_leaf(nuts, metric, state, &subtree);
     const bool is_candidate = weigh_leaf(state, leaf.energy, &walker->random);
     if (!straight)

@@ -4,8 +4,8 @@
  * the scratch, so whoever moves a walker or changes its density between transitions must zero the scratch. */
 #pragma once
 
-#include "sampler/kernel.h"
 #include "numeric/metric.h"
+#include "sampler/kernel.h"
 
 extern const KernelType kernel_nuts;
 
@@ -22,8 +22,9 @@ typedef struct {
     /* How often a step may be halved where the posterior is tight. That hides a step size that is too large, so tune
      * with 0. */
     int most_halvings;
-    /* After the first `note_after` transitions of a round, every `note_every`th draw is noted; none if that is 0. */
-    int64_t note_after, note_every;
+    /* After the first `sample_after` transitions of a round, every `sample_every`th draw is noted; none if that is 0.
+     */
+    int64_t sample_after, sample_every;
 } NutsTuning;
 
 /* Writes what kernel_nuts opens. Reading allocates the arrays and the metrics of a zeroed tuning. */

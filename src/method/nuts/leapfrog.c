@@ -197,7 +197,7 @@ VECTORISED StrideStatus leapfrog_tell(Leapfrog *leapfrog, const Metric *metric, 
         return after_failure(stride, error, false);
     if (back)
         return STRIDE_ONE_WAY;
-    stride->reached = (Heights){log_density, energy};
+    stride->reached = (Energies){log_density, energy};
     if (!stride->halvings)
         return STRIDE_DONE;
     memcpy(held, result->point, leapfrog->point_size);

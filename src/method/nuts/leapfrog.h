@@ -5,8 +5,8 @@
  * and others 2025). That is reversible only if no fewer parts would do on the way back, which is then checked. */
 #pragma once
 
-#include "numeric/metric.h"
 #include "model/target.h"
+#include "numeric/metric.h"
 
 #define DIVERGENT_ERROR 1000 /* in energy, as in Stan */
 
@@ -15,7 +15,7 @@ enum { POSITION, FORCE, MOMENTUM, PHASE_SIZE, PLACE_SIZE = MOMENTUM };
 
 typedef struct {
     double log_density, energy;
-} Heights;
+} Energies;
 
 /* Plain data. The caller sets the first group of members, and zeroes the rest, to begin a step. */
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     int halvings_to_check; /* 0 on the way out */
     bool out_of_range;
     double log_jacobian, coarser_error;
-    Heights reached;
+    Energies reached;
 } Stride;
 
 typedef enum {

@@ -1,8 +1,8 @@
 /* Decides whether NUTS's draws can be trusted, and explains its divergences. */
 #include <math.h>
 
-#include "numeric/dense.h"
 #include "method/nuts/internal.h"
+#include "numeric/dense.h"
 
 /* Each divergence is a visit that was turned away, and a visit is worth about one effective draw. So a share of about
  * divergences / ESS of the posterior is missed. That is harmless while it is below the Monte Carlo error of a 5% tail's
@@ -47,7 +47,7 @@ static void add_tallies(NutsMethod *self, const Walker *walkers)
 {
     NutsProgress *progress = &self->progress;
     for (int c = 0; c < self->method.context->chains; c++) {
-        if (!walkers[c].notes->len)
+        if (!walkers[c].samples->len)
             continue;
         const NutsTally *tally = nuts_tally(&walkers[c]);
         progress->transitions += tally->transitions;

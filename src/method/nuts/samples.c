@@ -14,8 +14,8 @@ void nuts_tuning_pack(NutsTuning *tuning, Pack *pack)
     PACK(pack, tuning->max_depth);
     PACK(pack, tuning->steer_to);
     PACK(pack, tuning->most_halvings);
-    PACK(pack, tuning->note_after);
-    PACK(pack, tuning->note_every);
+    PACK(pack, tuning->sample_after);
+    PACK(pack, tuning->sample_every);
 }
 
 void nuts_tuning_clear(NutsTuning *tuning)
@@ -29,16 +29,16 @@ void nuts_tuning_clear(NutsTuning *tuning)
 
 const NutsTally *nuts_tally(const Walker *walker)
 {
-    return (const NutsTally *)walker->notes->data;
+    return (const NutsTally *)walker->samples->data;
 }
 
 size_t nuts_draw_count(const Walker *walker, size_t dim)
 {
-    return (walker->notes->len - nuts_tally_length(dim)) / nuts_draw_length(dim);
+    return (walker->samples->len - nuts_tally_length(dim)) / nuts_draw_length(dim);
 }
 
 const NutsDraw *nuts_draw(const Walker *walker, size_t dim, size_t index)
 {
     const size_t offset = nuts_tally_length(dim) + index * nuts_draw_length(dim);
-    return (const NutsDraw *)&g_array_index(walker->notes, double, offset);
+    return (const NutsDraw *)&g_array_index(walker->samples, double, offset);
 }

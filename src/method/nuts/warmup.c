@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "numeric/dense.h"
 #include "method/nuts/internal.h"
+#include "numeric/dense.h"
 
 static const double DEFAULT_ACCEPTANCE = 0.8;
 static const double APPROACH_SHARE = 0.3, LEARN_SHARE = 0.85; /* where the phases end, within a given burn_in */
@@ -34,36 +34,36 @@ enum {
     FIRST_HALVINGS = 8,
 };
 
-static double *hinted_widths(const Hint *hint, size_t dim)
+static double *warm_start_widths(const WarmStart *warm, size_t dim)
 {
     double *widths = dense_new(dim);
-    for (size_t i = 0; hint && i < dim; i++)
-        widths[i] = hint->known[i] ? sqrt(hint->covariance[i * dim + i]) : 0;
+    for (size_t i = 0; warm && i < dim; i++)
+        widths[i] = warm->known[i] ? sqrt(warm->covariance[i * dim + i]) : 0;
     return widths;
 }
 
 /* Whether there was one to take. A width in the parameter's own units says little near a bound. */
-static bool take_hinted_scale(const NutsMethod *self, size_t i, double slope, double *scale)
+static bool take_warm_scale(const NutsMethod *self, size_t i, double slope, double *scale)
 {
     const AxisKind kind = self->space->axes[i].kind;
-    const double width = self->hinted[i] / fabs(slope);
+    const double width = self->warm_widths[i] / fabs(slope);
     *scale = kind == AXIS_PLAIN || kind == AXIS_PERIODIC ? width : fmin(width, 1);
-    return self->hinted[i] > 0 && isnormal(*scale);
+    return self->warm_widths[i] > 0 && isnormal(*scale);
 }
 
-/* Without a hint, the spread of the starts is at least in the right units. */
+/* Without a warm start, the spread of the starts is at least in the right units. */
 static void guess_scales(NutsMethod *self, const Walker *walkers)
 {
     const size_t dim = self->space->dim, chains = self->method.context->chains;
     g_autofree double *starts = dense_new(chains * dim), *work = dense_new(chains), *slopes = dense_new(chains * dim);
     for (size_t c = 0; c < chains; c++) {
         space_from_theta(self->space, walkers[c].point->theta, starts + c * dim);
-        space_slopes(self->space, walkers[c].point->theta, slopes + c * dim);
+        space_derivatives(self->space, walkers[c].point->theta, slopes + c * dim);
     }
     for (size_t i = 0; i < dim; i++) {
         const double spread = gsl_stats_mad(starts + i, dim, chains, work);
         for (size_t at = i; at < chains * dim; at += dim)
-            if (!take_hinted_scale(self, i, slopes[at], &self->own_scales[at]))
+            if (!take_warm_scale(self, i, slopes[at], &self->own_scales[at]))
                 self->own_scales[at] = isnormal(spread) ? spread : 1;
     }
 }
@@ -95,7 +95,7 @@ static Method *nuts_create(const MethodContext *context, GError **error)
         .progress = {.step_size = pow(dim, -0.25) / 2,
                      .target_acceptance = acceptance == UNSET ? DEFAULT_ACCEPTANCE : acceptance,
                      .least_shortfall = INFINITY},
-        .hinted = hinted_widths(context->hint, dim),
+        .warm_widths = warm_start_widths(context->warm, dim),
         .own_scales = dense_new(context->chains * dim),
         .step_sizes = dense_new(context->chains),
         .standings = g_new0(Standing, context->chains),
@@ -111,7 +111,7 @@ static void nuts_destroy(Method *method)
     NutsMethod *self = (NutsMethod *)method;
     g_free(self->space);
     metric_free(self->metric);
-    g_free(self->hinted);
+    g_free(self->warm_widths);
     g_free(self->own_scales);
     g_free(self->step_sizes);
     g_free(self->standings);
@@ -127,7 +127,7 @@ static void nuts_pack(Method *method, Pack *pack)
     const size_t dim = self->space->dim, chains = method->context->chains;
     PACK(pack, self->progress);
     metric_pack(&self->metric, pack);
-    pack_memory(pack, self->hinted, dim * sizeof(double));
+    pack_memory(pack, self->warm_widths, dim * sizeof(double));
     pack_doubles(pack, &self->own_scales, chains * dim);
     pack_memory(pack, self->step_sizes, chains * sizeof(double));
     pack_memory(pack, self->standings, chains * sizeof(Standing));
@@ -167,7 +167,8 @@ static void share_metric(NutsMethod *self, Metric *metric)
     g_clear_pointer(&self->own_scales, g_free);
 }
 
-static Metric *fit_pool(const NutsMethod *self, const Walker *walkers, const Cloud *pool, const double *fallback)
+static Metric *fit_pool(const NutsMethod *self, const Walker *walkers, const GradientSamples *pool,
+                        const double *fallback)
 {
     const MethodContext *context = self->method.context;
     return metric_fit(pool, context->settings->sampler.metric, nuts_reach(self, walkers), fallback);
@@ -201,7 +202,7 @@ static void after_approach(NutsMethod *self, const Walker *walkers)
     int best = 0;
     while (self->standings[best].shortfall > 0)
         best++;
-    g_auto(Cloud) pool = nuts_pool(self, walkers);
+    g_auto(GradientSamples) pool = nuts_pool(self, walkers);
     share_metric(self, fit_pool(self, walkers, &pool, self->own_scales + best * pool.dim));
     self->progress.window = FIRST_WINDOW;
     enter(self, has_room_to_learn(self) ? NUTS_LEARN : NUTS_TUNE);
@@ -219,7 +220,7 @@ static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
     NutsProgress *progress = &self->progress;
     const size_t dim = self->space->dim;
     nuts_assess_chains(self, walkers);
-    g_auto(Cloud) pool = nuts_pool(self, walkers);
+    g_auto(GradientSamples) pool = nuts_pool(self, walkers);
     Metric *metric = fit_pool(self, walkers, &pool, self->metric->scale);
     const double loss = metric_loss(metric, &pool), excess = metric_loss(self->metric, &pool) / loss;
     share_metric(self, metric);
@@ -314,14 +315,14 @@ static int64_t steps_of_round(const NutsMethod *self)
 }
 
 /* Skips the start of the round, where the chains are still settling, and thins the rest to a bounded number. */
-static void plan_notes(const NutsMethod *self, Round *round, NutsTuning *tuning)
+static void plan_samples(const NutsMethod *self, Round *round, NutsTuning *tuning)
 {
     const size_t dim = self->space->dim;
     const int64_t most = MAX((int64_t)(2 * draws_wanted(self) / self->method.context->chains), 2 * FEWEST_NOTED);
-    tuning->note_after = self->metric ? round->steps / 8 : round->steps / 3;
-    const int64_t eligible = round->steps - tuning->note_after;
-    tuning->note_every = MAX((eligible + most - 1) / most, 1);
-    round->notes_per_round += eligible / tuning->note_every * nuts_draw_length(dim);
+    tuning->sample_after = self->metric ? round->steps / 8 : round->steps / 3;
+    const int64_t eligible = round->steps - tuning->sample_after;
+    tuning->sample_every = MAX((eligible + most - 1) / most, 1);
+    round->samples_per_round += eligible / tuning->sample_every * nuts_draw_length(dim);
 }
 
 static void plan_round(NutsMethod *self, Round *round)
@@ -348,9 +349,9 @@ static void plan_round(NutsMethod *self, Round *round)
     tuning.metrics = self->metric ? &self->metric : (Metric **)own->pdata;
 
     round->steps = steps_of_round(self);
-    round->notes_per_round = nuts_tally_length(dim);
+    round->samples_per_round = nuts_tally_length(dim);
     if (steered || progress->phase == NUTS_SHORTEN)
-        plan_notes(self, round, &tuning);
+        plan_samples(self, round, &tuning);
     Pack writer = pack_writer();
     nuts_tuning_pack(&tuning, &writer);
     static const char *const activities[] = {[NUTS_APPROACH] = "approach",

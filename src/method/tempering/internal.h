@@ -32,7 +32,7 @@ typedef struct {
     size_t rungs;
     double *betas;
     RungFit *fits;
-    double *hinted;           /* each parameter's width in its own units, or 0 */
+    double *warm_widths;      /* each parameter's width in its own units, or 0 */
     double *centres, *widths; /* of the reference, in the tuner's space; NULL if every prior is proper */
     double *spreads;          /* likewise, of the starts that the config gives */
 } TemperingMethod;
@@ -41,7 +41,7 @@ typedef struct {
 void tempering_start(TemperingMethod *self, Walker *walkers);
 
 /* Sizes the reference to cover both the starts and the coldest rung's states. Returns whether it changed. */
-bool tempering_fit_reference(TemperingMethod *self, const RungNotes *cold);
+bool tempering_fit_reference(TemperingMethod *self, const RungSamples *cold);
 
 /* review.c */
 double tempering_trips_wanted(const MethodContext *context);

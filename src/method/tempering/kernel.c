@@ -18,7 +18,7 @@ typedef struct {
     size_t inner_scratch_length;
     Space *space;
     Point *result;
-    GArray *inner_notes;
+    GArray *inner_samples;
     double *x, *slopes, *potentials;
 } Tempering;
 
@@ -30,7 +30,7 @@ typedef struct {
     size_t rung;
     int64_t scouts_sent, moves_made;
     Transition cold;
-} Sweep;
+} LadderSweep;
 
 typedef enum { HEADING_UNKNOWN, HEADING_COLDER, HEADING_HOTTER } Heading;
 
@@ -58,8 +58,8 @@ void tempering_tuning_pack(TemperingTuning *tuning, size_t dim, Pack *pack)
     PACK(pack, tuning->scouts);
     pack_doubles(pack, &tuning->centres, dim);
     pack_doubles(pack, &tuning->widths, dim);
-    PACK(pack, tuning->note_after);
-    PACK(pack, tuning->note_every);
+    PACK(pack, tuning->sample_after);
+    PACK(pack, tuning->sample_every);
     PACK(pack, tuning->kept_length);
 }
 
@@ -76,12 +76,12 @@ void tempering_tuning_clear(TemperingTuning *tuning)
 
 static size_t rung_offset(const Target *target, size_t rung)
 {
-    return sizeof(Sweep) + target->point_size + rung * (sizeof(Rung) + target->point_size);
+    return sizeof(LadderSweep) + target->point_size + rung * (sizeof(Rung) + target->point_size);
 }
 
-static Sweep *sweep_of(const Walker *walker)
+static LadderSweep *sweep_of(const Walker *walker)
 {
-    return (Sweep *)walker_scratch(walker);
+    return (LadderSweep *)walker_scratch(walker);
 }
 
 static Rung *rung_at(const Walker *walker, const Target *target, size_t rung)
@@ -141,7 +141,7 @@ static Kernel *tempering_open(Target *target, Pack *pack)
     }
     self->space = space_new(target, SPACE_UNBOUNDED);
     self->result = g_malloc0(self->tempered.point_size);
-    self->inner_notes = g_array_new(FALSE, TRUE, sizeof(double));
+    self->inner_samples = g_array_new(FALSE, TRUE, sizeof(double));
     self->x = dense_new(target->dim);
     self->slopes = dense_new(target->dim);
     self->potentials = dense_new(tuning->rungs);
@@ -159,7 +159,7 @@ static void tempering_close(Kernel *kernel)
     tempering_tuning_clear(&self->tuning);
     g_free(self->space);
     g_free(self->result);
-    g_array_unref(self->inner_notes);
+    g_array_unref(self->inner_samples);
     g_free(self->x);
     g_free(self->slopes);
     g_free(self->potentials);
@@ -173,7 +173,7 @@ static double log_reference(Tempering *self, const double *theta, double weight,
     if (!tuning->widths)
         return 0;
     space_from_theta(self->space, theta, self->x);
-    space_slopes(self->space, theta, self->slopes);
+    space_derivatives(self->space, theta, self->slopes);
     double total = 0;
     for (size_t i = 0; i < self->space->dim; i++) {
         if (!self->tempered.improper[i])
@@ -210,10 +210,10 @@ static Walker inner_walker(const Tempering *self, const Walker *walker, GArray *
 {
     Point *point = (Point *)rung_at(walker, self->kernel.target, self->tuning.rungs);
     *scratch = (GArray){(char *)point + self->tempered.point_size, self->inner_scratch_length};
-    return (Walker){walker->chain, walker->random, point, scratch, self->inner_notes};
+    return (Walker){walker->chain, walker->random, point, scratch, self->inner_samples};
 }
 
-static bool is_offering(const Tempering *self, const Sweep *sweep)
+static bool is_offering(const Tempering *self, const LadderSweep *sweep)
 {
     return !sweep->has_offered && !self->tuning.widths;
 }
@@ -235,7 +235,7 @@ static void tempering_ask(Kernel *kernel, Walker *walker, Evaluation *request)
         tempering_rebuild(walker, kernel->target, NULL, self->tuning.rungs);
         walker_prepare(walker, kernel);
     }
-    Sweep *sweep = sweep_of(walker);
+    LadderSweep *sweep = sweep_of(walker);
     const bool is_cold = sweep->rung + 1 == self->tuning.rungs;
     const Point *point = is_cold ? walker->point : tempering_rung_point(walker, kernel->target, sweep->rung);
     request->from = point;
@@ -261,7 +261,7 @@ static void tempering_ask(Kernel *kernel, Walker *walker, Evaluation *request)
 static void take_offer(const Tempering *self, Walker *walker, const Point *offer)
 {
     const Target *target = self->kernel.target;
-    Sweep *sweep = sweep_of(walker);
+    LadderSweep *sweep = sweep_of(walker);
     Point *hot = tempering_rung_point(walker, target, 0);
     const double log_weight = isfinite(point_log_density(offer)) ? target_log_joint_prior(target, offer) : -INFINITY;
     double probability = 0;
@@ -271,19 +271,19 @@ static void take_offer(const Tempering *self, Walker *walker, const Point *offer
     sweep->has_offered = true;
 }
 
-static void note_move(const Tempering *self, Walker *walker, const Point *point, double acceptance)
+static void sample_move(const Tempering *self, Walker *walker, const Point *point, double acceptance)
 {
     const TemperingTuning *tuning = &self->tuning;
     const size_t dim = self->tempered.dim;
-    const int64_t since = (int64_t)sweep_of(walker)->tally.sweeps + 1 - tuning->note_after;
-    if (!tuning->note_every || since <= 0 || since % tuning->note_every)
+    const int64_t since = (int64_t)sweep_of(walker)->tally.sweeps + 1 - tuning->sample_after;
+    if (!tuning->sample_every || since <= 0 || since % tuning->sample_every)
         return;
-    RungNote *note = (RungNote *)walker_note(walker, rung_note_length(tuning, dim));
-    note->acceptance = acceptance;
-    memcpy(note->values, point->theta, dim * sizeof(double));
-    g_array_set_size(self->inner_notes, tuning->kept_length);
+    RungSample *sample = (RungSample *)walker_sample(walker, rung_sample_length(tuning, dim));
+    sample->acceptance = acceptance;
+    memcpy(sample->values, point->theta, dim * sizeof(double));
+    g_array_set_size(self->inner_samples, tuning->kept_length);
     if (tuning->kept_length)
-        memcpy(note->values + dim, self->inner_notes->data, tuning->kept_length * sizeof(double));
+        memcpy(sample->values + dim, self->inner_samples->data, tuning->kept_length * sizeof(double));
 }
 
 static void swap_states(const Tempering *self, Rung *a, Rung *b)
@@ -324,7 +324,7 @@ static void swap_neighbours(Tempering *self, Walker *walker)
 static void end_sweep(Tempering *self, Walker *walker, Transition *transition)
 {
     const Target *target = self->kernel.target;
-    Sweep *sweep = sweep_of(walker);
+    LadderSweep *sweep = sweep_of(walker);
     swap_neighbours(self, walker);
     Rung *hottest = rung_at(walker, target, 0), *coldest = rung_at(walker, target, self->tuning.rungs - 1);
     sweep->tally.round_trips += hottest->heading == HEADING_HOTTER;
@@ -340,7 +340,7 @@ static void end_sweep(Tempering *self, Walker *walker, Transition *transition)
 }
 
 /* A sweep's record is that of the last rung's moves together. */
-static void add_cold_move(Sweep *sweep, Transition move, int64_t moves)
+static void add_cold_move(LadderSweep *sweep, Transition move, int64_t moves)
 {
     const Transition before = sweep->moves_made ? sweep->cold : (Transition){0};
     move.acceptance = before.acceptance + move.acceptance / (double)moves;
@@ -351,7 +351,7 @@ static void add_cold_move(Sweep *sweep, Transition move, int64_t moves)
 static bool tempering_tell(Kernel *kernel, Walker *walker, const Evaluation *result, Transition *transition)
 {
     Tempering *self = (Tempering *)kernel;
-    Sweep *sweep = sweep_of(walker);
+    LadderSweep *sweep = sweep_of(walker);
     if (sweep->scouts_sent < self->tuning.scouts) {
         sweep->scouts_sent++;
         if (point_log_density(result->point) > point_log_density(tempering_find(walker)))
@@ -368,13 +368,13 @@ static bool tempering_tell(Kernel *kernel, Walker *walker, const Evaluation *res
     GArray scratch;
     Walker inner = inner_walker(self, walker, &scratch);
     Transition move = {0};
-    g_array_set_size(self->inner_notes, 0);
+    g_array_set_size(self->inner_samples, 0);
     const bool moved = self->inner[sweep->rung]->type->tell(self->inner[sweep->rung], &inner, &tempered, &move);
     walker->random = inner.random;
     if (!moved)
         return false;
 
-    note_move(self, walker, inner.point, move.acceptance);
+    sample_move(self, walker, inner.point, move.acceptance);
     add_cold_move(sweep, move, self->tuning.moves);
     if (++sweep->moves_made < self->tuning.moves)
         return false;

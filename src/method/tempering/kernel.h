@@ -19,9 +19,9 @@ typedef struct {
     int64_t scouts;   /* further draws from [params] in a sweep, which move nothing: the highest is kept as a find */
     /* The reference is normal in SPACE_UNBOUNDED along the improper parameters. NULL if there are none. */
     double *centres, *widths;
-    /* After the first `note_after` sweeps since the scratch was made, every `note_every`th is noted; none for 0. */
-    int64_t note_after, note_every;
-    size_t kept_length; /* how much of the inner kernel's notes a RungNote keeps */
+    /* After the first `sample_after` sweeps since the scratch was made, every `sample_every`th is noted; none for 0. */
+    int64_t sample_after, sample_every;
+    size_t kept_length; /* how much of the inner kernel's notes a RungSample keeps */
 } TemperingTuning;
 
 /* Reading allocates the arrays of a zeroed tuning. */
@@ -32,10 +32,10 @@ void tempering_tuning_clear(TemperingTuning *tuning);
 typedef struct {
     double acceptance;
     double values[]; /* theta afterwards, then the start of what the inner kernel noted */
-} RungNote;
+} RungSample;
 
 /* In doubles. */
-static inline size_t rung_note_length(const TemperingTuning *tuning, size_t dim)
+static inline size_t rung_sample_length(const TemperingTuning *tuning, size_t dim)
 {
     return 1 + dim + tuning->kept_length;
 }

@@ -14,10 +14,11 @@ enum { FEWEST_RUNGS = 3, MOST_FIRST_RUNGS = 24, MOST_RUNGS = 256, FEWEST_CHAINS_
 
 double *ladder_guess(const MethodContext *context, const Walker *walkers, size_t *rungs)
 {
-    g_autofree double *heights = dense_new(context->chains);
+    g_autofree double *log_densities = dense_new(context->chains);
     for (int c = 0; c < context->chains; c++)
-        heights[c] = walkers[c].point->log_likelihood;
-    const double spread = gsl_stats_max(heights, 1, context->chains) - dense_median(heights, context->chains);
+        log_densities[c] = walkers[c].point->log_likelihood;
+    const double spread =
+        gsl_stats_max(log_densities, 1, context->chains) - dense_median(log_densities, context->chains);
     const double first = CLAMP(1 / spread, HOTTEST_BETA, 0.01);
     if (!*rungs)
         *rungs = MIN(2 + (size_t)-log(first), MOST_FIRST_RUNGS);

@@ -7,8 +7,8 @@
 #include "method/metropolis/kernel.h"
 #include "method/nuts/kernel.h"
 #include "numeric/dense.h"
-#include "sampler/metric_fit.h"
 #include "numeric/mixture_fit.h"
+#include "sampler/metric_fit.h"
 
 /* Gradients are believed only so far beyond a move's own length, since they know nothing of walls. */
 static const double REACH = 3;
@@ -51,12 +51,12 @@ void rung_fit_pack(RungFit *fit, size_t dim, Pack *pack)
     PACK(pack, fit->met_wall);
 }
 
-static double mean_acceptance(const RungNotes *notes)
+static double mean_acceptance(const RungSamples *samples)
 {
     double total = 0;
-    for (size_t n = 0; n < notes->count; n++)
-        total += notes->notes[n]->acceptance;
-    return total / (double)notes->count;
+    for (size_t n = 0; n < samples->count; n++)
+        total += samples->samples[n]->acceptance;
+    return total / (double)samples->count;
 }
 
 static void start_mixture(RungFit *fit, const RungTerms *terms, const double *centre, const double *widths)
@@ -79,7 +79,7 @@ static void plan_walks(const RungTerms *terms, TemperingTuning *tuning)
 static void plan_fitted(const RungTerms *terms, TemperingTuning *tuning)
 {
     plan_walks(terms, tuning);
-    tuning->kept_length = sizeof(FittedNote) / sizeof(double);
+    tuning->kept_length = sizeof(FittedSample) / sizeof(double);
 }
 
 static double log_volume(const Mixture *mixture)
@@ -91,23 +91,23 @@ static double log_volume(const Mixture *mixture)
 }
 
 /* `tried` random-walk steps had the fit's acceptance. */
-static void learn_mixture(RungFit *fit, const RungTerms *terms, const RungNotes *notes, double tried)
+static void learn_mixture(RungFit *fit, const RungTerms *terms, const RungSamples *samples, double tried)
 {
     const size_t dim = terms->space->dim;
     const double best = metropolis_best_acceptance(dim), size = (double)dim;
-    const double draws_for_a_move = fit->jumps / 2 + 0.5 / size, weight = fmin(1, notes->spacing * draws_for_a_move);
-    g_autoptr(Swarm) states = swarm_new(dim);
+    const double draws_for_a_move = fit->jumps / 2 + 0.5 / size, weight = fmin(1, samples->spacing * draws_for_a_move);
+    g_autoptr(WeightedPoints) states = weighted_new(dim);
     g_autofree double *x = dense_new(dim);
     /* A state that cannot move, as in a narrow mode, would shrink a component onto itself and then be jumped away from.
      */
     g_autoptr(GHashTable) repeats = g_hash_table_new(g_double_hash, g_double_equal);
-    for (size_t n = 0; n < notes->count; n++) {
-        double *theta = (double *)notes->notes[n]->values;
+    for (size_t n = 0; n < samples->count; n++) {
+        double *theta = (double *)samples->samples[n]->values;
         const size_t seen = GPOINTER_TO_SIZE(g_hash_table_lookup(repeats, theta));
         g_hash_table_insert(repeats, theta, GSIZE_TO_POINTER(seen + 1));
         space_from_theta(terms->space, theta, x);
         if (seen < MOST_REPEATS)
-            swarm_add(states, x, weight);
+            weighted_add(states, x, weight);
     }
     const double volume_before = log_volume(fit->mixture);
     mixture_fit(fit->mixture, states, MOST_COMPONENTS);
@@ -117,24 +117,24 @@ static void learn_mixture(RungFit *fit, const RungTerms *terms, const RungNotes 
     fit->step = fmin(fit->step, 1.5 * metropolis_best_step(dim));
 }
 
-static void learn_metropolis(RungFit *fit, const RungTerms *terms, const RungNotes *notes)
+static void learn_metropolis(RungFit *fit, const RungTerms *terms, const RungSamples *samples)
 {
-    fit->acceptance = mean_acceptance(notes);
+    fit->acceptance = mean_acceptance(samples);
     fit->jumps = 0;
-    learn_mixture(fit, terms, notes, (double)notes->count);
+    learn_mixture(fit, terms, samples, (double)samples->count);
 }
 
-static void learn_fitted(RungFit *fit, const RungTerms *terms, const RungNotes *notes)
+static void learn_fitted(RungFit *fit, const RungTerms *terms, const RungSamples *samples)
 {
     double tried[MOVE_COUNT] = {0}, accepted[MOVE_COUNT] = {0};
-    for (size_t n = 0; n < notes->count; n++) {
-        const FittedNote *note = (const FittedNote *)(notes->notes[n]->values + terms->space->dim);
-        tried[(int)note->move]++;
-        accepted[(int)note->move] += note->acceptance;
+    for (size_t n = 0; n < samples->count; n++) {
+        const FittedSample *sample = (const FittedSample *)(samples->samples[n]->values + terms->space->dim);
+        tried[(int)sample->move]++;
+        accepted[(int)sample->move] += sample->acceptance;
     }
     fit->acceptance = accepted[MOVE_WALK] / fmax(tried[MOVE_WALK], 1);
     fit->jumps = accepted[MOVE_INDEPENDENT] / fmax(tried[MOVE_INDEPENDENT], 1);
-    learn_mixture(fit, terms, notes, tried[MOVE_WALK]);
+    learn_mixture(fit, terms, samples, tried[MOVE_WALK]);
 }
 
 static void pack_fitted(const RungFit *fit, const RungTerms *terms, Pack *writer)
@@ -152,7 +152,7 @@ static void pack_fitted(const RungFit *fit, const RungTerms *terms, Pack *writer
         .smallest_local = CLAMP(fit->step / (terms->sampling ? 10 : 100), 1e-4, 0.1),
         .local_steps = 1,
         .walk_size = fit->step,
-        .most_notes = !terms->sampling,
+        .most_samples = !terms->sampling,
     };
     fitted_pack(proposal, &moves, &(FastTuning){0}, writer);
 }
@@ -199,20 +199,20 @@ static void pack_nuts(const RungFit *fit, const RungTerms *terms, Pack *writer)
                          .step_sizes = &own.step,
                          .max_depth = terms->sampling ? depth : MIN(depth, WARMUP_DEPTH),
                          .most_halvings = terms->sampling ? SAMPLING_HALVINGS : 0,
-                         .note_every = !terms->sampling};
+                         .sample_every = !terms->sampling};
     nuts_tuning_pack(&tuning, writer);
 }
 
 /* The change in position and in gradient across each second move that went anywhere. In a normal mode these are related
  * as the positions and gradients themselves are, wherever the mode lies. */
-static Cloud differences(const RungTerms *terms, const RungNotes *notes)
+static GradientSamples differences(const RungTerms *terms, const RungSamples *samples)
 {
     const size_t dim = terms->space->dim, offset = dim + nuts_tally_length(dim);
-    Cloud cloud = cloud_new(dim, notes->count / 2);
+    GradientSamples cloud = cloud_new(dim, samples->count / 2);
     cloud.count = 0;
-    for (size_t n = 0; n + 1 < notes->count; n += 2) {
-        const double *from = ((const NutsDraw *)(notes->notes[n]->values + offset))->values;
-        const double *to = ((const NutsDraw *)(notes->notes[n + 1]->values + offset))->values;
+    for (size_t n = 0; n + 1 < samples->count; n += 2) {
+        const double *from = ((const NutsDraw *)(samples->samples[n]->values + offset))->values;
+        const double *to = ((const NutsDraw *)(samples->samples[n + 1]->values + offset))->values;
         double *position = cloud.positions + cloud.count * dim, *gradient = cloud.gradients + cloud.count * dim;
         for (size_t i = 0; i < dim; i++) {
             const Axis *axis = &terms->space->axes[i];
@@ -225,23 +225,23 @@ static Cloud differences(const RungTerms *terms, const RungNotes *notes)
     return cloud;
 }
 
-static void learn_nuts(RungFit *fit, const RungTerms *terms, const RungNotes *notes)
+static void learn_nuts(RungFit *fit, const RungTerms *terms, const RungSamples *samples)
 {
     const MethodContext *context = terms->context;
     const size_t dim = terms->space->dim;
-    for (size_t n = 0; n < notes->count; n++)
-        fit->met_wall |= ((const NutsTally *)(notes->notes[n]->values + dim))->walls > 0;
-    fit->acceptance = mean_acceptance(notes);
+    for (size_t n = 0; n < samples->count; n++)
+        fit->met_wall |= ((const NutsTally *)(samples->samples[n]->values + dim))->walls > 0;
+    fit->acceptance = mean_acceptance(samples);
     /* The acceptance is about 2 Phi(-c step^2). */
     const double ratio = gsl_cdf_ugaussian_Pinv(terms->target_acceptance / 2) /
                          gsl_cdf_ugaussian_Pinv(CLAMP(fit->acceptance, 1e-30, 1 - 1e-6) / 2);
     fit->step *= CLAMP(sqrt(ratio), 0.05, 2) / (fit->acceptance < 0.02 ? 10 : 1);
 
-    g_auto(Cloud) cloud = differences(terms, notes);
+    g_auto(GradientSamples) cloud = differences(terms, samples);
     if (cloud.count >= FEWEST_MOVES_FOR_METRIC) {
         Metric *metric = metric_fit(&cloud, context->settings->sampler.metric, REACH, fit->metric->scale);
         /* Keeps the step's size in the units of the gradient, which set its error. */
-        g_auto(Cloud) before = cloud_whitened(&cloud, fit->metric), after = cloud_whitened(&cloud, metric);
+        g_auto(GradientSamples) before = cloud_whitened(&cloud, fit->metric), after = cloud_whitened(&cloud, metric);
         const size_t length = cloud.count * dim;
         const double change = sqrt(dense_dot(before.gradients, before.gradients, length) /
                                    dense_dot(after.gradients, after.gradients, length));

@@ -1,9 +1,9 @@
 /* The tuning of the kernel on one rung of a ladder. What is learned holds within a mode, however many there are. */
 #pragma once
 
-#include "numeric/metric.h"
 #include "method/tempering/kernel.h"
 #include "model/space.h"
+#include "numeric/metric.h"
 #include "numeric/mixture.h"
 #include "sampler/method.h"
 
@@ -26,10 +26,10 @@ typedef struct {
 
 /* All that was noted on one rung. Each sweep's moves follow one another. */
 typedef struct {
-    const RungNote **notes;
+    const RungSample **samples;
     size_t count;
     double spacing; /* the rung's moves for each note */
-} RungNotes;
+} RungSamples;
 
 typedef struct {
     const KernelType *kernel;
@@ -39,7 +39,7 @@ typedef struct {
     /* Sets the moves in a sweep, and how much of the kernel's notes `learn` needs. */
     void (*plan)(const RungTerms *terms, TemperingTuning *tuning);
     void (*pack_tuning)(const RungFit *fit, const RungTerms *terms, Pack *writer);
-    void (*learn)(RungFit *fit, const RungTerms *terms, const RungNotes *notes);
+    void (*learn)(RungFit *fit, const RungTerms *terms, const RungSamples *samples);
 } RungTuner;
 
 const RungTuner *rung_tuner(MethodChoice kernel);

@@ -2,9 +2,9 @@
 #include <gsl/gsl_statistics_double.h>
 #include <string.h>
 
-#include "numeric/dense.h"
-#include "method/tempering/ladder.h"
 #include "method/tempering/internal.h"
+#include "method/tempering/ladder.h"
+#include "numeric/dense.h"
 
 /* The reference is this many times as wide as what it must cover. */
 static const double REFERENCE_MARGIN = 3;
@@ -15,7 +15,7 @@ static void measure_prior(const TemperingMethod *self, double *centre, double *w
 {
     const MethodContext *context = self->method.context;
     const size_t dim = self->space->dim;
-    Random random = random_stream(context->seed, RANDOM_STREAM_LEADER - 200);
+    Random random = random_stream(context->seed, RANDOM_STREAM_DRIVER - 200);
     g_autofree double *theta = dense_new(dim), *rows = dense_new(PRIOR_DRAWS * dim);
     double work[PRIOR_DRAWS];
     for (size_t d = 0; d < PRIOR_DRAWS; d++) {
@@ -52,11 +52,11 @@ void tempering_start(TemperingMethod *self, Walker *walkers)
     self->rungs = MAX(context->settings->sampler.rungs, 0);
     self->betas = ladder_guess(context, walkers, &self->rungs);
     self->fits = g_new(RungFit, self->rungs);
-    space_slopes(self->space, walkers->point->theta, slopes);
+    space_derivatives(self->space, walkers->point->theta, slopes);
     const RungTerms terms = {context, self->space};
     for (size_t r = 0; r < self->rungs; r++) {
         for (size_t i = 0; i < dim; i++) {
-            const double narrowing = square(prior[i] * slopes[i] / self->hinted[i]);
+            const double narrowing = square(prior[i] * slopes[i] / self->warm_widths[i]);
             widths[i] = prior[i] / (isnormal(narrowing) ? sqrt(1 + self->betas[r] * narrowing) : 1);
         }
         self->tuner->start(&self->fits[r], &terms, centre, widths);
@@ -65,14 +65,14 @@ void tempering_start(TemperingMethod *self, Walker *walkers)
         tempering_rebuild(&walkers[c], context->target, NULL, self->rungs);
 }
 
-bool tempering_fit_reference(TemperingMethod *self, const RungNotes *cold)
+bool tempering_fit_reference(TemperingMethod *self, const RungSamples *cold)
 {
     const size_t dim = self->space->dim;
     if (!self->widths)
         return false;
     g_autofree double *rows = dense_new(cold->count * dim);
     for (size_t n = 0; n < cold->count; n++)
-        space_from_theta(self->space, cold->notes[n]->values, rows + n * dim);
+        space_from_theta(self->space, cold->samples[n]->values, rows + n * dim);
     bool changed = false;
     for (size_t i = 0; i < dim; i++) {
         if (!self->method.context->target->improper[i])

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "numeric/dense.h"
-#include "method/tempering/ladder.h"
 #include "method/tempering/internal.h"
+#include "method/tempering/ladder.h"
+#include "numeric/dense.h"
 
 static const double DEFAULT_ACCEPTANCE = 0.8;
 static const double STUCK_ACCEPTANCE = 0.03;
@@ -49,14 +49,14 @@ bool tempering_can_serve(const Target *target, const SamplerSettings *settings, 
            fail_input(error, "adapt = no cannot serve tempering, where each rung must learn a step of its own.");
 }
 
-static double *hinted_widths(const MethodContext *context)
+static double *warm_start_widths(const MethodContext *context)
 {
     const size_t dim = context->target->dim;
-    const Hint *hint = context->hint;
+    const WarmStart *warm = context->warm;
     double *widths = dense_new(dim);
     for (size_t i = 0; i < dim; i++)
         widths[i] =
-            hint && hint->known[i] ? sqrt(hint->covariance[i * dim + i]) : fmax(context->settings->sampler.scale, 0);
+            warm && warm->known[i] ? sqrt(warm->covariance[i * dim + i]) : fmax(context->settings->sampler.scale, 0);
     return widths;
 }
 
@@ -69,7 +69,7 @@ static Method *tempering_create(const MethodContext *context, GError **error)
     self->method = (Method){&method_tempering, context};
     self->tuner = rung_tuner(tempering_kernel(context->target, settings));
     self->space = space_new(context->target, self->tuner->space);
-    self->hinted = hinted_widths(context);
+    self->warm_widths = warm_start_widths(context);
     self->progress = (TemperingProgress){
         .window = MAX(FEWEST_SWEEPS, FEWEST_POOLED_SWEEPS / context->chains),
         .level = -INFINITY,
@@ -91,7 +91,7 @@ static void tempering_destroy(Method *method)
     drop_fits(self);
     g_free(self->space);
     g_free(self->betas);
-    g_free(self->hinted);
+    g_free(self->warm_widths);
     g_free(self->centres);
     g_free(self->widths);
     g_free(self->spreads);
@@ -109,7 +109,7 @@ static void tempering_pack(Method *method, Pack *pack)
         self->fits = g_new0(RungFit, self->rungs);
     for (size_t r = 0; r < self->rungs; r++)
         rung_fit_pack(&self->fits[r], dim, pack);
-    pack_doubles(pack, &self->hinted, dim);
+    pack_doubles(pack, &self->warm_widths, dim);
     pack_doubles(pack, &self->centres, dim);
     pack_doubles(pack, &self->widths, dim);
     pack_doubles(pack, &self->spreads, dim);
@@ -141,27 +141,29 @@ static TemperingTuning outline(const TemperingMethod *self, int64_t sweeps)
     self->tuner->plan(&terms, &tuning);
     if (terms.sampling)
         return tuning;
-    const size_t notes = MIN(MOST_NOTED + 40 * dim, MOST_NOTED_DOUBLES / self->rungs / rung_note_length(&tuning, dim));
-    const int64_t most = MAX(1, (int64_t)notes / tuning.moves / self->method.context->chains);
+    const size_t samples =
+        MIN(MOST_NOTED + 40 * dim, MOST_NOTED_DOUBLES / self->rungs / rung_sample_length(&tuning, dim));
+    const int64_t most = MAX(1, (int64_t)samples / tuning.moves / self->method.context->chains);
     tuning.scouts = scouts_in_sweep(self);
-    tuning.note_after = sweeps / 4;
-    tuning.note_every = (sweeps - tuning.note_after + most - 1) / most;
+    tuning.sample_after = sweeps / 4;
+    tuning.sample_every = (sweeps - tuning.sample_after + most - 1) / most;
     return tuning;
 }
 
-/* Free its `notes` with g_free. */
-static RungNotes gather_notes(const TemperingMethod *self, const Walker *walkers, size_t rung)
+/* Free its `samples` with g_free. */
+static RungSamples gather_samples(const TemperingMethod *self, const Walker *walkers, size_t rung)
 {
     const TemperingTuning tuning = outline(self, (int64_t)tempering_tally(walkers)->sweeps);
-    const size_t length = rung_note_length(&tuning, self->space->dim), moves = tuning.moves;
-    const size_t chains = self->method.context->chains, sweeps = walkers->notes->len / (length * moves * self->rungs);
-    RungNotes notes = {g_new(const RungNote *, chains *sweeps *moves), 0, (double)tuning.note_every};
+    const size_t length = rung_sample_length(&tuning, self->space->dim), moves = tuning.moves;
+    const size_t chains = self->method.context->chains, sweeps = walkers->samples->len / (length * moves * self->rungs);
+    RungSamples samples = {g_new(const RungSample *, chains *sweeps *moves), 0, (double)tuning.sample_every};
     for (size_t c = 0; c < chains; c++)
         for (size_t n = 0; n < sweeps * moves; n++) {
             const size_t index = (n / moves * self->rungs + rung) * moves + n % moves;
-            notes.notes[notes.count++] = (const RungNote *)&g_array_index(walkers[c].notes, double, index *length);
+            samples.samples[samples.count++] =
+                (const RungSample *)&g_array_index(walkers[c].samples, double, index *length);
         }
-    return notes;
+    return samples;
 }
 
 /* Returns whether every rung could move, under a reference that may stay. */
@@ -170,12 +172,12 @@ static bool learn_rungs(TemperingMethod *self, const Walker *walkers)
     const RungTerms terms = terms_of(self);
     bool well = true;
     for (size_t r = 0; r < self->rungs; r++) {
-        const RungNotes notes = gather_notes(self, walkers, r);
-        self->tuner->learn(&self->fits[r], &terms, &notes);
+        const RungSamples samples = gather_samples(self, walkers, r);
+        self->tuner->learn(&self->fits[r], &terms, &samples);
         well &= self->fits[r].acceptance + self->fits[r].jumps > STUCK_ACCEPTANCE;
         if (r + 1 == self->rungs)
-            well &= !tempering_fit_reference(self, &notes);
-        g_free((void *)notes.notes);
+            well &= !tempering_fit_reference(self, &samples);
+        g_free((void *)samples.samples);
     }
     return well;
 }
@@ -304,8 +306,8 @@ static void plan_round(TemperingMethod *self, Round *round)
               &kernel_tempering, &writer);
     if (terms.sampling)
         return;
-    const size_t noted = (round->steps - tuning.note_after) / tuning.note_every * tuning.moves;
-    round->notes_per_round = noted * self->rungs * rung_note_length(&tuning, self->space->dim);
+    const size_t noted = (round->steps - tuning.sample_after) / tuning.sample_every * tuning.moves;
+    round->samples_per_round = noted * self->rungs * rung_sample_length(&tuning, self->space->dim);
     self->progress.spent += round->steps;
     self->progress.scouts += tempering_blind_scouts(tuning.scouts) * round->steps * self->method.context->chains;
     self->progress.scouting_rounds++;
