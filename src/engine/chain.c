@@ -10,6 +10,17 @@ void tally_add(Tally *total, const Tally *part)
     total->cost += part->cost;
 }
 
+void tally_add_points(Tally *total, const Points *points)
+{
+    for (size_t row = 0; row < points_count(points); row++) {
+        if (!points_is_evaluated(points, row))
+            continue;
+        total->outcomes[points_outcome(points, row)]++;
+        total->cost += points_cost(points, row);
+        total->transitions++;
+    }
+}
+
 int64_t tally_calls(const Tally *tally)
 {
     int64_t calls = 0;

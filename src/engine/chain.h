@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler/kernel.h"
+#include "sampler/points.h"
 #include "stats/batches.h"
 #include "store/checkpoint.h"
 
@@ -13,6 +14,9 @@ typedef struct {
 } Tally;
 
 void tally_add(Tally *total, const Tally *part);
+
+/* Adds the rows that are evaluated, each as one transition. */
+void tally_add_points(Tally *total, const Points *points);
 
 /* Evaluations that reached the likelihood. */
 int64_t tally_calls(const Tally *tally);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { TAG_ASSIGNMENT, TAG_CHAINS, TAG_CHECKPOINT, TAG_HALT, TAG_SUMMONS, TAG_REPORT };
+enum { TAG_ASSIGNMENT, TAG_CHAINS, TAG_POINTS, TAG_CHECKPOINT, TAG_HALT, TAG_SUMMONS, TAG_REPORT };
 
 /* Messages are looked for this often, which costs a fast model a thousandth of its time. */
 static const double POLL_SECONDS = 1e-3;
@@ -14,6 +14,8 @@ struct Scheduler {
     Recorder *recorder;
     Stepper *stepper;
     double deadline, slowest_call;
+    double point_seconds; /* for each of the points that were last evaluated; 0 at first */
+    Points *chunk;
 
     /* Off rank 0: */
     Assignment assignment;
@@ -24,7 +26,9 @@ struct Scheduler {
 typedef struct {
     bool last;   /* of this round */
     bool answer; /* to a request for a checkpoint */
-    bool has_chains;
+    bool has_chains, has_points;
+    size_t first_row;
+    double seconds;
     Interrupt interrupt;
     ExitStatus status;
 } Report;
@@ -45,10 +49,11 @@ Scheduler *scheduler_new(Comm *comm, Target *target, int chains, const Schema *s
 {
     Scheduler *scheduler = g_new(Scheduler, 1);
     *scheduler = (Scheduler){.comm = comm, .target = target, .chain_count = chains, .deadline = deadline};
+    scheduler->chunk = points_new(target);
     const int rank = comm->team.rank;
     const size_t slots = share_of(scheduler, rank);
     scheduler->recorder = writer ? recorder_new(target, schema, writer, slots) : NULL;
-    scheduler->stepper = stepper_new(target, scheduler->recorder, slots, chains);
+    scheduler->stepper = stepper_new(target, scheduler->recorder, slots);
     scheduler->own = rank ? g_new(Chain, slots) : NULL;
     for (size_t slot = 0; scheduler->own && slot < slots; slot++)
         chain_init(&scheduler->own[slot], target, 0, rank + slot * comm->team.size, chains);
@@ -60,6 +65,7 @@ void scheduler_free(Scheduler *scheduler)
     if (scheduler->own)
         chains_free(scheduler->own, share_of(scheduler, scheduler->comm->team.rank));
     round_clear(&scheduler->assignment.round);
+    points_free(scheduler->chunk);
     stepper_free(scheduler->stepper);
     recorder_free(scheduler->recorder);
     g_free(scheduler);
@@ -68,6 +74,13 @@ void scheduler_free(Scheduler *scheduler)
 const Kernel *scheduler_kernel(Scheduler *scheduler, const Round *round)
 {
     return stepper_kernel(scheduler->stepper, round);
+}
+
+static bool is_out_of_time(Scheduler *scheduler, double call_began)
+{
+    const double now = clock_seconds();
+    scheduler->slowest_call = fmax(scheduler->slowest_call, now - call_began);
+    return now + 1.5 * scheduler->slowest_call > scheduler->deadline;
 }
 
 /* Advances this rank's chains until it is time to look for messages. Returns false when its part of the round is over.
@@ -79,13 +92,11 @@ static bool work_a_while(Scheduler *scheduler, Interrupt *interrupt, GError **er
         if (stepper_is_done(scheduler->stepper) || (*interrupt = interrupts_signalled()) ||
             !stepper_advance(scheduler->stepper, error))
             return false;
-        const double now = clock_seconds();
-        scheduler->slowest_call = fmax(scheduler->slowest_call, now - before);
-        if (now + 1.5 * scheduler->slowest_call > scheduler->deadline) {
+        if (is_out_of_time(scheduler, before)) {
             *interrupt = INTERRUPT_TIME;
             return false;
         }
-        before = now;
+        before = clock_seconds();
     }
     return true;
 }
@@ -107,6 +118,8 @@ static bool send_report(Scheduler *scheduler, Report report, GError *error)
         pack_string(&pack, &error->message);
     else if (report.has_chains)
         pack_share(scheduler, scheduler->own, 1, scheduler->comm->team.rank, &pack);
+    else if (report.has_points)
+        points_pack(scheduler->chunk, &pack);
     g_autoptr(GBytes) body = pack_finish(&pack);
     comm_send(scheduler->comm, 0, TAG_REPORT, body);
     g_clear_error(&error);
@@ -132,6 +145,21 @@ static void work_round(Scheduler *scheduler)
     send_report(scheduler, (Report){.last = true, .has_chains = true, .interrupt = interrupt}, error);
 }
 
+static void serve_points(Scheduler *scheduler, Pack *request)
+{
+    Report report = {.last = true, .has_points = true};
+    PACK(request, report.first_row);
+    points_pack(scheduler->chunk, request);
+    GError *error = NULL;
+    const double began = clock_seconds();
+    const size_t count = points_count(scheduler->chunk);
+    points_evaluate_here(scheduler->chunk, scheduler->target, 0, count, &error);
+    report.seconds = (clock_seconds() - began) / (double)count;
+    report.interrupt = is_out_of_time(scheduler, began) ? INTERRUPT_TIME : interrupts_signalled();
+    scheduler->durable = false;
+    send_report(scheduler, report, error);
+}
+
 void scheduler_serve(Scheduler *scheduler, void *task, size_t size)
 {
     for (;;) {
@@ -147,6 +175,8 @@ void scheduler_serve(Scheduler *scheduler, void *task, size_t size)
         } else if (message.tag == TAG_CHAINS) {
             pack_share(scheduler, scheduler->own, 1, scheduler->comm->team.rank, &pack);
             work_round(scheduler);
+        } else if (message.tag == TAG_POINTS) {
+            serve_points(scheduler, &pack);
         } else if (message.tag == TAG_CHECKPOINT) {
             answer_checkpoint(scheduler, false);
         }
@@ -164,6 +194,9 @@ void scheduler_announce(Scheduler *scheduler, const void *task, size_t size)
 typedef struct {
     Scheduler *scheduler;
     Chain *chains;
+    Points *points;  /* in place of chains */
+    size_t next_row; /* the first that no rank has been given */
+    int *chunks;     /* for each rank, those that it has yet to return */
     const Supervisor *supervisor;
     int unfinished, unanswered; /* other ranks */
     bool working, checkpointing, halting;
@@ -174,7 +207,7 @@ typedef struct {
 static bool has_steps_left(const Lead *lead, const Round *round, int rank)
 {
     for (int c = rank; c < lead->scheduler->chain_count; c += lead->scheduler->comm->team.size)
-        if (lead->chains[c].round.transitions < round_steps(round, c, lead->scheduler->chain_count))
+        if (lead->chains[c].round.transitions < round->steps)
             return true;
     return false;
 }
@@ -217,6 +250,11 @@ static void read_report(Lead *lead, Message message)
             g_set_error_literal(&lead->error, MCMC_ERROR, report.status, text);
     } else if (report.has_chains) {
         pack_share(lead->scheduler, lead->chains + message.from, lead->scheduler->comm->team.size, message.from, &pack);
+    } else if (report.has_points) {
+        points_pack(lead->scheduler->chunk, &pack);
+        points_merge(lead->points, report.first_row, lead->scheduler->chunk);
+        lead->scheduler->point_seconds = report.seconds;
+        lead->chunks[message.from]--;
     }
 }
 
@@ -258,28 +296,93 @@ static void work_own_share(Lead *lead)
         flush(lead->scheduler, false, &lead->error);
 }
 
+/* Takes the next rows that lack a result, and returns how many. Quick calls go in chunks that are worth a message. */
+static size_t take_chunk(Lead *lead, size_t *first)
+{
+    const Scheduler *scheduler = lead->scheduler;
+    const size_t count = points_count(lead->points), ranks = scheduler->comm->team.size;
+    while (lead->next_row < count && points_is_evaluated(lead->points, lead->next_row))
+        lead->next_row++;
+    *first = lead->next_row;
+    const size_t share = (count + ranks - 1) / ranks, batch = MIN(target_batch_size_now(scheduler->target), share);
+    const double most = fmax((double)batch, scheduler->point_seconds > 0 ? POLL_SECONDS / scheduler->point_seconds : 1);
+    while (lead->next_row < count && (double)(lead->next_row - *first + 1) <= most &&
+           !points_is_evaluated(lead->points, lead->next_row))
+        lead->next_row++;
+    return lead->next_row - *first;
+}
+
+/* While there is plenty left, each rank gets a second chunk, to go on with when rank 0 is in a call. */
+static void deal_points(Lead *lead)
+{
+    Comm *comm = lead->scheduler->comm;
+    for (int depth = 1; depth <= 2; depth++)
+        for (int rank = 1; rank < comm->team.size; rank++) {
+            const size_t left = points_count(lead->points) - lead->next_row;
+            size_t first = 0, count = 0;
+            if (lead->chunks[rank] >= depth || (depth > 1 && left < (size_t)comm->team.size) ||
+                !(count = take_chunk(lead, &first)))
+                continue;
+            Pack pack = pack_writer();
+            PACK(&pack, first);
+            points_pack_part(lead->points, first, count, &pack);
+            g_autoptr(GBytes) body = pack_finish(&pack);
+            comm_send(comm, rank, TAG_POINTS, body);
+            lead->chunks[rank]++;
+            lead->unfinished++;
+        }
+}
+
+static void work_on_points(Lead *lead)
+{
+    Scheduler *scheduler = lead->scheduler;
+    size_t first = 0;
+    const size_t count = take_chunk(lead, &first);
+    deal_points(lead);
+    lead->working = lead->next_row < points_count(lead->points);
+    const double began = clock_seconds();
+    if (count && points_evaluate_here(lead->points, scheduler->target, first, count, &lead->error))
+        scheduler->point_seconds = (clock_seconds() - began) / (double)count;
+    if (is_out_of_time(scheduler, began))
+        lead->interrupt = MAX(lead->interrupt, INTERRUPT_TIME);
+}
+
+static bool lead_round(Lead *lead, Interrupt *interrupt, GError **error)
+{
+    Comm *comm = lead->scheduler->comm;
+    double idle_since = clock_seconds();
+    do {
+        if (lead->working && !lead->error) {
+            (lead->points ? work_on_points : work_own_share)(lead);
+            idle_since = clock_seconds();
+        } else {
+            comm_sleep(comm, idle_since);
+        }
+        for (Message message; comm_poll(comm, &message); g_bytes_unref(message.body)) {
+            read_report(lead, message);
+            idle_since = clock_seconds();
+        }
+        supervise(lead);
+    } while (lead->working || lead->unfinished || lead->checkpointing);
+
+    *interrupt = lead->interrupt;
+    if (lead->error)
+        g_propagate_error(error, lead->error);
+    return !lead->error;
+}
+
 bool scheduler_run(Scheduler *scheduler, Assignment *assignment, Chain *chains, const Supervisor *supervisor,
                    Interrupt *interrupt, GError **error)
 {
     Lead lead = {.scheduler = scheduler, .chains = chains, .supervisor = supervisor, .working = true};
     deal(&lead, assignment);
-    double idle_since = clock_seconds();
-    do {
-        if (lead.working && !lead.error) {
-            work_own_share(&lead);
-            idle_since = clock_seconds();
-        } else {
-            comm_sleep(scheduler->comm, idle_since);
-        }
-        for (Message message; comm_poll(scheduler->comm, &message); g_bytes_unref(message.body)) {
-            read_report(&lead, message);
-            idle_since = clock_seconds();
-        }
-        supervise(&lead);
-    } while (lead.working || lead.unfinished || lead.checkpointing);
+    return lead_round(&lead, interrupt, error);
+}
 
-    *interrupt = lead.interrupt;
-    if (lead.error)
-        g_propagate_error(error, lead.error);
-    return !lead.error;
+bool evaluate_points(Scheduler *scheduler, Points *points, const Supervisor *supervisor, Interrupt *interrupt,
+                     GError **error)
+{
+    g_autofree int *chunks = g_new0(int, scheduler->comm->team.size);
+    Lead lead = {.scheduler = scheduler, .points = points, .chunks = chunks, .supervisor = supervisor, .working = true};
+    return lead_round(&lead, interrupt, error);
 }

@@ -27,6 +27,11 @@ typedef struct {
 bool scheduler_run(Scheduler *scheduler, Assignment *assignment, Chain *chains, const Supervisor *supervisor,
                    Interrupt *interrupt, GError **error);
 
+/* Rank 0 only. Has the rows that lack a result evaluated, each by whichever rank is free. After an interrupt some may
+ * still lack one. */
+bool evaluate_points(Scheduler *scheduler, Points *points, const Supervisor *supervisor, Interrupt *interrupt,
+                     GError **error);
+
 /* Rank 0 only: the kernel that a round will use. */
 const Kernel *scheduler_kernel(Scheduler *scheduler, const Round *round);
 

@@ -4,7 +4,6 @@
 
 #include "method/registry.h"
 #include "numeric/dense.h"
-#include "plugin/plugins.h"
 
 void assignment_pack(Assignment *assignment, Pack *pack)
 {
@@ -16,14 +15,12 @@ void assignment_pack(Assignment *assignment, Pack *pack)
 typedef struct {
     Chain *chain;
     size_t slot;
-    int64_t steps;
 } Lane;
 
 struct Stepper {
     Target *target;
     Recorder *recorder;
     size_t slots;
-    int chain_count;
 
     Kernel *kernel;
     GBytes *tuning;
@@ -37,7 +34,7 @@ struct Stepper {
     double *gradients;
 };
 
-Stepper *stepper_new(Target *target, Recorder *recorder, size_t slots, int chain_count)
+Stepper *stepper_new(Target *target, Recorder *recorder, size_t slots)
 {
     const size_t batch_size = MIN(target->batch_size, slots);
     Stepper *stepper = g_new(Stepper, 1);
@@ -45,7 +42,6 @@ Stepper *stepper_new(Target *target, Recorder *recorder, size_t slots, int chain
         .target = target,
         .recorder = recorder,
         .slots = slots,
-        .chain_count = chain_count,
         .runners = g_new(Lane, slots),
         .batch = g_new(Evaluation, batch_size),
         .points = g_malloc0(batch_size * target->point_size),
@@ -72,6 +68,8 @@ void stepper_free(Stepper *stepper)
 
 const Kernel *stepper_kernel(Stepper *stepper, const Round *round)
 {
+    if (round->kind == ROUND_SEARCH)
+        return NULL;
     const bool unchanged = stepper->kernel && g_str_equal(stepper->kernel->type->name, round->kernel) &&
                            g_bytes_equal(stepper->tuning, round->tuning);
     if (!unchanged) {
@@ -88,11 +86,10 @@ void stepper_begin(Stepper *stepper, const Assignment *assignment, Chain *chains
     stepper->runner_count = stepper->next_runner = 0;
     for (size_t slot = 0; slot < stepper->slots; slot++) {
         Chain *chain = &chains[slot * spacing];
-        const int64_t steps = round_steps(&assignment->round, chain->walker.chain, stepper->chain_count);
-        if (chain->round.transitions >= steps)
+        if (chain->round.transitions >= assignment->round.steps)
             continue;
         walker_prepare(&chain->walker, stepper_kernel(stepper, &assignment->round));
-        stepper->runners[stepper->runner_count++] = (Lane){chain, slot, steps};
+        stepper->runners[stepper->runner_count++] = (Lane){chain, slot};
     }
 }
 
@@ -127,7 +124,7 @@ static void retire_finished(Stepper *stepper)
 {
     size_t kept = 0;
     for (size_t r = 0; r < stepper->runner_count; r++)
-        if (stepper->runners[r].chain->round.transitions < stepper->runners[r].steps)
+        if (stepper->runners[r].chain->round.transitions < stepper->assignment->round.steps)
             stepper->runners[kept++] = stepper->runners[r];
     stepper->runner_count = kept;
 }
@@ -144,7 +141,7 @@ bool stepper_advance(Stepper *stepper, GError **error)
 {
     Target *target = stepper->target;
     Kernel *kernel = stepper->kernel;
-    const size_t worthwhile = target->plugins ? plugins_batch_size_now(target->plugins) : target->batch_size;
+    const size_t worthwhile = target_batch_size_now(target);
     const size_t count = MIN(worthwhile, stepper->runner_count), first_turn = stepper->next_runner;
     for (size_t i = 0; i < count; i++) {
         Walker *walker = &take_turn(stepper)->chain->walker;
@@ -170,7 +167,7 @@ bool stepper_advance(Stepper *stepper, GError **error)
             continue;
         if (!end_transition(stepper, runner, &transition, error))
             return false;
-        some_finished |= runner->chain->round.transitions == runner->steps;
+        some_finished |= runner->chain->round.transitions == stepper->assignment->round.steps;
     }
     if (some_finished)
         retire_finished(stepper);

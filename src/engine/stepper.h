@@ -15,11 +15,11 @@ void assignment_pack(Assignment *assignment, Pack *pack);
 
 typedef struct Stepper Stepper;
 
-/* For `slots` of `chain_count` chains. `recorder` may be NULL if nothing is stored. */
-Stepper *stepper_new(Target *target, Recorder *recorder, size_t slots, int chain_count);
+/* For `slots` chains. `recorder` may be NULL if nothing is stored. */
+Stepper *stepper_new(Target *target, Recorder *recorder, size_t slots);
 void stepper_free(Stepper *stepper);
 
-/* The round's kernel, which is kept until the tuning changes. */
+/* The round's kernel, which is kept until the tuning changes. NULL for a search. */
 const Kernel *stepper_kernel(Stepper *stepper, const Round *round);
 
 /* Takes up the chains where they are in the round. Slot s is `chains[s * spacing]`. */

@@ -37,8 +37,8 @@ void search_clear(Search *search)
 
 static bool find_starts(Evaluations *pool, Starts *starts)
 {
-    for (Round round = {0}; starts_plan(starts, &pool->context, pool->walkers, &round);)
-        if (!pool_run(pool, &round))
+    for (Round round = {0}; starts_plan(starts, &pool->context, &round);)
+        if (!pool_run(pool))
             return false;
     return starts->found->len || starts_fail(starts, pool->context.target, pool->error);
 }
@@ -84,13 +84,13 @@ static bool measure_jitter(Evaluations *pool, const Multistart *multistart, doub
     return true;
 }
 
-static bool climb_by_differences(Evaluations *pool, Search *search)
+static bool climb_by_differences(Evaluations *pool, const Walker *walkers, Search *search)
 {
     Multistart *multistart = multistart_new(&pool->context, RANDOM_STREAM_DRIVER - 201);
     multistart->objective.prior_weight = pool->prior_weight;
     bool healthy = true;
-    for (Round round = {0}; healthy && multistart_plan(multistart, pool->walkers, &round);)
-        healthy = pool_run(pool, &round);
+    for (Round round = {0}; healthy && multistart_plan(multistart, walkers, &round);)
+        healthy = pool_run(pool);
     search->starts = multistart->progress.launched;
     for (unsigned m = 0; m < multistart->modes->len; m++)
         add_summit(search, multistart, multistart->modes->pdata[m]);
@@ -123,12 +123,13 @@ static bool climb_by_gradients(Evaluations *pool, const Starts *starts, Search *
 static bool climb_from(Evaluations *pool, const Starts *starts, Search *search)
 {
     const MethodContext *context = &pool->context;
+    g_autofree Walker *walkers = g_new(Walker, context->chains);
     for (int c = 0; c < context->chains; c++)
-        memcpy(pool->walkers[c].point, starts_point(starts, c % starts->found->len), context->target->point_size);
+        walkers[c] = (Walker){c, .point = (Point *)starts_point(starts, c % starts->found->len)};
     g_autofree Space *natural = space_new(context->target, SPACE_NATURAL);
-    search->widths = walkers_spread(context, pool->walkers, natural);
+    search->widths = walkers_spread(context, walkers, natural);
     return local_search_uses_gradients(context->target) ? climb_by_gradients(pool, starts, search)
-                                                        : climb_by_differences(pool, search);
+                                                        : climb_by_differences(pool, walkers, search);
 }
 
 bool search_run(Evaluations *pool, Search *search)

@@ -6,8 +6,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "numeric/dense.h"
-#include "sampler/probe.h"
-#include "sampler/starts.h"
 
 static const double SECONDS_BETWEEN_LINES = 30;
 
@@ -27,8 +25,8 @@ double *thetas_add(GArray *thetas, const double *theta, size_t dim)
 
 Evaluations pool_open(MethodContext context, Scheduler *scheduler, double prior_weight, GError **error)
 {
-    Evaluations pool = {context, scheduler, prior_weight, chains_new(context.target, context.seed, context.chains)};
-    pool.walkers = chains_lend_walkers(pool.chains, context.chains);
+    context.points = points_new(context.target);
+    Evaluations pool = {context, scheduler, prior_weight};
     pool.gradient = dense_new(context.target->dim);
     pool.highest = g_malloc0(context.target->point_size);
     pool.highest->log_prior = -INFINITY;
@@ -39,8 +37,7 @@ Evaluations pool_open(MethodContext context, Scheduler *scheduler, double prior_
 
 void pool_close(Evaluations *pool)
 {
-    chains_free(pool->chains, pool->context.chains);
-    g_free(pool->walkers);
+    points_free(pool->context.points);
     g_free(pool->gradient);
     g_free(pool->highest);
 }
@@ -53,10 +50,7 @@ double pool_objective(const Evaluations *pool, const Point *point)
 
 const Point *pool_point(const Evaluations *pool, size_t row)
 {
-    const MethodContext *context = &pool->context;
-    const double *gradient = NULL;
-    return pool->with_gradients ? slope_result(context->target, pool->walkers, context->chains, row, &gradient)
-                                : probe_result(context->target, pool->walkers, context->chains, row, NULL);
+    return points_at(pool->context.points, row);
 }
 
 static double likelihood_weight(const Evaluations *pool)
@@ -66,20 +60,16 @@ static double likelihood_weight(const Evaluations *pool)
 
 const double *pool_gradient(Evaluations *pool, size_t row)
 {
-    const double *gradient = NULL, scale = 1 / likelihood_weight(pool);
-    slope_result(pool->context.target, pool->walkers, pool->context.chains, row, &gradient);
+    const double *gradient = points_gradient(pool->context.points, row), scale = 1 / likelihood_weight(pool);
     for (size_t i = 0; i < pool->context.target->dim; i++)
         pool->gradient[i] = scale * gradient[i];
     return pool->gradient;
 }
 
-static void take_stock(Evaluations *pool, size_t rows)
+static void take_stock(Evaluations *pool)
 {
-    for (int c = 0; c < pool->context.chains; c++) {
-        pool->walkers[c] = pool->chains[c].walker;
-        tally_add(&pool->tally, &pool->chains[c].round);
-    }
-    for (size_t row = 0; row < rows; row++)
+    tally_add_points(&pool->tally, pool->context.points);
+    for (size_t row = 0; row < points_count(pool->context.points); row++)
         if (pool_objective(pool, pool_point(pool, row)) > pool_objective(pool, pool->highest))
             memcpy(pool->highest, pool_point(pool, row), pool->context.target->point_size);
     if (clock_seconds() < pool->next_line)
@@ -89,36 +79,23 @@ static void take_stock(Evaluations *pool, size_t rows)
              pool_objective(pool, pool->highest));
 }
 
-bool pool_run(Evaluations *pool, Round *round)
+bool pool_run(Evaluations *pool)
 {
-    Assignment assignment = {*round};
-    *round = (Round){0};
-    for (int c = 0; c < pool->context.chains; c++)
-        chain_begin_round(&pool->chains[c], false);
-    pool->with_gradients = g_str_equal(assignment.round.kernel, kernel_gradient.name);
-    const size_t rows = assignment.round.total_steps;
     Interrupt interrupt = INTERRUPT_NONE;
-    const bool done =
-        scheduler_run(pool->scheduler, &assignment, pool->chains, &(Supervisor){0}, &interrupt, pool->error) &&
-        (!interrupt || fail_running(pool->error, "stopped: %s", interrupt_explain(interrupt)));
-    round_clear(&assignment.round);
-    if (done)
-        take_stock(pool, rows);
-    return done;
+    if (!evaluate_points(pool->scheduler, pool->context.points, &(Supervisor){0}, &interrupt, pool->error))
+        return false;
+    take_stock(pool);
+    return !interrupt || fail_running(pool->error, "stopped: %s", interrupt_explain(interrupt));
 }
 
 bool pool_probe(Evaluations *pool, GArray *thetas, bool with_gradients)
 {
-    Round round = {0};
-    if (with_gradients) {
-        Pack tuning = pack_writer();
-        slope_pack(&tuning, pool->context.chains, thetas, likelihood_weight(pool));
-        round_set(&round, ROUND_SEARCH, "slopes", &kernel_gradient, &tuning);
-        round.total_steps = thetas->len / pool->context.target->dim;
-    } else {
-        round_set_probes(&round, "probes", &pool->context, thetas);
-    }
-    return pool_run(pool, &round);
+    Points *points = pool->context.points;
+    points_reset(points);
+    points->with_gradients = with_gradients;
+    points->likelihood_weight = likelihood_weight(pool);
+    points_add(points, (const double *)thetas->data, thetas->len / pool->context.target->dim);
+    return pool_run(pool);
 }
 
 bool pool_vary(Evaluations *pool, const double *theta, const double *values, double *log_densities)

@@ -7,9 +7,6 @@ typedef struct {
     MethodContext context;
     Scheduler *scheduler;
     double prior_weight; /* 0 to maximise the likelihood alone */
-    Chain *chains;
-    Walker *walkers; /* with the notes of the last round */
-    bool with_gradients;
     double *gradient;
     Tally tally;
     Point *highest; /* of all points so far */
@@ -20,8 +17,8 @@ typedef struct {
 Evaluations pool_open(MethodContext context, Scheduler *scheduler, double prior_weight, GError **error);
 void pool_close(Evaluations *pool);
 
-/* Runs and clears a round of probes that the warm-up's code planned. */
-bool pool_run(Evaluations *pool, Round *round);
+/* Evaluates the context's points, as the warm-up's code planned them. */
+bool pool_run(Evaluations *pool);
 
 /* Evaluates the rows of `thetas`. Their results last until the next call. */
 bool pool_probe(Evaluations *pool, GArray *thetas, bool with_gradients);

@@ -122,7 +122,8 @@ static Method *sampler_create(const MethodContext *context, GError **error)
     sampler->starts.wanted = context->chains;
     starts_suggest(&sampler->starts, context->target, context->warm, 2 * (size_t)context->chains);
     sampler->settings = *context->settings;
-    sampler->context = (MethodContext){context->target, &sampler->settings, context->seed, context->chains};
+    sampler->context =
+        (MethodContext){context->target, &sampler->settings, context->seed, context->chains, .points = context->points};
     begin_scouting(sampler);
     return &sampler->method;
 }
@@ -158,12 +159,6 @@ static void sampler_pack(Method *method, Pack *pack)
     sampler->inner->type->pack(sampler->inner, pack);
 }
 
-static void clear_samples(const Sampler *sampler, Walker *walkers)
-{
-    for (int c = 0; c < sampler->context.chains; c++)
-        g_array_set_size(walkers[c].samples, 0);
-}
-
 static void place_walkers(Sampler *sampler, Walker *walkers)
 {
     const MethodContext *context = sampler->method.context;
@@ -173,7 +168,6 @@ static void place_walkers(Sampler *sampler, Walker *walkers)
         const Point *start = starts_point(&sampler->starts, c % sampler->distinct_starts);
         memcpy(walkers[c].point, start, context->target->point_size);
     }
-    clear_samples(sampler, walkers);
 }
 
 static bool may_temper(const Sampler *sampler)
@@ -185,13 +179,14 @@ static bool may_temper(const Sampler *sampler)
 }
 
 /* NUTS cannot weigh one mode against another. */
-static void end_scouting(Sampler *sampler, const Walker *walkers)
+static void end_scouting(Sampler *sampler)
 {
     const Multistart *multistart = sampler->multistart;
     Scouting *scouting = &sampler->scouting;
-    *scouting = (Scouting){.progress = multistart->progress,
-                           .log_mass = bfgs_log_mass(multistart->modes->pdata[0], &multistart->objective),
-                           .modes = valleys_count_modes(multistart, scouting->probing_valleys ? walkers : NULL)};
+    *scouting = (Scouting){
+        .progress = multistart->progress,
+        .log_mass = bfgs_log_mass(multistart->modes->pdata[0], &multistart->objective),
+        .modes = valleys_count_modes(multistart, scouting->probing_valleys ? sampler->context.points : NULL)};
     g_clear_pointer(&sampler->multistart, multistart_free);
     if (scouting->modes < 2)
         return;
@@ -213,7 +208,7 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
 {
     Sampler *sampler = (Sampler *)method;
     if (!sampler->started) {
-        if (starts_plan(&sampler->starts, method->context, walkers, round))
+        if (starts_plan(&sampler->starts, method->context, round))
             return true;
         if (!sampler->starts.found->len)
             return starts_fail(&sampler->starts, method->context->target, error);
@@ -224,8 +219,7 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
         if (!*probing && (multistart_plan(sampler->multistart, walkers, round) ||
                           (*probing = valleys_plan(sampler->multistart, round))))
             return true;
-        end_scouting(sampler, walkers);
-        clear_samples(sampler, walkers);
+        end_scouting(sampler);
     }
     if (sampler->chains_stay_apart && sampler->choice != METHOD_TEMPERING)
         change_method(sampler, METHOD_TEMPERING);

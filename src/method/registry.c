@@ -4,7 +4,5 @@
 #include "method/metropolis/kernel.h"
 #include "method/nuts/kernel.h"
 #include "method/tempering/kernel.h"
-#include "sampler/probe.h"
 
-const KernelType *const kernel_types[] = {
-    &kernel_probe, &kernel_gradient, &kernel_metropolis, &kernel_fitted, &kernel_nuts, &kernel_tempering, NULL};
+const KernelType *const kernel_types[] = {&kernel_metropolis, &kernel_fitted, &kernel_nuts, &kernel_tempering, NULL};

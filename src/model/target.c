@@ -278,6 +278,11 @@ bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **e
            (!target->plugins || call_plugins(target, batch, count, error));
 }
 
+size_t target_batch_size_now(const Target *target)
+{
+    return target->plugins ? plugins_batch_size_now(target->plugins) : target->batch_size;
+}
+
 static void log_priors_of(const Target *target, const double *thetas, size_t count, bool joint_only, double *log_priors)
 {
     const Program *program = target->parts->program;

@@ -41,6 +41,9 @@ typedef struct {
     Schema *schema;
     size_t dim, extra_count, point_size;
     size_t batch_size; /* how many points cost little more than one: the SIMD lanes, or 1 */
+    /* A call may cost far more than the sampler's own work on it, so methods spend arithmetic to save calls. This is
+     * declared, never timed, since the draws depend on it. */
+    bool calls_are_dear;
     bool has_gradient;
     bool has_walls;           /* a constraint or a moving bound cuts the density off inside the columns' bounds */
     bool has_joint_prior;     /* [prior] terms, which leave the prior unnormalised */
@@ -61,6 +64,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 /* Evaluates any number of points. A point's bits never depend on the rest of its batch. Fails, naming the point, on a
  * density of +infinity or a plugin's failure. */
 bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **error);
+
+/* How many points are worth evaluating at once, now that some calls have been timed. */
+size_t target_batch_size_now(const Target *target);
 
 /* The log prior of `count` rows of theta, less any terms that need a plugin. Never calls one. */
 void target_log_priors(Target *target, const double *thetas, size_t count, double *log_priors);

@@ -280,6 +280,7 @@ static bool open_parts(Target *target, const Team *team, const Config *config, D
             return false;
         target->has_gradient &= plugins_have_gradient(target->plugins);
         target->tolerates_nan = plugins_tolerate_nan(target->plugins);
+        target->calls_are_dear = true;
     }
     target->batch_size = target->plugins ? plugins_batch_size(target->plugins) : MAX_LANES;
     find_change_costs(target);

@@ -55,7 +55,7 @@ static bool find_suspects(const Team *team, const Source *source, Target *old, C
 {
     const Changes before_plugins = CHANGED_PRIOR | (old->prior_needs_plugins ? 0 : CHANGED_JOINT_PRIOR);
     const size_t trials = MIN(FREE_TRIALS, MOST_TRIAL_NUMBERS / source->dim);
-    const size_t full_trials = !(changes & ~before_plugins) ? 0 : old->plugins ? DEAR_TRIALS : trials;
+    const size_t full_trials = !(changes & ~before_plugins) ? 0 : old->calls_are_dear ? DEAR_TRIALS : trials;
     g_autofree Point *point = g_malloc0(old->point_size);
     for (size_t trial = team->rank; trial < trials; trial += team->size) {
         const size_t spot = draw_trial(source, trial, point->theta);
@@ -135,7 +135,7 @@ static bool ask_new_model(const Team *team, const Source *source, Target *target
 {
     const double negligible = 12 + (double)target->dim;
     g_autofree Point *point = g_malloc0(target->point_size), *base = g_malloc0(target->point_size);
-    size_t calls_left = target->plugins ? 1 + DEAR_TRIALS / (size_t)team->size : suspects->len;
+    size_t calls_left = target->calls_are_dear ? 1 + DEAR_TRIALS / (size_t)team->size : suspects->len;
     for (unsigned s = 0; s < suspects->len && calls_left; s++) {
         const Suspect *suspect = &g_array_index(suspects, Suspect, s);
         source_theta(source, suspect->theta, point->theta);

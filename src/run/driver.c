@@ -129,7 +129,10 @@ static bool play_round(Driver *driver, Interrupt *interrupt, GError **error)
     if (!reserve(driver, error))
         return false;
     const Supervisor supervisor = {driver, attend, driver->file_is_open ? commit : NULL};
-    if (!scheduler_run(driver->session->scheduler, &state->assignment, state->chains, &supervisor, interrupt, error))
+    Scheduler *scheduler = driver->session->scheduler;
+    if (!(state->assignment.round.kind == ROUND_SEARCH
+              ? evaluate_points(scheduler, state->context.points, &supervisor, interrupt, error)
+              : scheduler_run(scheduler, &state->assignment, state->chains, &supervisor, interrupt, error)))
         return false;
     if (*interrupt)
         return true;

@@ -93,7 +93,7 @@ static BridgeProposal *try_gradients(FinalDraws *final, const Excerpt *draws)
 {
     Target *target = final->session->target;
     const size_t count = 2 * target->dim + SPARE_GRADIENTS, all = draws->chains * draws->each;
-    if (target->plugins || !target->has_gradient || target->dim > MOST_FOR_GRADIENTS || 2 * count > all)
+    if (target->calls_are_dear || !target->has_gradient || target->dim > MOST_FOR_GRADIENTS || 2 * count > all)
         return NULL;
     final->calls += (int64_t)count;
     g_autoptr(BridgeProposal) bridge = bridge_proposal_from_gradients(target, draws->thetas, count);
@@ -139,7 +139,7 @@ static LogEstimate bridge(FinalDraws *final, GError **error)
     /* Rank 0 does this arithmetic alone, while the run's was shared among as many ranks as its chains could fill. */
     const size_t sharers = MAX(1, final->session->header.chains / 8), allowed = calls_allowed(final);
     const size_t affordable =
-        MAX(FREE_NUMBERS / MAX(target->dim, 1), allowed / sharers / (target->plugins ? 1 : DRAW_COST));
+        MAX(FREE_NUMBERS / MAX(target->dim, 1), allowed / sharers / (target->calls_are_dear ? 1 : DRAW_COST));
     const size_t wanted = CLAMP(affordable, FEWEST_DRAWS, MOST_DRAWS);
     g_auto(Excerpt) early = {0}, late = {0};
     if (!final_draws_read(final, wanted, 0, 0.5, &early, error) ||
@@ -149,7 +149,7 @@ static LogEstimate bridge(FinalDraws *final, GError **error)
     if (!bridge)
         return (LogEstimate){NAN, NAN};
     const size_t left = (size_t)fdim((double)allowed, (double) final->calls);
-    const size_t proposals = MAX(FEWEST_PROPOSALS, target->plugins ? left : MIN(left, affordable));
+    const size_t proposals = MAX(FEWEST_PROPOSALS, target->calls_are_dear ? left : MIN(left, affordable));
     return bridge_with(final, bridge, &late, proposals, error);
 }
 

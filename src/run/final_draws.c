@@ -1,8 +1,6 @@
 #include "run/final_draws.h"
 
 #include "numeric/dense.h"
-#include "sampler/probe.h"
-#include "sampler/starts.h"
 
 enum { VALUES_AT_ONCE = 1 << 20 };
 
@@ -57,25 +55,21 @@ bool final_draws_read(FinalDraws *final, size_t wanted, double from, double to, 
 
 double *final_draws_probe(FinalDraws *final, GArray *thetas, PointFigure *figure, GError **error)
 {
-    const MethodContext *context = &final->session->state->context;
-    const size_t count = thetas->len / context->target->dim;
-    Assignment assignment = {0};
-    round_set_probes(&assignment.round, "evidence", context, thetas);
-    Chain *probes = chains_new(context->target, 0, context->chains);
-    double *figures = NULL;
-    if (scheduler_run(final->session->scheduler, &assignment, probes, final->supervisor, &final->interrupt, error) &&
-        !final->interrupt) {
-        g_autofree Walker *walkers = chains_lend_walkers(probes, context->chains);
-        figures = dense_new(count);
-        for (size_t row = 0; row < count; row++) {
-            const Point *point = probe_result(context->target, walkers, context->chains, row, NULL);
-            const double log_density = point_log_density(point);
-            figures[row] = figure && isfinite(log_density) ? figure(context->target, point) : log_density;
-        }
+    const Target *target = final->session->target;
+    const size_t count = thetas->len / target->dim;
+    g_autoptr(Points) points = points_new(target);
+    points_add(points, (const double *)thetas->data, count);
+    const bool done = evaluate_points(final->session->scheduler, points, final->supervisor, &final->interrupt, error);
+    Tally tally = {0};
+    tally_add_points(&tally, points);
+    final->calls += tally_calls(&tally);
+    if (!done || final->interrupt)
+        return NULL;
+    double *figures = dense_new(count);
+    for (size_t row = 0; row < count; row++) {
+        const Point *point = points_at(points, row);
+        const double log_density = point_log_density(point);
+        figures[row] = figure && isfinite(log_density) ? figure(target, point) : log_density;
     }
-    for (int c = 0; c < context->chains; c++)
-        final->calls += tally_calls(&probes[c].round);
-    chains_free(probes, context->chains);
-    round_clear(&assignment.round);
     return figures;
 }

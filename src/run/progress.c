@@ -79,10 +79,13 @@ static void describe_warmup(GString *line, const Progress *progress, const RunSt
 {
     const Tally *own = &state->chains[0].round;
     const int chains = state->context.chains;
+    Tally searched = {0};
+    tally_add_points(&searched, state->context.points);
     if (progress->on_terminal)
-        append_bar(line, (double)own->transitions / round_steps(&state->assignment.round, 0, chains));
+        append_bar(line, (double)(own->transitions + searched.transitions) /
+                             (double)(state->assignment.round.steps + points_count(state->context.points)));
     /* Other ranks' calls come in with each checkpoint, and when the round ends. */
-    int64_t calls = tally_calls(&state->course.total);
+    int64_t calls = tally_calls(&state->course.total) + tally_calls(&searched);
     for (int c = 0; c < chains; c++)
         calls += tally_calls(&state->chains[c].round);
     g_string_append_printf(line, " %" PRId64 " call%s", calls, plural(calls));

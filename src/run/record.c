@@ -67,6 +67,8 @@ static void add_tallies(json_t *record, const RunState *state)
 {
     const bool sampling = run_state_is_sampling(state);
     Tally total = state->course.total, frozen = state->course.frozen;
+    if (state->course.in_round)
+        tally_add_points(&total, state->context.points);
     json_t *acceptance = json_array(), *divergences = json_array();
     for (int c = 0; c < state->context.chains; c++) {
         const Chain *chain = &state->chains[c];

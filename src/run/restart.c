@@ -6,8 +6,6 @@
 #include "numeric/dense.h"
 #include "run/record.h"
 #include "run/warm_start.h"
-#include "sampler/probe.h"
-#include "sampler/starts.h"
 
 /* Smaller changes in a log density are rounding, as from another compiler or CPU. */
 static const double ROUNDING = 0.01;
@@ -133,16 +131,15 @@ static bool compare_rows(const RunState *state, const double *rows, const char *
     return true;
 }
 
-static bool compare_points(const RunState *state, const Chain *probes, const char *path, GError **error)
+static bool compare_points(const RunState *state, const Points *points, const char *path, GError **error)
 {
     Target *target = state->context.target;
     const int count = state->context.chains;
     const size_t width = target->schema->column_count;
-    g_autofree Walker *walkers = chains_lend_walkers(probes, count);
     g_autofree double *rows = dense_new(2 * count * width);
     for (int c = 0; c < count; c++) {
         target_describe(target, state->chains[c].walker.point, 1, rows + 2 * c * width, width);
-        target_describe(target, probe_result(target, walkers, count, c, NULL), 1, rows + (2 * c + 1) * width, width);
+        target_describe(target, points_at(points, c), 1, rows + (2 * c + 1) * width, width);
     }
     return compare_rows(state, rows, path, error);
 }
@@ -153,15 +150,9 @@ bool restart_check_likelihood(Scheduler *scheduler, const RunState *state, const
     const MethodContext *context = &state->context;
     if (!context->target->plugins || !sampler_has_started(state->method))
         return true;
-    g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
+    g_autoptr(Points) points = points_new(context->target);
     for (int c = 0; c < context->chains; c++)
-        g_array_append_vals(thetas, state->chains[c].walker.point->theta, context->target->dim);
-    Assignment assignment = {0};
-    round_set_probes(&assignment.round, "restart", context, thetas);
-    Chain *probes = chains_new(context->target, 0, context->chains);
-    const bool same = scheduler_run(scheduler, &assignment, probes, &(Supervisor){0}, interrupt, error) &&
-                      (*interrupt || compare_points(state, probes, path, error));
-    chains_free(probes, context->chains);
-    round_clear(&assignment.round);
-    return same;
+        points_add(points, state->chains[c].walker.point->theta, 1);
+    return evaluate_points(scheduler, points, &(Supervisor){0}, interrupt, error) &&
+           (*interrupt || compare_points(state, points, path, error));
 }

@@ -20,7 +20,7 @@ typedef struct {
 /* Every rank gets the same number of chains, which for formulas fills a vector. */
 static int default_chains(const Target *target, int ranks)
 {
-    return ranks * (target->plugins ? (FEWEST_CHAINS + ranks - 1) / ranks : SIMD_LANES);
+    return ranks * (target->calls_are_dear ? (FEWEST_CHAINS + ranks - 1) / ranks : SIMD_LANES);
 }
 
 static bool create_state(Session *session, const Terms *terms, const WarmStart *warm, GError **error)

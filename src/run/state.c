@@ -17,10 +17,13 @@ static size_t gated_columns(const RunState *state)
 RunState *run_state_new(const MethodContext *context, const Schema *schema, GError **error)
 {
     g_autofree RunState *state = g_new0(RunState, 1);
+    g_autoptr(Points) points = points_new(context->target);
     state->context = *context;
+    state->context.points = points;
     state->method = method_sampler.create(&state->context, error);
     if (!state->method)
         return NULL;
+    g_steal_pointer(&points);
     state->context.warm = NULL;
     state->schema = schema;
     state->chains = chains_new(context->target, context->seed, context->chains);
@@ -38,6 +41,7 @@ void run_state_free(RunState *state)
 {
     state->method->type->destroy(state->method);
     chains_free(state->chains, state->context.chains);
+    points_free(state->context.points);
     round_clear(&state->assignment.round);
     g_free(state->doubt);
     g_free(state->estimates);
@@ -52,6 +56,7 @@ void run_state_pack(RunState *state, Pack *pack)
 {
     PACK(pack, state->course);
     assignment_pack(&state->assignment, pack);
+    points_pack(state->context.points, pack);
     pack_string(pack, &state->doubt);
     pack_memory(pack, state->estimates, gated_columns(state) * sizeof(Estimate));
     pack_as_json(pack, &state->history);
@@ -66,24 +71,21 @@ void run_state_pack(RunState *state, Pack *pack)
 static const char *const CAUSES[OUTCOME_COUNT] = {
     [OUTCOME_NAN] = "nan", [OUTCOME_CRASHED] = "crashed", [OUTCOME_TIMED_OUT] = "timed_out"};
 
-static void keep_rejected(RunState *state, const Chain *chain)
+static void keep_rejected(RunState *state, int chain, Outcome outcome, const double *values)
 {
     const Target *target = state->context.target;
-    for (size_t at = 0; at < chain->rejected->len; at += 1 + target->dim) {
-        const double *entry = &g_array_index(chain->rejected, double, at);
-        const size_t kept = json_array_size(state->rejected_points);
-        if (!kept && entry[0] == OUTCOME_NAN) {
-            g_autofree char *point = schema_format_point(target->schema, entry + 1, target->dim);
-            log_warning("the likelihood gave NaN, which counts as a rejection, first at %s", point);
-        }
-        if (kept && (!target->tolerates_nan || kept * (target->dim + 10) > MOST_REJECTED_NUMBERS))
-            return;
-        json_t *theta = json_array();
-        for (size_t i = 0; i < target->dim; i++)
-            json_array_append_new(theta, json_from_double(entry[1 + i]));
-        json_array_append_new(state->rejected_points, json_pack("{s:s, s:i, s:o}", "cause", CAUSES[(int)entry[0]],
-                                                                "chain", chain->walker.chain, "theta", theta));
+    const size_t kept = json_array_size(state->rejected_points);
+    if (!kept && outcome == OUTCOME_NAN) {
+        g_autofree char *point = schema_format_point(target->schema, values, target->dim);
+        log_warning("the likelihood gave NaN, which counts as a rejection, first at %s", point);
     }
+    if (kept && (!target->tolerates_nan || kept * (target->dim + 10) > MOST_REJECTED_NUMBERS))
+        return;
+    json_t *theta = json_array();
+    for (size_t i = 0; i < target->dim; i++)
+        json_array_append_new(theta, json_from_double(values[i]));
+    json_array_append_new(state->rejected_points,
+                          json_pack("{s:s, s:i, s:o}", "cause", CAUSES[outcome], "chain", chain, "theta", theta));
 }
 
 /* A share just over the limit among few calls may be chance, so it fails only when it is clear or the run would end. */
@@ -116,10 +118,17 @@ bool run_state_check_nan_share(const RunState *state, GError **error)
 bool run_state_end_round(RunState *state, GError **error)
 {
     Course *course = &state->course;
+    const Points *points = state->context.points;
     course->in_round = false;
+    tally_add_points(&course->total, points);
+    for (size_t row = 0; row < points_count(points); row++)
+        if (points_outcome(points, row) > OUTCOME_EVALUATED)
+            keep_rejected(state, -1, points_outcome(points, row), points_at(points, row)->theta);
     for (int c = 0; c < state->context.chains; c++) {
         Chain *chain = &state->chains[c];
-        keep_rejected(state, chain);
+        const double *rejected = (const double *)chain->rejected->data;
+        for (size_t at = 0; at < chain->rejected->len; at += 1 + state->context.target->dim)
+            keep_rejected(state, c, (Outcome)rejected[at], rejected + at + 1);
         tally_add(&course->total, &chain->round);
         if (run_state_is_sampling(state)) {
             tally_add(&course->frozen, &chain->round);
@@ -197,6 +206,8 @@ static void begin_round(RunState *state)
 {
     for (int c = 0; c < state->context.chains; c++)
         chain_begin_round(&state->chains[c], state->assignment.round.keep_scratch);
+    if (state->assignment.round.kind != ROUND_SEARCH)
+        points_reset(state->context.points);
     state->course.in_round = true;
 }
 
@@ -252,7 +263,7 @@ bool run_state_plan(RunState *state, GError **error)
         return true;
     }
     assignment->first_iteration = state->course.warmup_steps;
-    const int64_t end = assignment->first_iteration + round_steps(round, 0, state->context.chains);
+    const int64_t end = assignment->first_iteration + round->steps;
     assignment->stride = round->kind == ROUND_WARMUP ? warmup_stride(state, end) : 0;
     begin_round(state);
     return true;
@@ -261,8 +272,8 @@ bool run_state_plan(RunState *state, GError **error)
 void run_state_extend(RunState *state)
 {
     const Assessment *assessment = &state->course.assessment;
-    const bool calls_are_dear = state->context.target->plugins != NULL;
-    const int64_t goal = stopping_next_goal(assessment, &state->context.settings->stop, calls_are_dear);
+    const int64_t goal =
+        stopping_next_goal(assessment, &state->context.settings->stop, state->context.target->calls_are_dear);
     state->assignment.round.keep_scratch = true;
     sample_up_to(state, state->course.review == REVIEW_DOUBT ? MAX(goal, assessment->draws * 5 / 4) : goal);
 }
@@ -307,7 +318,7 @@ Capacity run_state_capacity(RunState *state, const Kernel *kernel)
     const Assignment *assignment = &state->assignment;
     const Round *round = &assignment->round;
     const Chain *first = &state->chains[0];
-    const int64_t steps = round_steps(round, 0, state->context.chains);
+    const int64_t steps = round->steps;
     const int64_t stride = assignment->stride, rows = stride ? (steps - first->round.transitions) / stride + 1 : 0;
 
     /* Asking early for what is likely to be needed saves copying the file. */
@@ -322,9 +333,10 @@ Capacity run_state_capacity(RunState *state, const Kernel *kernel)
 
     Pack measure = {0};
     run_state_pack(state, &measure);
-    const size_t numbers = steps * round->samples_per_step + round->samples_per_round + kernel->scratch_length;
-    capacity.checkpoint_bytes =
-        measure.written + state->context.chains * (numbers * sizeof(double) + chain_growth(first, kernel->target));
+    const size_t numbers =
+        steps * round->samples_per_step + round->samples_per_round + (kernel ? kernel->scratch_length : 0);
+    capacity.checkpoint_bytes = measure.written + state->context.chains * (numbers * sizeof(double) +
+                                                                           chain_growth(first, state->context.target));
     return capacity;
 }
 

@@ -11,7 +11,7 @@ typedef struct {
     Random random;
     Point *point;
     GArray *scratch; /* doubles: the kernel's own state, free of pointers, and zeros at first */
-    GArray *samples; /* doubles: what the kernel noted during this round, for the warm-up */
+    GArray *samples; /* doubles: this round's adaptation samples */
 } Walker;
 
 /* The record of one finished transition. */
@@ -62,7 +62,7 @@ static inline double *walker_scratch(const Walker *walker)
     return (double *)walker->scratch->data;
 }
 
-/* Room for `count` more notes. */
+/* Room for `count` more doubles of adaptation samples. */
 double *walker_sample(Walker *walker, size_t count);
 
 /* Metropolis's rule. Draws one number, sets `*probability`, and treats NaN as a refusal. */

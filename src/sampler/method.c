@@ -11,9 +11,23 @@ void round_set(Round *round, RoundKind kind, const char *activity, const KernelT
     round->tuning = pack_finish(writer);
 }
 
-int64_t round_steps(const Round *round, int chain, int chains)
+static void set_search(Round *round, const char *activity, Points *points, const GArray *thetas, bool with_gradients)
 {
-    return round->total_steps ? (round->total_steps - chain + chains - 1) / chains : round->steps;
+    round_clear(round);
+    g_strlcpy(round->activity, activity, sizeof round->activity);
+    points_reset(points);
+    points->with_gradients = with_gradients;
+    points_add(points, (const double *)thetas->data, thetas->len / points->target->dim);
+}
+
+void round_set_points(Round *round, const char *activity, const MethodContext *context, const GArray *thetas)
+{
+    set_search(round, activity, context->points, thetas, false);
+}
+
+void round_set_gradients(Round *round, const char *activity, const MethodContext *context, const GArray *thetas)
+{
+    set_search(round, activity, context->points, thetas, true);
 }
 
 void round_pack(Round *round, Pack *pack)
@@ -23,7 +37,6 @@ void round_pack(Round *round, Pack *pack)
     PACK(pack, round->kernel);
     pack_bytes(pack, &round->tuning);
     PACK(pack, round->steps);
-    PACK(pack, round->total_steps);
     PACK(pack, round->samples_per_step);
     PACK(pack, round->samples_per_round);
     PACK(pack, round->keep_scratch);

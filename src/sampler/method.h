@@ -1,11 +1,12 @@
-/* A method plans the rounds of a run on rank 0: it pools what the chains noted, tunes a kernel, and at last freezes it.
- * It may depend on the seed, the settings and the chain count, but never on the clock or the rank count. */
+/* A method plans the rounds of a run on rank 0: it pools the chains' adaptation samples, tunes a kernel, and at last
+ * freezes it. It may depend on the seed, the settings and the chain count, but never on the clock or the rank count. */
 #pragma once
 
 #include "sampler/kernel.h"
+#include "sampler/points.h"
 
 typedef enum {
-    ROUND_SEARCH,   /* the walkers' points are no Markov chain, and are not stored */
+    ROUND_SEARCH,   /* evaluates the context's points, with no kernel and no steps; the walkers stand still */
     ROUND_WARMUP,   /* stored, thinned, in warmup_posterior */
     ROUND_SAMPLING, /* the kernel is frozen; the stopping rule sets the steps from here on */
 } RoundKind;
@@ -17,9 +18,8 @@ typedef struct {
     GBytes *tuning;
     /* Transitions for each chain. For sampling, a guess at how many make one effective draw, rounded up. */
     int64_t steps;
-    int64_t total_steps; /* if not 0, replaces `steps`: chain c makes transitions c, c + chains, ... below this */
     size_t samples_per_step,
-        samples_per_round; /* together, the most doubles that a walker notes; sizes the checkpoint */
+        samples_per_round; /* together, the most doubles in a walker's adaptation samples; sizes the checkpoint */
     bool keep_scratch;     /* otherwise the walkers' scratch starts as zeros */
 } Round;
 
@@ -38,6 +38,7 @@ typedef struct {
     uint64_t seed;
     int chains;
     const WarmStart *warm; /* or NULL; it is not offered again after a restart, so use it in `create` */
+    Points *points;        /* of the latest round, if that was a search; the run saves them */
 } MethodContext;
 
 /* How the draws since the last freeze look to the stopping rule. */
@@ -64,10 +65,11 @@ typedef struct {
     void (*destroy)(Method *method);
     /* Saves, or restores into a newly created method, all that later calls depend on. */
     void (*pack)(Method *method, Pack *pack);
-    /* Reads the notes of the round that just ended and plans the next into a zeroed `round`. It may move walkers to
-     * other evaluated points. At the first call they stand on dispersed starts of finite density, with no notes. */
+    /* Reads the results of the round that just ended and plans the next into a zeroed `round`. It may move walkers to
+     * other evaluated points. At the first call they stand on dispersed starts of finite density, with no samples. */
     bool (*plan)(Method *method, Walker *walkers, Round *round, GError **error);
-    /* Reads the notes of a sampling round. Anything but trust comes with a sentence for the user. May be NULL. */
+    /* Reads the adaptation samples of a sampling round. Anything but trust comes with a sentence for the user. May be
+     * NULL. */
     Review (*review)(Method *method, Walker *walkers, const Sampled *sampled, char **reason);
     /* Adds what it found to the run's record. May be NULL. */
     void (*describe)(const Method *method, json_t *record);
@@ -82,8 +84,12 @@ struct Method {
 /* Names the round and gives it the tuning that `writer` holds. */
 void round_set(Round *round, RoundKind kind, const char *activity, const KernelType *kernel, Pack *writer);
 
-/* How many transitions `chain` makes. */
-int64_t round_steps(const Round *round, int chain, int chains);
+/* Plans a round that evaluates the rows of `thetas`, which replace the context's points. The next `plan` finds the
+ * results there, in the same order. */
+void round_set_points(Round *round, const char *activity, const MethodContext *context, const GArray *thetas);
+
+/* The same, with the gradients of the log density. */
+void round_set_gradients(Round *round, const char *activity, const MethodContext *context, const GArray *thetas);
 
 void round_pack(Round *round, Pack *pack);
 void round_clear(Round *round);

@@ -4,19 +4,9 @@
 #include <string.h>
 
 #include "numeric/dense.h"
-#include "sampler/probe.h"
 
 /* Draws that the prior refuses are nearly free; those that reach the likelihood are not. */
 enum { MOST_NUMBERS_DRAWN = 20000000, MOST_EVALUATED = 4000, LARGEST_ROUND = 512 };
-
-void round_set_probes(Round *round, const char *activity, const MethodContext *context, GArray *thetas)
-{
-    Pack tuning = pack_writer();
-    probe_pack(&tuning, context->chains, thetas);
-    round_set(round, ROUND_SEARCH, activity, &kernel_probe, &tuning);
-    round->total_steps = thetas->len / context->target->dim;
-    round->samples_per_step = probe_sample_length(context->target);
-}
 
 void starts_init(Starts *starts, const MethodContext *context, uint64_t stream)
 {
@@ -64,11 +54,11 @@ const Point *starts_point(const Starts *starts, size_t index)
     return (const Point *)(starts->found->data + index * g_array_get_element_size(starts->found));
 }
 
-static void take_results(Starts *starts, const MethodContext *context, const Walker *walkers)
+static void take_results(Starts *starts, const MethodContext *context)
 {
     for (size_t row = 0; row < starts->pending; row++) {
-        Outcome outcome = OUTCOME_EVALUATED;
-        const Point *point = probe_result(context->target, walkers, context->chains, row, &outcome);
+        const Outcome outcome = points_outcome(context->points, row);
+        const Point *point = points_at(context->points, row);
         if (isfinite(point_log_density(point))) {
             g_array_append_vals(starts->found, point, 1);
         } else if (outcome != OUTCOME_PRIOR_REFUSED || starts->refusal == OUTCOME_PRIOR_REFUSED) {
@@ -105,9 +95,9 @@ static bool draw_candidate(Starts *starts, Target *target, double *theta)
     return isfinite(log_prior);
 }
 
-bool starts_plan(Starts *starts, const MethodContext *context, const Walker *walkers, Round *round)
+bool starts_plan(Starts *starts, const MethodContext *context, Round *round)
 {
-    take_results(starts, context, walkers);
+    take_results(starts, context);
     const size_t found = starts->found->len, dim = context->target->dim;
     if (found >= starts->wanted || starts->evaluated >= MOST_EVALUATED + 10 * (int64_t)starts->wanted ||
         prior_is_hopeless(starts, context->target))
@@ -122,7 +112,7 @@ bool starts_plan(Starts *starts, const MethodContext *context, const Walker *wal
         allowed = draw_candidate(starts, context->target, theta);
         g_array_append_vals(thetas, theta, dim);
     }
-    round_set_probes(round, "starts", context, thetas);
+    round_set_points(round, "starts", context, thetas);
     return true;
 }
 

@@ -24,12 +24,9 @@ void starts_suggest(Starts *starts, const Target *target, const WarmStart *warm,
 
 /* Takes in the last round, and plans another if fewer than `wanted` are found and there is hope of more. Returns
  * whether it did. */
-bool starts_plan(Starts *starts, const MethodContext *context, const Walker *walkers, Round *round);
+bool starts_plan(Starts *starts, const MethodContext *context, Round *round);
 
 const Point *starts_point(const Starts *starts, size_t index);
 
 /* Bad input, saying what refused and where. Returns false. */
 bool starts_fail(const Starts *starts, Target *target, GError **error);
-
-/* Plans a round that evaluates the rows of `thetas`. Results come from probe_result. */
-void round_set_probes(Round *round, const char *activity, const MethodContext *context, GArray *thetas);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "numeric/dense.h"
-#include "sampler/probe.h"
 #include "sampler/window.h"
 
 enum {
@@ -200,7 +199,7 @@ static bool settle(Multistart *multistart, Bfgs *bfgs)
     return false;
 }
 
-static void take_results(Multistart *multistart, const Walker *walkers)
+static void take_results(Multistart *multistart)
 {
     const MethodContext *context = multistart->context;
     size_t row = 0;
@@ -208,7 +207,7 @@ static void take_results(Multistart *multistart, const Walker *walkers)
         const size_t count = g_array_index(multistart->asked, size_t, c);
         g_autofree const Point **results = g_new(const Point *, count + 1);
         for (size_t i = 0; i < count; i++)
-            results[i] = probe_result(context->target, walkers, context->chains, row++, NULL);
+            results[i] = points_at(context->points, row++);
         if (bfgs_is_moving(multistart->runs->pdata[c]))
             bfgs_tell(multistart->runs->pdata[c], &multistart->objective, context->target, results, count);
     }
@@ -321,7 +320,7 @@ static void ask_runs(Multistart *multistart, Round *round)
         const size_t count = (thetas->len - before) / dim;
         g_array_append_val(multistart->asked, count);
     }
-    round_set_probes(round, "climb", multistart->context, thetas);
+    round_set_points(round, "climb", multistart->context, thetas);
 }
 
 bool multistart_plan(Multistart *multistart, const Walker *walkers, Round *round)
@@ -332,14 +331,14 @@ bool multistart_plan(Multistart *multistart, const Walker *walkers, Round *round
             g_array_append_vals(multistart->starts.found, walkers[c].point, 1);
         launch_scouts(multistart, walkers);
     }
-    take_results(multistart, walkers);
+    take_results(multistart);
     while (!multistart->runs->len) {
         if (!progress->finding_starts) {
             if (progress->launched == progress->scouts)
                 progress->scout_calls = progress->calls / progress->scouts;
             progress->wanted = multistart->starts.wanted = starts_wanted(multistart);
         }
-        progress->finding_starts = starts_plan(&multistart->starts, multistart->context, walkers, round);
+        progress->finding_starts = starts_plan(&multistart->starts, multistart->context, round);
         if (progress->finding_starts)
             return true;
         if (progress->launched >= MIN(progress->wanted, multistart->starts.found->len))

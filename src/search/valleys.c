@@ -1,7 +1,6 @@
 #include "search/valleys.h"
 
 #include "numeric/dense.h"
-#include "sampler/probe.h"
 
 enum { PROBES_FOR_A_PAIR = 5, PARTNERS = 2 };
 
@@ -56,7 +55,7 @@ bool valleys_plan(const Multistart *multistart, Round *round)
             for (int p = 0; p < PROBES_FOR_A_PAIR; p++)
                 objective_probe(&multistart->objective, from->x, share_of_way(p), way, thetas);
         }
-    round_set_probes(round, "climb", multistart->context, thetas);
+    round_set_points(round, "climb", multistart->context, thetas);
     return true;
 }
 
@@ -67,27 +66,26 @@ static double level_of(const Multistart *multistart, const Point *point)
     return isfinite(log_density) ? log_density + objective_barrier(&multistart->objective, x) : -INFINITY;
 }
 
-static bool are_joined(const Multistart *multistart, const Bfgs *a, const Bfgs *b, const Walker *walkers,
+static bool are_joined(const Multistart *multistart, const Bfgs *a, const Bfgs *b, const Points *points,
                        size_t first_row)
 {
-    const MethodContext *context = multistart->context;
     const double start = level_of(multistart, a->point), rise = level_of(multistart, b->point) - start;
     for (int p = 0; p < PROBES_FOR_A_PAIR; p++) {
-        const Point *point = probe_result(context->target, walkers, context->chains, first_row + p, NULL);
+        const Point *point = points_at(points, first_row + p);
         if (!(level_of(multistart, point) > start + share_of_way(p) * rise - SHALLOW_DIP))
             return false;
     }
     return true;
 }
 
-size_t valleys_count_modes(const Multistart *multistart, const Walker *walkers)
+size_t valleys_count_modes(const Multistart *multistart, const Points *points)
 {
     g_autoptr(GPtrArray) summits = weighty_summits(multistart);
     size_t modes = summits->len, row = 0;
-    for (unsigned a = 1; walkers && a < summits->len; a++) {
+    for (unsigned a = 1; points && a < summits->len; a++) {
         bool joined = false;
         for (int b = 0; b < PARTNERS; b++, row += PROBES_FOR_A_PAIR)
-            joined |= are_joined(multistart, summits->pdata[a], partner_of(multistart, summits, a, b), walkers, row);
+            joined |= are_joined(multistart, summits->pdata[a], partner_of(multistart, summits, a, b), points, row);
         modes -= joined;
     }
     return modes;

@@ -27,7 +27,7 @@ Rig *rig_open(const Subject *subject)
     require(rig->target, &error);
     rig->random = random_stream(~seed_of(subject), 0);
     rig->chains = chains_new(rig->target, seed_of(subject), RIG_CHAINS);
-    rig->stepper = stepper_new(rig->target, NULL, RIG_CHAINS, RIG_CHAINS);
+    rig->stepper = stepper_new(rig->target, NULL, RIG_CHAINS);
     subject->tune(rig);
     return rig;
 }
@@ -54,7 +54,9 @@ static void run_round(Rig *rig, bool keep_scratch)
 
 void rig_warm_up(Rig *rig)
 {
-    const MethodContext context = {rig->target, &rig->config->settings, seed_of(rig->subject), RIG_CHAINS};
+    g_autoptr(Points) points = points_new(rig->target);
+    const MethodContext context = {rig->target, &rig->config->settings, seed_of(rig->subject), RIG_CHAINS,
+                                   .points = points};
     Round *round = &rig->assignment.round;
     g_autoptr(GError) error = NULL;
     Method *method = method_sampler.create(&context, &error);
@@ -65,6 +67,8 @@ void rig_warm_up(Rig *rig)
         Walker *walkers = chains_lend_walkers(rig->chains, RIG_CHAINS);
         require(method_sampler.plan(method, walkers, round, &error), &error);
         chains_take_walkers(rig->chains, RIG_CHAINS, walkers);
+        if (round->kind == ROUND_SEARCH)
+            require(points_evaluate_here(points, rig->target, 0, points_count(points), &error), &error);
         run_round(rig, round->keep_scratch);
     } while (round->kind != ROUND_SAMPLING);
     method_sampler.destroy(method);

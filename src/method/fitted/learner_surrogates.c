@@ -12,7 +12,7 @@ static const double FINE_ERROR = 0.12;
 /* A formula costs about as little as a surrogate of it would. */
 bool learner_wants_surrogate(const Target *target)
 {
-    return target->plugins && surrogate_parameter_count(target->dim, 0) <= MOST_PARAMETERS;
+    return target->calls_are_dear && surrogate_parameter_count(target->dim, 0) <= MOST_PARAMETERS;
 }
 
 size_t learner_calls_wanted(const Target *target)

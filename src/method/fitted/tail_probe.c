@@ -5,8 +5,6 @@
 
 #include "method/fitted/surrogate_hmc.h"
 #include "numeric/dense.h"
-#include "sampler/probe.h"
-#include "sampler/starts.h"
 
 enum {
     USUAL_POINTS = 48, /* in a round; more if that gives an end fewer than two */
@@ -157,7 +155,7 @@ size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodCont
         }
     }
     if (thetas->len)
-        round_set_probes(round, "fit", context, thetas);
+        round_set_points(round, "fit", context, thetas);
     return tail_probe->asked->len;
 }
 
@@ -181,7 +179,7 @@ static bool is_advance(const Learner *learner, const Surrogate *surrogate, size_
     return gain > ADVANCE * width_towards(end, surrogate);
 }
 
-void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodContext *context, const Walker *walkers)
+void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodContext *context)
 {
     const Proposal proposal = unheated(learner);
     g_autofree double *x = dense_new(context->target->dim);
@@ -190,7 +188,7 @@ void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodConte
     bool surprised = false;
     g_array_set_size(tail_probe->open, 0);
     for (unsigned row = 0; row < tail_probe->asked->len; row++) {
-        const Point *point = probe_result(context->target, walkers, context->chains, row, NULL);
+        const Point *point = points_at(context->points, row);
         if (!isfinite(point->log_prior))
             continue;
         const double value = point_log_density(point) + space_from_theta(proposal.space, point->theta, x);

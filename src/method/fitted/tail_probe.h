@@ -23,4 +23,4 @@ void tail_probe_open(TailProbe *tail_probe, const Learner *learner);
 size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodContext *context, Round *round);
 
 /* Closes the ends that brought no news, and revises the surrogates after a surprise. */
-void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodContext *context, const Walker *walkers);
+void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodContext *context);

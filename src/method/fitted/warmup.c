@@ -359,7 +359,7 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
     case FITTED_WALKING:
         return plan_walk(fitted, walkers, round, error);
     case FITTED_PROBING:
-        tail_probe_learn(&fitted->tail_probe, fitted->learner, method->context, walkers);
+        tail_probe_learn(&fitted->tail_probe, fitted->learner, method->context);
         plan_tail_probe(fitted, round);
         return true;
     case FITTED_BURNING:

@@ -75,7 +75,8 @@ bool nuts_yields_to_fitted(const Target *target, const SamplerSettings *settings
     const size_t few_parameters = 8;
     const double many_operations = 60000;
     const bool asks_for_nuts = settings->metric != METRIC_AUTO || settings->target_acceptance != UNSET;
-    return !target->plugins && !asks_for_nuts && target->dim <= few_parameters && target->operations >= many_operations;
+    return !target->calls_are_dear && !asks_for_nuts && target->dim <= few_parameters &&
+           target->operations >= many_operations;
 }
 
 static Method *nuts_create(const MethodContext *context, GError **error)

@@ -1,0 +1,46 @@
+/* A list of points to evaluate, and their results in the same order. Any rank may evaluate any row. */
+#pragma once
+
+#include "base/pack.h"
+#include "model/target.h"
+
+typedef struct {
+    const Target *target;
+    /* Set these while there are no rows. */
+    bool with_gradients;
+    double likelihood_weight; /* as in an Evaluation */
+    size_t known_length;      /* room in each row for an Evaluation's `known` */
+    GArray *rows;             /* doubles */
+} Points;
+
+Points *points_new(const Target *target);
+void points_free(Points *points);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Points, points_free)
+
+/* Drops the rows, and goes back to plain evaluations. */
+void points_reset(Points *points);
+
+/* Appends `count` rows of theta. */
+void points_add(Points *points, const double *thetas, size_t count);
+
+size_t points_count(const Points *points);
+bool points_is_evaluated(const Points *points, size_t row);
+
+/* These last until rows are added or dropped. */
+const Point *points_at(const Points *points, size_t row);
+Outcome points_outcome(const Points *points, size_t row);
+double points_cost(const Points *points, size_t row);
+const double *points_gradient(const Points *points, size_t row);
+double *points_known(const Points *points, size_t row);
+
+/* Evaluates some rows on this rank. */
+bool points_evaluate_here(Points *points, Target *target, size_t first, size_t count, GError **error);
+
+/* Evaluated or not, the rows take the same room. */
+void points_pack(Points *points, Pack *pack);
+
+/* Some of the rows, as points_pack would write a list of them alone. */
+void points_pack_part(const Points *points, size_t first, size_t count, Pack *writer);
+
+/* Puts such a part back, from row `first` on. */
+void points_merge(Points *points, size_t first, const Points *part);
