@@ -66,6 +66,13 @@ char *digits_format_interval(Digits digits, const double interval[2])
     return g_strdup_printf("[%s, %s]", lower, upper);
 }
 
+char *format_with_error(double value, double error)
+{
+    const Digits digits = digits_for(value, error);
+    g_autofree char *centre = digits_format(digits, value), *spread = digits_format(digits, error);
+    return g_strdup_printf("%s +/- %s", centre, spread);
+}
+
 char *format_error(double error)
 {
     return digits_format(digits_for(error, error), error);

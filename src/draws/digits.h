@@ -24,6 +24,9 @@ char *digits_format_mantissa(Digits digits, double value);
 /* "[1.25, 3.50]" */
 char *digits_format_interval(Digits digits, const double interval[2]);
 
+/* "1.25 +/- 0.12" */
+char *format_with_error(double value, double error);
+
 /* To two digits of its own. */
 char *format_error(double error);
 

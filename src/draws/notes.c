@@ -72,10 +72,8 @@ static void add_evidence(GPtrArray *notes, const json_t *evidence)
     const char *method = json_string_value(json_object_get(evidence, "method"));
     const char *reason = json_string_value(json_object_get(evidence, "reason"));
     if (isfinite(value)) {
-        const Digits digits = digits_for(value, error);
-        g_autofree char *centre = digits_format(digits, value), *spread = digits_format(digits, error);
-        notes_add(notes, "Log evidence: ln Z = %s +/- %s%s%s.", centre, spread, method ? ", by " : "",
-                  method ? method : "");
+        g_autofree char *figure = format_with_error(value, error);
+        notes_add(notes, "Log evidence: ln Z = %s%s%s.", figure, method ? ", by " : "", method ? method : "");
     } else if (reason) {
         notes_add(notes, "No log evidence: %s%s", reason, g_str_has_suffix(reason, ".") ? "" : ".");
     }

@@ -67,7 +67,7 @@ static void close_text(SampleSource *source)
     g_free(text->file_columns);
     g_array_unref(text->slabs);
     g_array_unref(text->chains);
-    g_array_unref(text->weights);
+    g_clear_pointer(&text->weights, g_array_unref);
     g_strfreev(text->header);
     g_free(text);
 }
@@ -203,8 +203,7 @@ static void share_rows(Samples *samples, TextSource *text)
             rows->starts[c + 1] = rows->count += count;
         }
     }
-    g_array_unref(text->weights);
-    text->weights = g_array_new(FALSE, FALSE, sizeof(double));
+    g_clear_pointer(&text->weights, g_array_unref);
 }
 
 static TextSource *text_source_new(void)

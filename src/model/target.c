@@ -232,7 +232,7 @@ static void list_calls(Target *target, Evaluation *batch, size_t count)
     }
 }
 
-/* Returns whether the point is still in the running. */
+/* Returns whether the point has not been rejected. */
 static bool take_call(const Target *target, Evaluation *evaluation, const PluginCall *call)
 {
     evaluation->outcome = call->outcome;

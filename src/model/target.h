@@ -4,13 +4,12 @@
 #include "base/json.h"
 #include "base/schema.h"
 #include "numeric/random.h"
-#include "plugin/outcome.h"
+#include "plugin/plugins.h"
 #include "table/data.h"
 
-typedef struct Plugins Plugins;
 typedef struct TargetParts TargetParts;
 
-/* A place in parameter space and what the target said of it. Plain data of `point_size` bytes. */
+/* A point in parameter space and its log densities. Plain data of `point_size` bytes. */
 typedef struct {
     double log_prior; /* [params] and [prior] */
     double log_likelihood;

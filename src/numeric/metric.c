@@ -78,7 +78,7 @@ void metric_pack(Metric **metric, Pack *pack)
 /* Enough independent sums to hide the latency of a multiply-add. */
 enum { GROUP = 4 };
 
-INLINE void multiply_columns(const Quad *matrix, const double *vector, size_t quads, int count, Quad *out)
+ALWAYS_INLINE void multiply_columns(const Quad *matrix, const double *vector, size_t quads, int count, Quad *out)
 {
     Quad even[GROUP] = {{0}}, odd[GROUP] = {{0}};
     for (size_t i = 0; i < quads * QUAD; i += 2)
@@ -90,7 +90,7 @@ INLINE void multiply_columns(const Quad *matrix, const double *vector, size_t qu
         out[j] = even[j] + odd[j];
 }
 
-INLINE void multiply(const Metric *metric, const double *vector, Quad *out)
+ALWAYS_INLINE void multiply(const Metric *metric, const double *vector, Quad *out)
 {
     const size_t quads = metric->padded / QUAD;
     const Quad *matrix = (const Quad *)metric->matrix;
@@ -106,7 +106,8 @@ INLINE void multiply(const Metric *metric, const double *vector, Quad *out)
 }
 
 /* out = from, stretched along `count` directions. They are orthogonal, so groups can be applied one after another. */
-INLINE void stretch_group(const Metric *metric, size_t first, int count, bool inverse, const Quad *from, Quad *out)
+ALWAYS_INLINE void stretch_group(const Metric *metric, size_t first, int count, bool inverse, const Quad *from,
+                                 Quad *out)
 {
     const size_t quads = metric->padded / QUAD;
     const Quad *directions = (const Quad *)metric->directions + first * quads;
@@ -132,7 +133,7 @@ INLINE void stretch_group(const Metric *metric, size_t first, int count, bool in
     }
 }
 
-INLINE void stretch_directions(const Metric *metric, bool inverse, const Quad *from, Quad *out)
+ALWAYS_INLINE void stretch_directions(const Metric *metric, bool inverse, const Quad *from, Quad *out)
 {
     size_t k = 0;
     for (; k + GROUP <= metric->rank; k += GROUP, from = out)

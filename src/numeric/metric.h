@@ -11,14 +11,14 @@ enum { QUAD = 4 };
 typedef double Quad __attribute__((vector_size(QUAD * sizeof(double)), aligned(sizeof(double)), may_alias));
 
 /* For the helpers of a VECTORISED function, which would otherwise be built for the oldest instruction set. */
-#define INLINE __attribute__((always_inline)) static inline
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
 static inline size_t quad_padded(size_t count)
 {
     return (count + QUAD - 1) / QUAD * QUAD;
 }
 
-INLINE double quad_total(const Quad *sums)
+ALWAYS_INLINE double quad_total(const Quad *sums)
 {
     return ((*sums)[0] + (*sums)[2]) + ((*sums)[1] + (*sums)[3]);
 }

@@ -22,8 +22,8 @@ typedef struct {
     Figure *figure;
     size_t count, runs;
     Picks picks[PLOT_MAX_RUNS];
-    Marginal *profiles; /* [subject][run] */
-    GPtrArray *shares;  /* [subject][run]; NULL where it does not vary */
+    PlotMarginal *profiles; /* [subject][run] */
+    GPtrArray *shares;      /* [subject][run]; NULL where it does not vary */
     PlotAxis *axes;
     Box first;           /* the top left panel */
     Position title_gaps; /* of the outer panels */
@@ -46,7 +46,7 @@ static bool read_run(Corner *corner, size_t run, GError **error)
     corner->picks[run] = picks_choose(&samples->rows[DRAWS_POSTERIOR], most, false);
     g_autoptr(Profiler) profiler = profiler_new(samples);
     for (size_t s = 0; s < corner->count; s++) {
-        Marginal *profile = &corner->profiles[s * corner->runs + run];
+        PlotMarginal *profile = &corner->profiles[s * corner->runs + run];
         if (!profiler_run(profiler, figure_subject(corner->figure, s)->columns[run], profile, error))
             return false;
         if (profile->varies)
@@ -246,7 +246,7 @@ static bool draw_corner(Figure *figure, GError **error)
         .figure = figure,
         .count = count,
         .runs = runs,
-        .profiles = g_new(Marginal, count * runs),
+        .profiles = g_new(PlotMarginal, count * runs),
         .shares = g_ptr_array_new_with_free_func(g_free),
         .axes = g_new(PlotAxis, count),
     };

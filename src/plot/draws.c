@@ -13,11 +13,8 @@ bool draws_read_unwrapped(const Samples *samples, DrawKind kind, size_t index, d
         return true;
     if (!samples_read(samples, kind, index, values, error))
         return false;
-    if (column->periodic && isnan(*centre)) {
-        Resultant resultant = {0};
-        resultant_add(&resultant, values, rows->weights, rows->count, column);
-        *centre = circular_mean(&resultant, column);
-    }
+    if (isnan(*centre))
+        *centre = circular_centre(values, rows->weights, rows->count, column);
     for (size_t i = 0; isfinite(*centre) && i < rows->count; i++)
         values[i] = unwrap(values[i], *centre, column);
     return true;

@@ -3,7 +3,7 @@
 static bool draw_marginals(Figure *figure, GError **error)
 {
     const size_t count = figure->subjects->len, runs = figure->request->run_count;
-    g_autofree Marginal *profiles = g_new(Marginal, count * runs);
+    g_autofree PlotMarginal *profiles = g_new(PlotMarginal, count * runs);
     for (size_t r = 0; r < runs; r++) {
         g_autoptr(Profiler) profiler = profiler_new(figure->request->runs[r]);
         for (size_t s = 0; s < count; s++)

@@ -94,14 +94,14 @@ static double density_quantile(const Density *density, double probability)
     return density_point(density, index);
 }
 
-Range profile_central_range(const Marginal *profile, double share)
+Range profile_central_range(const PlotMarginal *profile, double share)
 {
     return (Range){density_quantile(&profile->density, (1 - share) / 2),
                    density_quantile(&profile->density, (1 + share) / 2)};
 }
 
 /* Ends at a hard bound if it comes near one. A heavy tail may take less of the axis than the central 95% does. */
-static Range visible_range(const Marginal *profile)
+static Range visible_range(const PlotMarginal *profile)
 {
     const Range core = range_pad(profile_central_range(profile, 0.95), 0.7);
     const Range wide = profile_central_range(profile, 1 - 2 * HIDDEN_TAIL);
@@ -117,11 +117,11 @@ static double effective_draws(const Profiler *profiler)
     return estimator_run(profiler->estimator, profiler->even, profiler->column).ess_bulk * length / pilot;
 }
 
-bool profiler_run(Profiler *profiler, ptrdiff_t column, Marginal *profile, GError **error)
+bool profiler_run(Profiler *profiler, ptrdiff_t column, PlotMarginal *profile, GError **error)
 {
     const Samples *samples = profiler->samples;
     const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
-    *profile = (Marginal){.range = RANGE_EMPTY};
+    *profile = (PlotMarginal){.range = RANGE_EMPTY};
     if (column < 0)
         return true;
     if (!samples_read(samples, DRAWS_POSTERIOR, column, profiler->values, error))
@@ -135,7 +135,7 @@ bool profiler_run(Profiler *profiler, ptrdiff_t column, Marginal *profile, GErro
     return true;
 }
 
-float *profiler_shares(const Profiler *profiler, const Marginal *profile, const Picks *picks)
+float *profiler_shares(const Profiler *profiler, const PlotMarginal *profile, const Picks *picks)
 {
     const Range range = profile->range;
     const double middle = (range.low + range.high) / 2, scale = profile->varies ? 1 / (range.high - range.low) : 0;
@@ -149,7 +149,7 @@ float *profiler_shares(const Profiler *profiler, const Marginal *profile, const 
     return shares;
 }
 
-PlotAxis profiles_axis(const Subject *subject, const Marginal *profiles, size_t count)
+PlotAxis profiles_axis(const Subject *subject, const PlotMarginal *profiles, size_t count)
 {
     Range range = RANGE_EMPTY;
     bool constant = false;
@@ -196,7 +196,7 @@ static void draw_curve(const Panel *panel, const Density *density, size_t run, b
     panel_path(panel, curve, DENSITY_POINTS, palette_line(run));
 }
 
-void profiles_draw(const Panel *panel, const Subject *subject, const Marginal *profiles, size_t count)
+void profiles_draw(const Panel *panel, const Subject *subject, const PlotMarginal *profiles, size_t count)
 {
     for (size_t r = 0; r < count; r++) {
         if (profiles[r].varies)

@@ -8,7 +8,7 @@ typedef struct {
     bool varies;
     Density density; /* if it varies */
     Range range;     /* worth showing: empty if the run has no finite value of it, and a point if it is constant */
-} Marginal;
+} PlotMarginal;
 
 /* Some of a run's rows, in order, that stand for them all. */
 typedef struct {
@@ -31,19 +31,19 @@ void profiler_free(Profiler *profiler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profiler, profiler_free)
 
 /* A column of -1 gives an empty profile. */
-bool profiler_run(Profiler *profiler, ptrdiff_t column, Marginal *profile, GError **error);
+bool profiler_run(Profiler *profiler, ptrdiff_t column, PlotMarginal *profile, GError **error);
 
 /* The picked values of the last column, as shares of its profile's range. NaN for one that is not finite. */
-float *profiler_shares(const Profiler *profiler, const Marginal *profile, const Picks *picks);
+float *profiler_shares(const Profiler *profiler, const PlotMarginal *profile, const Picks *picks);
 
 /* The equal-tailed interval that holds `share` of a profile that varies. */
-Range profile_central_range(const Marginal *profile, double share);
+Range profile_central_range(const PlotMarginal *profile, double share);
 
 /* The axis for a subject, given its profile in each run. */
-PlotAxis profiles_axis(const Subject *subject, const Marginal *profiles, size_t count);
+PlotAxis profiles_axis(const Subject *subject, const PlotMarginal *profiles, size_t count);
 
 /* Heights are drawn relative to the peak, on this range. */
 #define PROFILE_HEIGHTS ((Range){0, 1.12})
 
 /* Draws the curve of each run, with the regions of highest density shaded under a lone one, and the subject's mark. */
-void profiles_draw(const Panel *panel, const Subject *subject, const Marginal *profiles, size_t count);
+void profiles_draw(const Panel *panel, const Subject *subject, const PlotMarginal *profiles, size_t count);

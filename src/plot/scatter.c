@@ -13,7 +13,7 @@ enum { ACROSS, UP, TINT, DIMENSIONS };
 
 typedef struct {
     Figure *figure;
-    Marginal profiles[DIMENSIONS][PLOT_MAX_RUNS];
+    PlotMarginal profiles[DIMENSIONS][PLOT_MAX_RUNS];
     float *shares[DIMENSIONS][PLOT_MAX_RUNS];
     size_t counts[PLOT_MAX_RUNS];
     PlotAxis axes[DIMENSIONS];
@@ -56,7 +56,7 @@ static Range tint_range(const Scatter *scatter)
 {
     Range range = RANGE_EMPTY;
     for (size_t r = 0; r < scatter->figure->request->run_count; r++) {
-        const Marginal *profile = &scatter->profiles[TINT][r];
+        const PlotMarginal *profile = &scatter->profiles[TINT][r];
         range = range_join(range, profile->varies ? profile_central_range(profile, 0.98) : profile->range);
     }
     return range;

@@ -49,7 +49,8 @@ static size_t cell_count(const Surface *surface)
     return (size_t)surface->columns * surface->rows;
 }
 
-/* Finds the regression of y on x, and the range of what it leaves. On that shear a thin ridge is a round hill. */
+/* Finds the regression of y on x, and the range of what it leaves. In those sheared coordinates x and y are
+ * uncorrelated. */
 VECTORISED static bool find_shear(SurfaceFit *fit)
 {
     const Cloud cloud = fit->cloud;

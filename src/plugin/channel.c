@@ -29,7 +29,7 @@ static bool reserve(Channel *channel, size_t size)
 {
     if (size <= channel->capacity)
         return true;
-    Message *larger = realloc(channel->message, size + 1);
+    WorkerMessage *larger = realloc(channel->message, size + 1);
     if (!larger)
         return false;
     channel->message = larger;
@@ -37,11 +37,11 @@ static bool reserve(Channel *channel, size_t size)
     return true;
 }
 
-const Message *channel_receive(Channel *channel, bool (*keep_waiting)(void *context), void *context)
+const WorkerMessage *channel_receive(Channel *channel, bool (*keep_waiting)(void *context), void *context)
 {
     if (!reserve(channel, FIRST_CAPACITY))
         return NULL;
-    size_t held = 0, needed = sizeof(Message);
+    size_t held = 0, needed = sizeof(WorkerMessage);
     while (held < needed) {
         const ssize_t got = recv(channel->socket, (char *)channel->message + held, channel->capacity - held, 0);
         if (got < 0 && (errno == EINTR || (errno == EAGAIN && keep_waiting && keep_waiting(context))))
@@ -49,9 +49,9 @@ const Message *channel_receive(Channel *channel, bool (*keep_waiting)(void *cont
         if (got <= 0)
             return NULL;
         held += (size_t)got;
-        if (held >= sizeof(Message))
-            needed = sizeof(Message) + channel->message->size;
-        if (needed < sizeof(Message) || !reserve(channel, needed))
+        if (held >= sizeof(WorkerMessage))
+            needed = sizeof(WorkerMessage) + channel->message->size;
+        if (needed < sizeof(WorkerMessage) || !reserve(channel, needed))
             return NULL;
     }
     ((char *)channel->message)[needed] = 0;

@@ -52,15 +52,15 @@ static inline size_t result_length(const PluginSizes *sizes, bool with_gradient)
 typedef struct {
     uint64_t kind, size;
     double values[]; /* `size` bytes and, once received, a zero byte */
-} Message;
+} WorkerMessage;
 
 typedef struct {
     int socket;
-    Message *message; /* the last one received; free it with free */
+    WorkerMessage *message; /* the last one received; free it with free */
     size_t capacity;
 } Channel;
 
 bool channel_send(const Channel *channel, MessageKind kind, const void *payload, size_t size);
 
 /* Whenever the socket's time limit passes, asks `keep_waiting`. NULL if that says no, or the other side has gone. */
-const Message *channel_receive(Channel *channel, bool (*keep_waiting)(void *context), void *context);
+const WorkerMessage *channel_receive(Channel *channel, bool (*keep_waiting)(void *context), void *context);

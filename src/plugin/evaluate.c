@@ -295,5 +295,5 @@ double plugins_propose(Plugins *plugins, Random *random, const double *from, dou
         !plugins->failed_proposal && plugin->runner->serve(plugin, &request, &blame, &plugins->failed_proposal);
     plugin->random = NULL;
     memmove(to, served ? result + 1 : from, dim * sizeof *to);
-    return served ? *result : 0; /* staying put leads to an evaluation, which reports the failure */
+    return served ? *result : 0; /* the next evaluation reports the failure */
 }

@@ -4,7 +4,7 @@
 #include "plugin/cache.h"
 #include "plugin/internal.h"
 
-/* Enough points to spread thin the overhead of NumPy, and of waking a worker. */
+/* Enough points to amortise the overhead of NumPy, and of waking a worker. */
 enum { PLUGIN_BATCH_SIZE = 64 };
 
 /* A plugin, and its place among the others. */

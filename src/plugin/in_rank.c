@@ -59,7 +59,7 @@ static void spool_put(void *context, const char *text)
 G_GNUC_NORETURN static void report_and_leave(Guard *guard, Ending ending, bool in_handler)
 {
     if (atomic_exchange(&guard->reporting, true) || atomic_exchange(guard->plugin->speaker, 1)) {
-        g_usleep(REPORT_SECONDS * G_USEC_PER_SEC); /* leaving now could get the speaker killed in mid-sentence */
+        g_usleep(REPORT_SECONDS * G_USEC_PER_SEC); /* exiting now could make mpirun kill the rank that is reporting */
         _exit(EXIT_FAILED);
     }
     Spool spool = {0};
@@ -71,7 +71,7 @@ G_GNUC_NORETURN static void report_and_leave(Guard *guard, Ending ending, bool i
     _exit(EXIT_FAILED);
 }
 
-/* A plugin's forked children inherit the handlers, but not the blame. */
+/* A plugin's forked children inherit the handlers, and must not report as if they were the rank. */
 static Guard *guard_to_blame(void)
 {
     Guard *guard = active;

@@ -88,10 +88,10 @@ static bool fail_silent(Plugin *plugin, const Request *request, Blame *blame, GE
 }
 
 /* Answers the worker's questions until it ends its turn. NULL if it never does. */
-static const Message *await_reply(Plugin *plugin)
+static const WorkerMessage *await_reply(Plugin *plugin)
 {
     Worker *worker = plugin->running;
-    const Message *message;
+    const WorkerMessage *message;
     while ((message = channel_receive(&worker->channel, keep_waiting, worker)) && message->kind >= ASK_SIZES) {
         size_t size = 0;
         const void *answer = plugin_answer(plugin, message->kind, (const char *)message->values, &size);
@@ -119,7 +119,7 @@ static bool start(Plugin *plugin, GError **error)
     worker->channel.socket = ends[0];
 
     set_limit(worker, INFINITY);
-    const Message *reply = await_reply(plugin);
+    const WorkerMessage *reply = await_reply(plugin);
     if (!reply)
         return fail_silent(plugin, NULL, NULL, error);
     if (reply->kind != MESSAGE_READY)
@@ -155,7 +155,7 @@ static bool serve_in_worker(Plugin *plugin, const Request *request, Blame *blame
     set_limit(worker, (at_once ? (double)request->rows : 1) * plugin_time_limit(plugin));
     channel_send(&worker->channel, request->kind, request->inputs,
                  request->rows * request->input_length * sizeof(double));
-    const Message *reply = await_reply(plugin);
+    const WorkerMessage *reply = await_reply(plugin);
     if (!reply)
         return fail_silent(plugin, request, blame, error);
     plugin->slowest = MAX(plugin->slowest, worker->waited);

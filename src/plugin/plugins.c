@@ -228,14 +228,6 @@ static bool open_plugin(Plugin *plugin, const Team *team, GError **error)
     return team->agree(team, error);
 }
 
-static bool any_can(const Plugins *plugins, Ability ability)
-{
-    for (size_t i = 0; i < plugins->count; i++)
-        if (plugins->nodes[i].plugin->abilities & ability)
-            return true;
-    return false;
-}
-
 static void allocate(Plugins *plugins)
 {
     /* Among several plugins, points go one at a time where they can, so that each may reuse the last one's results. */
@@ -297,7 +289,10 @@ bool plugins_tolerate_nan(const Plugins *plugins)
 
 bool plugins_have_proposal(const Plugins *plugins)
 {
-    return any_can(plugins, CAN_PROPOSE);
+    for (size_t i = 0; i < plugins->count; i++)
+        if (plugins->nodes[i].plugin->abilities & CAN_PROPOSE)
+            return true;
+    return false;
 }
 
 static int compare_texts(const void *a, const void *b)

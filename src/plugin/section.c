@@ -186,7 +186,7 @@ static bool read_toolchain(Plugin *plugin, const Entry **found, GError **error)
     return true;
 }
 
-static bool read_conduct(Plugin *plugin, const Entry **found, GError **error)
+static bool read_costs_and_failures(Plugin *plugin, const Entry **found, GError **error)
 {
     int on_error = 0;
     if (found[KEY_ON_ERROR] &&
@@ -214,7 +214,7 @@ static bool read_section(Plugin *plugin, const Section *section, GError **error)
     return read_file(plugin, found[KEY_FILE], error) && read_names(found[KEY_PARAMS], &plugin->section.params, error) &&
            read_names(found[KEY_DERIVED], &plugin->section.derived, error) &&
            read_names(found[KEY_NEEDS], &plugin->needs, error) && read_names(found[KEY_FAST], &plugin->fast, error) &&
-           read_provides(plugin, found[KEY_PROVIDES], error) && read_conduct(plugin, found, error) &&
+           read_provides(plugin, found[KEY_PROVIDES], error) && read_costs_and_failures(plugin, found, error) &&
            read_toolchain(plugin, found, error);
 }
 

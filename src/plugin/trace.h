@@ -1,4 +1,4 @@
-/* The last words of a process whose plugin has crashed. It uses the C library alone, and avoids the heap, which may be
+/* Prints a backtrace when a plugin crashes. It uses the C library alone, and avoids the heap, which may be
  * what broke. */
 #pragma once
 

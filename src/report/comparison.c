@@ -121,9 +121,7 @@ static char *format_estimate(const json_t *run, const char *key)
     const double value = figure(run, key, "value"), error = figure(run, key, "error");
     if (!isfinite(value) || (value == 0 && error == 0))
         return g_strdup(isfinite(value) ? "0" : "-");
-    const Digits digits = digits_for(value, error);
-    g_autofree char *centre = digits_format(digits, value), *spread = digits_format(digits, error);
-    return g_strdup_printf("%s +/- %s", centre, spread);
+    return format_with_error(value, error);
 }
 
 /* The words are those of Kass and Raftery (1995). */

@@ -24,9 +24,7 @@ static bool find_centres(Blocks *blocks, GError **error)
         g_autofree double *values = g_new(double, rows->count);
         if (!samples_read(blocks->samples, DRAWS_POSTERIOR, c, values, error))
             return false;
-        Resultant resultant = {0};
-        resultant_add(&resultant, values, rows->weights, rows->count, column);
-        blocks->centres[c] = circular_mean(&resultant, column);
+        blocks->centres[c] = circular_centre(values, rows->weights, rows->count, column);
     }
     return true;
 }

@@ -1,5 +1,5 @@
 /* Each quantity that fails gets the one fault that explains it best, and each fault one finding. Geweke's and Raftery
- * and Lewis's tests have no vote: among thousands of them, some always fail. */
+ * and Lewis's tests do not affect the verdict: among thousands of them, some always fail. */
 #include "report/verdict.h"
 
 #include "draws/column_reader.h"

@@ -7,13 +7,19 @@
 #include <string.h>
 
 #include "numeric/dense.h"
-#include "stats/lanes.h"
 #include "stats/sort.h"
+
+/* Vectors of a fixed width, so that the order of a sum does not depend on an array's alignment. */
+enum { LANES = 8 };
+typedef double Vector __attribute__((vector_size(LANES * sizeof(double)), aligned(sizeof(double)), may_alias));
+
+#define LANES_AT(pointer) (*(const Vector *)(pointer))
+#define LANES_TOTAL(v) ((((v)[0] + (v)[4]) + ((v)[2] + (v)[6])) + (((v)[1] + (v)[5]) + ((v)[3] + (v)[7])))
 
 VECTORISED double subtract_mean(double *values, size_t count)
 {
     const double origin = values[0];
-    Lanes sums = {0};
+    Vector sums = {0};
     size_t i = 0;
     for (; i + LANES <= count; i += LANES)
         sums += LANES_AT(values + i) - origin;
@@ -29,13 +35,13 @@ VECTORISED double subtract_mean(double *values, size_t count)
 /* Each load of later draws serves two lags: one against the present vector, and one against the vector before it. */
 VECTORISED void add_lag_block(const double *centred, size_t length, size_t first_lag, double *sums)
 {
-    Lanes near[LANES] = {{0}}, far[LANES] = {{0}}, before = {0};
+    Vector near[LANES] = {{0}}, far[LANES] = {{0}}, before = {0};
     size_t t = 0;
     for (; t + first_lag + LAG_BLOCK <= length; t += LANES) {
-        const Lanes present = LANES_AT(centred + t);
+        const Vector present = LANES_AT(centred + t);
 #pragma GCC unroll 8
         for (size_t k = 0; k < LANES; k++) {
-            const Lanes later = LANES_AT(centred + t + first_lag + k);
+            const Vector later = LANES_AT(centred + t + first_lag + k);
             near[k] += present * later;
             far[k] += before * later;
         }

@@ -94,18 +94,17 @@ Mixing batches_mixing(const Batches *const *chains, size_t count, size_t column)
     Running half_means = {0}, batch_means = {0};
     double within = 0;
     for (size_t c = 0; c < count; c++) {
-        Running split_chains[2] = {{0}};
+        Running halves[2] = {{0}};
         for (size_t batch = 0; (int64_t)batch * length < draws; batch++) {
             const double *values = means_of(chains[c], batch) + column;
             const int64_t filled = MIN(length, draws - (int64_t)batch * length);
-            running_merge(&split_chains[batch >= in_first_half],
-                          (Running){filled, values[0], values[chains[c]->columns]});
+            running_merge(&halves[batch >= in_first_half], (Running){filled, values[0], values[chains[c]->columns]});
             if (filled == length)
                 running_merge(&batch_means, (Running){1, values[0], 0});
         }
         for (int half = 0; half < 2; half++) {
-            within += split_chains[half].squares / (split_chains[half].count - 1) / (2.0 * count);
-            running_merge(&half_means, (Running){1, split_chains[half].mean, 0});
+            within += halves[half].squares / (halves[half].count - 1) / (2.0 * count);
+            running_merge(&half_means, (Running){1, halves[half].mean, 0});
         }
     }
     if (!(within > 0 && isfinite(within)))

@@ -139,10 +139,8 @@ static bool is_first_order(const bool *flags, size_t count, size_t thin)
 
 static bool *flag_lowest(const double *chain, size_t count)
 {
-    g_autofree double *sorted = g_new(double, count);
-    g_autofree uint32_t *order = g_new(uint32_t, count);
-    sort_values(chain, count, sorted, order);
-    const double cut = sorted_quantile((Sorted){sorted, NULL, count}, RAFTERY_QUANTILE);
+    g_autofree double *copy = g_memdup2(chain, count * sizeof *chain);
+    const double cut = sorted_quantile(sort_in_place(copy, count), RAFTERY_QUANTILE);
     bool *flags = g_new(bool, count);
     for (size_t i = 0; i < count; i++)
         flags[i] = chain[i] <= cut;

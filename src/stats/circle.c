@@ -28,6 +28,15 @@ double circular_sd(const Resultant *resultant, const Column *column)
     return sqrt(fmax(-2 * log(length), 0)) / radians_per_unit(column);
 }
 
+double circular_centre(const double *values, const double *weights, size_t count, const Column *column)
+{
+    if (!column->periodic)
+        return NAN;
+    Resultant resultant = {0};
+    resultant_add(&resultant, values, weights, count, column);
+    return circular_mean(&resultant, column);
+}
+
 Resultant unwrap_all(double *values, const double *weights, size_t count, const Column *column)
 {
     Resultant resultant = {0};

@@ -18,6 +18,9 @@ void resultant_add(Resultant *resultant, const double *values, const double *wei
 double circular_mean(const Resultant *resultant, const Column *column);
 double circular_sd(const Resultant *resultant, const Column *column);
 
+/* The circular mean of some values, or NaN if the column is not periodic. */
+double circular_centre(const double *values, const double *weights, size_t count, const Column *column);
+
 /* The same place as `value`, within half a period of `centre`. */
 static inline double unwrap(double value, double centre, const Column *column)
 {
@@ -25,6 +28,5 @@ static inline double unwrap(double value, double centre, const Column *column)
     return value - period * rint((value - centre) / period);
 }
 
-/* Unwraps a periodic column's values about their circular mean, and returns their resultant. Others stay as they are.
- */
+/* Unwraps a periodic column's values about their circular mean, and returns their resultant. Ignores other columns. */
 Resultant unwrap_all(double *values, const double *weights, size_t count, const Column *column);

@@ -22,12 +22,9 @@ enum {
 #define MARGIN 0.08          /* of the range; a bound within it ends the range */
 #define WIDEST_BANDWIDTH 0.2 /* of the range */
 
-static bool find_pilot_range(const double *pilot, size_t count, double range[2])
+static bool find_pilot_range(double *values, size_t count, double range[2])
 {
-    g_autofree double *values = g_new(double, count);
-    g_autofree uint32_t *order = g_new(uint32_t, count);
-    sort_values(pilot, count, values, order);
-    const Sorted sorted = {values, NULL, count};
+    const Sorted sorted = sort_in_place(values, count);
     const double low = sorted_quantile(sorted, 0.025), high = sorted_quantile(sorted, 0.975);
     range[0] =
         low < high ? fmax(sorted_quantile(sorted, TAIL_LEFT_OUT), low - HEAVY_TAIL_REACH * (high - low)) : *values;
@@ -176,12 +173,7 @@ static void set_heights(const double *shares, double width, Density *density)
 bool density_estimate(const double *values, const double *weights, size_t count, double effective, const Column *column,
                       Density *density)
 {
-    double centre = NAN;
-    if (column->periodic) {
-        Resultant resultant = {0};
-        resultant_add(&resultant, values, weights, count, column);
-        centre = circular_mean(&resultant, column);
-    }
+    const double centre = circular_centre(values, weights, count, column);
     if (!count || !choose_range(values, weights, count, column, centre, density))
         return false;
     double shares[POINTS] = {0};

@@ -13,7 +13,7 @@
 struct Estimator {
     size_t chains, draws;
     size_t all, split; /* draws in all, and in the halves, which leave out the middle of a chain of odd length */
-    SplitChains split_chains, folded;
+    SplitChains halves, folded;
     size_t *moves;
     double *work; /* the halves, then the middles */
     double *sorted;
@@ -41,7 +41,7 @@ Estimator *estimator_new(size_t chains, size_t draws)
         .draws = draws,
         .all = all,
         .split = split,
-        .split_chains = split_chains_new(2 * chains, draws / 2),
+        .halves = split_chains_new(2 * chains, draws / 2),
         .folded = split_chains_new(2 * chains, draws / 2),
         .moves = g_new(size_t, 2 * chains),
         .work = g_new(double, all),
@@ -58,7 +58,7 @@ void estimator_free(Estimator *estimator)
 {
     if (!estimator)
         return;
-    split_chains_clear(&estimator->split_chains);
+    split_chains_clear(&estimator->halves);
     split_chains_clear(&estimator->folded);
     g_free(estimator->moves);
     g_free(estimator->work);
@@ -72,14 +72,14 @@ void estimator_free(Estimator *estimator)
 
 static void split_chains(Estimator *estimator, const double *values)
 {
-    const size_t length = estimator->split_chains.length, draws = estimator->draws;
+    const size_t length = estimator->halves.length, draws = estimator->draws;
     for (size_t c = 0; c < estimator->chains; c++) {
         const double *chain = values + c * draws;
-        double *split_chains = estimator->work + 2 * c * length;
-        memcpy(split_chains, chain, length * sizeof *chain);
-        memcpy(split_chains + length, chain + draws - length, length * sizeof *chain);
-        estimator->moves[2 * c] = count_moves(split_chains, length);
-        estimator->moves[2 * c + 1] = count_moves(split_chains + length, length);
+        double *both = estimator->work + 2 * c * length;
+        memcpy(both, chain, length * sizeof *chain);
+        memcpy(both + length, chain + draws - length, length * sizeof *chain);
+        estimator->moves[2 * c] = count_moves(both, length);
+        estimator->moves[2 * c + 1] = count_moves(both + length, length);
         if (draws % 2)
             estimator->work[estimator->split + c] = chain[length];
     }
@@ -109,8 +109,8 @@ VECTORISED static void set_moments(Estimator *estimator, Estimate *estimate)
 
 static double ess_of_work(Estimator *estimator)
 {
-    split_chains_centre(&estimator->split_chains, estimator->work);
-    return split_chains_ess(&estimator->split_chains, estimator->work);
+    split_chains_centre(&estimator->halves, estimator->work);
+    return split_chains_ess(&estimator->halves, estimator->work);
 }
 
 /* The ESS of being among the `below` least draws. */
@@ -188,8 +188,8 @@ static void set_diagnostics(Estimator *estimator, const double tail_ends[2], Est
     fold(estimator, estimate->median);
     score_ranks(estimator, estimator->work, estimator->folded_order);
     split_chains_centre(&estimator->folded, estimator->work);
-    split_chains_set_rhat(&estimator->split_chains, &estimator->folded, estimate);
-    split_chains_set_ess(&estimator->split_chains, estimator->moves, tail_ess, tails_differ, estimate);
+    split_chains_set_rhat(&estimator->halves, &estimator->folded, estimate);
+    split_chains_set_ess(&estimator->halves, estimator->moves, tail_ess, tails_differ, estimate);
 }
 
 Estimate estimator_run(Estimator *estimator, const double *values, const Column *column)
@@ -209,7 +209,7 @@ Estimate estimator_run(Estimator *estimator, const double *values, const Column 
     const Sorted sorted = {estimator->sorted, NULL, all};
     estimate_set_exact_quantiles(&estimate, sorted);
     set_moments(estimator, &estimate);
-    if (estimator->split_chains.length >= SHORTEST_HALF) {
+    if (estimator->halves.length >= SHORTEST_HALF) {
         const double tail_ends[] = {sorted_quantile(sorted, LOWER_TAIL), sorted_quantile(sorted, UPPER_TAIL)};
         if (estimator->split < all)
             drop_middles(estimator);

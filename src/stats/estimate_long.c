@@ -48,7 +48,7 @@ typedef struct {
 
     size_t batch_length, batches;      /* in a half */
     double *batch_sums[SERIES_FOLDED]; /* the folded scores need no ESS */
-    SplitChains split_chains[SERIES_COUNT];
+    SplitChains halves[SERIES_COUNT];
     double sums[SERIES_COUNT], squares[SERIES_COUNT]; /* of the half being read */
     double total, total_squares;                      /* of all the values */
     size_t *moves;
@@ -64,7 +64,7 @@ static void passes_clear(Passes *passes)
     for (int s = 0; s < SERIES_FOLDED; s++)
         g_free(passes->batch_sums[s]);
     for (int s = 0; s < SERIES_COUNT; s++)
-        split_chains_clear(&passes->split_chains[s]);
+        split_chains_clear(&passes->halves[s]);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Passes, passes_clear)
 
@@ -174,26 +174,16 @@ static void score_bins(Passes *passes, Sorted pilot)
     }
 }
 
-static void make_bins(Passes *passes)
-{
-    g_autofree double *sorted = g_new(double, passes->pilot_count);
-    g_autofree uint32_t *order = g_new(uint32_t, passes->pilot_count);
-    sort_values(passes->pilot, passes->pilot_count, sorted, order);
-    g_clear_pointer(&passes->pilot, g_free);
-    place_edges(passes, sorted);
-    score_bins(passes, (Sorted){sorted, NULL, passes->pilot_count});
-}
-
 static void make_batches(Passes *passes)
 {
-    const size_t split_chains = 2 * passes->chains, length = passes->draws / 2;
-    const size_t most = MAX(BATCHES / split_chains, (size_t)FEWEST_BATCHES);
+    const size_t halves = 2 * passes->chains, length = passes->draws / 2;
+    const size_t most = MAX(BATCHES / halves, (size_t)FEWEST_BATCHES);
     passes->batch_length = MAX((length + most - 1) / most, 1);
     passes->batches = length / passes->batch_length;
     for (int s = 0; s < SERIES_FOLDED; s++)
-        passes->batch_sums[s] = dense_new(split_chains * passes->batches);
+        passes->batch_sums[s] = dense_new(halves * passes->batches);
     for (int s = 0; s < SERIES_COUNT; s++)
-        passes->split_chains[s] = split_chains_new(split_chains, length);
+        passes->halves[s] = split_chains_new(halves, length);
 }
 
 static Bin *count_in_bin(Passes *passes, double value)
@@ -211,9 +201,9 @@ static Bin *count_in_bin(Passes *passes, double value)
 static void finish_half(Passes *passes, size_t half)
 {
     for (int s = 0; s < SERIES_COUNT; s++) {
-        SplitChains *split_chains = &passes->split_chains[s];
-        split_chains->means[half] = passes->sums[s] / (double)split_chains->length;
-        split_chains->squares += fmax(passes->squares[s] - passes->sums[s] * split_chains->means[half], 0);
+        SplitChains *halves = &passes->halves[s];
+        halves->means[half] = passes->sums[s] / (double)halves->length;
+        halves->squares += fmax(passes->squares[s] - passes->sums[s] * halves->means[half], 0);
         passes->sums[s] = passes->squares[s] = 0;
     }
 }
@@ -241,13 +231,13 @@ static void add_to_series(Passes *passes, size_t half, size_t offset, size_t cou
 /* The batch means have the same mean as the draws, and so the same error of that mean. */
 static double series_ess(Passes *passes, LongSeries series)
 {
-    const SplitChains *split_chains = &passes->split_chains[series];
-    g_auto(SplitChains) batches = split_chains_new(split_chains->count, passes->batches);
+    const SplitChains *halves = &passes->halves[series];
+    g_auto(SplitChains) batches = split_chains_new(halves->count, passes->batches);
     split_chains_centre(&batches, passes->batch_sums[series]);
     const double batch_variance = split_chains_variance(&batches) / square((double)passes->batch_length);
     const double ess =
-        split_chains_ess(&batches, passes->batch_sums[series]) * split_chains_variance(split_chains) / batch_variance;
-    const double draws = (double)(split_chains->count * split_chains->length), cap = draws * log10(draws);
+        split_chains_ess(&batches, passes->batch_sums[series]) * split_chains_variance(halves) / batch_variance;
+    const double draws = (double)(halves->count * halves->length), cap = draws * log10(draws);
     return ess > cap ? cap : ess;
 }
 
@@ -271,9 +261,8 @@ static void conclude(Passes *passes, Estimate *estimate)
         estimate->mcse = estimate->sd / sqrt(series_ess(passes, SERIES_VALUE));
         estimate->ess_bulk = series_ess(passes, SERIES_SCORE);
         const double tail_ess[] = {series_ess(passes, SERIES_LOWER), series_ess(passes, SERIES_UPPER)};
-        split_chains_set_rhat(&passes->split_chains[SERIES_SCORE], &passes->split_chains[SERIES_FOLDED], estimate);
-        split_chains_set_ess(&passes->split_chains[SERIES_SCORE], passes->moves, tail_ess, passes->tails_differ,
-                             estimate);
+        split_chains_set_rhat(&passes->halves[SERIES_SCORE], &passes->halves[SERIES_FOLDED], estimate);
+        split_chains_set_ess(&passes->halves[SERIES_SCORE], passes->moves, tail_ess, passes->tails_differ, estimate);
     }
     if (passes->column->periodic)
         estimate_make_circular(estimate, &passes->resultant, passes->column);
@@ -309,7 +298,9 @@ bool estimate_long(size_t chains, size_t draws, DrawReader *read, void *context,
     estimate->not_finite = !passes.finite;
     if (constant || !passes.finite || !passes.seen)
         return true;
-    make_bins(&passes);
+    const Sorted pilot = sort_in_place(passes.pilot, passes.pilot_count);
+    place_edges(&passes, pilot.values);
+    score_bins(&passes, pilot);
     make_batches(&passes);
     if (!visit_all(&passes, add_to_series, error))
         return false;

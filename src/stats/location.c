@@ -14,18 +14,13 @@ Estimate estimate_undefined(void)
                       .ess = NAN};
 }
 
-static double fixed_value(const void *value, double probability G_GNUC_UNUSED)
-{
-    return *(const double *)value;
-}
-
 Estimate estimate_constant(double value)
 {
     Estimate estimate = estimate_undefined();
     estimate.constant = true;
     estimate.mean = value;
     estimate.sd = 0;
-    estimate_set_quantiles(&estimate, fixed_value, &value);
+    estimate_set_exact_quantiles(&estimate, (Sorted){&value, NULL, 1});
     return estimate;
 }
 

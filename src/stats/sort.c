@@ -135,6 +135,14 @@ VECTORISED void sort_values(const double *values, size_t count, double *sorted, 
     sort_part(values, sorted, order, count);
 }
 
+Sorted sort_in_place(double *values, size_t count)
+{
+    g_autofree double *unsorted = g_memdup2(values, count * sizeof *values);
+    g_autofree uint32_t *order = g_new(uint32_t, count);
+    sort_values(unsorted, count, values, order);
+    return (Sorted){values, NULL, count};
+}
+
 size_t count_up_to(const double *sorted, size_t count, double limit)
 {
     size_t first = 0;

@@ -18,6 +18,9 @@ bool find_range(const double *values, size_t count, double range[2]);
  * fewer than 2^32. */
 void sort_values(const double *values, size_t count, double *sorted, uint32_t *order);
 
+/* The same in place, for a caller that needs no order. */
+Sorted sort_in_place(double *values, size_t count);
+
 /* How many of the values are at most `limit`. */
 size_t count_up_to(const double *sorted, size_t count, double limit);
 

@@ -13,47 +13,46 @@ SplitChains split_chains_new(size_t count, size_t length)
     return (SplitChains){.count = count, .length = length, .means = dense_new(count)};
 }
 
-void split_chains_clear(SplitChains *split_chains)
+void split_chains_clear(SplitChains *halves)
 {
-    g_clear_pointer(&split_chains->means, g_free);
+    g_clear_pointer(&halves->means, g_free);
 }
 
-void split_chains_centre(SplitChains *split_chains, double *values)
+void split_chains_centre(SplitChains *halves, double *values)
 {
-    split_chains->squares = 0;
-    for (size_t h = 0; h < split_chains->count; h++) {
-        double *half = values + h * split_chains->length;
-        split_chains->means[h] = subtract_mean(half, split_chains->length);
-        split_chains->squares += dense_dot(half, half, split_chains->length);
+    halves->squares = 0;
+    for (size_t h = 0; h < halves->count; h++) {
+        double *half = values + h * halves->length;
+        halves->means[h] = subtract_mean(half, halves->length);
+        halves->squares += dense_dot(half, half, halves->length);
     }
 }
 
-static double grand_mean(const SplitChains *split_chains)
+static double grand_mean(const SplitChains *halves)
 {
     double sum = 0;
-    for (size_t h = 0; h < split_chains->count; h++)
-        sum += split_chains->means[h] - split_chains->means[0];
-    return split_chains->means[0] + sum / (double)split_chains->count;
+    for (size_t h = 0; h < halves->count; h++)
+        sum += halves->means[h] - halves->means[0];
+    return halves->means[0] + sum / (double)halves->count;
 }
 
-static double variance_within(const SplitChains *split_chains)
+static double variance_within(const SplitChains *halves)
 {
-    return split_chains->squares / (double)(split_chains->count * (split_chains->length - 1));
+    return halves->squares / (double)(halves->count * (halves->length - 1));
 }
 
-double split_chains_variance(const SplitChains *split_chains)
+double split_chains_variance(const SplitChains *halves)
 {
-    const double mean = grand_mean(split_chains);
+    const double mean = grand_mean(halves);
     double between = 0;
-    for (size_t h = 0; h < split_chains->count; h++)
-        between += square(split_chains->means[h] - mean);
-    return split_chains->squares / (double)(split_chains->count * split_chains->length) +
-           between / (double)(split_chains->count - 1);
+    for (size_t h = 0; h < halves->count; h++)
+        between += square(halves->means[h] - mean);
+    return halves->squares / (double)(halves->count * halves->length) + between / (double)(halves->count - 1);
 }
 
 /* Autocorrelations, computed only as far as they are asked for. */
 typedef struct {
-    const SplitChains *split_chains;
+    const SplitChains *halves;
     const double *centred;
     double within, total;
     double block[LAG_BLOCK];
@@ -63,28 +62,28 @@ typedef struct {
 /* `lag` counts up from 0 without gaps. */
 static double next_correlation(Lags *lags, size_t lag)
 {
-    const SplitChains *split_chains = lags->split_chains;
+    const SplitChains *halves = lags->halves;
     if (lag == LONGEST_DIRECT_LAG)
-        lags->all = all_lag_sums(lags->centred, split_chains->count, split_chains->length);
+        lags->all = all_lag_sums(lags->centred, halves->count, halves->length);
     if (!lags->all && lag % LAG_BLOCK == 0) {
         memset(lags->block, 0, sizeof lags->block);
-        for (size_t h = 0; h < split_chains->count; h++)
-            add_lag_block(lags->centred + h * split_chains->length, split_chains->length, lag, lags->block);
+        for (size_t h = 0; h < halves->count; h++)
+            add_lag_block(lags->centred + h * halves->length, halves->length, lag, lags->block);
     }
     const double sum = lags->all ? lags->all[lag] : lags->block[lag % LAG_BLOCK];
-    return lag ? 1 - (lags->within - sum / (double)(split_chains->count * split_chains->length)) / lags->total : 1;
+    return lag ? 1 - (lags->within - sum / (double)(halves->count * halves->length)) / lags->total : 1;
 }
 
 /* Geyer's (1992) initial monotone sequence, with the last term and the cap of R's posterior. */
-double split_chains_ess(const SplitChains *split_chains, const double *centred)
+double split_chains_ess(const SplitChains *halves, const double *centred)
 {
-    Lags lags = {split_chains, centred, variance_within(split_chains), split_chains_variance(split_chains), {0}, NULL};
-    if (split_chains->length < SHORTEST_HALF || !(lags.total > 0))
+    Lags lags = {halves, centred, variance_within(halves), split_chains_variance(halves), {0}, NULL};
+    if (halves->length < SHORTEST_HALF || !(lags.total > 0))
         return NAN;
     double time = -1, ceiling = INFINITY;
     for (size_t lag = 0;; lag += 2) {
         const double even = next_correlation(&lags, lag), pair = even + next_correlation(&lags, lag + 1);
-        if (lag + 5 >= split_chains->length || !(pair > 0)) {
+        if (lag + 5 >= halves->length || !(pair > 0)) {
             time += lag == 0 ? 3 : even > 0 || pair >= 0 ? even : 0;
             break;
         }
@@ -92,16 +91,16 @@ double split_chains_ess(const SplitChains *split_chains, const double *centred)
         time += 2 * ceiling;
     }
     g_free(lags.all);
-    const double draws = (double)(split_chains->count * split_chains->length);
+    const double draws = (double)(halves->count * halves->length);
     return draws / fmax(time, 1 / log10(draws));
 }
 
-static int odd_chain(const SplitChains *split_chains)
+static int odd_chain(const SplitChains *halves)
 {
-    const double mean = grand_mean(split_chains);
+    const double mean = grand_mean(halves);
     size_t odd = 0;
-    for (size_t h = 1; h < split_chains->count; h++)
-        if (fabs(split_chains->means[h] - mean) > fabs(split_chains->means[odd] - mean))
+    for (size_t h = 1; h < halves->count; h++)
+        if (fabs(halves->means[h] - mean) > fabs(halves->means[odd] - mean))
             odd = h;
     return (int)(odd / 2);
 }
@@ -123,15 +122,15 @@ VECTORISED size_t count_moves(const double *values, size_t count)
     return moves;
 }
 
-void split_chains_set_ess(const SplitChains *split_chains, const size_t *moves, const double tail_ess[2],
-                          bool tails_differ, Estimate *estimate)
+void split_chains_set_ess(const SplitChains *halves, const size_t *moves, const double tail_ess[2], bool tails_differ,
+                          Estimate *estimate)
 {
     size_t total = 0, stillest = 0;
-    for (size_t h = 0; h < split_chains->count; h++) {
+    for (size_t h = 0; h < halves->count; h++) {
         total += moves[h];
         stillest = moves[h] < moves[stillest] ? h : stillest;
     }
-    estimate->stuck = !total || (moves[stillest] + 1) * STUCK_RATIO * split_chains->count <= total;
+    estimate->stuck = !total || (moves[stillest] + 1) * STUCK_RATIO * halves->count <= total;
     if (estimate->stuck)
         estimate->odd_chain = (int)(stillest / 2);
 

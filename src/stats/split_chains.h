@@ -20,16 +20,16 @@ typedef struct {
 } SplitChains;
 
 SplitChains split_chains_new(size_t count, size_t length);
-void split_chains_clear(SplitChains *split_chains);
+void split_chains_clear(SplitChains *halves);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SplitChains, split_chains_clear)
 
 /* Takes the moments of `values`, which hold one half after another, and centres each half in place. */
-void split_chains_centre(SplitChains *split_chains, double *values);
+void split_chains_centre(SplitChains *halves, double *values);
 
 /* The variance within halves plus that between them. */
-double split_chains_variance(const SplitChains *split_chains);
+double split_chains_variance(const SplitChains *halves);
 
-double split_chains_ess(const SplitChains *split_chains, const double *centred);
+double split_chains_ess(const SplitChains *halves, const double *centred);
 
 /* The R-hat of the normal scores or of the folded ones, whichever is worse, and the chain that causes it. */
 void split_chains_set_rhat(const SplitChains *bulk, const SplitChains *folded, Estimate *estimate);
@@ -39,5 +39,5 @@ size_t count_moves(const double *values, size_t count);
 
 /* Sets the tail ESS, the ESS that counts, and whether a chain is stuck. `moves` has a count for each half.
  * `tails_differ` is false if ties left a tail empty, so that `tail_ess` is that of a stand-in. */
-void split_chains_set_ess(const SplitChains *split_chains, const size_t *moves, const double tail_ess[2],
-                          bool tails_differ, Estimate *estimate);
+void split_chains_set_ess(const SplitChains *halves, const size_t *moves, const double tail_ess[2], bool tails_differ,
+                          Estimate *estimate);

@@ -44,8 +44,7 @@ static void place_edges(ChainProfile *profile, const double *values)
 {
     const size_t first = tenth_start(profile, LATE_TENTH), late = profile->draws - first;
     const size_t each = MIN(late, PILOT / profile->chains + 1), count = each * profile->chains;
-    g_autofree double *pilot = g_new(double, count), *sorted = g_new(double, count);
-    g_autofree uint32_t *order = g_new(uint32_t, count);
+    g_autofree double *pilot = g_new(double, count);
     for (size_t c = 0; c < profile->chains; c++) {
         double range[2];
         find_range(values + c * profile->draws + first, late, range);
@@ -53,12 +52,12 @@ static void place_edges(ChainProfile *profile, const double *values)
         profile->late_range[1] = fmax(profile->late_range[1], range[1]);
         resample_evenly(values + c * profile->draws + first, NULL, late, pilot + c * each, each);
     }
-    sort_values(pilot, count, sorted, order);
+    sort_in_place(pilot, count);
     for (size_t b = 1; b < BINS; b++)
-        profile->edges[b - 1] = sorted[b * count / BINS];
+        profile->edges[b - 1] = pilot[b * count / BINS];
 }
 
-/* No scores make such a quantity normal. It is derived or stuck, and other tests will speak for it. */
+/* Normal scores mean nothing when a third of the draws tie. Such a quantity is discrete or stuck, and is not tested. */
 static bool is_mostly_one_value(const ChainProfile *profile)
 {
     for (size_t b = 0; b + BINS / 3 < BINS - 1; b++)

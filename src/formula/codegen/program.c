@@ -41,10 +41,10 @@ static void link_kernels(Program *program, size_t kernel_count)
     program->data = pool_finish(program->pool, width);
     program->load = (__typeof__(program->load))dlsym(program->library, "load");
     program->store = (__typeof__(program->store))dlsym(program->library, "store");
-    program->kernels = g_new(Kernel *, kernel_count);
+    program->kernels = g_new(CompiledKernel *, kernel_count);
     for (size_t k = 0; k < kernel_count; k++) {
         g_autofree char *name = g_strdup_printf("kernel_%zu", k);
-        program->kernels[k] = (Kernel *)dlsym(program->library, name);
+        program->kernels[k] = (CompiledKernel *)dlsym(program->library, name);
     }
 }
 

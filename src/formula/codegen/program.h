@@ -8,13 +8,13 @@
 
 enum { MAX_LANES = 8 };
 
-typedef void Kernel(const double *in, double *out, const void *data, double *work);
+typedef void CompiledKernel(const double *in, double *out, const void *data, double *work);
 
 typedef struct {
     size_t width;
     double *in, *out, *work; /* point p of slot s is at [s * width + p] */
     const void *data;
-    Kernel **kernels;
+    CompiledKernel **kernels;
     double *operations; /* for each kernel: a rough count of its arithmetic */
     void (*load)(const double *const *rows, long count, double *slots);
     void (*store)(const double *slots, long count, double *const *rows);

@@ -141,7 +141,7 @@ double fast_moves_propose(FastMoves *moves, Walker *walker, double *theta)
     const bool within_period = space_wrap(moves->space, moves->x);
     log_correction += space_to_theta(moves->space, moves->x, moves->offset);
 
-    /* The slow parameters must keep their very bits, or their plugins would be called again. */
+    /* The slow parameters must stay bit-identical, or their plugins would be called again. */
     memcpy(theta, walker->point->theta, moves->space->dim * sizeof *theta);
     for (size_t i = 0; i < size; i++)
         theta[moves->parameters[i]] = moves->offset[moves->parameters[i]];

@@ -131,7 +131,7 @@ static void metropolis_ask(Kernel *kernel, Walker *walker, Evaluation *request)
 
 static void tune(const Metropolis *walk, WalkScratch *scratch, double acceptance)
 {
-    /* An axis may be off by many powers of ten, so its gain stays high. */
+    /* An axis's scale may be off by many powers of ten, so its Robbins-Monro gain stays high. */
     const double axis_gain = 1.4, steps_to_halve_gain = 30;
     if (walk->tuning.mode == WALK_TUNE_AXES)
         scratch->log_scales[current_axis(walk, scratch)] += axis_gain * (acceptance - metropolis_best_acceptance(1));

@@ -17,7 +17,7 @@ typedef struct {
     SpaceKind space;
     ProposalShape shape;
     WalkMode mode;
-    int64_t sample_every; /* 0 for never; a note is the log density in `space`, then theta */
+    int64_t sample_every; /* 0 for never; an adaptation sample is the log density in `space`, then theta */
     double *widths;       /* the step along each axis */
     double *factor;       /* the lower Cholesky factor of the steps' correlation, or NULL for none */
     FastTuning fast;

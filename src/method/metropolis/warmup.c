@@ -177,7 +177,7 @@ static bool learn_axes(Walk *walk, const Walker *walkers)
     return settled;
 }
 
-/* Blends the window's covariance into the proposal. Returns whether it brought no news. */
+/* Blends the window's covariance into the proposal. Returns whether it agreed with the last, to within its noise. */
 static bool learn_covariance(Walk *walk, const Walker *walkers, const Window *window)
 {
     const MethodContext *context = walk->method.context;

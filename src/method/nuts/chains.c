@@ -1,17 +1,17 @@
-/* Compares the chains of a NUTS warm-up: which have arrived, which lag, and what they know together. */
+/* Compares the chains of a NUTS warm-up: which have reached the typical set, which lag, and their pooled draws. */
 #include <math.h>
 #include <string.h>
 
 #include "method/nuts/internal.h"
 #include "numeric/dense.h"
 
-static const double OPEN_REACH = 100;     /* gradients can be trusted far beyond the ground that draws have covered */
-static const double WALLED_REACH = 2;     /* but they know nothing of walls and periods */
-static const double MASS_REACH = 1e6;     /* in effect none: a chain's mass is not to be underrated for moving slowly */
-static const double RAPID_RESCALING = 20; /* more than the noise in a scale from a few draws */
-static const double CATCHING_UP = 0.2;    /* the share of its shortfall that a chain makes good in a round */
+static const double OPEN_REACH = 100;      /* most that a fitted width may exceed the draws' own spread */
+static const double WALLED_REACH = 2;      /* the same with hard bounds or periods, which gradients do not show */
+static const double MASS_REACH = 1e6;      /* no limit in effect, or a slow chain's mass would be underrated */
+static const double RAPID_RESCALING = 20;  /* more than the noise in a scale from a few draws */
+static const double CATCHING_UP = 0.2;     /* the share of its shortfall that a chain makes good in a round */
 static const double SHARED_VARIANCE = 0.5; /* of any parameter, at least this much must lie within chains */
-/* A slow climb is mostly along a ridge, which a pooled metric deals with better than the approach does. */
+/* A slow rise in log density is mostly along a ridge, where a pooled metric beats per-chain scales. */
 static const double STEEP_CLIMB = 30;
 static const double STRAGGLING_SHARE = 0.25; /* of the chains: the approach does not wait long for so few */
 enum { ROUNDS_FOR_ANY_CLIMB = 5, ROUNDS_FOR_STEEP_CLIMBS = 40, ROUNDS_FOR_RESCALING = 100 };
@@ -47,7 +47,7 @@ static void append_draws(GradientSamples *cloud, const Walker *walker)
     }
 }
 
-/* The draws of one chain, or with -1 of all that do not lag, with no periodic parameter cut where the draws are. */
+/* The draws of one chain, or with -1 of all that do not lag. Periodic parameters are unwrapped about their mean. */
 static GradientSamples gather(NutsMethod *self, const Walker *walkers, int chain)
 {
     const size_t dim = self->space->dim;
@@ -127,7 +127,7 @@ void nuts_assess_chains(NutsMethod *self, const Walker *walkers)
         self->standings[c].shortfall = best - self->standings[c].mass;
 }
 
-/* A chain's last gain, against what chance allows: the log density of one at rest wanders by sqrt(dim / 2). */
+/* A chain's last rise in mean log density, against chance: at stationarity its sd is sqrt(dim / 2). */
 static double multistart(const NutsMethod *self, int chain)
 {
     return self->standings[chain].gain / (3 + 2 * sqrt(self->space->dim));

@@ -15,7 +15,7 @@ typedef enum {
     NUTS_SAMPLE,
 } NutsPhase;
 
-/* Where a chain stood in the last round. */
+/* A chain's statistics from the last round. */
 typedef struct {
     double level, gain;     /* its mean log density, and the change in that */
     double mass, shortfall; /* ln of the posterior mass around it, and how far that is below the best chain's */
@@ -50,11 +50,11 @@ typedef struct {
     double *unstable_at;   /* x, summed over the unstable transitions since the freeze */
 } NutsMethod;
 
-/* chains.c. All need the notes of a round that noted draws. */
+/* chains.c. All need a round that kept adaptation samples. */
 
 /* Updates the standings and step sizes, and during the approach the chains' own scales. */
 void nuts_assess_chains(NutsMethod *self, const Walker *walkers);
-/* Whether more rounds with their own scales would still get the chains somewhere. */
+/* Whether the chains are still moving towards the typical set. */
 bool nuts_chains_approaching(const NutsMethod *self);
 /* Whether a chain stands where the mass is negligible. */
 bool nuts_chain_lags(const NutsMethod *self, int chain);
@@ -62,7 +62,7 @@ bool nuts_chain_lags(const NutsMethod *self, int chain);
 void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient);
 /* The draws of the chains that do not lag, one chain after another. Sets `mean` and `spread`. */
 GradientSamples nuts_pool(NutsMethod *self, const Walker *walkers);
-/* Whether the `chains` equal parts of a pool, as nuts_pool last gave it, cover much the same ground. */
+/* Whether the `chains` equal parts of a pool, as nuts_pool last gave it, have much the same means. */
 bool nuts_chains_agree(const NutsMethod *self, const GradientSamples *pool, size_t chains);
 /* The highest correlation of any parameter with its next draw, less what chance adds to the highest of many. */
 double nuts_stickiness(NutsMethod *self, const Walker *walkers);

@@ -31,7 +31,7 @@ typedef enum { ENDED_TURNING, ENDED_DEEP, ENDED_AT_WALL, ENDED_UNSTABLE } TreeEn
 typedef struct {
     TreeStage stage;
     int depth, side, streak;
-    int ends[2];                 /* the phases at either end of the trajectory */
+    int ends[2];                 /* the phase-space points at either end of the trajectory */
     uint32_t leaves;             /* in this subtree */
     uint32_t strides, gradients; /* in the whole trajectory */
     uint64_t sides;              /* a random bit for each doubling */
@@ -58,33 +58,33 @@ typedef struct {
     const Quad *first, *last, *sum;
 } Subtree;
 
-INLINE Quad *vector(const Nuts *nuts, State *state, size_t index)
+ALWAYS_INLINE Quad *vector(const Nuts *nuts, State *state, size_t index)
 {
     return (Quad *)(state + 1) + index * nuts->quads;
 }
 
-INLINE Quad *end_vector(const Nuts *nuts, State *state, int side, int part)
+ALWAYS_INLINE Quad *end_vector(const Nuts *nuts, State *state, int side, int part)
 {
     return vector(nuts, state, PHASES + state->ends[side] * PHASE_SIZE + part);
 }
 
-INLINE Quad *span_vector(const Nuts *nuts, State *state, int slot, int part)
+ALWAYS_INLINE Quad *span_vector(const Nuts *nuts, State *state, int slot, int part)
 {
     return vector(nuts, state, SPANS + slot * SPAN_SIZE + part);
 }
 
-INLINE Point *kept_point(const Nuts *nuts, State *state, int which)
+ALWAYS_INLINE Point *kept_point(const Nuts *nuts, State *state, int which)
 {
     char *first = (char *)span_vector(nuts, state, nuts->tuning.max_depth, FIRST);
     return (Point *)(first + which * nuts->kernel.target->point_size);
 }
 
-INLINE const Metric *metric_of(const Nuts *nuts, const Walker *walker)
+ALWAYS_INLINE const Metric *metric_of(const Nuts *nuts, const Walker *walker)
 {
     return nuts->tuning.metrics[nuts->tuning.metric_count > 1 ? walker->chain : 0];
 }
 
-INLINE void copy(Quad *to, const Quad *from, size_t quads)
+ALWAYS_INLINE void copy(Quad *to, const Quad *from, size_t quads)
 {
     for (size_t i = 0; i < quads; i++)
         to[i] = from[i];
@@ -119,7 +119,7 @@ static void nuts_close(Kernel *kernel)
     g_free(nuts);
 }
 
-INLINE void begin_stride(const Nuts *nuts, State *state)
+ALWAYS_INLINE void begin_stride(const Nuts *nuts, State *state)
 {
     state->strides++;
     state->stride = (Stride){
@@ -132,15 +132,15 @@ INLINE void begin_stride(const Nuts *nuts, State *state)
     };
 }
 
-/* The phase that the stride filled becomes the end, and the old end is free for the next. */
-INLINE void end_stride(State *state)
+/* The phase-space point that the step filled becomes the end, and the old end is free for the next. */
+ALWAYS_INLINE void end_stride(State *state)
 {
     state->ends[state->side] = state->stride.to;
     state->stride.to = state->stride.from;
     state->end_energies[state->side] = state->stride.reached.energy;
 }
 
-INLINE void begin_subtree(const Nuts *nuts, State *state)
+ALWAYS_INLINE void begin_subtree(const Nuts *nuts, State *state)
 {
     state->side = (int)(state->sides >> state->depth & 1);
     state->leaves = 0;
@@ -188,7 +188,7 @@ static void nuts_ask(Kernel *kernel, Walker *walker, Evaluation *request)
 
 /* Sums two neighbouring spans of one length, and tests the whole for a U-turn. It also tests each half with the
  * nearest leaf of the other, or a span of a whole period would pass. */
-INLINE bool join_turns(Nuts *nuts, const Metric *metric, Subtree older, Subtree newer, double step, Quad *sum)
+ALWAYS_INLINE bool join_turns(Nuts *nuts, const Metric *metric, Subtree older, Subtree newer, double step, Quad *sum)
 {
     Quad dots[6] = {{0}};
     for (size_t i = 0, quads = nuts->quads; i < quads; i++) {
@@ -210,7 +210,7 @@ INLINE bool join_turns(Nuts *nuts, const Metric *metric, Subtree older, Subtree 
 }
 
 /* Adds the newest leaf to the stack. Returns false if a span that it completes turns; else `*top` is the top span. */
-INLINE bool stack_leaf(Nuts *nuts, const Metric *metric, State *state, Subtree *top)
+ALWAYS_INLINE bool stack_leaf(Nuts *nuts, const Metric *metric, State *state, Subtree *top)
 {
     const Quad *momentum = end_vector(nuts, state, state->side, MOMENTUM);
     const uint32_t before = state->leaves++;
@@ -232,7 +232,7 @@ INLINE bool stack_leaf(Nuts *nuts, const Metric *metric, State *state, Subtree *
 }
 
 /* Adds the newest leaf's weight. Returns whether it becomes the subtree's candidate. */
-INLINE bool weigh_leaf(State *state, double energy, Random *random)
+ALWAYS_INLINE bool weigh_leaf(State *state, double energy, Random *random)
 {
     if (state->unit_energy - energy > LARGEST_LOG_WEIGHT) {
         state->weight *= exp(energy - state->unit_energy);
@@ -246,15 +246,16 @@ INLINE bool weigh_leaf(State *state, double energy, Random *random)
     return state->leaves == 1 || random_uniform(random) * state->subtree_weight < weight;
 }
 
-/* Favours the new half of the trajectory over the old. */
-INLINE bool prefers_subtree(State *state, Random *random)
+/* Biased progressive sampling (Betancourt 2017), which favours the new half of the trajectory. */
+ALWAYS_INLINE bool prefers_subtree(State *state, Random *random)
 {
     const double before = state->weight;
     state->weight += state->subtree_weight;
     return state->subtree_weight >= before || random_uniform(random) * before < state->subtree_weight;
 }
 
-/* Clear verdicts in a row move the step size ever faster, since it may be wrong by many orders of magnitude. */
+/* A run of acceptances near 0 or near 1 moves the step size ever faster, since it may be wrong by many orders of
+ * magnitude. */
 static void steer(State *state, double acceptance, double target)
 {
     const int verdict = (acceptance > fmax(1 - CLEAR_VERDICT, (1 + target) / 2)) - (acceptance < CLEAR_VERDICT);
@@ -331,15 +332,15 @@ static TreeEnding ending_of(const State *state, StrideStatus status)
 }
 
 /* Joins a finished subtree to the trajectory. Returns whether the whole turns. */
-INLINE bool graft_turns(Nuts *nuts, const Metric *metric, State *state, Subtree subtree)
+ALWAYS_INLINE bool graft_turns(Nuts *nuts, const Metric *metric, State *state, Subtree subtree)
 {
     Quad *sum = vector(nuts, state, TOTAL);
     const Subtree trajectory = {end_vector(nuts, state, !state->side, MOMENTUM), vector(nuts, state, JOINT), sum};
     return join_turns(nuts, metric, trajectory, subtree, state->step_size, sum);
 }
 
-/* Takes the leaf that a stride has reached. Returns whether that ended the transition. */
-INLINE bool take_leaf(Nuts *nuts, Walker *walker, State *state, const Point *point, Transition *transition)
+/* Takes the leaf that a step has reached. Returns whether that ended the transition. */
+ALWAYS_INLINE bool take_leaf(Nuts *nuts, Walker *walker, State *state, const Point *point, Transition *transition)
 {
     const Metric *metric = metric_of(nuts, walker);
     const size_t point_size = nuts->kernel.target->point_size;

@@ -22,7 +22,8 @@ typedef struct {
     /* How often a step may be halved where the posterior is tight. That hides a step size that is too large, so tune
      * with 0. */
     int most_halvings;
-    /* After the first `sample_after` transitions of a round, every `sample_every`th draw is noted; none if that is 0.
+    /* After the first `sample_after` transitions of a round, every `sample_every`th draw is an adaptation sample; none
+     * for 0.
      */
     int64_t sample_after, sample_every;
 } NutsTuning;
@@ -32,7 +33,7 @@ void nuts_tuning_pack(NutsTuning *tuning, Pack *pack);
 /* Frees the arrays and the metrics. */
 void nuts_tuning_clear(NutsTuning *tuning);
 
-/* A walker's notes are a tally, then a NutsDraw for each noted draw. */
+/* A walker's adaptation samples are this tally, then a NutsDraw for each draw that is kept. */
 typedef struct {
     double transitions, steps;
     double acceptance;    /* summed over transitions */

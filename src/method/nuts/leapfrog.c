@@ -54,7 +54,7 @@ void leapfrog_free(Leapfrog *leapfrog)
     g_free(leapfrog);
 }
 
-INLINE const Quad *stretch(Leapfrog *leapfrog, const Metric *metric, const Quad *values)
+ALWAYS_INLINE const Quad *stretch(Leapfrog *leapfrog, const Metric *metric, const Quad *values)
 {
     if (!metric->rank)
         return values;
@@ -63,7 +63,7 @@ INLINE const Quad *stretch(Leapfrog *leapfrog, const Metric *metric, const Quad 
 }
 
 /* Returns false if rounding put theta on a bound, where the density may be infinite. */
-INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta, double *log_jacobian)
+ALWAYS_INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta, double *log_jacobian)
 {
     const size_t count = leapfrog->bent->dim, *index = leapfrog->bent_index;
     memcpy(theta, x, leapfrog->dim * sizeof *x);
@@ -79,7 +79,7 @@ INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta, doubl
     return inside;
 }
 
-INLINE void find_force(Leapfrog *leapfrog, const Metric *metric, const Evaluation *result, Quad *force)
+ALWAYS_INLINE void find_force(Leapfrog *leapfrog, const Metric *metric, const Evaluation *result, Quad *force)
 {
     const size_t count = leapfrog->bent->dim, *index = leapfrog->bent_index;
     double *scaled = metric->rank ? leapfrog->work : (double *)force;
@@ -109,14 +109,14 @@ double leapfrog_enter(Leapfrog *leapfrog, const Metric *metric, const Evaluation
     return point_log_density(result->point) + space_from_theta(leapfrog->space, result->point->theta, (double *)place);
 }
 
-INLINE double part_length(const Stride *stride)
+ALWAYS_INLINE double part_length(const Stride *stride)
 {
     if (!stride->halvings && !stride->halvings_to_check)
         return stride->step;
     return ldexp(stride->halvings_to_check ? -stride->step : stride->step, -stride->halvings);
 }
 
-INLINE Quad *phase(const Leapfrog *leapfrog, Quad *phases, int index)
+ALWAYS_INLINE Quad *phase(const Leapfrog *leapfrog, Quad *phases, int index)
 {
     return phases + index * PHASE_SIZE * leapfrog->quads;
 }
@@ -138,7 +138,7 @@ VECTORISED bool leapfrog_ask(Leapfrog *leapfrog, const Metric *metric, Stride *s
 }
 
 /* The second half of a leapfrog step. Returns the kinetic energy. */
-INLINE double kick(Leapfrog *leapfrog, const Metric *metric, const Evaluation *result, double step, Quad *to)
+ALWAYS_INLINE double kick(Leapfrog *leapfrog, const Metric *metric, const Evaluation *result, double step, Quad *to)
 {
     const size_t quads = leapfrog->quads;
     Quad *force = to + FORCE * quads, *momentum = to + MOMENTUM * quads, squares = {0};
@@ -151,7 +151,7 @@ INLINE double kick(Leapfrog *leapfrog, const Metric *metric, const Evaluation *r
 }
 
 /* Whether an attempt with this error stands, given the error of the one before. */
-INLINE bool stands(const Stride *stride, double error)
+ALWAYS_INLINE bool stands(const Stride *stride, double error)
 {
     if (stride->halvings == stride->most_halvings)
         return true;

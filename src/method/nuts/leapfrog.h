@@ -10,7 +10,7 @@
 
 #define DIVERGENT_ERROR 1000 /* in energy, as in Stan */
 
-/* The padded vectors of a phase. The first two make a place. */
+/* The padded vectors of a point in phase space. The first two, the position and its force, are called a place. */
 enum { POSITION, FORCE, MOMENTUM, PHASE_SIZE, PLACE_SIZE = MOMENTUM };
 
 typedef struct {

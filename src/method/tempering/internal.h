@@ -5,7 +5,7 @@
 
 typedef enum {
     TEMPERING_NEW,
-    TEMPERING_APPROACH, /* short rounds, while the rungs are still finding their level */
+    TEMPERING_APPROACH, /* short rounds, while the rungs' mean log likelihoods still drift */
     TEMPERING_LEARN,    /* each round twice as long as the last */
     TEMPERING_SAMPLE,
 } TemperingPhase;
@@ -17,7 +17,7 @@ typedef struct {
     int64_t window, spent; /* sweeps of each chain: in a round, and in all of the warm-up */
     int64_t scouts;        /* draws from the prior that have looked for narrow modes */
     int scouting_rounds;
-    double level; /* the coldest rung's mean potential in the last round */
+    double level; /* the coldest rung's mean of ln(likelihood / reference) in the last round */
     double target_acceptance;
     /* From the last round of warm-up, and then from all of the sampling: */
     double barrier, round_trips, fewest_trips;

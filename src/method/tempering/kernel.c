@@ -22,8 +22,8 @@ typedef struct {
     double *x, *slopes, *potentials;
 } Tempering;
 
-/* The head of the scratch. The find and the rungs follow, then the tempered point of the one that is moving, and its
- * scratch. */
+/* The head of the scratch. The best scout and the rungs follow, then the tempered point of the one that is moving, and
+ * its scratch. */
 typedef struct {
     LadderTally tally;
     bool built, has_offered, in_move;
@@ -34,7 +34,7 @@ typedef struct {
 
 typedef enum { HEADING_UNKNOWN, HEADING_COLDER, HEADING_HOTTER } Heading;
 
-/* A Point follows it. The heading belongs to that point, and travels with it. */
+/* A Point follows it. The heading, which counts round trips, is swapped along with the point. */
 typedef struct {
     RungTally tally;
     Heading heading;
@@ -218,8 +218,8 @@ static bool is_offering(const Tempering *self, const LadderSweep *sweep)
     return !sweep->has_offered && !self->tuning.widths;
 }
 
-/* Turns a draw from the prior into a step of any size from the find. A find on the skirt of a narrow peak must climb
- * it, or the ladder would soon trade it for a state in a broader mode. */
+/* Turns a draw from the prior into a step of any size from the best scout. A scout in the tail of a narrow peak must be
+ * optimised, or the ladder would soon trade it for a state in a broader mode. */
 static void aim_near_find(Walker *walker, size_t dim, double *theta)
 {
     const Point *find = tempering_find(walker);

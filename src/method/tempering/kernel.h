@@ -16,22 +16,23 @@ typedef struct {
     char kernel[16];
     GBytes **tunings; /* of that kernel, for each rung */
     int64_t moves;    /* its transitions on each rung in a sweep */
-    int64_t scouts;   /* further draws from [params] in a sweep, which move nothing: the highest is kept as a find */
+    int64_t scouts;   /* further draws from [params] in a sweep, to look for narrow modes; only the highest is kept */
     /* The reference is normal in SPACE_UNBOUNDED along the improper parameters. NULL if there are none. */
     double *centres, *widths;
-    /* After the first `sample_after` sweeps since the scratch was made, every `sample_every`th is noted; none for 0. */
+    /* After the first `sample_after` sweeps since the scratch was made, every `sample_every`th gives samples; none for
+     * 0. */
     int64_t sample_after, sample_every;
-    size_t kept_length; /* how much of the inner kernel's notes a RungSample keeps */
+    size_t kept_length; /* how much of the inner kernel's samples a RungSample keeps */
 } TemperingTuning;
 
 /* Reading allocates the arrays of a zeroed tuning. */
 void tempering_tuning_pack(TemperingTuning *tuning, size_t dim, Pack *pack);
 void tempering_tuning_clear(TemperingTuning *tuning);
 
-/* One transition of the inner kernel. A noted sweep gives `moves` of these for each rung in turn. */
+/* One transition of the inner kernel. A sampled sweep gives `moves` of these for each rung in turn. */
 typedef struct {
     double acceptance;
-    double values[]; /* theta afterwards, then the start of what the inner kernel noted */
+    double values[]; /* theta afterwards, then the start of the inner kernel's own sample */
 } RungSample;
 
 /* In doubles. */
@@ -59,7 +60,7 @@ const RungTally *tempering_rung_tally(const Walker *walker, const Target *target
 /* The last rung's is stale if the walker was moved. */
 Point *tempering_rung_point(const Walker *walker, const Target *target, size_t rung);
 
-/* So many of a sweep's scouts come from the prior. The rest try to improve on the find. */
+/* So many of a sweep's scouts come from the prior. The rest are steps from the best so far. */
 static inline int64_t tempering_blind_scouts(int64_t scouts)
 {
     return scouts - scouts / 7;

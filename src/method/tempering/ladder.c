@@ -5,7 +5,7 @@
 
 #include "numeric/dense.h"
 
-/* Beyond this a gap's width cannot be told, so one round splits a gap into four at most. */
+/* Beyond this rejection rate a gap's barrier cannot be estimated, so one round splits a gap into four at most. */
 static const double HIGHEST_REJECTION = 0.995;
 /* Keeps the rungs apart where the likelihood is flat. */
 static const double LOWEST_REJECTION = 1e-3;
@@ -66,7 +66,7 @@ double *ladder_respace(const double *betas, const double *rejections, size_t run
         while (gap + 2 < rungs && passed + gap_barrier(rejections[gap]) < (double)r * each)
             passed += gap_barrier(rejections[gap++]);
         const double share = fmin(((double)r * each - passed) / gap_barrier(rejections[gap]), 1);
-        /* A hopeless first gap may span many powers of ten. */
+        /* A first gap whose swaps all fail may span many powers of ten. */
         const double power = rejections[0] > 0.9 ? 4 : 1;
         const double beta = gap ? betas[gap] * pow(betas[gap + 1] / betas[gap], share) : betas[1] * pow(share, power);
         spaced[r] = fmax(beta, HOTTEST_BETA);

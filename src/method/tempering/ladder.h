@@ -11,7 +11,8 @@ double *ladder_guess(const MethodContext *context, const Walker *walkers, size_t
 /* The share of swaps that failed between each rung and the next, over all chains, to be freed with g_free. */
 double *ladder_rejections(const MethodContext *context, const Walker *walkers, size_t rungs);
 
-/* The sum of rejections that a ladder of endless rungs would have. It bounds the rate of round trips. */
+/* The global communication barrier: the sum of rejection rates in the limit of many rungs. It bounds the rate of round
+ * trips. */
 double ladder_barrier(const double *rejections, size_t rungs);
 
 /* The length that gives the most round trips for a call. */

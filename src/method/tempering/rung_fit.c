@@ -10,7 +10,7 @@
 #include "numeric/mixture_fit.h"
 #include "sampler/metric_fit.h"
 
-/* Gradients are believed only so far beyond a move's own length, since they know nothing of walls. */
+/* A fitted width may be at most this many times a move's length, since gradients do not show hard bounds. */
 static const double REACH = 3;
 enum {
     MOST_COMPONENTS = 24,
@@ -182,7 +182,7 @@ static void start_nuts(RungFit *fit, const RungTerms *terms, const double *centr
     *fit = (RungFit){.metric = metric_new(dim, widths, 0, NULL, NULL), .step = pow((double)dim, -0.25) / 2};
 }
 
-/* The warm-up learns from the difference that a second move makes. */
+/* At least two moves, since the metric is fitted to the differences between them. */
 static void plan_nuts(const RungTerms *terms, TemperingTuning *tuning)
 {
     tuning->moves = terms->sampling ? 1 : 2;

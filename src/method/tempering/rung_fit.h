@@ -24,11 +24,11 @@ typedef struct {
     double target_acceptance; /* for `nuts` */
 } RungTerms;
 
-/* All that was noted on one rung. Each sweep's moves follow one another. */
+/* The adaptation samples of one rung. Each sweep's moves follow one another. */
 typedef struct {
     const RungSample **samples;
     size_t count;
-    double spacing; /* the rung's moves for each note */
+    double spacing; /* the rung's moves for each sample */
 } RungSamples;
 
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
     SpaceKind space;
     /* `widths` is a first guess along each axis of the space. */
     void (*start)(RungFit *fit, const RungTerms *terms, const double *centre, const double *widths);
-    /* Sets the moves in a sweep, and how much of the kernel's notes `learn` needs. */
+    /* Sets the moves in a sweep, and how much of the kernel's samples `learn` needs. */
     void (*plan)(const RungTerms *terms, TemperingTuning *tuning);
     void (*pack_tuning)(const RungFit *fit, const RungTerms *terms, Pack *writer);
     void (*learn)(RungFit *fit, const RungTerms *terms, const RungSamples *samples);

@@ -182,7 +182,7 @@ static bool learn_rungs(TemperingMethod *self, const Walker *walkers)
     return well;
 }
 
-/* A find that is higher than its walker takes over the colder rungs, where it has time to climb. */
+/* A scout of higher density than its walker replaces the colder rungs' states, where it can reach its mode. */
 static void adopt_finds(const TemperingMethod *self, Walker *walkers)
 {
     const Target *target = self->method.context->target;

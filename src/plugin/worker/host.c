@@ -69,7 +69,7 @@ static void outlast_stop_signals(void)
 static const void *ask_rank(void *context, MessageKind question, const char *name, size_t *size)
 {
     (void)context;
-    const Message *answer =
+    const WorkerMessage *answer =
         channel_send(&channel, question, name, strlen(name)) ? channel_receive(&channel, NULL, NULL) : NULL;
     if (!answer)
         _exit(EXIT_FAILURE);
@@ -77,7 +77,8 @@ static const void *ask_rank(void *context, MessageKind question, const char *nam
     return answer->kind == MESSAGE_ANSWER ? answer->values : NULL;
 }
 
-static bool serve_request(Native *native, const PluginSizes *sizes, const Message *request, volatile uint64_t *progress)
+static bool serve_request(Native *native, const PluginSizes *sizes, const WorkerMessage *request,
+                          volatile uint64_t *progress)
 {
     const size_t count = request->size / sizeof(double);
     const bool proposing = request->kind == MESSAGE_PROPOSE, with_gradient = request->kind == MESSAGE_GRADIENT;
@@ -125,7 +126,7 @@ static int serve(const char *library)
     if (native_failure(native))
         report_broken(native_failure(native));
     else if (channel_send(&channel, MESSAGE_READY, &abilities, sizeof abilities))
-        for (const Message *request; (request = channel_receive(&channel, NULL, NULL));)
+        for (const WorkerMessage *request; (request = channel_receive(&channel, NULL, NULL));)
             if (!serve_request(native, &sizes, request, progress))
                 break;
     serving = 0;
