@@ -51,23 +51,35 @@ static void add_summit(Search *search, const Multistart *multistart, const Bfgs 
     g_array_append_val(search->basins, basin);
 }
 
+/* Of four values at `places`, scaled so that noise keeps its size. */
+static double third_difference(const double *places, const double *values)
+{
+    double weights[4] = {1, 1, 1, 1};
+    for (int i = 0; i < 4; i++)
+        for (int j = 1; j < 4; j++)
+            weights[i] /= places[i] - places[(i + j) % 4];
+    return dense_dot(weights, values, 4) / sqrt(dense_dot(weights, weights, 4));
+}
+
 /* A BFGS run's own figure is taken at the summit, where a kink passes for noise. This takes third differences along a
- * short line beside it, at the spacing of a gradient's differences. */
+ * short line beside it, at about the spacing of a gradient's differences. Even spacing could alias periodic noise. */
 static bool measure_jitter(Evaluations *pool, const Multistart *multistart, double *jitter)
 {
     enum { DIFFERENCES = 9, POINTS = DIFFERENCES + 3 };
     const double offset = 0.3, spacing = 0.002;
     const Bfgs *summit = multistart->modes->pdata[0];
     const size_t dim = summit->dim;
-    double log_volume = 0, sizes[DIFFERENCES], log_densities[POINTS];
+    double log_volume = 0, sizes[DIFFERENCES], log_densities[POINTS], places[POINTS];
+    for (int k = 0; k < POINTS; k++)
+        places[k] = spacing * (k + fmod(k * k * M_SQRT2, 1) / 2);
     g_autofree double *axes = objective_axes(&multistart->objective, summit->x, summit->curvature, &log_volume);
     g_autofree double *direction = dense_new(dim);
     for (size_t i = 0; axes && i < dim * dim; i++)
         direction[i % dim] += axes[i] / sqrt(dim);
     g_autoptr(GArray) thetas = thetas_new();
     for (int k = 0; k < 2 * POINTS; k++)
-        objective_probe(&multistart->objective, summit->x, (k < POINTS ? offset : -offset) + k * spacing, direction,
-                        thetas);
+        objective_probe(&multistart->objective, summit->x, (k < POINTS ? offset : -offset) + places[k % POINTS],
+                        direction, thetas);
     if (!pool_probe(pool, thetas, false))
         return false;
     /* One side may lie beyond a constraint. */
@@ -75,12 +87,12 @@ static bool measure_jitter(Evaluations *pool, const Multistart *multistart, doub
     for (size_t k = 0; k < POINTS; k++)
         log_densities[k] = pool_objective(pool, pool_point(pool, first + k));
     size_t count = 0;
-    for (const double *h = log_densities; h < log_densities + DIFFERENCES; h++) {
-        sizes[count] = fabs(h[3] - 3 * h[2] + 3 * h[1] - h[0]);
+    for (size_t k = 0; k < DIFFERENCES; k++) {
+        sizes[count] = fabs(third_difference(places + k, log_densities + k));
         count += isfinite(sizes[count]);
     }
-    /* For normal noise, their median is three times its size. */
-    *jitter = count ? dense_median(sizes, count) / 3 : 0;
+    /* For normal noise, their median is two thirds of its size. */
+    *jitter = count ? dense_median(sizes, count) * 1.5 : 0;
     return true;
 }
 
