@@ -1,8 +1,8 @@
 #include "numeric/dense.h"
 
+#include <float.h>
 #include <glib.h>
-#include <gsl/gsl_eigen.h>
-#include <gsl/gsl_linalg.h>
+#include <gsl/gsl_sort_double.h>
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
 #include <string.h>
@@ -48,6 +48,17 @@ __attribute__((always_inline)) static inline double dot(const double *a, const d
     for (; i < count; i++)
         total += a[i] * b[i];
     return total;
+}
+
+/* sum += factor * values */
+__attribute__((always_inline)) static inline void add_scaled(double *sum, double factor, const double *values,
+                                                             size_t count)
+{
+    size_t i = 0;
+    for (; i + WIDTH <= count; i += WIDTH)
+        *(Vector *)(sum + i) += factor * *(const Vector *)(values + i);
+    for (; i < count; i++)
+        sum[i] += factor * values[i];
 }
 
 VECTORISED double dense_dot(const double *a, const double *b, size_t count)
@@ -249,10 +260,17 @@ bool dense_cholesky(double *matrix, size_t dim)
     return true;
 }
 
-void dense_invert_lower(double *factor, size_t dim)
+VECTORISED void dense_invert_lower(double *factor, size_t dim)
 {
-    gsl_matrix_view view = gsl_matrix_view_array(factor, dim, dim);
-    gsl_linalg_tri_invert(CblasLower, CblasNonUnit, &view.matrix);
+    for (size_t i = 0; i < dim; i++) {
+        double *row = factor + i * dim;
+        row[i] = 1 / row[i];
+        for (size_t k = 0; k < i; k++) {
+            const double weight = -row[k] * row[i];
+            row[k] = 0;
+            add_scaled(row, weight, factor + k * dim, k + 1);
+        }
+    }
 }
 
 bool dense_invert_symmetric(double *matrix, size_t dim)
@@ -286,26 +304,104 @@ double dense_median(double *values, size_t count)
     return count ? gsl_stats_median(values, 1, count) : NAN;
 }
 
-void dense_cholesky_solve(const double *factor, size_t dim, double *vector)
+VECTORISED void dense_cholesky_solve(const double *factor, size_t dim, double *vector)
 {
-    gsl_matrix_const_view matrix = gsl_matrix_const_view_array(factor, dim, dim);
-    gsl_vector_view view = gsl_vector_view_array(vector, dim);
-    gsl_linalg_cholesky_svx(&matrix.matrix, &view.vector);
+    for (size_t i = 0; i < dim; i++)
+        vector[i] = (vector[i] - dot(factor + i * dim, vector, i)) / factor[i * dim + i];
+    for (size_t i = dim; i-- > 0;) {
+        vector[i] /= factor[i * dim + i];
+        add_scaled(vector, -vector[i], factor + i * dim, i);
+    }
+}
+
+/* Householder reflections (Golub and Van Loan, Matrix Computations, 8.3.1). They leave the diagonal of `matrix` in
+ * place and `beside` next to it, and are applied to the columns of `basis` too. */
+VECTORISED static void tridiagonalise(double *matrix, size_t dim, double *beside, double *basis)
+{
+    g_autofree double *w = dense_new(dim);
+    for (size_t k = 0; k + 1 < dim; k++) {
+        const size_t rest = dim - k - 1;
+        double *v = matrix + k * (dim + 1) + 1, *block = v + dim;
+        const double length = copysign(sqrt(dot(v, v, rest)), v[0]), half_square = length * (length + v[0]);
+        beside[k] = -length;
+        if (half_square < DBL_MIN)
+            continue;
+        v[0] += length;
+        for (size_t i = 0; i < rest; i++)
+            w[i] = dot(block + i * dim, v, rest) / half_square;
+        add_scaled(w, -0.5 * dot(w, v, rest) / half_square, v, rest);
+        for (size_t i = 0; i < rest; i++) {
+            add_scaled(block + i * dim, -v[i], w, rest);
+            add_scaled(block + i * dim, -w[i], v, rest);
+        }
+        for (double *row = basis + k + 1; row < basis + dim * dim; row += dim)
+            add_scaled(row, -dot(row, v, rest) / half_square, v, rest);
+    }
+}
+
+/* An implicit QR step with Wilkinson's shift (8.3.3 there) on elements `first` to `last`. It turns the rows of `basis`.
+ */
+VECTORISED static void qr_step(double *diagonal, double *beside, size_t first, size_t last, double *basis, size_t dim)
+{
+    const double gap = (diagonal[last - 1] - diagonal[last]) / 2, coupling = beside[last - 1];
+    const double shift = diagonal[last] - coupling * (coupling / (gap + copysign(hypot(gap, coupling), gap)));
+    double x = diagonal[first] - shift, bulge = beside[first];
+    for (size_t k = first; k < last; k++) {
+        const double radius = hypot(x, bulge), c = radius > 0 ? x / radius : 1, s = radius > 0 ? bulge / radius : 0;
+        const double mixed = s * (diagonal[k + 1] - diagonal[k]) + 2 * c * beside[k];
+        if (k > first)
+            beside[k - 1] = radius;
+        diagonal[k] += s * mixed;
+        diagonal[k + 1] -= s * mixed;
+        x = beside[k] = c * mixed - beside[k];
+        bulge = s * beside[k + 1];
+        beside[k + 1] *= c;
+        double *upper = basis + k * dim, *lower = upper + dim;
+        for (size_t j = 0; j < dim; j++) {
+            const double turned = c * upper[j] + s * lower[j];
+            lower[j] = c * lower[j] - s * upper[j];
+            upper[j] = turned;
+        }
+    }
 }
 
 bool dense_eigen(const double *matrix, size_t dim, double *values, double *vectors)
 {
-    g_autofree double *copy = dense_new(dim * dim);
-    for (size_t i = 0; i < dim * dim; i++)
-        if (!isfinite(copy[i] = matrix[i]))
+    double largest = DBL_MIN;
+    for (size_t i = 0; i < dim * dim; i++) {
+        if (!isfinite(matrix[i]))
             return false;
-    gsl_matrix_view input = gsl_matrix_view_array(copy, dim, dim), columns = gsl_matrix_view_array(vectors, dim, dim);
-    gsl_vector_view spectrum = gsl_vector_view_array(values, dim);
-    gsl_eigen_symmv_workspace *workspace = gsl_eigen_symmv_alloc(dim);
-    gsl_eigen_symmv(&input.matrix, &spectrum.vector, &columns.matrix, workspace);
-    gsl_eigen_symmv_free(workspace);
-    gsl_eigen_symmv_sort(&spectrum.vector, &columns.matrix, GSL_EIGEN_SORT_VAL_ASC);
-    gsl_matrix_transpose(&columns.matrix);
+        largest = MAX(largest, fabs(matrix[i]));
+    }
+    /* Scaling by a power of two is exact, and keeps squares in range. */
+    const double scale = ldexp(1, ilogb(largest));
+    g_autofree double *work = dense_new(dim * dim), *basis = dense_identity(dim);
+    g_autofree double *diagonal = dense_new(dim), *beside = dense_new(dim);
+    for (size_t i = 0; i < dim; i++)
+        for (size_t j = 0; j <= i; j++)
+            work[i * dim + j] = work[j * dim + i] = matrix[i * dim + j] / scale;
+    tridiagonalise(work, dim, beside, basis);
+    for (size_t i = 0; i < dim; i++)
+        diagonal[i] = work[i * (dim + 1)];
+    dense_transpose(basis, dim, dim, work);
+    for (size_t end = dim; end > 1;) {
+        size_t first = end - 1;
+        while (first > 0 && fabs(beside[first - 1]) >
+                                DBL_EPSILON * (fabs(diagonal[first - 1]) + fabs(diagonal[first])) + sqrt(DBL_MIN))
+            first--;
+        if (first > 0)
+            beside[first - 1] = 0;
+        if (first == end - 1)
+            end--;
+        else
+            qr_step(diagonal, beside, first, end - 1, work, dim);
+    }
+    g_autofree size_t *order = g_new(size_t, dim);
+    gsl_sort_index(order, diagonal, 1, dim);
+    for (size_t i = 0; i < dim; i++) {
+        values[i] = scale * diagonal[order[i]];
+        memcpy(vectors + i * dim, work + order[i] * dim, dim * sizeof *work);
+    }
     return true;
 }
 

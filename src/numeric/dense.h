@@ -1,5 +1,5 @@
-/* Small dense algebra on row-major arrays. Nothing here is threaded, because a threaded BLAS rounds differently
- * with the number of cores that a rank may use. */
+/* Small dense algebra on row-major arrays. It calls no BLAS, not even through GSL, because a threaded one rounds
+ * differently with the number of cores that a rank may use. */
 #pragma once
 
 #include <stdbool.h>

@@ -61,8 +61,39 @@ static void factors_rebuild_the_matrix(void **state G_GNUC_UNUSED)
             assert_near(rebuilt[i], matrix[i], 1e-10);
             assert_near(root[i], unit[i], 1e-10);
         }
+        g_autofree double *solution = dense_copy(matrix, dim);
+        dense_cholesky_solve(factor, dim, solution);
+        for (size_t i = 0; i < dim; i++)
+            assert_near(solution[i], i == 0, 1e-10);
         matrix[dim * dim - 1] = -1;
         assert_false(dense_cholesky(matrix, dim));
+    }
+}
+
+/* Dense, sparse, graded and of low rank, at any scale. */
+static void eigenvectors_rebuild_the_matrix(void **state G_GNUC_UNUSED)
+{
+    Random random = random_stream(6, 0);
+    for (int trial = 0; trial < 800; trial++) {
+        const size_t dim = 1 + random_below(&random, 30);
+        const double scale = pow(10, 500 * random_uniform(&random) - 250);
+        g_autofree double *matrix = random_matrix(&random, dim * dim), *values = random_matrix(&random, dim);
+        g_autofree double *vectors = dense_new(dim * dim), *rebuilt = dense_new(dim * dim);
+        for (size_t i = 0; i < dim; i++)
+            for (size_t j = 0; j <= i; j++) {
+                const double x = matrix[i * dim + j];
+                const double kinds[] = {x, x > 1.2, x * exp(-10.0 * (double)(i + j)), values[i] * values[j] + (i == j)};
+                matrix[i * dim + j] = matrix[j * dim + i] = scale * kinds[trial % 4];
+            }
+        assert_true(dense_eigen(matrix, dim, values, vectors));
+        dense_from_eigen(values, vectors, dim, rebuilt);
+        for (size_t i = 0; i < dim; i++) {
+            assert_true(i == 0 || values[i - 1] <= values[i]);
+            for (size_t j = 0; j < dim; j++) {
+                assert_near(rebuilt[i * dim + j] / scale, matrix[i * dim + j] / scale, 1e-12);
+                assert_near(dense_dot(vectors + i * dim, vectors + j * dim, dim), i == j, 1e-13);
+            }
+        }
     }
 }
 
@@ -170,6 +201,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(products_match_the_definition),
         cmocka_unit_test(factors_rebuild_the_matrix),
+        cmocka_unit_test(eigenvectors_rebuild_the_matrix),
         cmocka_unit_test(normals_have_the_right_tails),
         cmocka_unit_test(every_bit_of_seed_and_stream_counts),
         cmocka_unit_test(merged_moments_keep_their_digits_far_from_zero),
