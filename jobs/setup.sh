@@ -67,8 +67,6 @@ find_missing() {
     need required libjansson-dev jansson pkg-config --exists 'jansson >= 2.11'
     need optional libcairo2-dev 'cairo expat freetype zlib xorg-xorgproto' pkg-config --exists cairo-pdf cairo-png
     need optional 'fontconfig fonts-dejavu-core fonts-dejavu-extra' 'fontconfig fonts-conda-forge' has_italic_font
-    need small 'libinih-dev libinih1' '' has_header ini.h
-    need small 'libcsv-dev libcsv3' '' has_header csv.h
     need small librandom123-dev '' has_header Random123/philox.h
     [[ $purpose ]] || return 0
 
@@ -116,7 +114,7 @@ install_with_conda() {
         echo "conda-forge did not supply these" >&2
 }
 
-# These need only the C library, so Debian's builds work wherever they are unpacked.
+# These are only headers, so Debian's packages work wherever they are unpacked.
 unpack_small_packages() (
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
@@ -128,8 +126,7 @@ unpack_small_packages() (
     for package in *.deb; do
         dpkg-deb --extract "$package" . || exit
     done
-    mkdir -p "$MCMC_DEPS/debian/lib" && cp -a usr/include "$MCMC_DEPS/debian/" &&
-        find usr -name '*.so*' -exec cp -a {} "$MCMC_DEPS/debian/lib/" \;
+    mkdir -p "$MCMC_DEPS/debian" && cp -a usr/include "$MCMC_DEPS/debian/"
 )
 
 purpose=${1:-}

@@ -1,4 +1,4 @@
-# Finds the libraries. Clusters seldom have inih, libcsv or Random123, so pinned releases stand in for missing ones.
+# Finds the libraries. Clusters seldom have Random123, so a pinned release stands in for a missing one.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
@@ -21,39 +21,16 @@ add_library(parallel_hdf5 INTERFACE)
 target_include_directories(parallel_hdf5 SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(parallel_hdf5 INTERFACE ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES} MPI::MPI_C)
 
-include(FetchContent)
-
-# Makes `target` stand for the installed copy of a small library, or else for one built from its pinned source.
-function(find_or_fetch target)
-  cmake_parse_arguments(PARSE_ARGV 1 the "" "HEADER;LIBRARY;REPOSITORY;TAG;SOURCE;INCLUDE" "")
-  string(TOUPPER ${target} prefix)
-  find_path(${prefix}_INCLUDE_DIR ${the_HEADER})
-  set(library "")
-  if(the_LIBRARY)
-    find_library(${prefix}_LIBRARY ${the_LIBRARY})
-    set(library ${${prefix}_LIBRARY})
-  endif()
-  set(headers ${${prefix}_INCLUDE_DIR})
-
-  if(NOT headers OR (the_LIBRARY AND NOT library))
-    message(STATUS "No ${target} is installed: fetching ${the_REPOSITORY}")
-    # A SOURCE_SUBDIR that does not exist keeps the library's own build files out of ours.
-    FetchContent_Declare(${target} GIT_REPOSITORY ${the_REPOSITORY} GIT_TAG ${the_TAG} SOURCE_SUBDIR none)
-    FetchContent_MakeAvailable(${target})
-    set(headers ${${target}_SOURCE_DIR}/${the_INCLUDE})
-    if(the_SOURCE)
-      set(library ${target}_fetched)
-      add_library(${library} STATIC ${${target}_SOURCE_DIR}/${the_SOURCE})
-      target_compile_options(${library} PRIVATE -w)
-    endif()
-  endif()
-  add_library(${target} INTERFACE)
-  target_include_directories(${target} SYSTEM INTERFACE ${headers})
-  target_link_libraries(${target} INTERFACE ${library})
-endfunction()
-
-find_or_fetch(random123 HEADER Random123/philox.h INCLUDE include
-              REPOSITORY https://github.com/DEShawResearch/random123 TAG v1.14.0)
-find_or_fetch(inih HEADER ini.h LIBRARY inih SOURCE ini.c REPOSITORY https://github.com/benhoyt/inih TAG r58)
-find_or_fetch(libcsv HEADER csv.h LIBRARY csv SOURCE libcsv.c
-              REPOSITORY https://github.com/rgamble/libcsv TAG 44f79cf45e17175c2549689e2a9d2784de568456)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h)
+set(random123_headers ${RANDOM123_INCLUDE_DIR})
+if(NOT random123_headers)
+  message(STATUS "No Random123 is installed: fetching it")
+  include(FetchContent)
+  # A SOURCE_SUBDIR that does not exist keeps the library's own build files out of ours.
+  FetchContent_Declare(random123 GIT_REPOSITORY https://github.com/DEShawResearch/random123 GIT_TAG v1.14.0
+                       SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(random123)
+  set(random123_headers ${random123_SOURCE_DIR}/include)
+endif()
+add_library(random123 INTERFACE)
+target_include_directories(random123 SYSTEM INTERFACE ${random123_headers})

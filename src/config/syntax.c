@@ -1,16 +1,13 @@
-/* inih has a short line buffer, takes indentation for continuation and finds comments inside quotes, and only its own
- * build can change that. So it is shown the start of each tidied line, and values are taken from the whole line. */
 #include "config/syntax.h"
 
-#include <ini.h>
 #include <string.h>
 
 #include "config/text.h"
 
 enum {
     LINE_LIMIT = 1 << 20, /* with its continuations */
-    KEY_LIMIT = 150,      /* within inih's buffer */
-    HEADING_LIMIT = 48,   /* inih cuts longer ones */
+    KEY_LIMIT = 150,      /* keys and headings become names in the output file */
+    HEADING_LIMIT = 48,
 };
 
 typedef struct {
@@ -24,10 +21,7 @@ typedef struct {
     int lines_read;
     GString *statement; /* a line and its continuations */
     char *origin;
-    enum { HANDLED, KEY_SHOWN, HEADING_SHOWN, HEADING_PROBED } state;
-    LineHandler *handler;
-    void *context;
-    GError *error;
+    GError **error;
 } IniReading;
 
 static bool is_blank(char c)
@@ -111,7 +105,7 @@ static bool take_statement(IniReading *reading)
 static bool refuse_statement(IniReading *reading, const char *problem)
 {
     g_autofree char *excerpt = text_excerpt(reading->statement->str, reading->statement->len);
-    return fail_input(&reading->error, "%s: %s\n    %s", reading->origin, problem, excerpt);
+    return fail_input(reading->error, "%s: %s\n    %s", reading->origin, problem, excerpt);
 }
 
 /* The text before the first = or : that is not in a column's `header`. */
@@ -126,7 +120,7 @@ static size_t key_length(const char *statement)
     return at - statement;
 }
 
-static bool check_limits(IniReading *reading)
+static bool check_statement(IniReading *reading)
 {
     const GString *statement = reading->statement;
     if (statement->len > LINE_LIMIT)
@@ -135,41 +129,22 @@ static bool check_limits(IniReading *reading)
         return refuse_statement(reading, "a section's heading is written [name], on a line of its own");
     if (statement->str[0] == '[' && statement->len > HEADING_LIMIT + 2)
         return refuse_statement(reading, "the heading is longer than the limit of 48 characters");
-    if (key_length(statement->str) < statement->len && key_length(statement->str) > KEY_LIMIT)
+    if (statement->str[0] != '[' && key_length(statement->str) == statement->len)
+        return refuse_statement(reading, strchr(statement->str, '~') ? "write = in place of ~"
+                                                                     : "expected `key = value` or a [section]");
+    if (key_length(statement->str) > KEY_LIMIT)
         return refuse_statement(reading, "the key is longer than the limit of 150 characters");
     return true;
 }
 
-static char *show_line(char *buffer, int size, void *stream)
+static bool handle_statement(const IniReading *reading, LineHandler *handler, void *context)
 {
-    IniReading *reading = stream;
-    if (reading->state == HEADING_SHOWN) { /* inih names a section only along with a key */
-        reading->state = HEADING_PROBED;
-        g_strlcpy(buffer, "key=", size);
-        return buffer;
-    }
-    if (reading->state == KEY_SHOWN)
-        refuse_statement(reading, strchr(reading->statement->str, '~') ? "write = in place of ~"
-                                                                       : "expected `key = value` or a [section]");
-    if (reading->error || !take_statement(reading) || !check_limits(reading))
-        return NULL;
-    reading->state = reading->statement->str[0] == '[' ? HEADING_SHOWN : KEY_SHOWN;
-    g_strlcpy(buffer, reading->statement->str, size - 1);
-    if (reading->state == KEY_SHOWN) /* nothing inside the key may end it */
-        memset(buffer, 'k', MIN(key_length(reading->statement->str), strlen(buffer)));
-    return buffer;
-}
-
-static int take_pair(void *user, const char *section, const char *masked_key, const char *cut_value G_GNUC_UNUSED)
-{
-    IniReading *reading = user;
-    const bool heading = reading->state == HEADING_PROBED;
-    reading->state = HANDLED;
     const char *statement = reading->statement->str;
-    const size_t length = strlen(masked_key);
-    g_autofree char *key = heading ? NULL : g_strchomp(g_strndup(statement, length));
-    g_autofree char *value = heading ? g_strstrip(g_strdup(section)) : syntax_clean_value(statement + length + 1);
-    return reading->handler(reading->context, key, value, reading->origin, &reading->error);
+    const bool heading = *statement == '[';
+    const size_t length = heading ? reading->statement->len - 2 : key_length(statement);
+    g_autofree char *name = g_strstrip(g_strndup(statement + heading, length));
+    g_autofree char *value = heading ? NULL : syntax_clean_value(statement + length + 1);
+    return handler(context, heading ? NULL : name, heading ? name : value, reading->origin, reading->error);
 }
 
 /* Text pasted from a paper or a web page looks the same, so it reads the same. */
@@ -188,10 +163,10 @@ bool syntax_read(const char *text, const char *path, LineHandler *handler, void 
 {
     g_autoptr(GString) statement = g_string_new(NULL);
     g_autofree char *plain = untypeset(text);
-    IniReading reading = {.path = path, .rest = plain, .statement = statement, .handler = handler, .context = context};
-    ini_parse_stream(show_line, &reading, take_pair, &reading);
+    IniReading reading = {.path = path, .rest = plain, .statement = statement, .error = error};
+    bool sound = true;
+    while (sound && take_statement(&reading))
+        sound = check_statement(&reading) && handle_statement(&reading, handler, context);
     g_free(reading.origin);
-    if (reading.error)
-        g_propagate_error(error, reading.error);
-    return !reading.error;
+    return sound;
 }

@@ -1,4 +1,4 @@
-/* The syntax of an INI file, without its meaning. */
+/* The syntax of an INI file, without its meaning. INI libraries cut long lines, or find comments inside quotes. */
 #pragma once
 
 #include "base/error.h"

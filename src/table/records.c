@@ -1,17 +1,14 @@
 #include "table/records.h"
 
-#include <csv.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "config/number.h"
 
-/* libcsv grows its buffer by a fixed step, so the limit keeps a quote that never closes from taking quadratic time. */
-enum { QUOTED_BUFFER_STEP = 1000, QUOTED_RECORD_LIMIT = 1 << 20 };
-
 Records records_open(Place place, char delimiter)
 {
-    return (Records){.delimiter = delimiter, .next = place, .unquoted = g_string_chunk_new(QUOTED_BUFFER_STEP)};
+    return (Records){.delimiter = delimiter, .next = place, .unquoted = g_string_chunk_new(BUFSIZ)};
 }
 
 void records_close(Records *records)
@@ -55,78 +52,57 @@ static void split_at_delimiter(Records *records, const char *at, const char *end
     add_cell(records, at, end, false);
 }
 
-/* Most quotes hide no delimiter, line end or other quote, and need no parser. False if these are not of that kind. */
-static bool strip_plain_quotes(Records *records)
+static const char *skip_padding(const Records *records, const char *at)
 {
-    const size_t count = records->count;
-    records->count = 0;
-    for (const Cell *cell = records->cells; records->count < count; cell++) {
-        const char *end = cell->text + cell->length;
-        if (!cell->length || *cell->text != '"')
-            records->count++;
-        else if (memchr(cell->text + 1, '"', cell->length - 1) == end - 1)
-            add_cell(records, cell->text + 1, end - 1, true);
-        else
-            return false;
+    while (is_blank(*at) && *at != records->delimiter)
+        at++;
+    return at;
+}
+
+/* Adds the cell that opens with the quote at `open`, and returns the separator after it. Within it, "" is one quote. */
+static const char *add_quoted_cell(Records *records, const char *open, const char *separators)
+{
+    const char *close = open, *end;
+    size_t inner_quotes = 0;
+    for (;;) {
+        close = strchrnul(close + 1, '"');
+        end = !*close ? close : records->delimiter == DELIMITER_BLANKS ? close + 1 : skip_padding(records, close + 1);
+        if (strchr(separators, *end))
+            break;
+        inner_quotes += 1 + (close[1] == '"');
+        close += close[1] == '"';
     }
-    return true;
+    /* A stray quote would otherwise swallow the rows up to the next quoted cell. */
+    records->bad_quotes |= !*close || inner_quotes % 2;
+    for (const char *at = open; (at = memchr(at, '\n', close - at)); at++)
+        records->next.line++;
+    if (!inner_quotes) {
+        add_cell(records, open + 1, close, true);
+        return end;
+    }
+    char *copy = g_string_chunk_insert_len(records->unquoted, open, close - open), *out = copy;
+    for (const char *at = open + 1; at < close; at += 1 + (at[0] == '"' && at[1] == '"'))
+        *out++ = *at;
+    add_cell(records, copy, out, true);
+    return end;
 }
 
-typedef struct {
-    Records *records;
-    struct csv_parser parser;
-    const char *cell_start; /* in the text */
-    bool ended;
-} QuotedRecord;
-
-static void take_quoted_cell(void *text, size_t length, void *context)
-{
-    QuotedRecord *record = context;
-    Records *records = record->records;
-    if (!text && records->delimiter == DELIMITER_BLANKS)
-        return;
-    const char *copy = g_string_chunk_insert_len(records->unquoted, text ? text : "", length);
-    add_cell(records, copy, copy + length, record->cell_start[strspn(record->cell_start, " \t")] == '"');
-}
-
-static void end_quoted_record(int terminator G_GNUC_UNUSED, void *record)
-{
-    ((QuotedRecord *)record)->ended = true;
-}
-
-/* Returns the record's end. libcsv gets the text up to one separator at a time, which keeps it to this record, tells
- * which cells had quotes, and lets a tab stand for a space. */
-static const char *split_quoted(Records *records, const char *start)
+/* Returns the record's end, which lies on a later line if a quoted cell holds line ends. */
+static const char *split_with_quotes(Records *records, const char *at)
 {
     const bool blanks = records->delimiter == DELIMITER_BLANKS;
     const char separators[] = {'\n', records->delimiter, blanks ? '\t' : '\0', '\0'};
-    QuotedRecord record = {.records = records, .cell_start = start};
-    csv_init(&record.parser, CSV_EMPTY_IS_NULL);
-    csv_set_blk_size(&record.parser, QUOTED_BUFFER_STEP);
-    csv_set_delim(&record.parser, records->delimiter == DELIMITER_NONE ? '\0' : records->delimiter);
     g_string_chunk_clear(records->unquoted);
-
-    const char *at = start;
-    for (size_t quotes = 0; at - start < QUOTED_RECORD_LIMIT; at++) {
-        const size_t length = strcspn(at, separators), cells = records->count;
-        const char separator = !at[length] ? '\n' : blanks && at[length] == '\t' ? ' ' : at[length];
-        csv_parse(&record.parser, at, length, take_quoted_cell, end_quoted_record, &record);
-        csv_parse(&record.parser, &separator, 1, take_quoted_cell, end_quoted_record, &record);
-        for (const char *end = at + length; at < end; at++)
-            quotes += *at == '"';
-        if (records->count > cells) {
-            /* A stray quote would otherwise swallow the rows up to the next quoted cell. */
-            records->bad_quotes |= records->cells[cells].quoted && quotes % 2;
-            record.cell_start = at + 1;
-            quotes = 0;
-        }
-        if (record.ended || !*at)
-            break;
-        records->next.line += *at == '\n';
+    for (;; at++) {
+        const char *start = skip_padding(records, at);
+        if (blanks && *start == '#' && line_is_comment(start))
+            return strchrnul(start, '\n');
+        at = *start == '"' ? add_quoted_cell(records, start, separators) : start + strcspn(start, separators);
+        if (*start != '"' && (at > start || !blanks))
+            add_cell(records, start, at, false);
+        if (!*at || *at == '\n')
+            return at;
     }
-    records->bad_quotes |= !record.ended;
-    csv_free(&record.parser);
-    return strchrnul(at, '\n');
 }
 
 /* After anything but a number, a # may belong to the text. */
@@ -160,15 +136,12 @@ static const char *split_record(Records *records, const char *start)
     const char *end = strchrnul(start, '\n');
     if (line_is_comment(start))
         return end;
-    const bool quotes = memchr(start, '"', end - start);
-    if (records->delimiter == DELIMITER_BLANKS)
+    if (memchr(start, '"', end - start))
+        end = split_with_quotes(records, start);
+    else if (records->delimiter == DELIMITER_BLANKS)
         split_at_blanks(records, start, end);
     else
         split_at_delimiter(records, start, end);
-    if (quotes && !strip_plain_quotes(records)) {
-        records->count = 0;
-        end = split_quoted(records, start);
-    }
     if (records->count)
         drop_closing_comment(records);
     return end;
