@@ -279,38 +279,24 @@ static bool call_interp(const Call *call, Value *result)
     return true;
 }
 
+/* Those that are single operations are named in ir/operations.def. */
 static const Function functions[] = {
-    {"+", 2, 2, .op = OP_ADD},
+    {"+", 2, 2, .binary = add},
     {"-", 1, 2, .general = call_minus},
-    {"*", 2, 2, .op = OP_MULTIPLY},
+    {"*", 2, 2, .binary = multiply},
     {"/", 2, 2, .binary = divide},
     {"^", 2, 2, .binary = raise_to},
     {"and", 2, 2, .binary = logical_and},
     {"or", 2, 2, .binary = logical_or},
     {"not", 1, 1, .unary = logical_not},
-    {"exp", 1, 1, .op = OP_EXP},
-    {"log", 1, 1, .op = OP_LOG},
     {"log10", 1, 1, .unary = common_logarithm},
-    {"log1p", 1, 1, .op = OP_LOG1P},
-    {"expm1", 1, 1, .op = OP_EXPM1},
-    {"sqrt", 1, 1, .op = OP_SQRT},
     {"pow", 2, 2, .binary = raise_to},
-    {"abs", 1, 1, .op = OP_ABS},
-    {"sin", 1, 1, .op = OP_SIN},
-    {"cos", 1, 1, .op = OP_COS},
-    {"tan", 1, 1, .op = OP_TAN},
     {"asin", 1, 1, .unary = arc_sine},
     {"acos", 1, 1, .unary = arc_cosine},
-    {"atan", 1, 1, .op = OP_ATAN},
-    {"atan2", 2, 2, .op = OP_ATAN2},
     {"sinh", 1, 1, .unary = hyperbolic_sine},
     {"cosh", 1, 1, .unary = hyperbolic_cosine},
-    {"tanh", 1, 1, .op = OP_TANH},
-    {"erf", 1, 1, .op = OP_ERF},
-    {"erfc", 1, 1, .op = OP_ERFC},
     {"lgamma", 1, 1, .unary = log_gamma},
     {"logit", 1, 1, .unary = logit},
-    {"inv_logit", 1, 1, .op = OP_INV_LOGIT},
     {"min", 1, SIZE_MAX, .general = call_extreme},
     {"max", 1, SIZE_MAX, .general = call_extreme},
     {"sum", 1, 1, .general = call_sum},
@@ -321,12 +307,16 @@ static const Function functions[] = {
     {"interp", 3, 3, .general = call_interp},
 };
 
-static const Function *find_function(const char *name)
+/* Its name is NULL if there is none. */
+static Function find_function(const char *name)
 {
     for (size_t f = 0; f < G_N_ELEMENTS(functions); f++)
         if (g_str_equal(functions[f].name, name))
-            return &functions[f];
-    return NULL;
+            return functions[f];
+    for (Op op = 0; op < OP_INTEGRAL; op++)
+        if (g_strcmp0(op_info(op)->name, name) == 0)
+            return (Function){name, op_info(op)->arity, op_info(op)->arity, .op = op};
+    return (Function){0};
 }
 
 static bool is_comparison(const Syntax *name)
@@ -336,7 +326,7 @@ static bool is_comparison(const Syntax *name)
 
 bool functions_has(const Syntax *name)
 {
-    return is_comparison(name) || find_function(name->name) || g_str_equal(name->name, "integral");
+    return is_comparison(name) || find_function(name->name).name || g_str_equal(name->name, "integral");
 }
 
 bool functions_check_name(Scope *scope, const Syntax *name)
@@ -357,6 +347,9 @@ bool functions_check_name(Scope *scope, const Syntax *name)
     for (size_t f = 0; f < G_N_ELEMENTS(functions); f++)
         if (g_ascii_isalpha(*functions[f].name))
             g_ptr_array_add(names, (char *)functions[f].name);
+    for (Op op = 0; op < OP_INTEGRAL; op++)
+        if (op_info(op)->name)
+            g_ptr_array_add(names, (char *)op_info(op)->name);
     for (size_t s = 0; s < scope->symbols->len; s++)
         if (((Symbol *)scope->symbols->pdata[s])->kind == SYMBOL_FUNCTION)
             g_ptr_array_add(names, ((Symbol *)scope->symbols->pdata[s])->name);
@@ -400,18 +393,18 @@ bool functions_apply(Scope *scope, const Syntax *name, const Syntax *const *oper
             return false;
     if (is_comparison(name))
         return call_comparison(&call, result);
-    const Function *function = find_function(name->name);
-    if (count < function->least || count > function->most)
+    const Function function = find_function(name->name);
+    if (count < function.least || count > function.most)
         return scope_fail(scope, name, "%s takes %s%zu argument%s, not %zu", name->name,
-                          function->most > function->least ? "at least " : "", function->least,
-                          function->least == 1 ? "" : "s", count);
-    if (function->general)
-        return function->general(&call, result);
+                          function.most > function.least ? "at least " : "", function.least,
+                          function.least == 1 ? "" : "s", count);
+    if (function.general)
+        return function.general(&call, result);
     if (!align(&call, result))
         return false;
     Node *a = values[0].node, *b = values[count - 1].node;
-    result->node = function->unary    ? function->unary(scope->graph, a)
-                   : function->binary ? function->binary(scope->graph, a, b)
-                                      : apply2(scope->graph, function->op, a, b);
+    result->node = function.unary    ? function.unary(scope->graph, a)
+                   : function.binary ? function.binary(scope->graph, a, b)
+                                     : apply2(scope->graph, function.op, a, b);
     return true;
 }

@@ -417,8 +417,7 @@ static bool may_have_walls(Graph *graph, Node *density)
     g_autoptr(GPtrArray) nodes = graph_reach(graph, &density, 1);
     for (size_t i = 0; i < nodes->len; i++) {
         const Node *node = nodes->pdata[i], *operand = node->count ? node->operands[0] : node;
-        if (node_is(node, -INFINITY) ||
-            ((node->op == OP_LOG || node->op == OP_SUM_LOG) && operand->op >= OP_IF_LESS && operand->op <= OP_IF_EQUAL))
+        if (node_is(node, -INFINITY) || ((node->op == OP_LOG || node->op == OP_SUM_LOG) && op_is_choice(operand->op)))
             return true;
     }
     return false;
@@ -435,9 +434,8 @@ static Term *term_written_out(Scope *scope, const Syntax *key, const Syntax *bod
     if (term_is_constraint(term)) {
         const Op op = value.node->op;
         Node *zero = graph_number(graph, 0), *one = graph_number(graph, 1);
-        const bool is_condition = node_is_constant(value.node) || (op >= OP_IF_LESS && op <= OP_IF_EQUAL) ||
-                                  (op == OP_GATHER && value.node->operands[0]->op >= OP_IF_LESS &&
-                                   value.node->operands[0]->op <= OP_IF_EQUAL);
+        const bool is_condition = node_is_constant(value.node) || op_is_choice(op) ||
+                                  (op == OP_GATHER && op_is_choice(value.node->operands[0]->op));
         if (!is_condition) {
             scope_fail(scope, body, "a constraint must be a condition, such as a + b < 1");
             return NULL;

@@ -10,11 +10,11 @@ cd "$root/build/fuzz-formula"
 printf 'const char embedded_lanes[] = "", embedded_matrices[] = "", embedded_quadrature[] = "";\n' >absent.c
 grep -o 'plugins_[a-z_]*(' "$root/src/plugin/plugins.h" | sort -u | grep -v declare |
     sed 's/.*/void &void) { __builtin_trap(); }/' >>absent.c
-read -ra libraries <<<"$(pkg-config --cflags --libs glib-2.0 gsl inih jansson)"
+read -ra libraries <<<"$(pkg-config --cflags --libs glib-2.0 gsl jansson)"
 clang -g -O0 -D_GNU_SOURCE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined -I"$root/src" \
     "$root"/tests/fuzz/fuzz_formula.c absent.c "$root"/src/{config,table,formula}/*.c "$root"/src/formula/*/*.c \
     "$root"/src/model/target*.c \
-    "$root"/src/base/{error,nearest,pack,schema,team}.c "$root"/src/numeric/{dense,random}.c "${libraries[@]}" -lcsv \
+    "$root"/src/base/{error,nearest,pack,schema,team}.c "$root"/src/numeric/{dense,random}.c "${libraries[@]}" \
     -o fuzz_formula
 
 if (($# == 0)); then
@@ -57,4 +57,5 @@ v=multi_normal([a,1,w],m^a+diagonal(v))
 y=weibull(ifelse(k,a,x),m[1,g])
 END
 grep -ho '{"[a-z_0-9]*",' "$root"/src/formula/{functions,distributions/{continuous,discrete}}.c | tr -d '{,' >words
+grep -Po 'name = \K"\w+"' "$root"/src/formula/ir/operations.def >>words
 G_SLICE=always-malloc ./fuzz_formula -max_len=300 -timeout=20 -dict=words "$@" corpus

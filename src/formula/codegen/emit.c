@@ -18,7 +18,7 @@ typedef struct {
     const Schedule *schedule;
     bool is_integrand;
     GString *text;
-    GStringChunk *scraps;
+    GStringChunk *strings;
     size_t *offsets;      /* of stored nodes in the work space */
     GHashTable *declared; /* the data arrays that have a local */
     GString *declarations;
@@ -30,13 +30,13 @@ typedef struct {
 static void emit_function(Emitter *emitter, const char *heading, const Schedule *schedule, bool is_integrand);
 
 /* Text that lasts as long as the function. */
-G_GNUC_PRINTF(2, 3) static const char *scrap(EmittedFunction *function, const char *format, ...)
+G_GNUC_PRINTF(2, 3) static const char *formatted(EmittedFunction *function, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return g_string_chunk_insert(function->scraps, text);
+    return g_string_chunk_insert(function->strings, text);
 }
 
 G_GNUC_PRINTF(2, 3) static void line(EmittedFunction *function, const char *format, ...)
@@ -58,7 +58,7 @@ static const char *pooled(EmittedFunction *function, const char *type, size_t en
     if (g_hash_table_add(function->declared, GSIZE_TO_POINTER(entry)))
         g_string_append_printf(function->declarations,
                                "    const %s *restrict d%zu = ((const void *const *)data)[%zu];\n", type, entry, entry);
-    return scrap(function, "d%zu", entry);
+    return formatted(function, "d%zu", entry);
 }
 
 /* Not the id, which would let folded data change the text and miss the cache. */
@@ -76,20 +76,20 @@ static bool is_stored(const EmittedFunction *function, const Node *node)
 static const char *array(EmittedFunction *function, const Node *node)
 {
     if (node->count == 0)
-        return scrap(function, "(in + %zu)", node->detail);
-    return scrap(function, "(work + %zu)", function->offsets[name_of(function, node)]);
+        return formatted(function, "(in + %zu)", node->detail);
+    return formatted(function, "(work + %zu)", function->offsets[name_of(function, node)]);
 }
 
 static const char *constant_element(EmittedFunction *function, const Node *node)
 {
     Constants *pool = function->emitter->pool;
     if (node->length > 1)
-        return scrap(function, "splat(%s[i])", pooled(function, "double", pool_values(pool, node)));
+        return formatted(function, "splat(%s[i])", pooled(function, "double", pool_values(pool, node)));
     /* The compiler can simplify with these few. */
     const double doubled = 2 * node->values[0];
     if (fabs(doubled) <= 4 && doubled == floor(doubled))
-        return scrap(function, "splat(%d / 2.0)", (int)doubled);
-    return scrap(function, "splat(%s[%zu])", pooled(function, "double", POOL_NUMBERS), pool_number(pool, node));
+        return formatted(function, "splat(%d / 2.0)", (int)doubled);
+    return formatted(function, "splat(%s[%zu])", pooled(function, "double", POOL_NUMBERS), pool_number(pool, node));
 }
 
 /* The element of a node that the current iteration needs. */
@@ -99,35 +99,36 @@ static const char *element(EmittedFunction *function, const Node *node)
         return constant_element(function, node);
     const ptrdiff_t place = node->length > 1 ? reach_find(function->loop->nodes, node) : -1;
     if (place >= 0 && function->loop->passes[place] != function->pass)
-        return scrap(function, "carried%u[i - first]", name_of(function, node));
+        return formatted(function, "carried%u[i - first]", name_of(function, node));
     if (place >= 0 || (node->length == 1 && node->count > 0 && node->op < OP_SCATTER))
-        return scrap(function, "t%u", name_of(function, node));
-    return scrap(function, "%s[%s]", array(function, node), node->length > 1 ? "i" : "0");
+        return formatted(function, "t%u", name_of(function, node));
+    return formatted(function, "%s[%s]", array(function, node), node->length > 1 ? "i" : "0");
 }
 
 static const char *constant_index(EmittedFunction *function, const Node *index)
 {
     if (index->length == 1)
-        return scrap(function, "%zu", (size_t)index->values[0]);
-    return scrap(function, "%s[i]", pooled(function, "int", pool_indexes(function->emitter->pool, index)));
+        return formatted(function, "%zu", (size_t)index->values[0]);
+    return formatted(function, "%s[i]", pooled(function, "int", pool_indexes(function->emitter->pool, index)));
 }
 
 static const char *table(EmittedFunction *function, const Node *node)
 {
     if (!node_is_constant(node))
-        return scrap(function, "(Table){(const double *)%s, %zu, WIDTH, 1}", array(function, node), node->length);
-    return scrap(function, "(Table){%s, %zu, 1, 0}",
-                 pooled(function, "double", pool_values(function->emitter->pool, node)), node->length);
+        return formatted(function, "(Table){(const double *)%s, %zu, WIDTH, 1}", array(function, node), node->length);
+    return formatted(function, "(Table){%s, %zu, 1, 0}",
+                     pooled(function, "double", pool_values(function->emitter->pool, node)), node->length);
 }
 
 static const char *elementwise(EmittedFunction *function, const Node *node)
 {
     const OpInfo *info = op_info(node->op);
     if (!info->code) {
-        pool_lend(function->emitter->pool, node->op);
-        return scrap(function, "call_lent(%s + %d, %s, %s, %s)", pooled(function, "Lent", POOL_FUNCTIONS), node->op,
-                     element(function, node->operands[0]), element(function, node->operands[node->count > 1]),
-                     element(function, node->operands[node->count - 1]));
+        pool_add_callback(function->emitter->pool, node->op);
+        return formatted(function, "call_back(%s + %d, %s, %s, %s)", pooled(function, "Callback", POOL_FUNCTIONS),
+                         node->op, element(function, node->operands[0]),
+                         element(function, node->operands[node->count > 1]),
+                         element(function, node->operands[node->count - 1]));
     }
     const bool is_hot = function->is_integrand || node->length >= SHORT_LOOP;
     g_autoptr(GString) text = g_string_new(NULL);
@@ -137,7 +138,7 @@ static const char *elementwise(EmittedFunction *function, const Node *node)
         else
             g_string_append_c(text, *c);
     }
-    return scrap(function, "%s", text->str);
+    return formatted(function, "%s", text->str);
 }
 
 /* Returns the number of the function. */
@@ -169,15 +170,15 @@ static const char *integral(EmittedFunction *function, const Node *node)
     line(function, "integrate((Integrand){integrand_%zu, data, arguments%u, %u, %u}, %d, %s, %s, sums%u);", number,
          name_of(function, node), node->body_count - 1, count, node->operands[0]->length >= MANY_PANELS ? 4 : 1,
          element(function, node->operands[0]), element(function, node->operands[1]), name_of(function, node));
-    return scrap(function, "sums%u[0]", name_of(function, node));
+    return formatted(function, "sums%u[0]", name_of(function, node));
 }
 
 static const char *companion(EmittedFunction *function, const Node *node)
 {
     const Node *leader = node->operands[0];
     g_autoptr(GPtrArray) companions = schedule_companions(function->schedule, leader);
-    return scrap(function, "sums%u[%zu]", name_of(function, leader),
-                 leader->body_count + (size_t)reach_find(companions, node));
+    return formatted(function, "sums%u[%zu]", name_of(function, leader),
+                     leader->body_count + (size_t)reach_find(companions, node));
 }
 
 static const char *expression(EmittedFunction *function, const Node *node)
@@ -190,10 +191,10 @@ static const char *expression(EmittedFunction *function, const Node *node)
         return companion(function, node);
     case OP_GATHER:
         if (node_is_constant(x[1]))
-            return scrap(function, "%s[%s]", array(function, x[0]), constant_index(function, x[1]));
-        return scrap(function, "lanes_look_up(%s, %s)", table(function, x[0]), element(function, x[1]));
+            return formatted(function, "%s[%s]", array(function, x[0]), constant_index(function, x[1]));
+        return formatted(function, "lanes_look_up(%s, %s)", table(function, x[0]), element(function, x[1]));
     case OP_LOCATE:
-        return scrap(function, "lanes_locate(%s, %s)", table(function, x[0]), element(function, x[1]));
+        return formatted(function, "lanes_locate(%s, %s)", table(function, x[0]), element(function, x[1]));
     default:
         return elementwise(function, node);
     }
@@ -227,7 +228,7 @@ static void emit_whole_array(EmittedFunction *function, const Node *node)
         line(function, "lanes_factor(%s, %s, %zu, %s);", array(function, node->operands[0]), last,
              node->operands[0]->length, out);
     } else {
-        line(function, "lanes_factor_slopes(%s, %zu, %s);", last, node->detail, out);
+        line(function, "lanes_factor_gradient(%s, %zu, %s);", last, node->detail, out);
     }
 }
 
@@ -373,10 +374,10 @@ static void lay_out_work(EmittedFunction *function)
 static void emit_function(Emitter *emitter, const char *heading, const Schedule *schedule, bool is_integrand)
 {
     g_autoptr(GString) text = g_string_new(NULL), declarations = g_string_new(NULL);
-    g_autoptr(GStringChunk) scraps = g_string_chunk_new(4096);
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
     g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
     g_autofree size_t *offsets = g_new0(size_t, schedule->reach->len);
-    EmittedFunction function = {emitter,  schedule,     is_integrand, text, scraps, offsets,
+    EmittedFunction function = {emitter,  schedule,     is_integrand, text, strings, offsets,
                                 declared, declarations, NULL,         0,    0};
     lay_out_work(&function);
     for (size_t s = 0; s < schedule->stages->len; s++) {

@@ -11,7 +11,7 @@ struct Constants {
     GArray *numbers;
     GPtrArray *entries, *owned;
     GHashTable *places[FORM_COUNT]; /* from a node to its place plus one */
-    Lent functions[OP_INTEGRAL];
+    Callback functions[OP_INTEGRAL];
     void *vector_maths;
 };
 
@@ -123,7 +123,7 @@ size_t pool_matrix(Constants *pool, const Node *product)
     return place;
 }
 
-void pool_lend(Constants *pool, Op op)
+void pool_add_callback(Constants *pool, Op op)
 {
     pool->functions[op].scalar = op_info(op)->scalar;
 }

@@ -20,8 +20,8 @@ size_t pool_indexes(Constants *pool, const Node *constant);
 /* The entry that holds the matrix of an OP_APPLY, packed for lanes_apply. The next one holds its spans. */
 size_t pool_matrix(Constants *pool, const Node *product);
 
-/* Notes that the code calls the Lent function of `op`. */
-void pool_lend(Constants *pool, Op op);
+/* Notes that the code calls the Callback function of `op`. */
+void pool_add_callback(Constants *pool, Op op);
 
 /* The entries, for code with `width` lanes. Nothing may be added afterwards. */
 const void *const *pool_finish(Constants *pool, int width);

@@ -287,7 +287,7 @@ static double node_operations(const Node *node)
 {
     if (node->op == OP_APPLY)
         return (double)node->operands[0]->length;
-    if (node->op == OP_FACTOR || node->op == OP_FACTOR_SLOPES)
+    if (node->op == OP_FACTOR || node->op == OP_FACTOR_GRADIENT)
         return (double)node->length * (double)(node->op == OP_FACTOR ? node->operands[0]->length : node->detail) / 6;
     return (double)node->length * op_info(node->op)->cost;
 }

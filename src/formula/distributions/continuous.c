@@ -79,7 +79,7 @@ static Node *normal_tail(Graph *graph, Node *x, Node *const *a, bool above)
     Node *z = mirrored(graph, x, a, above), *depth = negated(graph, z);
     Node *is_far = compare(graph, OP_IF_LESS, z, graph_number(graph, NORMAL_FAR_TAIL));
     /* Abramowitz and Stegun 26.2.12 */
-    Node *inverse = apply(graph, OP_RECIPROCAL, depth), *series = graph_number(graph, 1);
+    Node *inverse = reciprocal(graph, depth), *series = graph_number(graph, 1);
     for (int odd = 9; odd > 0; odd -= 2)
         series = one_minus(graph, multiply(graph, scaled(graph, odd, squared(graph, inverse)), series));
     Node *mass = if_else(graph, is_far, scaled(graph, exp(-LOG_SQRT_2PI), multiply(graph, series, inverse)),
@@ -118,7 +118,7 @@ static void student_t_density(Graph *graph, Node *x, Node *const *a, LogDensity 
 {
     Node *half = scaled(graph, 0.5, a[0]), *power = shifted(graph, half, 0.5);
     /* The absolute value lets the sum over rows see that the ratio is never negative. */
-    Node *inverse = apply(graph, OP_ABS, apply(graph, OP_RECIPROCAL, a[0]));
+    Node *inverse = apply(graph, OP_ABS, reciprocal(graph, a[0]));
     Node *ratio = multiply(graph, squared(graph, standardised(graph, x, a + 1)), inverse);
     density_add(density, multiply(graph, negated(graph, power), apply(graph, OP_LOG1P, ratio)));
     /* ln Gamma(half + 1/2) - ln Gamma(half) - ln(half) / 2, less the 1/2 below */
@@ -291,7 +291,7 @@ static void inv_gamma_density(Graph *graph, Node *x, Node *const *a, LogDensity 
 
 static Node *inv_gamma_tail(Graph *graph, Node *x, Node *const *a, bool above)
 {
-    return gamma_tail(graph, apply(graph, OP_RECIPROCAL, x), a, !above);
+    return gamma_tail(graph, reciprocal(graph, x), a, !above);
 }
 
 static double inv_gamma_draw(Random *random, const double *a)

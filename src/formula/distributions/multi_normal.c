@@ -37,9 +37,7 @@ static Node *whitened_density(Scope *scope, Node *residual, size_t dim, const Sy
         scope_fail(scope, syntax, "this covariance is not positive definite");
         return NULL;
     }
-    double log_determinant = 0;
-    for (size_t i = 0; i < dim; i++)
-        log_determinant += 2 * log(matrix[i * dim + i]);
+    const double log_determinant = 2 * dense_log_diagonal(matrix, dim);
     dense_invert_lower(matrix, dim);
     Node *white =
         graph_matrix_times(graph, graph_table(graph, g_steal_pointer(&matrix), dim * dim), dim, dim, residual);

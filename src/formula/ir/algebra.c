@@ -178,7 +178,7 @@ Node *compare(Graph *graph, Op op, Node *a, Node *b)
 Node *if_else(Graph *graph, Node *condition, Node *yes, Node *no)
 {
     Node *const *x = condition->operands;
-    if (condition->op >= OP_IF_LESS && condition->op <= OP_IF_EQUAL && node_is(x[2], 1) && node_is(x[3], 0))
+    if (op_is_choice(condition->op) && node_is(x[2], 1) && node_is(x[3], 0))
         return pick(graph, condition->op, x[0], x[1], yes, no);
     return pick(graph, OP_IF_EQUAL, condition, graph_number(graph, 0), no, yes);
 }
@@ -203,7 +203,7 @@ Node *smaller(Graph *graph, Node *a, Node *b)
 Node *divide(Graph *graph, Node *a, Node *b)
 {
     if (!node_is_constant(a) || !node_is_constant(b))
-        return multiply(graph, a, apply(graph, OP_RECIPROCAL, b));
+        return multiply(graph, a, reciprocal(graph, b));
     /* Data may be compared or used as an index, so it is divided exactly. */
     const size_t length = MAX(a->length, b->length);
     double *values = dense_new(length);
@@ -233,7 +233,7 @@ static Node *power_by_logarithm(Graph *graph, Node *base, Node *exponent)
 Node *raise_to(Graph *graph, Node *base, Node *exponent)
 {
     /* A negative base has powers only where the exponent is whole, which takes a choice. */
-    const bool may_be_whole = exponent->op >= OP_IF_LESS && exponent->op <= OP_IF_EQUAL;
+    const bool may_be_whole = op_is_choice(exponent->op);
     if (!node_is_constant(exponent) && (node_is_nonnegative(base) || !(node_is_constant(base) || may_be_whole)))
         return power_by_logarithm(graph, base, exponent);
     if (node_is_constant(base) || !node_is_constant(exponent) || exponent->length > 1)
@@ -244,7 +244,7 @@ Node *raise_to(Graph *graph, Node *base, Node *exponent)
     Node *power = whole_power(graph, base, (unsigned)size);
     if (size != floor(size))
         power = multiply(graph, power, apply(graph, OP_SQRT, base));
-    return exponent->values[0] < 0 ? apply(graph, OP_RECIPROCAL, power) : power;
+    return exponent->values[0] < 0 ? reciprocal(graph, power) : power;
 }
 
 Node *log_gamma(Graph *graph, Node *x)
@@ -279,13 +279,6 @@ static bool is_nonnegative(const Node *node, int depth)
             if (node->values[i] < 0)
                 return false;
         return true;
-    case OP_ABS:
-    case OP_SQRT:
-    case OP_RECIPROCAL_SQRT:
-    case OP_EXP:
-    case OP_DECAY:
-    case OP_INV_LOGIT:
-        return true;
     case OP_ADD:
     case OP_MULTIPLY:
         return (node->op == OP_MULTIPLY && x[0] == x[1]) ||
@@ -296,7 +289,7 @@ static bool is_nonnegative(const Node *node, int depth)
     case OP_SUM:
         return is_nonnegative(x[0], depth - 1);
     default:
-        return node->nonnegative;
+        return node->nonnegative || op_info(node->op)->nonnegative;
     }
 }
 

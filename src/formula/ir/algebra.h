@@ -4,7 +4,7 @@
 
 #include "formula/ir/graph.h"
 
-/* Any operation from OP_ADD to OP_LOG_BETA_BELOW. The helpers below repeat an operand to fill all four places. */
+/* Any operation of operations.def. The helpers below repeat an operand to fill all four places. */
 Node *graph_apply(Graph *graph, Op op, Node *const *operands);
 
 static inline Node *apply(Graph *graph, Op op, Node *x)
@@ -55,6 +55,11 @@ static inline Node *shifted(Graph *graph, Node *x, double offset)
 static inline Node *one_minus(Graph *graph, Node *x)
 {
     return subtract(graph, graph_number(graph, 1), x);
+}
+
+static inline Node *reciprocal(Graph *graph, Node *x)
+{
+    return apply(graph, OP_RECIPROCAL, x);
 }
 
 static inline Node *logarithm(Graph *graph, Node *x)

@@ -58,9 +58,9 @@ static Node *slice(Graph *graph, Node *array, size_t first, size_t length)
 static Node *fraction_of_segment(Graph *graph, Node *x, Node *xs, Node *segment)
 {
     Node *starts = slice(graph, xs, 0, xs->length - 1), *ends = slice(graph, xs, 1, xs->length - 1);
-    Node *slopes = apply(graph, OP_RECIPROCAL, subtract(graph, ends, starts));
-    Node *fraction =
-        multiply(graph, subtract(graph, x, graph_gather(graph, starts, segment)), graph_gather(graph, slopes, segment));
+    Node *inverse_widths = reciprocal(graph, subtract(graph, ends, starts));
+    Node *fraction = multiply(graph, subtract(graph, x, graph_gather(graph, starts, segment)),
+                              graph_gather(graph, inverse_widths, segment));
     return smaller(graph, larger(graph, fraction, graph_number(graph, 0)), graph_number(graph, 1));
 }
 
@@ -69,25 +69,17 @@ static Node *fraction_of_segment(Graph *graph, Node *x, Node *xs, Node *segment)
 static Node *sentinel_for(Graph *graph, Node *node)
 {
     Node *const *x = node->operands;
-    switch (node->op) {
-    case OP_EXP:
-    case OP_EXPM1:
-    case OP_DECAY:
-    case OP_INV_LOGIT:
-    case OP_TANH:
-    case OP_ERF:
-    case OP_ERFC:
-        return apply(graph, OP_RECIPROCAL, shifted(graph, squared(graph, x[0]), 16));
-    case OP_RECIPROCAL:
-    case OP_RECIPROCAL_SQRT:
-        return apply(graph, OP_ABS, node);
-    case OP_ABS:
-        return apply(graph, OP_SQRT, node);
-    case OP_IF_LESS:
-    case OP_IF_AT_MOST:
-        return apply(graph, OP_SQRT, apply(graph, OP_ABS, subtract(graph, x[0], x[1])));
-    case OP_LOCATE:
+    if (node->op == OP_LOCATE)
         return shifted(graph, apply(graph, OP_SIN, add(graph, node, fraction_of_segment(graph, x[1], x[0], node))), 2);
+    switch (op_info(node->op)->feature) {
+    case FEATURE_NEAR_ZERO:
+        return reciprocal(graph, shifted(graph, squared(graph, x[0]), 16));
+    case FEATURE_POLE:
+        return apply(graph, OP_ABS, node);
+    case FEATURE_KINK:
+        return apply(graph, OP_SQRT, node);
+    case FEATURE_STEP:
+        return apply(graph, OP_SQRT, apply(graph, OP_ABS, subtract(graph, x[0], x[1])));
     default:
         return NULL;
     }
@@ -110,8 +102,8 @@ static void add_sentinels(Graph *graph, Node *body, GPtrArray *bodies)
         Node *node = nodes->pdata[i];
         tabulated[i] = depends_on_table(node, nodes, tabulated);
         /* A peak that is the whole integrand needs no help. */
-        const bool needless = (node == body && (node->op == OP_RECIPROCAL || node->op == OP_RECIPROCAL_SQRT)) ||
-                              (tabulated[i] && node->op == OP_IF_LESS);
+        const bool needless =
+            (node == body && op_info(node->op)->feature == FEATURE_POLE) || (tabulated[i] && node->op == OP_IF_LESS);
         Node *sentinel = needless ? NULL : sentinel_for(graph, node);
         if (sentinel)
             g_ptr_array_add(bodies, sentinel);
@@ -173,7 +165,7 @@ static Node *substitute_variable(Graph *graph, Node *node, void *pair)
 /* From `from` to infinity in `direction`, by x = from + direction t / (1 - t). */
 static Node *improper_integral(Graph *graph, Node *variable, Node *integrand, Node *from, double direction)
 {
-    Node *stretch = apply(graph, OP_RECIPROCAL, one_minus(graph, variable));
+    Node *stretch = reciprocal(graph, one_minus(graph, variable));
     Node *x = add(graph, from, scaled(graph, direction, multiply(graph, variable, stretch)));
     g_autoptr(GPtrArray) nodes = graph_reach_within(graph, &integrand, 1, is_within, variable);
     if (nodes->len)

@@ -216,7 +216,7 @@ double evaluator_at(const Evaluator *evaluator, const Node *node, size_t index)
 static void sources(const Step *step, size_t k, size_t index, size_t *first, size_t *end)
 {
     const Node *node = step->node;
-    const bool is_choice = node->op >= OP_IF_LESS && node->op <= OP_IF_EQUAL;
+    const bool is_choice = op_is_choice(node->op);
     *first = node_maps_operand(node, k) ? index * step->operands[k].stride
              : node->op == OP_GATHER    ? (size_t)operand_at(step, 1, index)
                                         : 0;

@@ -7,7 +7,6 @@
 
 #include "formula/ir/ops.h"
 
-typedef struct Node Node;
 struct Node {
     Op op;
     unsigned id; /* greater than those of its operands */
@@ -21,11 +20,11 @@ struct Node {
     Node *operands[]; /* `count`, then the bodies of an integral: scalar graphs over OP_ARGUMENT */
 };
 
-typedef struct {
+struct Graph {
     GPtrArray *nodes; /* by id */
     GHashTable *distinct;
     unsigned visit;
-} Graph;
+};
 
 Graph *graph_new(void);
 void graph_free(Graph *graph);

@@ -2,99 +2,89 @@
 
 #include <math.h>
 
+#include "formula/ir/algebra.h"
 #include "formula/ir/special.h"
 #include "formula/runtime/lanes.h"
 
-#define SCALAR(name, expression)                                                                                       \
-    static double scalar_##name(const double *x)                                                                       \
-    {                                                                                                                  \
-        return expression;                                                                                             \
+/* The relative step for the shapes of incomplete gamma and beta functions, whose derivatives have no closed form. */
+#define SHAPE_STEP 1e-5
+
+/* The derivative of an incomplete gamma or beta function by operand k. */
+static Node *incomplete_derivative(Graph *graph, Node *node, size_t k)
+{
+    Node *const *x = node->operands;
+    if (k > 0) {
+        Node *moved[3] = {x[0], x[1], x[node->count - 1]};
+        moved[k] = scaled(graph, 1 + SHAPE_STEP, x[k]);
+        Node *above = graph_apply(graph, node->op, moved);
+        moved[k] = scaled(graph, 1 - SHAPE_STEP, x[k]);
+        Node *change = subtract(graph, above, graph_apply(graph, node->op, moved));
+        return pick(graph, OP_IF_EQUAL, node, graph_number(graph, -INFINITY), graph_number(graph, 0),
+                    divide(graph, change, scaled(graph, 2 * SHAPE_STEP, x[k])));
     }
+    Node *log_density = multiply(graph, shifted(graph, x[1], -1), logarithm(graph, x[0]));
+    log_density = subtract(graph, log_density, log_gamma(graph, x[1]));
+    Node *inside = compare(graph, OP_IF_LESS, graph_number(graph, 0), x[0]);
+    if (node->op == OP_LOG_BETA_BELOW) {
+        Node *upper = multiply(graph, shifted(graph, x[2], -1), apply(graph, OP_LOG1P, negated(graph, x[0])));
+        Node *norm = subtract(graph, log_gamma(graph, add(graph, x[1], x[2])), log_gamma(graph, x[2]));
+        log_density = add(graph, log_density, add(graph, upper, norm));
+        inside = pick(graph, OP_IF_LESS, x[0], graph_number(graph, 1), inside, graph_number(graph, 0));
+    } else {
+        log_density = subtract(graph, log_density, x[0]);
+    }
+    Node *derivative =
+        if_else(graph, inside, apply(graph, OP_EXP, subtract(graph, log_density, node)), graph_number(graph, 0));
+    return node->op == OP_LOG_GAMMA_ABOVE ? negated(graph, derivative) : derivative;
+}
 
-SCALAR(spread, x[0])
-SCALAR(add, x[0] + x[1])
-SCALAR(subtract, x[0] - x[1])
-SCALAR(multiply, x[0] * x[1])
-SCALAR(times, x[0] == 0 ? 0 : x[0] * x[1])
-SCALAR(reciprocal, 1 / x[0])
-SCALAR(if_less, x[0] < x[1] ? x[2] : x[3])
-SCALAR(if_at_most, x[0] <= x[1] ? x[2] : x[3])
-SCALAR(if_equal, x[0] == x[1] ? x[2] : x[3])
-SCALAR(abs, fabs(x[0]))
-SCALAR(sqrt, sqrt(x[0]))
-SCALAR(reciprocal_sqrt, 1 / sqrt(x[0]))
-SCALAR(exp, exp(x[0]))
-SCALAR(decay, exp(-fabs(x[0])))
-SCALAR(log, log(x[0]))
-SCALAR(log1p, log1p(x[0]))
-SCALAR(log_shortfall, log_shortfall(x[0]))
-SCALAR(inv_logit, 1 / (1 + exp(-x[0])))
-SCALAR(stirling, stirling_error(x[0]))
-SCALAR(stirling_slope, lanes_stirling_slope(splat(x[0]))[0])
-SCALAR(expm1, expm1(x[0]))
-SCALAR(power, pow(x[0], x[1]))
-SCALAR(sin, sin(x[0]))
-SCALAR(cos, cos(x[0]))
-SCALAR(tan, tan(x[0]))
-SCALAR(atan, atan(x[0]))
-SCALAR(atan2, atan2(x[0], x[1]))
-SCALAR(tanh, tanh(x[0]))
-SCALAR(erf, erf(x[0]))
-SCALAR(erfc, erfc(x[0]))
-SCALAR(lgamma, lgamma(x[0]))
-SCALAR(digamma, digamma(x[0]))
-SCALAR(log_gamma_below, log_gamma_tail(x[0], x[1], false))
-SCALAR(log_gamma_above, log_gamma_tail(x[0], x[1], true))
-SCALAR(log_beta_below, log_beta_below(x[0], x[1], x[2]))
+static Node *power_derivative(Graph *graph, Node *node, size_t k)
+{
+    Node *base = node->operands[0], *exponent = node->operands[1];
+    if (k == 1)
+        return apply2(graph, OP_TIMES, node, logarithm(graph, base));
+    Node *zero = graph_number(graph, 0);
+    Node *at_zero = pick(graph, OP_IF_EQUAL, exponent, graph_number(graph, 1), exponent, zero);
+    return pick(graph, OP_IF_EQUAL, base, zero, at_zero, multiply(graph, exponent, divide(graph, node, base)));
+}
 
-static const OpInfo table[OP_FACTOR_SLOPES + 1] = {
-    [OP_SPREAD] = {1, 0, scalar_spread, .code = "$0"},
-    [OP_ADD] = {2, 1, scalar_add, .code = "$0 + $1"},
-    [OP_SUBTRACT] = {2, 1, scalar_subtract, .code = "$0 - $1"},
-    [OP_MULTIPLY] = {2, 1, scalar_multiply, .code = "$0 * $1"},
-    [OP_TIMES] = {2, 2, scalar_times, .code = "lanes_times($0, $1)"},
-    [OP_RECIPROCAL] = {1, 8, scalar_reciprocal, .code = "1 / $0"},
-    [OP_IF_LESS] = {4, 2, scalar_if_less, .code = "choose(less($0, $1), $2, $3)"},
-    [OP_IF_AT_MOST] = {4, 2, scalar_if_at_most, .code = "choose(at_most($0, $1), $2, $3)"},
-    [OP_IF_EQUAL] = {4, 2, scalar_if_equal, .code = "choose(equal($0, $1), $2, $3)"},
-    [OP_ABS] = {1, 1, scalar_abs, .code = "lanes_abs($0)"},
-    [OP_SQRT] = {1, 12, scalar_sqrt, .code = "lanes_sqrt($0)"},
-    [OP_RECIPROCAL_SQRT] = {1, 10, scalar_reciprocal_sqrt, .code = "lanes_reciprocal_sqrt($0)",
-                            .compact = "1 / lanes_sqrt($0)"},
-    [OP_EXP] = {1, 20, scalar_exp, .code = "lanes_exp($0)", .compact = "call_exp($0)"},
-    [OP_DECAY] = {1, 20, scalar_decay, .code = "lanes_decay($0)", .compact = "call_exp(-lanes_abs($0))"},
-    [OP_LOG] = {1, 30, scalar_log, .code = "lanes_log($0)", .compact = "call_log($0)"},
-    [OP_LOG1P] = {1, 40, scalar_log1p, .code = "lanes_log1p($0)", .compact = "call_log1p($0)"},
-    [OP_LOG_SHORTFALL] = {1, 32, scalar_log_shortfall, .code = "lanes_log($0) - ($0 - 1)",
-                          .compact = "call_log($0) - ($0 - 1)"},
-    [OP_INV_LOGIT] = {1, 30, scalar_inv_logit, .code = "1 / (1 + lanes_exp(-$0))",
-                      .compact = "1 / (1 + call_exp(-$0))"},
-    [OP_STIRLING] = {1, 150, scalar_stirling, .code = "lanes_stirling($0)"},
-    [OP_STIRLING_SLOPE] = {1, 120, scalar_stirling_slope, .code = "lanes_stirling_slope($0)"},
-    [OP_EXPM1] = {1, 40, scalar_expm1, .library = "expm1"},
-    [OP_POWER] = {2, 80, scalar_power, .library = "pow"},
-    [OP_SIN] = {1, 40, scalar_sin, .library = "sin"},
-    [OP_COS] = {1, 40, scalar_cos, .library = "cos"},
-    [OP_TAN] = {1, 50, scalar_tan, .library = "tan"},
-    [OP_ATAN] = {1, 50, scalar_atan, .library = "atan"},
-    [OP_ATAN2] = {2, 60, scalar_atan2, .library = "atan2"},
-    [OP_TANH] = {1, 50, scalar_tanh, .library = "tanh"},
-    [OP_ERF] = {1, 50, scalar_erf, .library = "erf"},
-    [OP_ERFC] = {1, 60, scalar_erfc, .library = "erfc"},
-    [OP_LGAMMA] = {1, 1000, .scalar = scalar_lgamma},
-    [OP_DIGAMMA] = {1, 1000, .scalar = scalar_digamma},
-    [OP_LOG_GAMMA_BELOW] = {2, 10000, .scalar = scalar_log_gamma_below},
-    [OP_LOG_GAMMA_ABOVE] = {2, 10000, .scalar = scalar_log_gamma_above},
-    [OP_LOG_BETA_BELOW] = {3, 10000, .scalar = scalar_log_beta_below},
-    [OP_INTEGRAL] = {.cost = 700},
-    [OP_COMPANION] = {.cost = 100},
-    [OP_GATHER] = {.cost = 1},
-    [OP_LOCATE] = {.cost = 200},
-    [OP_SUM] = {.cost = 1},
-    [OP_SUM_LOG] = {.cost = 4},
-    [OP_SUM_LOG1P] = {.cost = 3},
-    [OP_LARGEST] = {.cost = 2},
-    [OP_SCATTER] = {.cost = 2},
+/* Exactly zero is met in rows where the operand does not move, as in sqrt(a * t) at t = 0. */
+static Node *root_derivative(Graph *graph, Node *root)
+{
+    return scaled(graph, 0.5, pick(graph, OP_IF_EQUAL, root, graph_number(graph, 0), root, reciprocal(graph, root)));
+}
+
+static Node *sign_of(Graph *graph, Node *x)
+{
+    return pick(graph, OP_IF_LESS, x, graph_number(graph, 0), graph_number(graph, -1), graph_number(graph, 1));
+}
+
+static Node *gaussian(Graph *graph, Node *x)
+{
+    return apply(graph, OP_EXP, negated(graph, squared(graph, x)));
+}
+
+#define OPERATION(name, value, derivative, ...)                                                                        \
+    static double value_##name(const double *x)                                                                        \
+    {                                                                                                                  \
+        return value;                                                                                                  \
+    }                                                                                                                  \
+    static Node *derivative_##name(Graph *graph, Node *node, Node *const *x, size_t k)                                 \
+    {                                                                                                                  \
+        (void)graph, (void)node, (void)x, (void)k;                                                                     \
+        return derivative;                                                                                             \
+    }
+#include "formula/ir/operations.def"
+#undef OPERATION
+
+static const OpInfo table[OP_FACTOR_GRADIENT + 1] = {
+#define OPERATION(name, value, derivative, operands, ...)                                                              \
+    [OP_##name] = {value_##name, derivative_##name, operands, .cost = __VA_ARGS__},
+#include "formula/ir/operations.def"
+#undef OPERATION
+    [OP_INTEGRAL] = {.cost = 700}, [OP_COMPANION] = {.cost = 100}, [OP_GATHER] = {.cost = 1},
+    [OP_LOCATE] = {.cost = 200},   [OP_SUM] = {.cost = 1},         [OP_SUM_LOG] = {.cost = 4},
+    [OP_SUM_LOG1P] = {.cost = 3},  [OP_LARGEST] = {.cost = 2},     [OP_SCATTER] = {.cost = 2},
     [OP_ACCUMULATE] = {.cost = 1},
 };
 

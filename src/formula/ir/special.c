@@ -16,7 +16,7 @@ double stirling_error(double x)
 double digamma(double x)
 {
     const double positive = x > 0 ? x : 1 - x;
-    const double value = log(positive) - 0.5 / positive + lanes_stirling_slope(splat(positive))[0];
+    const double value = log(positive) - 0.5 / positive + lanes_stirling_derivative(splat(positive))[0];
     return x > 0 ? value : value - M_PI / tan(M_PI * x);
 }
 
@@ -30,7 +30,7 @@ double log_shortfall(double ratio)
     return log(ratio) - (ratio - 1);
 }
 
-/* The value so far of b0 + a1 / (b1 + a2 / ...), by Lentz's method. */
+/* The value so far of b0 + a1 / (b1 + a2 / ...), by Callbackz's method. */
 typedef struct {
     double value, upper, lower;
 } Fraction;

@@ -5,16 +5,13 @@
 #include "formula/ir/algebra.h"
 #include "formula/ir/calculus.h"
 
-/* The relative step for the shapes of incomplete gamma and beta functions, whose derivatives have no closed form. */
-#define SHAPE_STEP 1e-5
-
-enum { TAME_DEPTH = 5 };
+enum { POLYNOMIAL_DEPTH = 5 };
 
 /* What has flowed back to a node so far. */
 typedef struct {
     Node *sum;            /* or NULL */
     GPtrArray *scattered; /* values and indexes from gathers, or NULL */
-    bool masked;          /* its zeros may mark elements that went unused, whose own slopes may be NaN */
+    bool masked;          /* its zeros may mark elements that went unused, whose own derivatives may be NaN */
 } Adjoint;
 
 typedef struct {
@@ -23,36 +20,7 @@ typedef struct {
     Adjoint *adjoints;
 } Sweep;
 
-/* The derivative of an incomplete gamma or beta function by operand k. */
-static Node *incomplete_slope(Graph *graph, Node *node, size_t k)
-{
-    Node *const *x = node->operands;
-    if (k > 0) {
-        Node *moved[3] = {x[0], x[1], x[node->count - 1]};
-        moved[k] = scaled(graph, 1 + SHAPE_STEP, x[k]);
-        Node *above = graph_apply(graph, node->op, moved);
-        moved[k] = scaled(graph, 1 - SHAPE_STEP, x[k]);
-        Node *change = subtract(graph, above, graph_apply(graph, node->op, moved));
-        return pick(graph, OP_IF_EQUAL, node, graph_number(graph, -INFINITY), graph_number(graph, 0),
-                    divide(graph, change, scaled(graph, 2 * SHAPE_STEP, x[k])));
-    }
-    Node *log_density = multiply(graph, shifted(graph, x[1], -1), logarithm(graph, x[0]));
-    log_density = subtract(graph, log_density, log_gamma(graph, x[1]));
-    Node *inside = compare(graph, OP_IF_LESS, graph_number(graph, 0), x[0]);
-    if (node->op == OP_LOG_BETA_BELOW) {
-        Node *upper = multiply(graph, shifted(graph, x[2], -1), apply(graph, OP_LOG1P, negated(graph, x[0])));
-        Node *norm = subtract(graph, log_gamma(graph, add(graph, x[1], x[2])), log_gamma(graph, x[2]));
-        log_density = add(graph, log_density, add(graph, upper, norm));
-        inside = pick(graph, OP_IF_LESS, x[0], graph_number(graph, 1), inside, graph_number(graph, 0));
-    } else {
-        log_density = subtract(graph, log_density, x[0]);
-    }
-    Node *slope =
-        if_else(graph, inside, apply(graph, OP_EXP, subtract(graph, log_density, node)), graph_number(graph, 0));
-    return node->op == OP_LOG_GAMMA_ABOVE ? negated(graph, slope) : slope;
-}
-
-static Node *integral_slope(Graph *graph, Node *node, size_t k)
+static Node *integral_derivative(Graph *graph, Node *node, size_t k)
 {
     if (k < 2)
         return scaled(graph, k ? 1 : -1, integrand_at(graph, node, node->operands[k]));
@@ -62,84 +30,19 @@ static Node *integral_slope(Graph *graph, Node *node, size_t k)
                       (Node *[]){node, body});
 }
 
-static Node *power_slope(Graph *graph, Node *node, size_t k)
-{
-    Node *base = node->operands[0], *exponent = node->operands[1];
-    if (k == 1)
-        return apply2(graph, OP_TIMES, node, logarithm(graph, base));
-    Node *zero = graph_number(graph, 0);
-    Node *at_zero = pick(graph, OP_IF_EQUAL, exponent, graph_number(graph, 1), exponent, zero);
-    return pick(graph, OP_IF_EQUAL, base, zero, at_zero, multiply(graph, exponent, divide(graph, node, base)));
-}
-
 /* The derivative of each element of `node` by the same element of operand k. */
-static Node *slope(Graph *graph, Node *node, size_t k)
+static Node *derivative_of(Graph *graph, Node *node, size_t k)
 {
-    Node *const *operands = node->operands, *x = operands[0], *one = graph_number(graph, 1);
-    switch (node->op) {
-    case OP_SUBTRACT:
-        return k ? negated(graph, one) : one;
-    case OP_MULTIPLY:
-    case OP_TIMES:
-        return operands[1 - k];
-    case OP_RECIPROCAL:
-        return negated(graph, squared(graph, node));
-    case OP_ABS:
-        return pick(graph, OP_IF_LESS, x, graph_number(graph, 0), negated(graph, one), one);
-    case OP_SQRT:
-        /* Exactly zero is met in rows where the operand does not move, as in sqrt(a * t) at t = 0. */
-        return scaled(graph, 0.5,
-                      pick(graph, OP_IF_EQUAL, node, graph_number(graph, 0), node, apply(graph, OP_RECIPROCAL, node)));
-    case OP_RECIPROCAL_SQRT:
-        return scaled(graph, -0.5, multiply(graph, node, squared(graph, node)));
-    case OP_EXP:
-        return node;
-    case OP_DECAY:
-        return pick(graph, OP_IF_LESS, x, graph_number(graph, 0), node, negated(graph, node));
-    case OP_LOG:
-    case OP_SUM_LOG:
-        return apply(graph, OP_RECIPROCAL, x);
-    case OP_LOG1P:
-    case OP_SUM_LOG1P:
-        return apply(graph, OP_RECIPROCAL, shifted(graph, x, 1));
-    case OP_LOG_SHORTFALL:
-        return divide(graph, one_minus(graph, x), x);
-    case OP_INV_LOGIT:
-        return multiply(graph, node, one_minus(graph, node));
-    case OP_STIRLING:
-        return apply(graph, OP_STIRLING_SLOPE, x);
-    case OP_EXPM1:
-        return shifted(graph, node, 1);
-    case OP_POWER:
-        return power_slope(graph, node, k);
-    case OP_SIN:
-        return apply(graph, OP_COS, x);
-    case OP_COS:
-        return negated(graph, apply(graph, OP_SIN, x));
-    case OP_TAN:
-        return shifted(graph, squared(graph, node), 1);
-    case OP_ATAN:
-        return apply(graph, OP_RECIPROCAL, shifted(graph, squared(graph, x), 1));
-    case OP_ATAN2:
-        return divide(graph, k ? negated(graph, x) : operands[1],
-                      add(graph, squared(graph, x), squared(graph, operands[1])));
-    case OP_TANH:
-        return one_minus(graph, squared(graph, node));
-    case OP_ERF:
-    case OP_ERFC:
-        return scaled(graph, node->op == OP_ERF ? M_2_SQRTPI : -M_2_SQRTPI,
-                      apply(graph, OP_EXP, negated(graph, squared(graph, x))));
-    case OP_LGAMMA:
-        return apply(graph, OP_DIGAMMA, x);
-    case OP_LOG_GAMMA_BELOW:
-    case OP_LOG_GAMMA_ABOVE:
-    case OP_LOG_BETA_BELOW:
-        return incomplete_slope(graph, node, k);
-    case OP_INTEGRAL:
-        return integral_slope(graph, node, k);
-    default:
-        return one;
-    }
+    if (node->op == OP_INTEGRAL)
+        return integral_derivative(graph, node, k);
+    const Op op = node->op == OP_SUM         ? OP_ADD
+                  : node->op == OP_SUM_LOG   ? OP_LOG
+                  : node->op == OP_SUM_LOG1P ? OP_LOG1P
+                                             : node->op;
+    Node *derivative = op_info(op)->derivative ? op_info(op)->derivative(graph, node, node->operands, k) : NULL;
+    if (!derivative)
+        g_error("operation %d of a formula has no derivative", op);
+    return derivative;
 }
 
 static Adjoint *adjoint_of(const Sweep *sweep, const Node *node)
@@ -181,10 +84,11 @@ static Node *array_flow(Graph *graph, Node *node, size_t k, Node *flow)
         return graph_gather(graph, flow, node->operands[k + 1]);
     if (node->op == OP_FACTOR) {
         const size_t n = node->operands[0]->length;
-        Node *slopes = whole_array(graph, OP_FACTOR_SLOPES, n, 2 * n * n + n, node, NULL);
+        Node *gradient = whole_array(graph, OP_FACTOR_GRADIENT, n, 2 * n * n + n, node, NULL);
         return multiply(graph, graph_element(graph, flow, node->length - 1),
-                        graph_gather(graph, slopes, graph_range(graph, k ? 0 : n * n, operand->length)));
+                        graph_gather(graph, gradient, graph_range(graph, k ? 0 : n * n, operand->length)));
     }
+    g_assert((node->op == OP_APPLY || node->op == OP_ACCUMULATE) && !node->detail);
     flow = graph_spread(graph, node_unscaled(flow, &factor), node->length);
     flow = node->op == OP_APPLY ? whole_array(graph, OP_APPLY, 1, operand->length, node->operands[0], flow)
                                 : whole_array(graph, OP_ACCUMULATE, 1, operand->length, flow, NULL);
@@ -201,26 +105,26 @@ static Node *choice_flow(Graph *graph, const Node *node, size_t k, Node *flow)
 }
 
 /* Whether it is a short polynomial in parameters and finite data, and so never NaN. */
-static bool is_tame(const Node *node, int depth)
+static bool is_never_nan(const Node *node, int depth)
 {
     const bool is_arithmetic = node->op == OP_ADD || node->op == OP_SUBTRACT || node->op == OP_MULTIPLY;
     if (depth == 0 || !(is_arithmetic || node->op == OP_GATHER))
         return node->op == OP_INPUT || node_is_finite(node);
-    return is_tame(node->operands[0], depth - 1) && (!is_arithmetic || is_tame(node->operands[1], depth - 1));
+    return is_never_nan(node->operands[0], depth - 1) && (!is_arithmetic || is_never_nan(node->operands[1], depth - 1));
 }
 
-static Node *chained(Graph *graph, Node *flow, Node *slope_here, bool masked)
+static Node *chained(Graph *graph, Node *flow, Node *derivative, bool masked)
 {
     Node *factor, *rest = node_unscaled(flow, &factor);
-    if (!masked || is_tame(slope_here, TAME_DEPTH))
-        return multiply(graph, flow, slope_here);
+    if (!masked || is_never_nan(derivative, POLYNOMIAL_DEPTH))
+        return multiply(graph, flow, derivative);
     /* A scalar is made finite once, outside the loop. If it was not and some element used it, the value is lost anyway.
      */
-    if (slope_here->length == 1 && flow->length > 1)
+    if (derivative->length == 1 && flow->length > 1)
         return multiply(graph, flow,
-                        pick(graph, OP_IF_LESS, apply(graph, OP_ABS, slope_here), graph_number(graph, INFINITY),
-                             slope_here, graph_number(graph, 0)));
-    Node *product = apply2(graph, OP_TIMES, rest, slope_here);
+                        pick(graph, OP_IF_LESS, apply(graph, OP_ABS, derivative), graph_number(graph, INFINITY),
+                             derivative, graph_number(graph, 0)));
+    Node *product = apply2(graph, OP_TIMES, rest, derivative);
     return factor ? apply2(graph, rest->length > 1 ? OP_MULTIPLY : OP_TIMES, factor, product) : product;
 }
 
@@ -231,7 +135,7 @@ static void propagate(const Sweep *sweep, Node *node, size_t k, Node *flow, bool
     if (node->op == OP_GATHER) {
         if (k == 0)
             send_to_array(sweep, node, flow);
-    } else if (node->op >= OP_IF_LESS && node->op <= OP_IF_EQUAL) {
+    } else if (op_is_choice(node->op)) {
         if (k >= 2)
             send(sweep, operand, choice_flow(graph, node, k, flow), node->length, true);
     } else if (node->op == OP_LARGEST) {
@@ -243,7 +147,7 @@ static void propagate(const Sweep *sweep, Node *node, size_t k, Node *flow, bool
     } else if (node->op != OP_LOCATE) {
         /* An exponential may overflow harmlessly, as in 1 / (1 + exp(x)). And in a * b where a is 0, b has no say. */
         const bool may_overflow = node->op == OP_EXP || node->op == OP_EXPM1;
-        send(sweep, operand, chained(graph, flow, slope(graph, node, k), masked || may_overflow),
+        send(sweep, operand, chained(graph, flow, derivative_of(graph, node, k), masked || may_overflow),
              MAX(node->length, operand->length), masked || (node->op == OP_TIMES && k == 1));
     }
 }

@@ -313,29 +313,29 @@ ROUTINE Lanes lanes_stirling(Lanes x)
 }
 
 /* Its derivative. */
-ROUTINE Lanes lanes_stirling_slope(Lanes x)
+ROUTINE Lanes lanes_stirling_derivative(Lanes x)
 {
     const Mask small = less(x, splat(SERIES_START));
     const Lanes r = 1 / choose(small, x + SERIES_START, x), r2 = r * r;
     const Lanes tail = 1.0 / 240 + r2 * (-1.0 / 132 + r2 * (691.0 / 32760 + r2 * (-1.0 / 12)));
     const Lanes series = r2 * (-1.0 / 12 + r2 * (1.0 / 120 + r2 * (-1.0 / 252 + r2 * tail)));
-    Lanes product = splat(1), slope = splat(0);
+    Lanes product = splat(1), derivative = splat(0);
     for (int k = 1; k < SERIES_START; k++) {
-        slope = slope * (x + (double)k) + product;
+        derivative = derivative * (x + (double)k) + product;
         product *= x + (double)k;
     }
-    const Lanes shift = -call_log(x * r) - 0.5 * (r + 1 / x) - slope / product;
+    const Lanes shift = -call_log(x * r) - 0.5 * (r + 1 / x) - derivative / product;
     return series + choose(small, shift, splat(0));
 }
 
-/* A function that the program lends to generated code, with its form in the C library's vector maths if there is one.
+/* A function of the program that generated code calls, with its form in the C library's vector maths if there is one.
  */
 typedef struct {
     double (*scalar)(const double *arguments);
     Lanes (*vector)(Lanes, Lanes);
-} Lent;
+} Callback;
 
-ROUTINE Lanes call_lent(const Lent *function, Lanes a, Lanes b, Lanes c)
+ROUTINE Lanes call_back(const Callback *function, Lanes a, Lanes b, Lanes c)
 {
     if (function->vector)
         return function->vector(a, b);

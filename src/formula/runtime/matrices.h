@@ -66,7 +66,7 @@ ROUTINE void lanes_factor(const Lanes *residual, const Lanes *covariance, long n
 
 /* Fills `out` with the derivatives of lanes_factor's last value: by the covariance (n by n), then by the residual (n).
  * A further n by n is scratch, for the transpose of L^-1. */
-ROUTINE void lanes_factor_slopes(const Lanes *factor, long n, Lanes *out)
+ROUTINE void lanes_factor_gradient(const Lanes *factor, long n, Lanes *out)
 {
     Lanes *by_residual = out + n * n, *inverse = by_residual + n;
     for (long j = 0; j < n; j++) {

@@ -5,9 +5,9 @@
 #include "formula/syntax/lex.h"
 
 enum {
-    MAX_NESTING = 200,  /* brackets within brackets */
-    MAX_HEIGHT = 1000,  /* operators in a row, which later passes recurse through */
-    QUOTED_LENGTH = 60, /* characters */
+    MAX_NESTING = 200,     /* brackets within brackets */
+    MAX_TREE_DEPTH = 1000, /* operators in a row, which later passes recurse through */
+    QUOTED_LENGTH = 60,    /* characters */
 };
 
 typedef struct {
@@ -81,10 +81,10 @@ static bool adopt(const Parser *parser, Syntax *parent, Syntax *child)
     parent->count += !child->keyword;
     parent->start = MIN(parent->start, child->start);
     parent->end = MAX(parent->end, child->end);
-    parent->height = MAX(parent->height, child->height + 1);
-    return parent->height <= MAX_HEIGHT ||
+    parent->depth = MAX(parent->depth, child->depth + 1);
+    return parent->depth <= MAX_TREE_DEPTH ||
            entry_fail_at(parser->entry, parent->spot, parser->error,
-                         "more than %d operations in a row; use vectors with sum() or dot()", MAX_HEIGHT);
+                         "more than %d operations in a row; use vectors with sum() or dot()", MAX_TREE_DEPTH);
 }
 
 static Syntax *nested(Parser *parser, Rule *rule)

@@ -22,7 +22,7 @@ struct Syntax {
     char *name;    /* or the text */
     char *table;   /* of table.name, or NULL */
     char *keyword; /* of an argument written keyword=value, or NULL */
-    unsigned height;
+    unsigned depth;
     size_t count; /* arguments without a keyword, which come first */
     GPtrArray *children;
 };
