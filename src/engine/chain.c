@@ -75,7 +75,7 @@ void chain_begin_round(Chain *chain, bool keep_scratch)
     g_array_set_size(chain->rejected, 0);
     g_array_set_size(chain->walker.samples, 0);
     if (!keep_scratch)
-        g_array_set_size(chain->walker.scratch, 0);
+        walker_resize_scratch(&chain->walker, 0);
 }
 
 static size_t rejected_room(const Target *target)

@@ -190,6 +190,18 @@ void scheduler_announce(Scheduler *scheduler, const void *task, size_t size)
     comm_flush(scheduler->comm);
 }
 
+bool scheduler_lead(Comm *comm, Target *target, SchedulerJob *job, void *data, GError **error)
+{
+    g_autoptr(Scheduler) scheduler = scheduler_new(comm, target, 0, NULL, NULL, INFINITY);
+    if (comm->team.rank == 0) {
+        job(scheduler, data, error);
+        scheduler_announce(scheduler, NULL, 0);
+    } else {
+        scheduler_serve(scheduler, NULL, 0);
+    }
+    return comm->team.agree(&comm->team, error);
+}
+
 /* Rank 0's view of a round. */
 typedef struct {
     Scheduler *scheduler;
@@ -365,7 +377,10 @@ static bool lead_round(Lead *lead, Interrupt *interrupt, GError **error)
         supervise(lead);
     } while (lead->working || lead->unfinished || lead->checkpointing);
 
-    *interrupt = lead->interrupt;
+    if (interrupt)
+        *interrupt = lead->interrupt;
+    else if (lead->interrupt && !lead->error)
+        fail_running(&lead->error, "stopped: %s", interrupt_explain(lead->interrupt));
     if (lead->error)
         g_propagate_error(error, lead->error);
     return !lead->error;

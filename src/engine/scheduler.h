@@ -28,9 +28,13 @@ bool scheduler_run(Scheduler *scheduler, Assignment *assignment, Chain *chains, 
                    Interrupt *interrupt, GError **error);
 
 /* Rank 0 only. Has the rows that lack a result evaluated, each by whichever rank is free. After an interrupt some may
- * still lack one. */
+ * still lack one. If `interrupt` is NULL, one is an error. */
 bool evaluate_points(Scheduler *scheduler, Points *points, const Supervisor *supervisor, Interrupt *interrupt,
                      GError **error);
+
+/* Collective, for work that needs only evaluate_points: rank 0 does `job`, and the others serve it. */
+typedef bool SchedulerJob(Scheduler *scheduler, void *data, GError **error);
+bool scheduler_lead(Comm *comm, Target *target, SchedulerJob *job, void *data, GError **error);
 
 /* Rank 0 only: the kernel that a round will use. */
 const Kernel *scheduler_kernel(Scheduler *scheduler, const Round *round);

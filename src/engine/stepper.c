@@ -88,7 +88,7 @@ void stepper_begin(Stepper *stepper, const Assignment *assignment, Chain *chains
         Chain *chain = &chains[slot * spacing];
         if (chain->round.transitions >= assignment->round.steps)
             continue;
-        walker_prepare(&chain->walker, stepper_kernel(stepper, &assignment->round));
+        walker_resize_scratch(&chain->walker, stepper_kernel(stepper, &assignment->round)->scratch_length);
         stepper->runners[stepper->runner_count++] = (Lane){chain, slot};
     }
 }

@@ -16,7 +16,8 @@ enum { DENSE_WITH_METRIC = 64, DENSE_WITHOUT = 500, FITTING_PASSES = 3 };
 struct BridgeProposal {
     size_t dim;
     Space *space;
-    Metric *metric;
+    const Metric *metric;
+    Metric *own_metric;
     double *origin;           /* in x */
     double *centres, *widths; /* after the metric */
     double log_volume;        /* ln |dx / dz| */
@@ -109,7 +110,7 @@ static BridgeProposal *bridge_proposal_begin(const Target *target, const double 
     return self;
 }
 
-static void take_metric(BridgeProposal *self, Metric *metric)
+static void take_metric(BridgeProposal *self, const Metric *metric)
 {
     self->metric = metric;
     self->log_volume = metric ? metric_log_volume(metric) : 0;
@@ -144,7 +145,8 @@ BridgeProposal *bridge_proposal_from_gradients(Target *target, const double *the
     g_autofree double *spreads = dense_new(dim);
     column_moments(cloud.gradients, count, dim, self->bent, spreads);
     column_moments(cloud.positions, count, dim, self->origin, spreads);
-    take_metric(self, metric_fit(&cloud, METRIC_DENSE, GRADIENT_REACH, spreads));
+    self->own_metric = metric_fit(&cloud, METRIC_DENSE, GRADIENT_REACH, spreads);
+    take_metric(self, self->own_metric);
     /* In white coordinates the mean gradient points from the draws' mean to the true one. */
     for (size_t i = 0; i < dim; i++)
         self->bent[i] *= self->metric->scale[i];
@@ -154,7 +156,7 @@ BridgeProposal *bridge_proposal_from_gradients(Target *target, const double *the
 }
 
 BridgeProposal *bridge_proposal_new(const Target *target, const double *thetas, size_t count, double weight,
-                                    Metric *metric, size_t most_components)
+                                    const Metric *metric, size_t most_components)
 {
     const size_t dim = target->dim;
     g_autoptr(BridgeProposal) self = bridge_proposal_begin(target, thetas, count);
@@ -172,7 +174,7 @@ BridgeProposal *bridge_proposal_new(const Target *target, const double *thetas, 
 void bridge_proposal_free(BridgeProposal *bridge)
 {
     g_clear_pointer(&bridge->mixture, mixture_free);
-    metric_free(bridge->metric);
+    metric_free(bridge->own_metric);
     g_free(bridge->space);
     g_free(bridge->origin);
     g_free(bridge->centres);

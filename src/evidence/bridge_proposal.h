@@ -7,9 +7,9 @@
 typedef struct BridgeProposal BridgeProposal;
 
 /* Fits `count` rows of theta, each worth `weight` independent draws. `metric`, which may be NULL, is a good guess at
- * their shape, and is taken. NULL if the rows do not span the space. */
+ * their shape, and must outlive the result. NULL if the rows do not span the space. */
 BridgeProposal *bridge_proposal_new(const Target *target, const double *thetas, size_t count, double weight,
-                                    Metric *metric, size_t most_components);
+                                    const Metric *metric, size_t most_components);
 
 /* A normal density from the gradients at `count` rows of theta, which is exact for a normal posterior however few they
  * are. Evaluates them on this rank. NULL if that fails. */

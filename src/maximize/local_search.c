@@ -29,7 +29,6 @@ typedef struct {
     double score; /* of the top, barrier included */
     bool started, met_wall;
     size_t asked;
-    Target stand_in; /* for the BFGS run, which sees the free parameters alone */
 
     /* At most one is at work. */
     Lbfgs *lbfgs;
@@ -54,15 +53,8 @@ static LocalSearch local_search_open(Evaluations *pool, const LocalStart *origin
     Subspace *subspace = subspace_new(target, kind, origin->theta, origin->held);
     *top = (Top){g_malloc0(target->point_size), -INFINITY, origin->jitter};
     const Objective objective = {subspace->space, pool->prior_weight, origin->for_mass ? 1 : FAINT_BARRIER,
-                                 BFGS_TOLERANCE};
-    return (LocalSearch){
-        pool,
-        origin,
-        top,
-        subspace,
-        objective,
-        -INFINITY,
-        .stand_in = {.dim = subspace->dim, .point_size = sizeof(Point) + subspace->dim * sizeof(double)}};
+                                 BFGS_TOLERANCE, .point_size = sizeof(Point) + subspace->dim * sizeof(double)};
+    return (LocalSearch){pool, origin, top, subspace, objective, -INFINITY};
 }
 
 static void local_search_close(LocalSearch *local)
@@ -114,7 +106,7 @@ static double consider(LocalSearch *local, const Point *point)
 
 static Point *reduce(const LocalSearch *local, const Point *point)
 {
-    Point *reduced = g_memdup2(point, local->stand_in.point_size);
+    Point *reduced = g_memdup2(point, local->objective.point_size);
     subspace_take(local->subspace, point->theta, reduced->theta);
     return reduced;
 }
@@ -132,7 +124,7 @@ static void start(LocalSearch *local)
         local->lbfgs = lbfgs_new(subspace->dim, point->theta, local->origin->for_mass ? 1e-6 : LBFGS_TOLERANCE);
     } else {
         g_autofree double *curvature = subspace_take_matrix(subspace, local->origin->curvature);
-        local->bfgs = bfgs_new(&local->objective, &local->stand_in, point, curvature, false);
+        local->bfgs = bfgs_new(&local->objective, point, curvature, false);
         local->bfgs->ascent.jitter = local->origin->jitter;
     }
 }
@@ -182,7 +174,7 @@ static void tell_bfgs(LocalSearch *local, size_t first_row)
     g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func(g_free);
     for (size_t r = 0; r < local->asked; r++)
         g_ptr_array_add(results, reduce(local, pool_point(local->pool, first_row + r)));
-    bfgs_tell(bfgs, &local->objective, &local->stand_in, (const Point *const *)results->pdata, local->asked);
+    bfgs_tell(bfgs, &local->objective, (const Point *const *)results->pdata, local->asked);
     /* A line search that overshoots says nothing of where the top is; a difference that meets a wall does. */
     local->met_wall &= !was_searching || ascent->stage != BFGS_GRADIENT;
     if (ascent->stage == BFGS_ARRIVED)

@@ -190,18 +190,26 @@ static bool find(Evaluations *pool, const ProfileRequest *request, Maximum *maxi
     return true;
 }
 
-static void lead(Scheduler *scheduler, MethodContext context, const MaximizeRequest *request, Maximum *maximum,
-                 GError **error)
+typedef struct {
+    MethodContext context;
+    const MaximizeRequest *request;
+    Maximum *maximum;
+} MaximizeJob;
+
+static bool lead(Scheduler *scheduler, void *data, GError **error)
 {
+    const MaximizeJob *job = data;
+    MethodContext context = job->context;
     g_autoptr(WarmStart) warm = NULL;
     if (!warm_start_load(&context.settings->sampler, context.target, &warm, error))
-        return;
+        return false;
     const int64_t seed = context.settings->run.seed;
-    context.seed = maximum->seed = seed != UNSET ? (uint64_t)seed : g_random_int() >> 1;
+    context.seed = job->maximum->seed = seed != UNSET ? (uint64_t)seed : g_random_int() >> 1;
     context.warm = warm;
-    Evaluations pool = pool_open(context, scheduler, !request->likelihood_only, error);
-    find(&pool, &request->profile, maximum);
+    Evaluations pool = pool_open(context, scheduler, !job->request->likelihood_only, error);
+    const bool found = find(&pool, &job->request->profile, job->maximum);
     pool_close(&pool);
+    return found;
 }
 
 bool maximize(Comm *comm, const Config *config, const MaximizeRequest *request, Maximum *maximum, GError **error)
@@ -219,13 +227,6 @@ bool maximize(Comm *comm, const Config *config, const MaximizeRequest *request, 
     const int chains = MAX(USUAL_STARTS, team->size);
     if (settings.sampler.starts == UNSET)
         settings.sampler.starts = local_search_uses_gradients(target) ? MAX(STARTS_WITH_GRADIENTS, team->size) : chains;
-    g_autoptr(Scheduler) scheduler = scheduler_new(comm, target, chains, NULL, NULL, INFINITY);
-    char leave = 0;
-    if (team->rank == 0) {
-        lead(scheduler, (MethodContext){target, &settings, .chains = chains}, request, maximum, error);
-        scheduler_announce(scheduler, &leave, sizeof leave);
-    } else {
-        scheduler_serve(scheduler, &leave, sizeof leave);
-    }
-    return team->agree(team, error);
+    return scheduler_lead(comm, target, lead, &(MaximizeJob){{target, &settings, .chains = chains}, request, maximum},
+                          error);
 }

@@ -81,11 +81,10 @@ static void take_stock(Evaluations *pool)
 
 bool pool_run(Evaluations *pool)
 {
-    Interrupt interrupt = INTERRUPT_NONE;
-    if (!evaluate_points(pool->scheduler, pool->context.points, &(Supervisor){0}, &interrupt, pool->error))
+    if (!evaluate_points(pool->scheduler, pool->context.points, &(Supervisor){0}, NULL, pool->error))
         return false;
     take_stock(pool);
-    return !interrupt || fail_running(pool->error, "stopped: %s", interrupt_explain(interrupt));
+    return true;
 }
 
 bool pool_probe(Evaluations *pool, GArray *thetas, bool with_gradients)

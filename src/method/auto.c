@@ -295,6 +295,13 @@ static void sampler_describe(const Method *method, json_t *record)
         sampler->inner->type->describe(sampler->inner, record);
 }
 
+static MethodResult sampler_result(const Method *method)
+{
+    const Method *inner = ((const Sampler *)method)->inner;
+    return inner->type->result ? inner->type->result(inner) : (MethodResult){0};
+}
+
 const MethodType method_sampler = {
-    "sampler", sampler_create, sampler_destroy, sampler_pack, sampler_plan, sampler_review, sampler_describe,
+    "sampler",    sampler_create, sampler_destroy,  sampler_pack,
+    sampler_plan, sampler_review, sampler_describe, sampler_result,
 };

@@ -60,6 +60,14 @@ Target *target_open(const Team *team, const Config *config, DatasetReader *read_
 void target_free(Target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 
+/* A view for kernels whose Points carry `extra` bytes more at their end. It must not be evaluated or freed. */
+static inline Target target_with_longer_points(const Target *target, size_t extra)
+{
+    Target view = *target;
+    view.point_size += extra;
+    return view;
+}
+
 /* Evaluates any number of points. A point's bits never depend on the rest of its batch. Fails, naming the point, on a
  * density of +infinity or a plugin's failure. */
 bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **error);

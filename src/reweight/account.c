@@ -69,21 +69,22 @@ static json_t *rejected(const Job *job)
     json_t *counts = json_pack("{s:[]}", "points");
     for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
         if (keys[outcome])
-            json_object_set_new(
-                counts, keys[outcome],
-                json_integer(json_integer_value(json_object_get(old, keys[outcome])) + job->tally.outcomes[outcome]));
+            json_object_set_new(counts, keys[outcome],
+                                json_integer(json_integer_value(json_object_get(old, keys[outcome])) +
+                                             job->scores.tally.outcomes[outcome]));
     return counts;
 }
 
 json_t *job_record(const Job *job)
 {
     const Weights *weights = &job->weights;
-    json_t *record = json_pack(
-        "{s:s, s:s, s:s, s:i, s:I, s:i, s:[], s:o, s:o, s:{s:o, s:f, s:f, s:f, s:o}}", "state", "running", "method",
-        "reweight", "phase", "reweight", "ranks", job->comm->team.size, "calls", (json_int_t)tally_calls(&job->tally),
-        "warmup_calls", 0, "notes", "rejected", rejected(job), "log_evidence", evidence(job), "weights", "pareto_k",
-        json_from_double(weights->pareto_shape), "ess", weights->ess, "log_mean", weights->log_mean, "log_mean_error",
-        weights->log_mean_error, "reused", reused_plugins(job));
+    json_t *record =
+        json_pack("{s:s, s:s, s:s, s:i, s:I, s:i, s:[], s:o, s:o, s:{s:o, s:f, s:f, s:f, s:o}}", "state", "running",
+                  "method", "reweight", "phase", "reweight", "ranks", job->comm->team.size, "calls",
+                  (json_int_t)tally_calls(&job->scores.tally), "warmup_calls", 0, "notes", "rejected", rejected(job),
+                  "log_evidence", evidence(job), "weights", "pareto_k", json_from_double(weights->pareto_shape), "ess",
+                  weights->ess, "log_mean", weights->log_mean, "log_mean_error", weights->log_mean_error, "reused",
+                  reused_plugins(job));
     g_autofree char *path = g_filename_display_name(job->source->path);
     g_autofree char *shape =
         isfinite(weights->pareto_shape) ? g_strdup_printf(" (Pareto k %.2f)", weights->pareto_shape) : g_strdup("");

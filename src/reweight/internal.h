@@ -12,14 +12,12 @@ typedef struct {
     Source *source;
     Target *target;
     Reuse reuse;
-    Share share;
-    size_t *ends; /* as weights_resample fills them */
-
     Weights weights;
 
     /* Rank 0 only: */
     uint64_t seed;
-    Tally tally;
+    Scores scores;
+    size_t *ends; /* as weights_resample fills them */
 } Job;
 
 /* output.c. Collective: writes the file. */

@@ -1,4 +1,4 @@
-/* Each rank writes the new draws that come of its share of the old ones. */
+/* Writes the resampled draws. */
 #include <string.h>
 
 #include "numeric/dense.h"
@@ -35,21 +35,20 @@ static bool repeat_until(Buffer *buffer, const double *row, size_t end, GError *
     return true;
 }
 
-static bool put_share(const Job *job, Writer *writer, size_t width, GError **error)
+static bool put_draws(const Job *job, Writer *writer, size_t width, GError **error)
 {
     const Source *source = job->source;
-    const Share *share = &job->share;
     const size_t length = source->total / job->weights.chains, depth = CLAMP(NUMBERS_AT_ONCE / width, 1, length);
     g_autofree double *rows = dense_new(depth * width), *row = dense_new(width);
     g_autofree Point *point = g_malloc0(job->target->point_size);
-    Buffer buffer = {writer, width, length, depth, share->first ? job->ends[share->first - 1] : 0, 0, rows};
-    g_auto(DrawBlock) page = {share->first};
-    while (source_turn(source, &page, share->end, error))
+    Buffer buffer = {writer, width, length, depth, 0, 0, rows};
+    g_auto(DrawBlock) page = {0};
+    while (source_turn(source, &page, source->total, error))
         for (size_t r = 0; r < page.count; r++) {
             const size_t draw = page.first + r;
             if (job->ends[draw] == buffer.first + buffer.count)
                 continue;
-            share_point(share, source, job->target, draw, page.rows + r * source->width, point);
+            scores_point(&job->scores, draw, page.rows + r * source->width, point);
             target_describe(job->target, point, 1, row, 0);
             row[width - 1] = point_log_density(point);
             if (!repeat_until(&buffer, row, job->ends[draw], error))
@@ -65,7 +64,8 @@ static bool fill(const Job *job, Writer *writer, const RunHeader *header, Checkp
     const int64_t length = (int64_t)job->source->total / header->chains;
     if (!writer_reserve(writer, (Capacity){{length}, ROOM_FOR_THE_RECORD}, checkpoint, error))
         return false;
-    put_share(job, writer, header->schema->column_count, error);
+    if (team->rank == 0)
+        put_draws(job, writer, header->schema->column_count, error);
     if (!team->agree(team, error) || !confirm_estimates(job->comm, writer, header, length, result->estimates, error))
         return false;
     for (int c = 0; c < header->chains; c++)

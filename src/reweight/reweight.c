@@ -67,7 +67,7 @@ static bool prepare(Job *job, GError **error)
         return false;
     job->target = target_open(team, job->config, store_read_dataset, error);
     return job->target && source_match(job->source, job->target, error) &&
-           support_check(team, job->source, job->config, &job->target, error) &&
+           support_check(job->comm, job->source, job->config, &job->target, error) &&
            reuse_plan(team, job->source, job->target, &job->reuse, error);
 }
 
@@ -95,25 +95,17 @@ static bool weigh(Job *job, GError **error)
 {
     const Team *team = &job->comm->team;
     const Source *source = job->source;
-    const Share *share = &job->share;
-    g_autofree Score *scores = g_new(Score, team->rank == 0 ? source->total : 0);
-    g_autofree Tally *tallies = g_new(Tally, team->size);
-    comm_gather(job->comm, share->scores, (share->end - share->first) * sizeof *scores, scores);
-    comm_gather(job->comm, &share->tally, sizeof *tallies, tallies);
-    job->ends = g_new0(size_t, source->total);
     if (team->rank == 0) {
-        for (int rank = 0; rank < team->size; rank++)
-            tally_add(&job->tally, &tallies[rank]);
+        job->ends = g_new0(size_t, source->total);
         const int64_t seed = job->config->settings.run.seed;
         job->seed = seed != UNSET ? seed : json_integer_value(json_object_get(source->provenance, "seed"));
         Random random = random_stream(job->seed, RANDOM_STREAM_DRIVER - 210);
-        job->weights = weights_resample(scores, source->chains, source->length, &random, job->ends);
+        job->weights = weights_resample(job->scores.scores, source->chains, source->length, &random, job->ends);
         judge(job, error);
     }
     if (!team->agree(team, error))
         return false;
     team->broadcast(team, &job->weights, sizeof job->weights);
-    team->broadcast(team, job->ends, source->total * sizeof *job->ends);
     return true;
 }
 
@@ -123,7 +115,8 @@ static bool work(Job *job, const Lease *lease, Reweighted *result, GError **erro
     if (!prepare(job, error))
         return false;
     announce(job);
-    if (!share_score(team, job->source, job->target, &job->reuse, &job->share, error) || !weigh(job, error))
+    job->scores = (Scores){job->source, job->target, &job->reuse};
+    if (!scores_find(job->comm, &job->scores, error) || !weigh(job, error))
         return false;
     if (lease)
         lease_check(lease, error);
@@ -136,7 +129,7 @@ bool reweight(Comm *comm, const Config *config, const ReweightRequest *request, 
     Job job = {comm, config, request, clock_seconds()};
     const bool done = comm->team.agree(&comm->team, error) && work(&job, lease, result, error);
     g_free(job.ends);
-    share_clear(&job.share);
+    scores_clear(&job.scores);
     reuse_clear(&job.reuse);
     g_clear_pointer(&job.target, target_free);
     g_clear_pointer(&job.source, source_free);

@@ -7,136 +7,126 @@
 #include "base/log.h"
 #include "numeric/dense.h"
 
-/* The ranks meet after each stage, so that a failure does not wait for all the work. */
-enum { STAGES = 20, BATCH = 64 };
+/* The ranks meet after each list of points, so a list is long beside their number. */
+enum { NUMBERS_IN_A_LIST = 1 << 20, POINTS_FOR_A_RANK = 16 };
 
 static const double SECONDS_BETWEEN_LINES = 10;
 
-static size_t kept_length(const Target *target)
+static double *kept_of(const Scores *scores, size_t draw)
 {
-    return 2 + target->extra_count;
+    return scores->kept + draw * (2 + scores->target->extra_count);
 }
 
-static double *kept_of(const Share *share, const Target *target, size_t draw)
+void scores_point(const Scores *scores, size_t draw, const double *row, Point *point)
 {
-    return share->kept + (draw - share->first) * kept_length(target);
-}
-
-void share_point(const Share *share, const Source *source, const Target *target, size_t draw, const double *row,
-                 Point *point)
-{
-    const double *kept = kept_of(share, target, draw);
+    const double *kept = kept_of(scores, draw);
     point->log_prior = kept[0];
     point->log_likelihood = kept[1];
-    source_theta(source, row, point->theta);
-    memcpy(point->theta + target->dim, kept + 2, target->extra_count * sizeof *kept);
+    source_theta(scores->source, row, point->theta);
+    memcpy(point->theta + scores->target->dim, kept + 2, scores->target->extra_count * sizeof *kept);
 }
 
 typedef struct {
-    const Source *source;
-    Target *target;
-    const Reuse *reuse;
-    Share *share;
-    char *points;
-    double *known;
+    Scores *scores;
+    size_t ranks;
+    Points *points;
+    size_t first; /* draw of the list */
+    GArray *rows; /* size_t: the row in `points` of each draw from there on */
+    double began, last_line;
 } Scorer;
 
-static bool take_result(Scorer *scorer, const Evaluation *result, double *kept, GError **error)
+static void list_page(Scorer *scorer, const DrawBlock *page)
 {
-    Target *target = scorer->target;
-    const Point *point = result->point;
-    scorer->share->tally.outcomes[result->outcome]++;
-    kept[0] = point->log_prior;
-    kept[1] = point->log_likelihood;
-    memcpy(kept + 2, point->theta + target->dim, target->extra_count * sizeof *kept);
-    if (result->outcome != OUTCOME_NAN || target->tolerates_nan)
-        return true;
-    g_autofree char *culprit = target_explain_refusal(target, point);
-    g_autofree char *place = schema_format_point(target->schema, point->theta, target->dim);
-    return fail_running(error, "the new model gives NaN at one of the draws, in %s:\n    %s", culprit, place);
-}
-
-/* A chain that stayed put repeats its row, which is evaluated once. */
-static bool repeats(const Source *source, const DrawBlock *page, size_t r)
-{
-    const double *row = page->rows + r * source->width;
-    for (size_t i = 0; r && i < source->dim; i++)
-        if (row[i] != (row - source->width)[i])
-            return false;
-    return r > 0;
-}
-
-static bool evaluate_page(Scorer *scorer, const DrawBlock *page, GError **error)
-{
-    const Source *source = scorer->source;
-    Target *target = scorer->target;
-    Evaluation batch[BATCH];
-    size_t draws[BATCH];
-    for (size_t r = 0; r < page->count;) {
-        size_t count = 0;
-        for (; r < page->count && count < BATCH; r++) {
-            if (repeats(source, page, r))
-                continue;
-            double *known = scorer->known + count * scorer->reuse->length;
-            batch[count] = (Evaluation){(Point *)(scorer->points + count * target->point_size), .likelihood_weight = 1,
-                                        .chain = (int)(page->first / source->length), .known = known};
-            source_theta(source, page->rows + r * source->width, batch[count].point->theta);
-            reuse_fill(scorer->reuse, page->rows + r * source->width, known);
-            draws[count++] = page->first + r;
-        }
-        if (!target_evaluate(target, batch, count, error))
-            return false;
-        for (size_t e = 0; e < count; e++)
-            if (!take_result(scorer, &batch[e], kept_of(scorer->share, target, draws[e]), error))
-                return false;
-    }
-    return true;
-}
-
-static void score_page(const Scorer *scorer, const DrawBlock *page)
-{
-    const Source *source = scorer->source;
-    const size_t length = kept_length(scorer->target);
+    const Source *source = scorer->scores->source;
+    g_autofree double *theta = dense_new(source->dim);
     for (size_t r = 0; r < page->count; r++) {
-        double *kept = kept_of(scorer->share, scorer->target, page->first + r);
-        if (repeats(source, page, r))
-            memcpy(kept, kept - length, length * sizeof *kept);
-        const double log_density = kept[0] + kept[1];
-        scorer->share->scores[page->first + r - scorer->share->first] =
-            (Score){log_density - page->rows[r * source->width + source->lp], log_density};
+        const double *row = page->rows + r * source->width;
+        /* A chain that stayed put repeats its row, which is evaluated once. */
+        const bool repeats = r && memcmp(row, row - source->width, source->dim * sizeof *row) == 0;
+        const size_t index = points_count(scorer->points) - repeats;
+        if (!repeats) {
+            source_theta(source, row, theta);
+            points_add(scorer->points, theta, 1);
+            reuse_fill(scorer->scores->reuse, row, points_known(scorer->points, index));
+        }
+        g_array_append_val(scorer->rows, index);
+        scorer->scores->scores[page->first + r].log_weight = -row[source->lp];
     }
 }
 
-bool share_score(const Team *team, const Source *source, Target *target, const Reuse *reuse, Share *share,
-                 GError **error)
+static bool take_results(Scorer *scorer, GError **error)
 {
-    *share = (Share){source->total * team->rank / team->size, source->total * (team->rank + 1) / team->size};
-    const size_t count = share->end - share->first;
-    share->scores = g_new(Score, count);
-    share->kept = dense_new(count * kept_length(target));
-    g_autofree char *points = g_malloc0(BATCH * target->point_size);
-    g_autofree double *known = dense_new(BATCH * reuse->length + 1);
-    Scorer scorer = {source, target, reuse, share, points, known};
-    g_auto(DrawBlock) page = {share->first};
-    const double began = clock_seconds();
-    double last_line = began;
-    for (size_t stage = 1; stage <= STAGES; stage++) {
-        while (source_turn(source, &page, share->first + count * stage / STAGES, error) &&
-               evaluate_page(&scorer, &page, error))
-            score_page(&scorer, &page);
-        if (!team->agree(team, error))
-            return false;
-        if (stage == STAGES || clock_seconds() < last_line + SECONDS_BETWEEN_LINES)
-            continue;
-        last_line = clock_seconds();
-        g_autofree char *left = duration_format((last_line - began) * (double)(STAGES - stage) / (double)stage);
-        log_note("%zu%% of the draws are weighed; about %s left.", 100 * stage / STAGES, left);
+    Scores *scores = scorer->scores;
+    Target *target = scores->target;
+    tally_add_points(&scores->tally, scorer->points);
+    for (size_t d = 0; d < scorer->rows->len; d++) {
+        const size_t row = g_array_index(scorer->rows, size_t, d), draw = scorer->first + d;
+        const Point *point = points_at(scorer->points, row);
+        if (points_outcome(scorer->points, row) == OUTCOME_NAN && !target->tolerates_nan) {
+            g_autofree char *culprit = target_explain_refusal(target, point);
+            g_autofree char *place = schema_format_point(target->schema, point->theta, target->dim);
+            return fail_running(error, "the new model gives NaN at one of the draws, in %s:\n    %s", culprit, place);
+        }
+        double *kept = kept_of(scores, draw);
+        kept[0] = point->log_prior;
+        kept[1] = point->log_likelihood;
+        memcpy(kept + 2, point->theta + target->dim, target->extra_count * sizeof *kept);
+        scores->scores[draw].log_density = point_log_density(point);
+        scores->scores[draw].log_weight += point_log_density(point);
     }
     return true;
 }
 
-void share_clear(Share *share)
+static bool show_progress(void *data)
 {
-    g_clear_pointer(&share->scores, g_free);
-    g_clear_pointer(&share->kept, g_free);
+    Scorer *scorer = data;
+    if (clock_seconds() < scorer->last_line + SECONDS_BETWEEN_LINES)
+        return false;
+    scorer->last_line = clock_seconds();
+    Tally tally = {0};
+    tally_add_points(&tally, scorer->points);
+    const double in_list = (double)tally.transitions / (double)points_count(scorer->points) * scorer->rows->len;
+    const double done = ((double)scorer->first + in_list) / (double)scorer->scores->source->total;
+    if (done > 0) {
+        g_autofree char *left = duration_format((scorer->last_line - scorer->began) * (1 - done) / done);
+        log_note("%.0f%% of the draws are weighed; about %s left.", floor(100 * done), left);
+    }
+    return false;
+}
+
+static bool score_draws(Scheduler *scheduler, void *data, GError **error)
+{
+    Scorer *scorer = data;
+    Scores *scores = scorer->scores;
+    const size_t total = scores->source->total;
+    scores->scores = g_new(Score, total);
+    scores->kept = dense_new(total * (2 + scores->target->extra_count));
+    g_auto(DrawBlock) page = {0};
+    for (; scorer->first < total; scorer->first += scorer->rows->len) {
+        g_array_set_size(scorer->rows, 0);
+        points_reset(scorer->points);
+        scorer->points->known_length = scores->reuse->length;
+        while ((scorer->points->rows->len < NUMBERS_IN_A_LIST ||
+                points_count(scorer->points) < POINTS_FOR_A_RANK * scorer->ranks) &&
+               source_turn(scores->source, &page, total, error))
+            list_page(scorer, &page);
+        if (*error || !evaluate_points(scheduler, scorer->points, &(Supervisor){scorer, show_progress}, NULL, error) ||
+            !take_results(scorer, error))
+            return false;
+    }
+    return true;
+}
+
+bool scores_find(Comm *comm, Scores *scores, GError **error)
+{
+    g_autoptr(Points) points = points_new(scores->target);
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(size_t));
+    Scorer scorer = {scores, comm->team.size, points, 0, rows, clock_seconds(), clock_seconds()};
+    return scheduler_lead(comm, scores->target, score_draws, &scorer, error);
+}
+
+void scores_clear(Scores *scores)
+{
+    g_free(scores->scores);
+    g_free(scores->kept);
 }

@@ -1,7 +1,7 @@
-/* The new model at one rank's share of the run's draws. */
+/* The new model at the run's draws. */
 #pragma once
 
-#include "engine/chain.h"
+#include "engine/scheduler.h"
 #include "reweight/reuse.h"
 
 typedef struct {
@@ -9,17 +9,18 @@ typedef struct {
 } Score;
 
 typedef struct {
-    size_t first, end; /* the draws */
+    const Source *source;
+    Target *target;
+    const Reuse *reuse;
+
     Score *scores;
     double *kept; /* for each draw, its Point less theta, which can be read again */
     Tally tally;
-} Share;
+} Scores;
 
-/* Collective. */
-bool share_score(const Team *team, const Source *source, Target *target, const Reuse *reuse, Share *share,
-                 GError **error);
-void share_clear(Share *share);
+/* Collective. Fills the rest of `scores` on rank 0. */
+bool scores_find(Comm *comm, Scores *scores, GError **error);
+void scores_clear(Scores *scores);
 
 /* Puts a draw's Point together from its row in the run. */
-void share_point(const Share *share, const Source *source, const Target *target, size_t draw, const double *row,
-                 Point *point);
+void scores_point(const Scores *scores, size_t draw, const double *row, Point *point);

@@ -2,9 +2,10 @@
 
 #include <string.h>
 
+#include "engine/scheduler.h"
 #include "numeric/dense.h"
 
-/* Trial points over all ranks: those that cost only formulas, and of those the ones that may call a plugin. */
+/* Trial points: those that cost only formulas, and of those the ones that may call a plugin. */
 enum { FREE_TRIALS = 4096, DEAR_TRIALS = 200, MOST_TRIAL_NUMBERS = 1 << 23 };
 
 /* A trial point that the old model refused. */
@@ -38,35 +39,45 @@ static size_t draw_trial(const Source *source, size_t trial, double *theta)
     return spot;
 }
 
-static bool evaluate(Target *target, Point *point, GError **error)
-{
-    return target_evaluate(target, &(Evaluation){.point = point, .likelihood_weight = 1}, 1, error);
-}
+typedef struct {
+    const Source *source;
+    Changes changes;
+    Target *target; /* the old model, and then the new */
+    GArray *suspects;
+} SupportCheck;
 
-static bool prior_allows(Target *target, const Point *point)
+static bool prior_allows(Target *target, const double *theta)
 {
     double log_prior = 0;
-    target_log_priors(target, point->theta, 1, &log_prior);
+    target_log_priors(target, theta, 1, &log_prior);
     return isfinite(log_prior);
 }
 
-static bool find_suspects(const Team *team, const Source *source, Target *old, Changes changes, GArray *suspects,
-                          GError **error)
+static bool find_suspects(Scheduler *scheduler, void *data, GError **error)
 {
+    const SupportCheck *check = data;
+    Target *old = check->target;
     const Changes before_plugins = CHANGED_PRIOR | (old->prior_needs_plugins ? 0 : CHANGED_JOINT_PRIOR);
-    const size_t trials = MIN(FREE_TRIALS, MOST_TRIAL_NUMBERS / source->dim);
-    const size_t full_trials = !(changes & ~before_plugins) ? 0 : old->calls_are_dear ? DEAR_TRIALS : trials;
-    g_autofree Point *point = g_malloc0(old->point_size);
-    for (size_t trial = team->rank; trial < trials; trial += team->size) {
-        const size_t spot = draw_trial(source, trial, point->theta);
-        if (trial >= full_trials && prior_allows(old, point))
-            continue;
-        if (!evaluate(old, point, error))
-            return false;
+    const size_t trials = MIN(FREE_TRIALS, MOST_TRIAL_NUMBERS * sizeof(double) / old->point_size);
+    const size_t full_trials = !(check->changes & ~before_plugins) ? 0 : old->calls_are_dear ? DEAR_TRIALS : trials;
+    g_autoptr(Points) points = points_new(old);
+    g_autofree double *theta = dense_new(old->dim);
+    size_t spots[FREE_TRIALS];
+    for (size_t trial = 0; trial < trials; trial++) {
+        spots[points_count(points)] = draw_trial(check->source, trial, theta);
+        if (trial < full_trials || !prior_allows(old, theta))
+            points_add(points, theta, 1);
+    }
+    if (!evaluate_points(scheduler, points, &(Supervisor){0}, NULL, error)) {
+        g_prefix_error(error, "in the old model: ");
+        return false;
+    }
+    for (size_t row = 0; row < points_count(points); row++) {
+        const Point *point = points_at(points, row);
         if (!isfinite(point_log_density(point)))
             g_array_append_vals(
-                suspects, &(Suspect){dense_copy(point->theta, source->dim), spot, target_explain_refusal(old, point)},
-                1);
+                check->suspects,
+                &(Suspect){dense_copy(point->theta, old->dim), spots[row], target_explain_refusal(old, point)}, 1);
     }
     return true;
 }
@@ -117,39 +128,44 @@ static Target *open_old(const Team *team, const Source *source, const Config *co
     return NULL;
 }
 
-static bool ask_old_model(const Team *team, const Source *source, const Config *config, Changes changes,
-                          GArray *suspects, GError **error)
+static bool ask_old_model(Comm *comm, const Config *config, SupportCheck *check, GError **error)
 {
     g_autoptr(Config) old_config = NULL;
-    g_autoptr(Target) old = open_old(team, source, config, &old_config, error);
-    if (!old)
-        return false;
-    if (!find_suspects(team, source, old, changes, suspects, error))
-        g_prefix_error(error, "in the old model: ");
-    return team->agree(team, error);
+    g_autoptr(Target) old = check->target = open_old(&comm->team, check->source, config, &old_config, error);
+    return old && scheduler_lead(comm, old, find_suspects, check, error);
 }
 
 /* Far below the draw that it set out from, a point holds no mass, and the old refusal may be mere overflow. */
-static bool ask_new_model(const Team *team, const Source *source, Target *target, const GArray *suspects,
-                          GError **error)
+static bool ask_new_model(Scheduler *scheduler, void *data, GError **error)
 {
+    const SupportCheck *check = data;
+    const Source *source = check->source;
+    Target *target = check->target;
     const double negligible = 12 + (double)target->dim;
-    g_autofree Point *point = g_malloc0(target->point_size), *base = g_malloc0(target->point_size);
-    size_t calls_left = target->calls_are_dear ? 1 + DEAR_TRIALS / (size_t)team->size : suspects->len;
-    for (unsigned s = 0; s < suspects->len && calls_left; s++) {
-        const Suspect *suspect = &g_array_index(suspects, Suspect, s);
-        source_theta(source, suspect->theta, point->theta);
-        source_theta(source, source->spots + suspect->spot * source->width, base->theta);
-        if (!prior_allows(target, point))
-            continue;
-        calls_left--;
-        if (!evaluate(target, point, error))
-            return false;
+    g_autoptr(Points) trials = points_new(target), bases = points_new(target);
+    g_autoptr(GPtrArray) tried = g_ptr_array_new();
+    g_autofree double *theta = dense_new(target->dim);
+    for (unsigned s = 0; s < check->suspects->len && !(target->calls_are_dear && tried->len > DEAR_TRIALS); s++) {
+        Suspect *suspect = &g_array_index(check->suspects, Suspect, s);
+        source_theta(source, suspect->theta, theta);
+        if (prior_allows(target, theta)) {
+            points_add(trials, theta, 1);
+            g_ptr_array_add(tried, suspect);
+        }
+    }
+    if (!evaluate_points(scheduler, trials, &(Supervisor){0}, NULL, error))
+        return false;
+    for (unsigned row = 0; row < tried->len; row++) {
+        const Suspect *suspect = tried->pdata[row];
+        const Point *point = points_at(trials, row);
         if (!isfinite(point_log_density(point)))
             continue;
-        if (!evaluate(target, base, error))
+        source_theta(source, source->spots + suspect->spot * source->width, theta);
+        points_reset(bases);
+        points_add(bases, theta, 1);
+        if (!evaluate_points(scheduler, bases, &(Supervisor){0}, NULL, error))
             return false;
-        if (point_log_density(point) < point_log_density(base) - negligible)
+        if (point_log_density(point) < point_log_density(points_at(bases, 0)) - negligible)
             continue;
         g_autofree char *place = schema_format_point(target->schema, point->theta, target->dim);
         return fail_input(error,
@@ -160,21 +176,19 @@ static bool ask_new_model(const Team *team, const Source *source, Target *target
     return true;
 }
 
-bool support_check(const Team *team, const Source *source, const Config *config, Target **target, GError **error)
+bool support_check(Comm *comm, const Source *source, const Config *config, Target **target, GError **error)
 {
-    Changes changes = team->rank == 0 ? source_changes(source, *target) : 0;
-    team->broadcast(team, &changes, sizeof changes);
-    if (!changes)
+    const Team *team = &comm->team;
+    SupportCheck check = {source, team->rank == 0 ? source_changes(source, *target) : 0};
+    team->broadcast(team, &check.changes, sizeof check.changes);
+    if (!check.changes)
         return true;
     if ((*target)->plugins)
         g_clear_pointer(target, target_free);
-    g_autoptr(GArray) suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));
+    g_autoptr(GArray) suspects = check.suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));
     g_array_set_clear_func(suspects, (GDestroyNotify)suspect_clear);
-    if (!ask_old_model(team, source, config, changes, suspects, error))
+    if (!ask_old_model(comm, config, &check, error))
         return false;
-    *target = *target ?: target_open(team, config, store_read_dataset, error);
-    if (!*target)
-        return false;
-    ask_new_model(team, source, *target, suspects, error);
-    return team->agree(team, error);
+    check.target = *target = *target ?: target_open(team, config, store_read_dataset, error);
+    return *target && scheduler_lead(comm, *target, ask_new_model, &check, error);
 }

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "config/config.h"
+#include "parallel/comm.h"
 #include "reweight/source.h"
 
 /* Collective. If the new model drops or changes anything, opens the old one from the config that the run recorded.
  * Two copies of a plugin may share static state, so `*target` is closed meanwhile, and is NULL if it did not reopen. */
-bool support_check(const Team *team, const Source *source, const Config *config, Target **target, GError **error);
+bool support_check(Comm *comm, const Source *source, const Config *config, Target **target, GError **error);

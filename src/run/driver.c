@@ -192,10 +192,9 @@ static ExitStatus conclude(Driver *driver, char **message, GError **error)
     if (converged && postprocess_is_due(state)) {
         if (!reserve(driver, error))
             return EXIT_FAILED;
-        FinalDraws final = {driver->session, &(Supervisor){driver, attend, commit}};
-        postprocess_write(&final);
-        if (final.interrupt)
-            return stop_early(driver, final.interrupt, true, message, error);
+        const Interrupt interrupt = postprocess_write(driver->session, &(Supervisor){driver, attend, commit});
+        if (interrupt)
+            return stop_early(driver, interrupt, true, message, error);
     }
     const char *outcome = converged ? "converged" : "not_converged";
     *message = describe_result(state, converged);

@@ -1,11 +1,22 @@
 /* The run state keeps {"transitions": of the run that it is about, "calls", "record": what joins the record}. */
 #include "run/postprocess.h"
 
+#include "evidence/evidence.h"
 #include "evidence/mode_clusters.h"
-#include "run/evidence.h"
+#include "method/metropolis/fast_moves.h"
+#include "numeric/dense.h"
 
 /* These give a mode's weight to about 0.01. */
 enum { DRAWS_FOR_MODES = 6400, MOST_NUMBERS_FOR_MODES = 400000 };
+
+enum { VALUES_AT_ONCE = 1 << 20 };
+
+typedef struct {
+    FinalDraws final;
+    Session *session;
+    const Supervisor *supervisor;
+    Interrupt interrupt;
+} Postprocess;
 
 bool postprocess_is_due(const RunState *state)
 {
@@ -17,38 +28,105 @@ int64_t postprocess_calls(const RunState *state)
     return json_integer_value(json_object_get(state->postprocessed, "calls"));
 }
 
+/* Fills a row of `rows` from every `stride`th draw of a block. */
+static bool read_thinned(Writer *writer, Block block, size_t stride, double *rows, GError **error)
+{
+    const size_t each = block.draws / stride, chains = block.chains;
+    const size_t at_once = CLAMP(VALUES_AT_ONCE / (stride * chains * block.columns), 1, each);
+    g_autofree double *values = g_new(double, at_once *stride *chains *block.columns);
+    for (size_t done = 0; done < each; done += at_once) {
+        Block part = block;
+        const size_t count = MIN(at_once, each - done);
+        part.first_draw += (int64_t)(done * stride);
+        part.draws = (int64_t)((count - 1) * stride + 1);
+        if (!writer_read(writer, part, values, error))
+            return false;
+        for (size_t c = 0; c < chains; c++)
+            for (size_t i = 0; i < block.columns; i++)
+                for (size_t d = 0; d < count; d++)
+                    rows[(c * each + done + d) * block.columns + i] =
+                        values[(i * chains + c) * part.draws + d * stride];
+    }
+    return true;
+}
+
+static bool read_draws(FinalDraws *final, size_t wanted, double from, double to, Excerpt *excerpt, GError **error)
+{
+    const Session *session = ((Postprocess *) final)->session;
+    const Assessment *assessment = &session->state->course.assessment;
+    const double draws = (double)assessment->draws;
+    const double autocorrelation_time = draws * session->header.chains / assessment->confirmed.ess;
+    const size_t dim = session->target->dim, first = (size_t)(from * draws), length = (size_t)(to * draws) - first;
+    const size_t chains = CLAMP(wanted / FEWEST_FROM_A_CHAIN, 1, (size_t)session->header.chains);
+    const size_t each = MIN(wanted / chains, length);
+    /* Draws that are already independent gain nothing from being further apart. */
+    const size_t stride = MIN(length / each, (size_t)ceil(autocorrelation_time));
+    *excerpt = (Excerpt){chains, each, dense_new(chains * each * dim), dense_new(chains * each),
+                         fmin(1, (double)stride / autocorrelation_time)};
+    const Block block = {DRAWS_POSTERIOR, 0, dim, 0, (int)chains, (int64_t)first, (int64_t)(each * stride)};
+    Block densities = block;
+    densities.first_column = schema_find_column(session->header.schema, "lp");
+    densities.columns = 1;
+    return read_thinned(session->writer, block, stride, excerpt->thetas, error) &&
+           read_thinned(session->writer, densities, stride, excerpt->log_densities, error);
+}
+
+static Points *evaluate(FinalDraws *final, const GArray *thetas, GError **error)
+{
+    Postprocess *self = (Postprocess *) final;
+    g_autoptr(Points) points = points_new(final->context->target);
+    points_add(points, (const double *)thetas->data, thetas->len / final->context->target->dim);
+    const bool done = evaluate_points(self->session->scheduler, points, self->supervisor, &self->interrupt, error);
+    Tally tally = {0};
+    tally_add_points(&tally, points);
+    final->calls += tally_calls(&tally);
+    return done && !self->interrupt ? g_steal_pointer(&points) : NULL;
+}
+
 /* NULL on a failure, which need not spoil a converged run. */
 static json_t *find_modes(FinalDraws *final)
 {
-    const Target *target = final->session->target;
+    const Target *target = final->context->target;
     const size_t wanted = CLAMP(MOST_NUMBERS_FOR_MODES / target->dim, FEWEST_FROM_A_CHAIN, DRAWS_FOR_MODES);
     g_autoptr(GError) error = NULL;
     g_auto(Excerpt) draws = {0};
-    if (!final_draws_read(final, wanted, 0, 1, &draws, &error))
+    if (!read_draws(final, wanted, 0, 1, &draws, &error))
         return NULL;
     g_autoptr(ModeClusters) clusters =
         mode_clusters_new(target, draws.thetas, draws.log_densities, draws.chains * draws.each);
-    g_autoptr(GArray) soundings = mode_clusters_probes(clusters);
-    g_autofree double *depths = final_draws_probe(final, soundings, NULL, &error);
-    return depths ? mode_clusters_list(clusters, depths) : NULL;
+    g_autoptr(GArray) between = mode_clusters_probes(clusters);
+    g_autoptr(Points) points = evaluate(final, between, &error);
+    if (!points)
+        return NULL;
+    g_autofree double *log_densities = dense_new(points_count(points));
+    for (size_t p = 0; p < points_count(points); p++)
+        log_densities[p] = point_log_density(points_at(points, p));
+    return mode_clusters_list(clusters, log_densities);
 }
 
-void postprocess_write(FinalDraws *final)
+Interrupt postprocess_write(Session *session, const Supervisor *supervisor)
 {
-    RunState *state = final->session->state;
-    g_autoptr(json_t) described = json_pack("{s:[]}", "notes");
-    state->method->type->describe(state->method, described);
-    g_autoptr(json_t) found =
-        json_pack("{s:o}", "log_evidence", evidence_find(final, json_object_get(described, "log_mass")));
-    g_autoptr(json_t) modes = json_object_get(described, "tempering") && !final->interrupt ? find_modes(final) : NULL;
-    if (final->interrupt)
-        return;
+    RunState *state = session->state;
+    const Tally *total = &state->course.total;
+    /* A transition makes one full call, and then perhaps many of the fast parts alone. */
+    const int64_t full_calls =
+        MIN(tally_calls(total), has_fast_parameters(session->target) ? total->transitions : INT64_MAX);
+    Postprocess self = {{&state->context, state->method->type->result(state->method), state->course.assessment.draws,
+                         (double)full_calls, .read = read_draws, .evaluate = evaluate},
+                        session,
+                        supervisor};
+    FinalDraws *final = &self.final;
+    g_autoptr(json_t) found = json_pack("{s:o}", "log_evidence", evidence_find(final));
+    g_autoptr(json_t) modes = final->result.modes_unlisted && !self.interrupt ? find_modes(final) : NULL;
+    if (self.interrupt)
+        return self.interrupt;
     if (json_array_size(modes) > 1)
         json_object_set(found, "modes", modes);
     const json_int_t calls = postprocess_calls(state) + final->calls;
     json_decref(state->postprocessed);
     state->postprocessed = json_pack("{s:I, s:I, s:O}", "transitions", (json_int_t)state->course.total.transitions,
                                      "calls", calls, "record", found);
+    return INTERRUPT_NONE;
 }
 
 void postprocess_describe(const RunState *state, json_t *record)

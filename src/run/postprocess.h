@@ -1,13 +1,13 @@
 /* What is worked out once a run has converged: its evidence and, under tempering, its modes. */
 #pragma once
 
-#include "run/final_draws.h"
+#include "run/session.h"
 
 /* Whether the run state lacks the postprocessing of its present draws. */
 bool postprocess_is_due(const RunState *state);
 
-/* Rank 0, with the file open. Leaves the run state as it was if `final` is interrupted. */
-void postprocess_write(FinalDraws *final);
+/* Rank 0, with the file open. Leaves the run state as it was if it is interrupted. */
+Interrupt postprocess_write(Session *session, const Supervisor *supervisor);
 
 /* The likelihood calls that all of the run's postprocessing made. */
 int64_t postprocess_calls(const RunState *state);

@@ -22,7 +22,6 @@ void walker_init(Walker *walker, const Target *target, uint64_t seed, int chain)
         .chain = chain,
         .random = random_stream(seed, chain),
         .point = g_malloc0(target->point_size),
-        .scratch = g_array_new(FALSE, TRUE, sizeof(double)),
         .samples = g_array_new(FALSE, FALSE, sizeof(double)),
     };
     walker->point->log_prior = -INFINITY;
@@ -31,7 +30,7 @@ void walker_init(Walker *walker, const Target *target, uint64_t seed, int chain)
 void walker_clear(Walker *walker)
 {
     g_free(walker->point);
-    g_array_unref(walker->scratch);
+    g_free(walker->scratch);
     g_array_unref(walker->samples);
 }
 
@@ -39,13 +38,17 @@ void walker_pack(Walker *walker, const Target *target, Pack *pack)
 {
     PACK(pack, walker->random);
     pack_memory(pack, walker->point, target->point_size);
-    pack_array(pack, walker->scratch);
+    PACK(pack, walker->scratch_length);
+    pack_doubles(pack, &walker->scratch, walker->scratch_length);
     pack_array(pack, walker->samples);
 }
 
-void walker_prepare(Walker *walker, const Kernel *kernel)
+void walker_resize_scratch(Walker *walker, size_t length)
 {
-    g_array_set_size(walker->scratch, kernel->scratch_length);
+    walker->scratch = g_renew(double, walker->scratch, length);
+    for (size_t i = walker->scratch_length; i < length; i++)
+        walker->scratch[i] = 0;
+    walker->scratch_length = length;
 }
 
 double *walker_sample(Walker *walker, size_t count)

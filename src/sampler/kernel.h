@@ -10,7 +10,8 @@ typedef struct {
     int chain;
     Random random;
     Point *point;
-    GArray *scratch; /* doubles: the kernel's own state, free of pointers, and zeros at first */
+    double *scratch; /* the kernel's own state, free of pointers, and zeros at first */
+    size_t scratch_length;
     GArray *samples; /* doubles: this round's adaptation samples */
 } Walker;
 
@@ -54,13 +55,8 @@ void walker_init(Walker *walker, const Target *target, uint64_t seed, int chain)
 void walker_clear(Walker *walker);
 void walker_pack(Walker *walker, const Target *target, Pack *pack);
 
-/* Gives the walker the scratch that `kernel` needs, keeping what it has. */
-void walker_prepare(Walker *walker, const Kernel *kernel);
-
-static inline double *walker_scratch(const Walker *walker)
-{
-    return (double *)walker->scratch->data;
-}
+/* Keeps what fits of the scratch, and fills the rest with zeros. */
+void walker_resize_scratch(Walker *walker, size_t length);
 
 /* Room for `count` more doubles of adaptation samples. */
 double *walker_sample(Walker *walker, size_t count);

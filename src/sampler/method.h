@@ -2,6 +2,7 @@
  * freezes it. It may depend on the seed, the settings and the chain count, but never on the clock or the rank count. */
 #pragma once
 
+#include "numeric/metric.h"
 #include "sampler/kernel.h"
 #include "sampler/points.h"
 
@@ -57,6 +58,14 @@ typedef enum {
     REVIEW_GIVE_UP /* more draws would not help; end as not converged */
 } Review;
 
+/* What a method has learned that postprocessing can use. */
+typedef struct {
+    const char *estimator;           /* of the mass, such as "stepping stones"; NULL if there is no estimate */
+    double log_mass, log_mass_error; /* of the density as the target gives it, normalised prior or not */
+    const Metric *metric;            /* in SPACE_UNBOUNDED, if one was fitted to gradients */
+    bool modes_unlisted;             /* the chains may cross between modes that only their draws can show */
+} MethodResult;
+
 typedef struct Method Method;
 
 typedef struct {
@@ -73,6 +82,8 @@ typedef struct {
     Review (*review)(Method *method, Walker *walkers, const Sampled *sampled, char **reason);
     /* Adds what it found to the run's record. May be NULL. */
     void (*describe)(const Method *method, json_t *record);
+    /* Asked once the run has converged. May be NULL. */
+    MethodResult (*result)(const Method *method);
 } MethodType;
 
 /* The first member of each method's own struct. */

@@ -27,13 +27,13 @@ static void start_hessian(Bfgs *bfgs, const Objective *objective)
         bfgs->hessian = hessian_new(bfgs->dim, axes, square(coarsen(&bfgs->ascent, HESSIAN_STEP, 10)));
 }
 
-static Bfgs *allocate(const Target *target)
+static Bfgs *allocate(const Objective *objective)
 {
-    const size_t dim = target->dim;
+    const size_t dim = objective->space->dim;
     Bfgs *bfgs = g_new0(Bfgs, 1);
     bfgs->dim = dim;
-    bfgs->point = g_malloc0(target->point_size);
-    bfgs->best_point = g_malloc0(target->point_size);
+    bfgs->point = g_malloc0(objective->point_size);
+    bfgs->best_point = g_malloc0(objective->point_size);
     bfgs->x = dense_new(dim);
     bfgs->gradient = dense_new(dim);
     bfgs->curvature = dense_new(dim * dim);
@@ -41,12 +41,11 @@ static Bfgs *allocate(const Target *target)
     return bfgs;
 }
 
-Bfgs *bfgs_new(const Objective *objective, const Target *target, const Point *start, const double *curvature,
-               bool hessian_first)
+Bfgs *bfgs_new(const Objective *objective, const Point *start, const double *curvature, bool hessian_first)
 {
-    Bfgs *bfgs = allocate(target);
-    memcpy(bfgs->point, start, target->point_size);
-    memcpy(bfgs->curvature, curvature, target->dim * target->dim * sizeof *curvature);
+    Bfgs *bfgs = allocate(objective);
+    memcpy(bfgs->point, start, objective->point_size);
+    memcpy(bfgs->curvature, curvature, objective->space->dim * objective->space->dim * sizeof *curvature);
     bfgs->ascent.stage = BFGS_GRADIENT;
     bfgs->ascent.log_density = objective_value(objective, start, bfgs->x);
     bfgs->ascent.borrowed = true;
@@ -65,13 +64,13 @@ void bfgs_free(Bfgs *bfgs)
     g_free(bfgs);
 }
 
-void bfgs_pack(Bfgs **place, const Target *target, Pack *pack)
+void bfgs_pack(Bfgs **place, const Objective *objective, Pack *pack)
 {
-    const size_t dim = target->dim;
-    Bfgs *bfgs = *place = pack_is_reading(pack) ? allocate(target) : *place;
+    const size_t dim = objective->space->dim;
+    Bfgs *bfgs = *place = pack_is_reading(pack) ? allocate(objective) : *place;
     PACK(pack, bfgs->ascent);
-    pack_memory(pack, bfgs->point, target->point_size);
-    pack_memory(pack, bfgs->best_point, target->point_size);
+    pack_memory(pack, bfgs->point, objective->point_size);
+    pack_memory(pack, bfgs->best_point, objective->point_size);
     pack_memory(pack, bfgs->x, dim * sizeof(double));
     pack_memory(pack, bfgs->gradient, dim * sizeof(double));
     pack_memory(pack, bfgs->curvature, dim * dim * sizeof(double));
@@ -236,13 +235,13 @@ static double next_size(const Bfgs *bfgs, const Objective *objective, double log
     return best;
 }
 
-static void take_step(Bfgs *bfgs, const Objective *objective, const Target *target)
+static void take_step(Bfgs *bfgs, const Objective *objective)
 {
     Ascent *ascent = &bfgs->ascent;
     const double gain = ascent->best_total - ascent->log_density - objective_barrier(objective, bfgs->x);
     for (size_t i = 0; i < bfgs->dim; i++)
         bfgs->x[i] += bfgs->step[i] *= ascent->best_size;
-    memcpy(bfgs->point, bfgs->best_point, target->point_size);
+    memcpy(bfgs->point, bfgs->best_point, objective->point_size);
     ascent->log_density = objective_value(objective, bfgs->point, NULL);
     ascent->recent_gain = ascent->steps ? (ascent->recent_gain + 3 * gain) / 4 : gain;
     ascent->gain_since_hessian += gain;
@@ -256,7 +255,7 @@ static void take_step(Bfgs *bfgs, const Objective *objective, const Target *targ
     }
 }
 
-static bool keep_if_best(Bfgs *bfgs, const Objective *objective, const Target *target, const Point *point, double size)
+static bool keep_if_best(Bfgs *bfgs, const Objective *objective, const Point *point, double size)
 {
     Ascent *ascent = &bfgs->ascent;
     const double total = objective_value(objective, point, NULL) + barrier_along(bfgs, objective, size);
@@ -264,41 +263,39 @@ static bool keep_if_best(Bfgs *bfgs, const Objective *objective, const Target *t
         return false;
     ascent->best_total = total;
     ascent->best_size = size;
-    memcpy(bfgs->best_point, point, target->point_size);
+    memcpy(bfgs->best_point, point, objective->point_size);
     return true;
 }
 
-static void take_trials(Bfgs *bfgs, const Objective *objective, const Target *target, const Point *const *points,
-                        size_t count)
+static void take_trials(Bfgs *bfgs, const Objective *objective, const Point *const *points, size_t count)
 {
     Ascent *ascent = &bfgs->ascent;
     double longest = 0;
     bool improved = false;
     for (size_t t = 0; t < count; t++) {
-        improved |= keep_if_best(bfgs, objective, target, points[t], trial_size(bfgs, objective, t));
+        improved |= keep_if_best(bfgs, objective, points[t], trial_size(bfgs, objective, t));
         longest = fmax(longest, trial_size(bfgs, objective, t));
     }
     const bool exhausted = (ascent->trials += 2) >= MOST_TRIALS;
     const bool go_further = improved && ascent->best_size == longest && longest < longest_size(bfgs, objective);
     if (ascent->best_size > 0 && (!go_further || exhausted))
-        take_step(bfgs, objective, target);
+        take_step(bfgs, objective);
     else if (exhausted)
         fail(bfgs, objective);
     else
         ascent->size *= go_further ? 10 : 0.02;
 }
 
-static void take_trial(Bfgs *bfgs, const Objective *objective, const Target *target, const Point *point,
-                       double log_density)
+static void take_trial(Bfgs *bfgs, const Objective *objective, const Point *point, double log_density)
 {
     Ascent *ascent = &bfgs->ascent;
-    const bool improved = keep_if_best(bfgs, objective, target, point, ascent->size);
+    const bool improved = keep_if_best(bfgs, objective, point, ascent->size);
     /* A trial costs one call and a gradient many, so the more there are, the more exactly the line is searched. */
     const double next = next_size(bfgs, objective, log_density), close = 1 + 3 / (2.0 + bfgs->dim);
     const bool near_best = next < close * ascent->size && next > ascent->size / close;
     const bool exhausted = ++ascent->trials >= MOST_TRIALS;
     if (ascent->best_size > 0 && (near_best || !improved || exhausted))
-        take_step(bfgs, objective, target);
+        take_step(bfgs, objective);
     else if (exhausted)
         fail(bfgs, objective);
     else
@@ -328,7 +325,7 @@ static void take_hessian(Bfgs *bfgs, const Objective *objective, const double *l
         choose_line(bfgs, objective);
 }
 
-void bfgs_tell(Bfgs *bfgs, const Objective *objective, const Target *target, const Point *const *results, size_t count)
+void bfgs_tell(Bfgs *bfgs, const Objective *objective, const Point *const *results, size_t count)
 {
     g_autofree double *log_densities = dense_new(count + 1);
     for (size_t i = 0; i < count; i++)
@@ -336,9 +333,9 @@ void bfgs_tell(Bfgs *bfgs, const Objective *objective, const Target *target, con
     if (bfgs->ascent.stage == BFGS_HESSIAN)
         take_hessian(bfgs, objective, log_densities);
     else if (bfgs->ascent.stage == BFGS_LINE_SEARCH && count > 1)
-        take_trials(bfgs, objective, target, results, count);
+        take_trials(bfgs, objective, results, count);
     else if (bfgs->ascent.stage == BFGS_LINE_SEARCH)
-        take_trial(bfgs, objective, target, results[0], log_densities[0]);
+        take_trial(bfgs, objective, results[0], log_densities[0]);
     else
         take_slope(bfgs, objective, log_densities);
 }

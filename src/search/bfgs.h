@@ -38,12 +38,11 @@ typedef struct {
 } Bfgs;
 
 /* With `hessian_first`, `curvature` only sets the scale of the first Hessian. */
-Bfgs *bfgs_new(const Objective *objective, const Target *target, const Point *start, const double *curvature,
-               bool hessian_first);
+Bfgs *bfgs_new(const Objective *objective, const Point *start, const double *curvature, bool hessian_first);
 void bfgs_free(Bfgs *bfgs);
 
 /* Reading creates the BFGS run. */
-void bfgs_pack(Bfgs **place, const Target *target, Pack *pack);
+void bfgs_pack(Bfgs **place, const Objective *objective, Pack *pack);
 
 static inline bool bfgs_is_moving(const Bfgs *bfgs)
 {
@@ -52,7 +51,7 @@ static inline bool bfgs_is_moving(const Bfgs *bfgs)
 
 /* Appends the probes that a moving BFGS run needs, and then takes their results. */
 void bfgs_ask(Bfgs *bfgs, const Objective *objective, GArray *thetas);
-void bfgs_tell(Bfgs *bfgs, const Objective *objective, const Target *target, const Point *const *results, size_t count);
+void bfgs_tell(Bfgs *bfgs, const Objective *objective, const Point *const *results, size_t count);
 
 /* Has a BFGS run that has arrived measure the curvature, and go on if that shows more to gain. */
 void bfgs_confirm(Bfgs *bfgs, const Objective *objective);

@@ -51,14 +51,14 @@ void multistart_free(Multistart *multistart)
     g_free(multistart);
 }
 
-static void pack_runs(GPtrArray *runs, const Target *target, Pack *pack)
+static void pack_runs(GPtrArray *runs, const Objective *objective, Pack *pack)
 {
     unsigned count = runs->len;
     PACK(pack, count);
     for (unsigned c = 0; c < count && !pack->overrun; c++) {
         if (pack_is_reading(pack))
             g_ptr_array_add(runs, NULL);
-        bfgs_pack((Bfgs **)&runs->pdata[c], target, pack);
+        bfgs_pack((Bfgs **)&runs->pdata[c], objective, pack);
     }
 }
 
@@ -68,10 +68,10 @@ void multistart_pack(Multistart *multistart, Pack *pack)
     starts_pack(&multistart->starts, target, pack);
     PACK(pack, multistart->progress);
     pack_doubles(pack, &multistart->covariance, target->dim * target->dim);
-    pack_runs(multistart->runs, target, pack);
+    pack_runs(multistart->runs, &multistart->objective, pack);
     pack_array(pack, multistart->asked);
     pack_array(pack, multistart->trail);
-    pack_runs(multistart->modes, target, pack);
+    pack_runs(multistart->modes, &multistart->objective, pack);
 }
 
 static double log_mass_of(const Multistart *multistart, const Bfgs *bfgs)
@@ -209,7 +209,7 @@ static void take_results(Multistart *multistart)
         for (size_t i = 0; i < count; i++)
             results[i] = points_at(context->points, row++);
         if (bfgs_is_moving(multistart->runs->pdata[c]))
-            bfgs_tell(multistart->runs->pdata[c], &multistart->objective, context->target, results, count);
+            bfgs_tell(multistart->runs->pdata[c], &multistart->objective, results, count);
     }
     multistart->progress.calls += row;
     g_array_set_size(multistart->asked, 0);
@@ -264,7 +264,7 @@ static void launch_scouts(Multistart *multistart, const Walker *walkers)
     for (; multistart->progress.launched < multistart->progress.scouts; multistart->progress.launched++) {
         const Point *point = starts_point(&multistart->starts, multistart->progress.launched);
         const bool known = guess_curvature(multistart, walkers, point, curvature);
-        Bfgs *scout = bfgs_new(&multistart->objective, target, point, curvature, !known);
+        Bfgs *scout = bfgs_new(&multistart->objective, point, curvature, !known);
         scout->ascent.number = multistart->progress.launched;
         g_ptr_array_add(multistart->runs, scout);
     }
@@ -275,8 +275,8 @@ static void launch_followers(Multistart *multistart)
     MultistartProgress *progress = &multistart->progress;
     for (; progress->launched < MIN(progress->wanted, multistart->starts.found->len); progress->launched++) {
         const Bfgs *guide = multistart->modes->pdata[0];
-        Bfgs *bfgs = bfgs_new(&multistart->objective, multistart->context->target,
-                              starts_point(&multistart->starts, progress->launched), guide->curvature, false);
+        Bfgs *bfgs = bfgs_new(&multistart->objective, starts_point(&multistart->starts, progress->launched),
+                              guide->curvature, false);
         bfgs->ascent.number = progress->launched;
         bfgs->ascent.jitter = guide->ascent.jitter;
         if (settle(multistart, bfgs))

@@ -17,7 +17,8 @@ Objective objective_new(const Target *target)
         g_array_append_val(sorted, i);
     if (target->plugins)
         g_array_sort_with_data(sorted, by_change_cost, target->change_cost);
-    return (Objective){space_new(target, SPACE_BOXED), 1, 1, 0.05, (size_t *)g_array_free(sorted, FALSE)};
+    return (Objective){
+        space_new(target, SPACE_BOXED), 1, 1, 0.05, (size_t *)g_array_free(sorted, FALSE), target->point_size};
 }
 
 void objective_clear(Objective *objective)

@@ -11,6 +11,7 @@ typedef struct {
     double volume_weight; /* on the Jacobian and the barrier: 1 to find mass, and tiny to find the highest point */
     double tolerance;     /* a climb ends when it expects to gain less than this */
     size_t *order;        /* the parameters, from the cheapest to change to the dearest; NULL for their own order */
+    size_t point_size;    /* of the Points that it is given */
 } Objective;
 
 /* One for finding mass. */

@@ -79,7 +79,7 @@ void rig_scatter(Rig *rig)
     Evaluation batch[RIG_CHAINS];
     for (int c = 0; c < RIG_CHAINS; c++) {
         Walker *walker = &rig->chains[c].walker;
-        g_array_set_size(walker->scratch, 0);
+        walker_resize_scratch(walker, 0);
         rig->subject->specimen->draw(&rig->random, walker->point->theta);
         batch[c] = (Evaluation){.point = walker->point, .likelihood_weight = 1, .chain = c};
     }

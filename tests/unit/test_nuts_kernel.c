@@ -62,7 +62,7 @@ static void bench_open(Bench *bench, size_t rank, double step_size, NutsTuning t
     bench->kernel = kernel_nuts.open(&bench->target, &reader);
     bench->proposal = g_malloc0(bench->target.point_size);
     walker_init(&bench->walker, &bench->target, 1, 0);
-    walker_prepare(&bench->walker, bench->kernel);
+    walker_resize_scratch(&bench->walker, bench->kernel->scratch_length);
     memcpy(bench->walker.point->theta, (double[DIM]){0.5, 0.5, 2, 0.4, 1, 1}, DIM * sizeof(double));
 }
 

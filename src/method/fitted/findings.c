@@ -21,7 +21,7 @@ void fitted_gather_findings(FittedMethod *fitted, const RoundStats *stats, const
 {
     ImportanceSums all = {0, -INFINITY, -INFINITY, -INFINITY};
     for (int c = 0; c < fitted->method.context->chains; c++) {
-        const ImportanceSums *own = (const ImportanceSums *)walker_scratch(&walkers[c]);
+        const ImportanceSums *own = (const ImportanceSums *)walkers[c].scratch;
         all.thinning.tried += own->thinning.tried;
         all.thinning.kept += own->thinning.kept;
         all.thinning.kept_squared += own->thinning.kept_squared;
@@ -78,13 +78,15 @@ void fitted_describe(const Method *method, json_t *record)
     if (fitted->progress.stage != FITTED_SAMPLING || !findings->proposals)
         return;
     describe_modes(fitted, record);
-    /* The mass of the density as the target gives it: whether the prior is normalised is for the caller to judge. */
+}
+
+MethodResult fitted_result(const Method *method)
+{
+    const Findings *findings = &((const FittedMethod *)method)->progress.findings;
     const bool heavy = findings->largest_share > 0.1 ||
                        (findings->pareto_shape > PARETO_SHAPE_LIMIT && findings->largest_share > 0.03);
-    if (!heavy && isfinite(findings->log_evidence + findings->error))
-        json_object_set_new(record, "log_mass",
-                            json_pack("{s:f, s:f, s:s}", "value", findings->log_evidence, "error", findings->error,
-                                      "method", "importance sampling"));
+    const bool sound = findings->proposals && !heavy && isfinite(findings->log_evidence + findings->error);
+    return (MethodResult){sound ? "importance sampling" : NULL, findings->log_evidence, findings->error};
 }
 
 size_t fitted_summits(const Method *method)

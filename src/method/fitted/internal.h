@@ -77,4 +77,5 @@ void fitted_seed_from_walk(FittedMethod *fitted, const Walker *walkers);
 void fitted_merge_modes(FittedMethod *fitted, const RoundStats *stats);
 
 void fitted_gather_findings(FittedMethod *fitted, const RoundStats *stats, const Walker *walkers);
+MethodResult fitted_result(const Method *method);
 void fitted_describe(const Method *method, json_t *record);

@@ -125,7 +125,7 @@ static double move_by_walking(Fitted *fitted, Random *random)
 static void fitted_ask(Kernel *kernel, Walker *walker, Evaluation *request)
 {
     Fitted *fitted = (Fitted *)kernel;
-    Scratch *scratch = (Scratch *)walker_scratch(walker);
+    Scratch *scratch = (Scratch *)walker->scratch;
     double *theta = request->point->theta;
     if (scratch->moves_made > 0) {
         scratch->log_correction = fast_moves_propose(fitted->fast, walker, theta);
@@ -173,7 +173,7 @@ static void sample_full_move(const Fitted *fitted, Walker *walker, const Point *
 static bool fitted_tell(Kernel *kernel, Walker *walker, const Evaluation *result, Transition *transition)
 {
     Fitted *fitted = (Fitted *)kernel;
-    Scratch *scratch = (Scratch *)walker_scratch(walker);
+    Scratch *scratch = (Scratch *)walker->scratch;
     double acceptance = 0;
     const double gain = point_log_density(result->point) - point_log_density(walker->point);
     const bool accepted = walker_accepts(walker, gain + scratch->log_correction, &acceptance);

@@ -403,5 +403,6 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
 }
 
 const MethodType method_fitted = {
-    "fitted", fitted_create, fitted_destroy, fitted_method_pack, fitted_plan, fitted_review, fitted_describe,
+    "fitted",    fitted_create, fitted_destroy,  fitted_method_pack,
+    fitted_plan, fitted_review, fitted_describe, fitted_result,
 };

@@ -114,7 +114,7 @@ static void add_step(Metropolis *walk, Walker *walker, const WalkScratch *scratc
 static void metropolis_ask(Kernel *kernel, Walker *walker, Evaluation *request)
 {
     Metropolis *walk = (Metropolis *)kernel;
-    WalkScratch *scratch = (WalkScratch *)walker_scratch(walker);
+    WalkScratch *scratch = (WalkScratch *)walker->scratch;
     double *theta = request->point->theta;
     if (scratch->moves_made > 0) {
         scratch->log_correction = fast_moves_propose(walk->fast, walker, theta);
@@ -151,8 +151,8 @@ static void sample_state(Metropolis *walk, Walker *walker)
 static bool metropolis_tell(Kernel *kernel, Walker *walker, const Evaluation *result, Transition *transition)
 {
     Metropolis *walk = (Metropolis *)kernel;
-    WalkScratch *scratch = (WalkScratch *)walker_scratch(walker);
-    double *full_acceptance = walker_scratch(walker) + kernel->scratch_length - 1, acceptance = 0;
+    WalkScratch *scratch = (WalkScratch *)walker->scratch;
+    double *full_acceptance = walker->scratch + kernel->scratch_length - 1, acceptance = 0;
     const double gain = point_log_density(result->point) - point_log_density(walker->point);
     if (walker_accepts(walker, gain + scratch->log_correction, &acceptance))
         memcpy(walker->point, result->point, kernel->target->point_size);

@@ -148,7 +148,7 @@ static double pooled_scale(const Walk *walk, const Walker *walkers, size_t axis)
     const int chains = walk->method.context->chains;
     g_autofree double *logs = dense_new(chains);
     for (int c = 0; c < chains; c++)
-        logs[c] = walker_scratch(&walkers[c])[WALK_SCALES + axis];
+        logs[c] = walkers[c].scratch[WALK_SCALES + axis];
     return exp(dense_median(logs, chains));
 }
 

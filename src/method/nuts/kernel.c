@@ -177,7 +177,7 @@ VECTORISED static void begin_trajectory(const Nuts *nuts, State *state, Random *
 static void nuts_ask(Kernel *kernel, Walker *walker, Evaluation *request)
 {
     Nuts *nuts = (Nuts *)kernel;
-    State *state = (State *)walker->scratch->data;
+    State *state = (State *)walker->scratch;
     double *theta = request->point->theta;
     if (state->stage == STAGE_REST)
         begin_trajectory(nuts, state, &walker->random);
@@ -378,7 +378,7 @@ ALWAYS_INLINE bool take_leaf(Nuts *nuts, Walker *walker, State *state, const Poi
 VECTORISED static bool nuts_tell(Kernel *kernel, Walker *walker, const Evaluation *result, Transition *transition)
 {
     Nuts *nuts = (Nuts *)kernel;
-    State *state = (State *)walker->scratch->data;
+    State *state = (State *)walker->scratch;
     if (state->stage == STAGE_FETCH) {
         take_start(nuts, walker, state, result);
         return false;

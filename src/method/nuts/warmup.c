@@ -405,6 +405,11 @@ static bool nuts_plan(Method *method, Walker *walkers, Round *round, GError **er
     return true;
 }
 
+static MethodResult nuts_result(const Method *method)
+{
+    return (MethodResult){.metric = ((const NutsMethod *)method)->metric};
+}
+
 const MethodType method_nuts = {
     .name = "nuts",
     .create = nuts_create,
@@ -413,4 +418,5 @@ const MethodType method_nuts = {
     .plan = nuts_plan,
     .review = nuts_review,
     .describe = nuts_describe,
+    .result = nuts_result,
 };

@@ -47,4 +47,5 @@ bool tempering_fit_reference(TemperingMethod *self, const RungSamples *cold);
 double tempering_trips_wanted(const MethodContext *context);
 void tempering_count_trips(TemperingMethod *self, const Walker *walkers);
 Review tempering_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason);
+MethodResult tempering_result(const Method *method);
 void tempering_describe(const Method *method, json_t *record);

@@ -12,7 +12,7 @@ static const KernelType *const RUNG_KERNELS[] = {&kernel_metropolis, &kernel_fit
 typedef struct {
     Kernel kernel;
     TemperingTuning tuning;
-    /* The inner kernels see this copy of the target, whose points hold tempered densities and end in the true ones. */
+    /* The inner kernels see this view of the target, whose points hold tempered densities and end in the true ones. */
     Target tempered;
     Kernel **inner;
     size_t inner_scratch_length;
@@ -81,12 +81,12 @@ static size_t rung_offset(const Target *target, size_t rung)
 
 static LadderSweep *sweep_of(const Walker *walker)
 {
-    return (LadderSweep *)walker_scratch(walker);
+    return (LadderSweep *)walker->scratch;
 }
 
 static Rung *rung_at(const Walker *walker, const Target *target, size_t rung)
 {
-    return (Rung *)(walker_scratch(walker) + rung_offset(target, rung) / sizeof(double));
+    return (Rung *)(walker->scratch + rung_offset(target, rung) / sizeof(double));
 }
 
 const LadderTally *tempering_tally(const Walker *walker)
@@ -111,10 +111,10 @@ Point *tempering_find(const Walker *walker)
 
 void tempering_rebuild(Walker *walker, const Target *target, const size_t *sources, size_t rungs)
 {
-    g_autoptr(GArray) scratch = g_array_copy(walker->scratch);
-    const Walker old = {.scratch = scratch};
-    g_array_set_size(walker->scratch, 0);
-    g_array_set_size(walker->scratch, rung_offset(target, rungs) / sizeof(double));
+    const Walker old = *walker;
+    g_autofree double *old_scratch = g_steal_pointer(&walker->scratch);
+    walker->scratch_length = 0;
+    walker_resize_scratch(walker, rung_offset(target, rungs) / sizeof(double));
     sweep_of(walker)->built = true;
     sweep_of(walker)->tally.log_fresh = tempering_find(walker)->log_prior = -INFINITY;
     for (size_t r = 0; r < rungs; r++) {
@@ -130,8 +130,7 @@ static Kernel *tempering_open(Target *target, Pack *pack)
     Tempering *self = g_new0(Tempering, 1);
     const TemperingTuning *tuning = &self->tuning;
     tempering_tuning_pack(&self->tuning, target->dim, pack);
-    self->tempered = *target;
-    self->tempered.point_size += sizeof(Densities);
+    self->tempered = target_with_longer_points(target, sizeof(Densities));
     self->inner = g_new(Kernel *, tuning->rungs);
     bool needs_gradient = false;
     for (size_t r = 0; r < tuning->rungs; r++) {
@@ -206,11 +205,11 @@ static void untemper(const Tempering *self, const Point *tempered, Point *point)
 }
 
 /* The moving rung as a walker. Its random stream must be handed back. */
-static Walker inner_walker(const Tempering *self, const Walker *walker, GArray *scratch)
+static Walker inner_walker(const Tempering *self, const Walker *walker)
 {
     Point *point = (Point *)rung_at(walker, self->kernel.target, self->tuning.rungs);
-    *scratch = (GArray){(char *)point + self->tempered.point_size, self->inner_scratch_length};
-    return (Walker){walker->chain, walker->random, point, scratch, self->inner_samples};
+    double *scratch = (double *)point + self->tempered.point_size / sizeof(double);
+    return (Walker){walker->chain, walker->random, point, scratch, self->inner_scratch_length, self->inner_samples};
 }
 
 static bool is_offering(const Tempering *self, const LadderSweep *sweep)
@@ -233,7 +232,7 @@ static void tempering_ask(Kernel *kernel, Walker *walker, Evaluation *request)
     Tempering *self = (Tempering *)kernel;
     if (!sweep_of(walker)->built) {
         tempering_rebuild(walker, kernel->target, NULL, self->tuning.rungs);
-        walker_prepare(walker, kernel);
+        walker_resize_scratch(walker, kernel->scratch_length);
     }
     LadderSweep *sweep = sweep_of(walker);
     const bool is_cold = sweep->rung + 1 == self->tuning.rungs;
@@ -247,11 +246,10 @@ static void tempering_ask(Kernel *kernel, Walker *walker, Evaluation *request)
             aim_near_find(walker, kernel->target->dim, request->point->theta);
         return;
     }
-    GArray scratch;
-    Walker inner = inner_walker(self, walker, &scratch);
+    Walker inner = inner_walker(self, walker);
     if (!sweep->in_move) {
         temper(self, point, request->likelihood_weight, inner.point, NULL);
-        memset(scratch.data, 0, scratch.len * sizeof(double));
+        memset(inner.scratch, 0, inner.scratch_length * sizeof(double));
         sweep->in_move = true;
     }
     self->inner[sweep->rung]->type->ask(self->inner[sweep->rung], &inner, request);
@@ -365,8 +363,7 @@ static bool tempering_tell(Kernel *kernel, Walker *walker, const Evaluation *res
     Evaluation tempered = *result;
     tempered.point = self->result;
     temper(self, result->point, self->tuning.betas[sweep->rung], tempered.point, tempered.gradient);
-    GArray scratch;
-    Walker inner = inner_walker(self, walker, &scratch);
+    Walker inner = inner_walker(self, walker);
     Transition move = {0};
     g_array_set_size(self->inner_samples, 0);
     const bool moved = self->inner[sweep->rung]->type->tell(self->inner[sweep->rung], &inner, &tempered, &move);

@@ -108,8 +108,11 @@ void tempering_describe(const Method *method, json_t *record)
                     " draws from the prior. A peak that fills under "
                     "%.1g of the prior may have been missed; `starts` in [sampler] raises the number.",
                     progress->scouts, SURE_HITS / (double)progress->scouts);
-    if (isfinite(progress->log_mass + progress->log_mass_error))
-        json_object_set_new(record, "log_mass",
-                            json_pack("{s:f, s:f, s:s}", "value", progress->log_mass, "error", progress->log_mass_error,
-                                      "method", "stepping stones"));
+}
+
+MethodResult tempering_result(const Method *method)
+{
+    const TemperingProgress *progress = &((const TemperingMethod *)method)->progress;
+    return (MethodResult){isfinite(progress->log_mass + progress->log_mass_error) ? "stepping stones" : NULL,
+                          progress->log_mass, progress->log_mass_error, .modes_unlisted = true};
 }

@@ -339,5 +339,5 @@ static bool tempering_plan(Method *method, Walker *walkers, Round *round, GError
 
 const MethodType method_tempering = {
     "tempering",    tempering_create, tempering_destroy,  tempering_pack,
-    tempering_plan, tempering_review, tempering_describe,
+    tempering_plan, tempering_review, tempering_describe, tempering_result,
 };

@@ -1,11 +1,9 @@
-#include "run/evidence.h"
+#include "evidence/evidence.h"
 
 #include <gsl/gsl_statistics_double.h>
 
 #include "evidence/bridge.h"
 #include "evidence/bridge_proposal.h"
-#include "method/metropolis/fast_moves.h"
-#include "method/nuts/kernel.h"
 #include "numeric/dense.h"
 
 static const double SHARE_OF_CALLS = 0.03;
@@ -44,37 +42,15 @@ static json_t *G_GNUC_PRINTF(1, 2) excuse(const char *format, ...)
     return json_pack("{s:s}", "reason", valid);
 }
 
-/* Full calls. A transition makes one, and then perhaps many of the fast parts alone. */
-static double calls_made(const FinalDraws *final)
-{
-    const Tally *total = &final->session->state->course.total;
-    const int64_t calls = tally_calls(total);
-    return (double)(has_fast_parameters(final->session->target) ? MIN(calls, total->transitions) : calls);
-}
-
 static size_t calls_allowed(const FinalDraws *final)
 {
-    const size_t most = MIN(MOST_PROPOSALS, MOST_NUMBERS / MAX(final->session->target->dim, 1));
-    return MAX(FEWEST_PROPOSALS, MIN((size_t)(SHARE_OF_CALLS * calls_made(final)), most));
+    const size_t most = MIN(MOST_PROPOSALS, MOST_NUMBERS / MAX(final->context->target->dim, 1));
+    return MAX(FEWEST_PROPOSALS, MIN((size_t)(SHARE_OF_CALLS * final->full_calls), most));
 }
 
 static GArray *rows_new(size_t count, size_t dim)
 {
     return g_array_set_size(g_array_new(FALSE, FALSE, sizeof(double)), count * dim);
-}
-
-/* The metric that the run was sampled with, if any. It rests on gradients, and so knows more than the draws can. */
-static Metric *sampling_metric(const RunState *state)
-{
-    const Round *round = &state->assignment.round;
-    if (!g_str_equal(round->kernel, kernel_nuts.name))
-        return NULL;
-    NutsTuning tuning = {0};
-    Pack pack = pack_reader(round->tuning);
-    nuts_tuning_pack(&tuning, &pack);
-    Metric *metric = g_steal_pointer(&tuning.metrics[0]);
-    nuts_tuning_clear(&tuning);
-    return metric;
 }
 
 /* ln(posterior / bridge proposal) at each draw, to be freed with g_free. */
@@ -91,7 +67,7 @@ static double *log_ratios(const BridgeProposal *bridge, const Excerpt *draws)
 /* A normal bridge proposal of a posterior that is all but normal; otherwise NULL. */
 static BridgeProposal *try_gradients(FinalDraws *final, const Excerpt *draws)
 {
-    Target *target = final->session->target;
+    Target *target = final->context->target;
     const size_t count = 2 * target->dim + SPARE_GRADIENTS, all = draws->chains * draws->each;
     if (target->calls_are_dear || !target->has_gradient || target->dim > MOST_FOR_GRADIENTS || 2 * count > all)
         return NULL;
@@ -109,41 +85,41 @@ static BridgeProposal *fit_bridge_proposal(FinalDraws *final, const Excerpt *dra
     BridgeProposal *normal = try_gradients(final, draws);
     if (normal)
         return normal;
-    Metric *metric = sampling_metric(final->session->state);
-    const size_t components = metric ? 1 : MIN(1 + (size_t)calls_made(final) / CALLS_FOR_A_COMPONENT, MOST_COMPONENTS);
-    return bridge_proposal_new(final->session->target, draws->thetas, draws->chains * draws->each, draws->weight,
+    /* A metric rests on gradients, and so knows more than the draws can. */
+    const Metric *metric = final->result.metric;
+    const size_t components = metric ? 1 : MIN(1 + (size_t) final->full_calls / CALLS_FOR_A_COMPONENT, MOST_COMPONENTS);
+    return bridge_proposal_new(final->context->target, draws->thetas, draws->chains * draws->each, draws->weight,
                                metric, components);
 }
 
 static LogEstimate bridge_with(FinalDraws *final, const BridgeProposal *bridge, const Excerpt *draws, size_t proposals,
                                GError **error)
 {
-    const MethodContext *context = &final->session->state->context;
+    const MethodContext *context = final->context;
     Random random = random_stream(context->seed, RANDOM_STREAM_DRIVER - 300);
     g_autoptr(GArray) thetas = rows_new(proposals, context->target->dim);
     g_autofree double *proposed = dense_new(proposals);
     bridge_proposal_draw(bridge, &random, proposals, (double *)thetas->data, proposed);
-    g_autofree double *at_proposals = final_draws_probe(final, thetas, NULL, error);
-    if (!at_proposals)
+    g_autoptr(Points) points = final->evaluate(final, thetas, error);
+    if (!points)
         return (LogEstimate){NAN, NAN};
     for (size_t p = 0; p < proposals; p++)
-        at_proposals[p] -= proposed[p];
+        proposed[p] = point_log_density(points_at(points, p)) - proposed[p];
     g_autofree double *at_draws = log_ratios(bridge, draws);
-    return bridge_estimate(at_draws, draws->chains, draws->each, at_proposals, proposals);
+    return bridge_estimate(at_draws, draws->chains, draws->each, proposed, proposals);
 }
 
 /* The early draws shape the bridge proposal and the later ones cross the bridge, or the estimate would be too low. */
 static LogEstimate bridge(FinalDraws *final, GError **error)
 {
-    const Target *target = final->session->target;
+    const Target *target = final->context->target;
     /* Rank 0 does this arithmetic alone, while the run's was shared among as many ranks as its chains could fill. */
-    const size_t sharers = MAX(1, final->session->header.chains / 8), allowed = calls_allowed(final);
+    const size_t sharers = MAX(1, final->context->chains / 8), allowed = calls_allowed(final);
     const size_t affordable =
         MAX(FREE_NUMBERS / MAX(target->dim, 1), allowed / sharers / (target->calls_are_dear ? 1 : DRAW_COST));
     const size_t wanted = CLAMP(affordable, FEWEST_DRAWS, MOST_DRAWS);
     g_auto(Excerpt) early = {0}, late = {0};
-    if (!final_draws_read(final, wanted, 0, 0.5, &early, error) ||
-        !final_draws_read(final, wanted, 0.5, 1, &late, error))
+    if (!final->read(final, wanted, 0, 0.5, &early, error) || !final->read(final, wanted, 0.5, 1, &late, error))
         return (LogEstimate){NAN, NAN};
     g_autoptr(BridgeProposal) bridge = fit_bridge_proposal(final, &early);
     if (!bridge)
@@ -164,17 +140,24 @@ static GArray *draw_priors(Target *target, Random *random, size_t count)
 /* The mean of exp([prior] terms) over [params]. `error_beside` is that of the integral which it will divide. */
 static LogEstimate prior_mass(FinalDraws *final, double error_beside, GError **error)
 {
-    const MethodContext *context = &final->session->state->context;
+    const MethodContext *context = final->context;
     Target *target = context->target;
     Random random = random_stream(context->seed, RANDOM_STREAM_DRIVER - 301);
     if (target->prior_needs_plugins) {
         g_autoptr(GArray) thetas = draw_priors(target, &random, calls_allowed(final));
-        g_autofree double *log_terms = final_draws_probe(final, thetas, target_log_joint_prior, error);
-        return log_terms ? log_mean_estimate(log_terms, calls_allowed(final)) : (LogEstimate){NAN, NAN};
+        g_autoptr(Points) points = final->evaluate(final, thetas, error);
+        if (!points)
+            return (LogEstimate){NAN, NAN};
+        g_autofree double *log_terms = dense_new(points_count(points));
+        for (size_t p = 0; p < points_count(points); p++) {
+            const Point *point = points_at(points, p);
+            log_terms[p] = isfinite(point_log_density(point)) ? target_log_joint_prior(target, point) : -INFINITY;
+        }
+        return log_mean_estimate(log_terms, points_count(points));
     }
     /* The goal is eased as the draws come to take a noticeable time. */
     const double operations = target->operations + 50.0 * (double)target->dim, free_operations = 1e7;
-    const double most = fmin(MOST_PRIOR_DRAWS, fmax(100 * free_operations / operations, calls_made(final)));
+    const double most = fmin(MOST_PRIOR_DRAWS, fmax(100 * free_operations / operations, final->full_calls));
     g_autoptr(GArray) log_terms = g_array_new(FALSE, FALSE, sizeof(double));
     for (size_t count = FIRST_PRIOR_DRAWS;; count *= 2) {
         while (log_terms->len < count) {
@@ -206,7 +189,7 @@ static json_t *normalise(FinalDraws *final, LogEstimate mass, const char *method
 {
     g_autoptr(GError) error = NULL;
     const LogEstimate prior =
-        final->session->target->has_joint_prior ? prior_mass(final, mass.error, &error) : (LogEstimate){0, 0};
+        final->context->target->has_joint_prior ? prior_mass(final, mass.error, &error) : (LogEstimate){0, 0};
     if (error)
         return excuse("[prior] could not be normalised: %s", error->message);
     if (!is_sound(prior))
@@ -216,19 +199,18 @@ static json_t *normalise(FinalDraws *final, LogEstimate mass, const char *method
                      fmax(hypot(mass.error, prior.error), LEAST_ERROR), "method", method);
 }
 
-json_t *evidence_find(FinalDraws *final, const json_t *log_mass)
+json_t *evidence_find(FinalDraws *final)
 {
-    const Target *target = final->session->target;
+    const Target *target = final->context->target;
     for (size_t i = 0; i < target->dim; i++)
         if (target->improper[i])
             return excuse("the prior of %s is improper, so the evidence has no scale. Give it a proper one.",
                           target->schema->columns[i].name);
-    const LogEstimate own = {json_to_double(json_object_get(log_mass, "value")),
-                             json_to_double(json_object_get(log_mass, "error"))};
-    const char *method = json_string_value(json_object_get(log_mass, "method"));
+    const char *method = final->result.estimator;
+    const LogEstimate own = {method ? final->result.log_mass : NAN, method ? final->result.log_mass_error : NAN};
     if (own.error <= GOOD_ERROR)
         return normalise(final, own, method);
-    if (final->session->state->course.assessment.draws < FEWEST_FROM_A_CHAIN)
+    if (final->draws < FEWEST_FROM_A_CHAIN)
         return excuse("the chains are too short.");
 
     g_autoptr(GError) error = NULL;
