@@ -188,14 +188,12 @@ static void *load(GBytes *library, GError **error)
     return handle;
 }
 
-void *compile_text(const Team *team, const char *source, const char *const *flags, const char *const *libraries,
-                   GError **error)
+void *compile_text(const Team *team, const char *source, const char *const *flags, GError **error)
 {
     InstructionSet isa;
     if (!choose_isa(team, &isa, error))
         return NULL;
-    const Recipe recipe = {
-        .flags = flags, .libraries = libraries, .supplied = (SuppliedFile[]){{"model.c", source}, {0}}};
+    const Recipe recipe = {.flags = flags, .supplied = (SuppliedFile[]){{"model.c", source}, {0}}};
     g_autoptr(GBytes) library = share(team, team->rank == 0 ? find_or_build_for(recipe, isa, error) : NULL, error);
     if (!library)
         return NULL;

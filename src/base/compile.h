@@ -25,10 +25,9 @@ typedef struct {
 } Recipe;
 
 /* Collective: rank 0 compiles generated C, unless the cache has it, and every rank loads it. The instruction set is the
- * best of AVX-512, AVX2 and the baseline that all ranks have, or that which $MCMC_ISA names. `flags` and `libraries`
- * end with NULL. Returns a handle for dlsym and dlclose. */
-void *compile_text(const Team *team, const char *source, const char *const *flags, const char *const *libraries,
-                   GError **error);
+ * best of AVX-512, AVX2 and the baseline that all ranks have, or that which $MCMC_ISA names. `flags`
+ * ends with NULL. Returns a handle for dlsym and dlclose. */
+void *compile_text(const Team *team, const char *source, const char *const *flags, GError **error);
 
 /* Collective: gives every rank the bytes of the library. Source that does not compile is bad input. */
 GBytes *compile_recipe(const Team *team, const Recipe *recipe, GError **error);

@@ -47,10 +47,3 @@ void moments_covariance(const Moments *moments, double *covariance)
     for (size_t i = 0; i < moments->dim * moments->dim; i++)
         covariance[i] = moments->scatter[i] / moments->weight;
 }
-
-void moments_pack(Moments *moments, Pack *pack)
-{
-    PACK(pack, moments->weight);
-    pack_memory(pack, moments->mean, moments->dim * sizeof(double));
-    pack_memory(pack, moments->scatter, moments->dim * moments->dim * sizeof(double));
-}

@@ -1,7 +1,7 @@
 /* Running weighted mean and scatter. */
 #pragma once
 
-#include "base/pack.h"
+#include <glib.h>
 
 typedef struct {
     size_t dim;
@@ -21,5 +21,3 @@ void moments_merge(Moments *total, const Moments *part);
 
 /* The scatter over the weight. */
 void moments_covariance(const Moments *moments, double *covariance);
-
-void moments_pack(Moments *moments, Pack *pack);

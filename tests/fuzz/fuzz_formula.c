@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 #define CANARY "zq"
 
 void *compile_text(G_GNUC_UNUSED const Team *team, const char *source, G_GNUC_UNUSED const char *const *flags,
-                   G_GNUC_UNUSED const char *const *libraries, GError **error)
+                   GError **error)
 {
     g_assert(!strstr(source, CANARY));
     fail_input(error, "not compiled");

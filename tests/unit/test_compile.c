@@ -21,7 +21,7 @@ static int answer_of(void *handle)
 
 static void *load_text(const char *source, GError **error)
 {
-    return compile_text(&team_of_one, source, NULL, NULL, error);
+    return compile_text(&team_of_one, source, NULL, error);
 }
 
 /* Compiles the file `name`, and returns its answer, or -1 on an error. */

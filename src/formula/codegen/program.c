@@ -69,7 +69,7 @@ static bool build(Program *program, const Team *team, Emitter *emitter, GError *
     g_autofree char *source =
         g_strconcat("#define GENERATED\n", embedded_lanes, emitter->uses_matrices ? embedded_matrices : "",
                     emitter->integrands ? embedded_quadrature : "", exports, emitter->text->str, NULL);
-    program->library = compile_text(team, source, flags, NULL, error);
+    program->library = compile_text(team, source, flags, error);
     return program->library;
 }
 

@@ -19,7 +19,7 @@ typedef struct {
     Graph *graph;
     Schedule *schedule;
     Status *statuses;
-    GArray *waiting; /* Task */
+    GArray *waiting; /* LoopTask */
 } Planner;
 
 static Status *status_of(const Planner *planner, const Node *node)

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     Graph *graph;
     size_t length, steps;
-    GArray *locals, *globals; /* Term */
+    GArray *locals, *globals; /* Summand */
     Node *offset;             /* constant */
     Node *weight;             /* a local factor of the whole residual, or NULL */
     size_t width;             /* columns of data: locals, globals, and last the offset */
