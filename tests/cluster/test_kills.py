@@ -103,3 +103,22 @@ def test_the_ranks_do_not_outlive_mpirun(model, reference):
     wait_until(lambda: not any(map(process_fields, ranks)), seconds=30)
     model.run()
     assert_same_draws(model.output, reference.path)
+
+
+@pytest.mark.parametrize("method", ["fitted"])
+def test_a_kill_keeps_the_finished_part_of_a_round_of_points(model):
+    """The first round evaluates a start for each chain."""
+    chains = 300
+    settings = {"run.chains": chains, "stop.max_draws": 10}
+    model.start("-o", "whole.h5", settings=settings).finish()
+    whole = model.calls
+    model.counter.write_bytes(bytes(8))
+    model.start(rate=20, settings=settings | {"stop.max_time": "1s"}).finish(expect=75)
+    job = model.start(ranks=3, rate=200, every="0.05s", settings=settings)
+    model.wait_for_checkpoint(job, lambda slot: slot["record"]["calls"] >= chains / 3)
+    job.kill()
+    status, made = model.status(), model.calls
+    assert status["phase"] == "starts" and status["calls"] < chains
+    model.start(ranks=2, settings=settings).finish()
+    assert_same_draws(model.output, model.folder / "whole.h5")
+    assert model.calls - made <= whole - status["calls"]
