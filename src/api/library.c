@@ -106,10 +106,10 @@ static void announce(const Session *session)
     const int ranks = session->comm->team.size;
     const Method *sampler = session->state->method;
     const char *method = sampler_is_scouting(sampler) ? "auto" : sampler_method_name(sampler);
-    log_note("%s %s: %zu parameter%s, method %s, %d chain%s on %d rank%s, seed %" PRIu64 ".",
+    log_note("%s %s: %zu parameter%s, method %s, %d chain%s on %d rank%s, seed %" JSON_INTEGER_FORMAT ".",
              session->resumed ? "Continuing" : "Starting", context->settings->run.output, context->target->dim,
              plural(context->target->dim), method, context->chains, plural(context->chains), ranks, plural(ranks),
-             context->seed);
+             json_integer_value(json_object_get(session->header.provenance, "seed")));
     if (ranks > context->chains)
         log_warning("there are more ranks than chains, so %d will idle", ranks - context->chains);
     g_autofree char *crowding = context->target->plugins ? threads_warning() : NULL;

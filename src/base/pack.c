@@ -5,12 +5,12 @@
 
 Pack pack_writer(void)
 {
-    return (Pack){.out = g_byte_array_new()};
+    return (Pack){.out = g_string_new(NULL)};
 }
 
 GBytes *pack_finish(Pack *pack)
 {
-    return g_byte_array_free_to_bytes(g_steal_pointer(&pack->out));
+    return g_string_free_to_bytes(g_steal_pointer(&pack->out));
 }
 
 Pack pack_reader(GBytes *bytes)
@@ -33,7 +33,7 @@ void pack_memory(Pack *pack, void *data, size_t size)
     if (!pack_is_reading(pack)) {
         pack->written += size;
         if (pack->out)
-            g_byte_array_append(pack->out, data, size);
+            g_string_append_len(pack->out, data, (gssize)size);
     } else if (can_read(pack, size)) {
         memcpy(data, pack->in, size);
         pack->in += size;

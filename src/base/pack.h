@@ -14,7 +14,7 @@
 
 typedef struct {
     bool reading;
-    GByteArray *out; /* NULL when only measuring, as in a zeroed Pack */
+    GString *out; /* since a GByteArray ends at 4 GiB; NULL when only measuring, as in a zeroed Pack */
     size_t written;
     const guint8 *in;
     size_t left;

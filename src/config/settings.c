@@ -254,3 +254,26 @@ void settings_clear(Settings *settings)
         if (table[i].type == PATH)
             g_clear_pointer((char **)field_of(settings, &table[i]), g_free);
 }
+
+static json_t *field_as_json(const Setting *setting, const void *field)
+{
+    if (setting->type == CHOICE)
+        return json_string(setting->choices[*(const int *)field]);
+    if (setting->type == FLAG)
+        return json_string(*(const bool *)field ? "yes" : "no");
+    return json_real(setting->type == WHOLE ? (double)*(const int64_t *)field : *(const double *)field);
+}
+
+void settings_fingerprint(const Settings *settings, json_t *fingerprint)
+{
+    Settings given = *settings, defaults = {0};
+    for (const Setting *setting = table; setting < table + SETTING_COUNT; setting++) {
+        if (setting->type == PATH || !(g_str_equal(setting->section, "sampler") || g_str_equal(setting->key, "thin")))
+            continue;
+        set_default(setting, field_of(&defaults, setting));
+        g_autoptr(json_t) value = field_as_json(setting, field_of(&given, setting));
+        g_autoptr(json_t) preset = field_as_json(setting, field_of(&defaults, setting));
+        if (!json_equal(value, preset))
+            fingerprint_set(fingerprint, setting->section, setting->key, json_incref(value));
+    }
+}

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/fingerprint.h"
 
 typedef enum { METHOD_AUTO, METHOD_METROPOLIS, METHOD_FITTED, METHOD_NUTS, METHOD_TEMPERING } MethodChoice;
 typedef enum { PROPOSAL_NORMAL, PROPOSAL_STUDENT_T, PROPOSAL_UNIFORM, PROPOSAL_PLUGIN } ProposalShape;
@@ -59,3 +60,6 @@ struct Config;
 /* Clear `settings` afterwards, even on failure. */
 bool settings_read(const struct Config *config, Settings *settings, GError **error);
 void settings_clear(Settings *settings);
+
+/* Adds the settings that shape the draws, but for those at their defaults, so that a release can bring new ones. */
+void settings_fingerprint(const Settings *settings, json_t *fingerprint);

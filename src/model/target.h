@@ -104,6 +104,5 @@ void target_draw_prior(Target *target, Random *random, double *theta);
 /* Names what refused an evaluated point: "the constraint require_x (fit.ini:9)". */
 char *target_explain_refusal(Target *target, const Point *point);
 
-/* An object from each thing that shapes the posterior ("[params] tau", "the data in column y") to a text that changes
- * only if that thing's meaning does. */
+/* Each thing that shapes the posterior, as a text that changes only if its meaning does (base/fingerprint.h). */
 json_t *target_fingerprint(const Target *target);

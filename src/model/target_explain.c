@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/fingerprint.h"
 #include "model/internal.h"
 
 static const double *inputs_of(const Target *target, const Point *point)
@@ -74,23 +75,16 @@ char *target_explain_refusal(Target *target, const Point *point)
     return g_strdup("the likelihood");
 }
 
-/* Takes `key`. */
-static void set_text(json_t *fingerprint, char *key, const char *text)
-{
-    json_object_set_new(fingerprint, key, json_string(text));
-    g_free(key);
-}
-
 static void add_formula(json_t *fingerprint, const char *section, const char *name, const Syntax *key,
                         const Syntax *body)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     syntax_spell(key, cosmetic_keywords, text);
-    char *label = g_strdup_printf("[%s] %s", section, name ? name : text->str);
+    g_autofree char *label = g_strdup(name ? name : text->str);
     syntax_spell(body, cosmetic_keywords, g_string_append(text, " = "));
     /* Two lines may be about the same thing: `a` and `(a)`. */
-    const char *earlier = json_string_value(json_object_get(fingerprint, label));
-    set_text(fingerprint, label, g_string_append(text, earlier ? earlier : "")->str);
+    const char *earlier = json_string_value(fingerprint_get(fingerprint, section, label));
+    fingerprint_set(fingerprint, section, label, json_string(g_string_append(text, earlier ? earlier : "")->str));
 }
 
 static void add_data(json_t *fingerprint, const DataArray *array)
@@ -99,12 +93,9 @@ static void add_data(json_t *fingerprint, const DataArray *array)
     g_checksum_update(checksum, (const guchar *)array->values, (gssize)(array->rows * array->columns * sizeof(double)));
     for (char **level = array->levels; level && *level; level++)
         g_checksum_update(checksum, (const guchar *)*level, (gssize)strlen(*level) + 1);
-    g_autofree char *text =
-        g_strdup_printf("%zu by %zu, %s", array->rows, array->columns, g_checksum_get_string(checksum));
-    set_text(fingerprint,
-             array->table ? g_strdup_printf("the data in column %s of %s", array->name, array->table)
-                          : g_strdup_printf("the data in %s", array->name),
-             text);
+    g_autofree char *name = array->table ? g_strconcat(array->table, ".", array->name, NULL) : g_strdup(array->name);
+    fingerprint_set(fingerprint, "arrays", name,
+                    json_sprintf("%zu by %zu, %s", array->rows, array->columns, g_checksum_get_string(checksum)));
 }
 
 /* The order of the stored columns is that of the lines. */
@@ -114,7 +105,7 @@ static void add_order(json_t *fingerprint, const Schema *schema, Role role, cons
     for (size_t v = 0; v < schema->variable_count; v++)
         if (schema->variables[v].role == role)
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", schema->variables[v].name);
-    set_text(fingerprint, g_strdup_printf("the list of names in [%s]", section), names->str);
+    fingerprint_set(fingerprint, "order", section, json_string(names->str));
 }
 
 json_t *target_fingerprint(const Target *target)

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/fingerprint.h"
 #include "base/nearest.h"
 #include "plugin/graph.h"
 
@@ -324,9 +325,8 @@ void plugins_fingerprint(const Plugins *plugins, json_t *fingerprint)
 {
     for (size_t i = 0; i < plugins->count; i++) {
         const Plugin *plugin = plugins->nodes[i].plugin;
-        g_autofree char *heading = g_strndup(plugin->title, strcspn(plugin->title, "]") + 1);
         g_autofree char *text = describe(plugin);
-        json_object_set_new(fingerprint, heading, json_string(text));
+        fingerprint_set(fingerprint, "plugins", plugin->section.name, json_string(text));
     }
 }
 

@@ -44,15 +44,17 @@ static void check_data(const Entrant *best, const Entrant *other, json_t *notes)
     const json_t *theirs = json_object_get(other->samples->provenance, "fingerprint");
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(json_object_get(best->samples->provenance, "fingerprint"), name, value)
+    json_object_foreach(json_object_get(json_object_get(best->samples->provenance, "fingerprint"), "arrays"), name,
+                        value)
     {
-        const json_t *same_name = json_object_get(theirs, name);
-        if (!g_str_has_prefix(name, "the data") || !same_name || json_equal(value, same_name))
+        const json_t *same_name = json_object_get(json_object_get(theirs, "arrays"), name);
+        if (!same_name || json_equal(value, same_name))
             continue;
-        json_array_append_new(notes, json_take_text(g_strdup_printf("%s and %s differ in %s. A Bayes factor means "
-                                                                    "something only if both explain the same "
-                                                                    "observations.",
-                                                                    best->path, other->path, name)));
+        json_array_append_new(notes,
+                              json_take_text(g_strdup_printf("%s and %s differ in the data in %s. A Bayes factor means "
+                                                             "something only if both explain the same "
+                                                             "observations.",
+                                                             best->path, other->path, name)));
         return;
     }
 }

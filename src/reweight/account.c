@@ -23,14 +23,7 @@ json_t *job_provenance(const Job *job)
 
 static bool had_joint_prior(const Source *source)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(json_object_get(source->provenance, "fingerprint"), key, value)
-    {
-        if (g_str_has_prefix(key, "[prior]"))
-            return true;
-    }
-    return false;
+    return json_object_get(json_object_get(source->provenance, "fingerprint"), "prior");
 }
 
 static json_t *evidence(const Job *job)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/fingerprint.h"
 #include "numeric/dense.h"
 #include "plugin/plugins.h"
 
@@ -127,34 +128,28 @@ void source_theta(const Source *source, const double *row, double *theta)
         theta[i] = row[source->places[i]];
 }
 
-static bool is_sampled(const Source *source, const char *key)
+static bool is_sampled(const Source *source, const char *name)
 {
-    const char *prefix = "[params] ";
-    for (size_t v = 0; g_str_has_prefix(key, prefix) && v < source->schema->variable_count; v++) {
+    for (size_t v = 0; v < source->schema->variable_count; v++) {
         const Variable *variable = &source->schema->variables[v];
-        if (variable->role == ROLE_PARAMETER && g_str_equal(variable->name, key + strlen(prefix)))
+        if (variable->role == ROLE_PARAMETER && g_str_equal(variable->name, name))
             return true;
     }
     return false;
 }
 
 /* An input that is gone has changed only what used it. */
-static Changes kind_of(const Source *source, const char *key, bool is_gone)
+static Changes kind_of(const Source *source, const FingerprintChange *change)
 {
-    if (is_sampled(source, key))
+    if (g_str_equal(change->group, "params") && is_sampled(source, change->name))
         return CHANGED_PRIOR;
-    if (g_str_has_prefix(key, "[prior]"))
+    if (g_str_equal(change->group, "prior"))
         return CHANGED_JOINT_PRIOR;
-    if (g_str_has_prefix(key, "[likelihood]"))
+    if (g_str_equal(change->group, "likelihood"))
         return CHANGED_LIKELIHOOD;
-    if (g_str_has_prefix(key, "[plugin"))
+    if (g_str_equal(change->group, "plugins"))
         return CHANGED_PLUGIN;
-    return is_gone || g_str_has_prefix(key, "the order of") ? 0 : CHANGED_INPUT;
-}
-
-static bool is_same(const json_t *before, const json_t *now, const char *key)
-{
-    return json_equal(json_object_get(before, key), json_object_get(now, key));
+    return !change->now || g_str_equal(change->group, "order") ? 0 : CHANGED_INPUT;
 }
 
 bool source_has_plugin(const Source *source, const Target *target, const char *name)
@@ -163,24 +158,23 @@ bool source_has_plugin(const Source *source, const Target *target, const char *n
         return false;
     g_autoptr(json_t) fingerprint = json_object(), files = plugins_provenance(target->plugins);
     plugins_fingerprint(target->plugins, fingerprint);
-    g_autofree char *heading =
-        g_str_equal(name, "plugin") ? g_strdup("[plugin]") : g_strdup_printf("[plugin %s]", name);
     const json_t *old_file = json_object_get(json_object_get(source->provenance, "plugins"), name);
-    return is_same(json_object_get(source->provenance, "fingerprint"), fingerprint, heading) &&
-           is_same(old_file, json_object_get(files, name), "sha256");
+    const json_t *before = fingerprint_get(json_object_get(source->provenance, "fingerprint"), "plugins", name);
+    return json_equal(before, fingerprint_get(fingerprint, "plugins", name)) &&
+           json_equal(json_object_get(old_file, "sha256"), json_object_get(json_object_get(files, name), "sha256"));
 }
 
 Changes source_changes(const Source *source, const Target *target)
 {
     g_autoptr(json_t) now = target_fingerprint(target);
-    json_t *before = json_object_get(source->provenance, "fingerprint"), *value = NULL;
-    const char *key = NULL;
+    g_autoptr(GArray) differences = fingerprint_compare(json_object_get(source->provenance, "fingerprint"), now);
     Changes changes = 0;
-    json_object_foreach(before, key, value)
-    {
-        if (!is_same(before, now, key))
-            changes |= kind_of(source, key, !json_object_get(now, key));
+    for (guint d = 0; d < differences->len; d++) {
+        const FingerprintChange *change = &g_array_index(differences, FingerprintChange, d);
+        changes |= change->before ? kind_of(source, change) : 0;
     }
+    const char *key = NULL;
+    json_t *value = NULL;
     json_object_foreach(json_object_get(source->provenance, "plugins"), key, value)
     {
         if (!source_has_plugin(source, target, key))

@@ -5,11 +5,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "method/auto.h"
+#include "run/checkpoint.h"
 #include "run/confirm.h"
 #include "run/postprocess.h"
 #include "run/progress.h"
+#include "run/recheck.h"
 #include "run/record.h"
-#include "run/restart.h"
 
 enum { LONGEST_MESSAGE = 4096 };
 
@@ -34,9 +35,7 @@ static Checkpoint take_checkpoint(Driver *driver, const char *outcome, const cha
         for (int c = 0; c < state->context.chains; c++)
             checkpoint.counts[kind][c] = state->chains[c].stored[kind];
     }
-    Pack pack = pack_writer();
-    run_state_pack(state, &pack);
-    checkpoint.state = pack_finish(&pack);
+    checkpoint.state = volatile_pack(state);
     return checkpoint;
 }
 
@@ -126,7 +125,8 @@ static bool confirm(Driver *driver, GError **error)
 static bool play_round(Driver *driver, Interrupt *interrupt, GError **error)
 {
     RunState *state = driver->state;
-    if (!reserve(driver, error))
+    if (!reserve(driver, error) ||
+        (run_state_is_sampling(state) && !checkpoint_recount(state, driver->session->writer, error)))
         return false;
     const Supervisor supervisor = {driver, attend, driver->file_is_open ? commit : NULL};
     Scheduler *scheduler = driver->session->scheduler;
@@ -181,6 +181,30 @@ static ExitStatus stop_early(Driver *driver, Interrupt interrupt, bool save, cha
     return !save || finish(driver, "stopped", *message, error) ? EXIT_STOPPED : EXIT_FAILED;
 }
 
+static bool was_found(const Session *session, const char *outcome)
+{
+    return !g_strcmp0(json_string_value(json_object_get(session->record_found, "state")), outcome);
+}
+
+/* Whether another build ended the run, and [stop] asks for nothing that would change its verdict. */
+static bool verdict_stands(Driver *driver, GError **error)
+{
+    const Session *session = driver->session;
+    const StopSettings *stop = &session->config->settings.stop;
+    const bool converged = was_found(session, "converged");
+    if (!session->inherited || !(converged || was_found(session, "not_converged")))
+        return false;
+    const Worst worst = {json_to_double(json_object_get(session->record_found, "rhat")),
+                         json_to_double(json_object_get(session->record_found, "ess"))};
+    Assessment *assessment = &driver->state->course.assessment;
+    *assessment = (Assessment){session->draws_found, worst, session->draws_found, worst, NAN, 1};
+    const bool estimated = confirm(driver, error);
+    assessment->confirmed = worst; /* this build's estimators may differ by a hair */
+    const bool met = estimated && stopping_is_met(assessment, stop);
+    *assessment = assessment_none();
+    return converged ? met : !met && session->draws_found >= stop->max_draws;
+}
+
 static ExitStatus conclude(Driver *driver, char **message, GError **error)
 {
     RunState *state = driver->state;
@@ -198,7 +222,7 @@ static ExitStatus conclude(Driver *driver, char **message, GError **error)
     }
     const char *outcome = converged ? "converged" : "not_converged";
     *message = describe_result(state, converged);
-    const bool already_finished = !driver->file_is_open && !g_strcmp0(driver->session->state_found, outcome);
+    const bool already_finished = !driver->file_is_open && was_found(driver->session, outcome);
     if (!already_finished && !finish(driver, outcome, *message, error))
         return EXIT_FAILED;
     return converged ? EXIT_DONE : EXIT_NOT_CONVERGED;
@@ -209,11 +233,19 @@ static ExitStatus play(Driver *driver, char **message, GError **error)
     Session *session = driver->session;
     RunState *state = driver->state;
     Interrupt interrupt = INTERRUPT_NONE;
-    if (session->resumed &&
-        !restart_check_likelihood(session->scheduler, state, session->config->settings.run.output, &interrupt, error))
+    const bool stands = verdict_stands(driver, error);
+    /* A plugin's code can change at any time, but what a formula means only with the build. */
+    const bool may_differ = session->resumed && (session->target->plugins || (session->inherited && !stands));
+    if (*error || (may_differ && !recheck_likelihood(session->scheduler, state, &interrupt, error)))
         return EXIT_FAILED;
     if (interrupt)
         return stop_early(driver, interrupt, false, message, error);
+    if (stands) {
+        *message = g_strdup(json_string_value(json_object_get(session->record_found, "message")));
+        return was_found(session, "converged") ? EXIT_DONE : EXIT_NOT_CONVERGED;
+    }
+    if (session->inherited)
+        log_note("Another build of mcmc-mpi wrote this run. Its draws are kept, and the kernel is tuned again.");
 
     for (bool well = true; well;) {
         if (state->course.in_round && !play_round(driver, &interrupt, error))

@@ -15,27 +15,8 @@ static json_t *json_text(const char *text)
 
 json_t *record_fingerprint(const Config *config, const Target *target)
 {
-    const SamplerSettings *sampler = &config->settings.sampler;
-    const struct {
-        const char *name;
-        double value;
-    } settings[] = {
-        {"[run] thin", config->settings.run.thin},
-        {"[sampler] method", sampler->method},
-        {"[sampler] starts", sampler->starts},
-        {"[sampler] burn_in", sampler->burn_in},
-        {"[sampler] adapt", sampler->adapt},
-        {"[sampler] proposal", sampler->proposal},
-        {"[sampler] scale", sampler->scale},
-        {"[sampler] metric", sampler->metric},
-        {"[sampler] target_acceptance", sampler->target_acceptance},
-        {"[sampler] max_depth", sampler->max_depth},
-        {"[sampler] kernel", sampler->kernel},
-        {"[sampler] rungs", sampler->rungs},
-    };
     json_t *fingerprint = target_fingerprint(target);
-    for (size_t s = 0; s < G_N_ELEMENTS(settings); s++)
-        json_object_set_new(fingerprint, settings[s].name, json_sprintf("%.17g", settings[s].value));
+    settings_fingerprint(&config->settings, fingerprint);
     return fingerprint;
 }
 
@@ -63,12 +44,18 @@ static void set_count(json_t *record, const char *key, int64_t value)
     json_object_set_new(record, key, json_integer(value));
 }
 
+static int64_t get_count(const json_t *record, const char *key)
+{
+    return json_integer_value(json_object_get(record, key));
+}
+
 static void add_tallies(json_t *record, const RunState *state)
 {
     const bool sampling = run_state_is_sampling(state);
     Tally total = state->course.total, frozen = state->course.frozen;
     if (state->course.in_round)
         tally_add_points(&total, state->context.points);
+    const json_t *kept_divergences = json_object_get(state->inherited, "divergences");
     json_t *acceptance = json_array(), *divergences = json_array();
     for (int c = 0; c < state->context.chains; c++) {
         const Chain *chain = &state->chains[c];
@@ -79,12 +66,14 @@ static void add_tallies(json_t *record, const RunState *state)
             tally_add(&frozen, sampling ? &chain->round : &(Tally){0});
         }
         json_array_append_new(acceptance, json_from_double(own.acceptance / own.transitions));
-        json_array_append_new(divergences, json_integer(sampling ? own.divergences : 0));
+        json_array_append_new(divergences, json_integer((sampling ? own.divergences : 0) +
+                                                        json_integer_value(json_array_get(kept_divergences, c))));
     }
     json_object_set_new(record, "acceptance", acceptance);
     json_object_set_new(record, "divergences", divergences);
     set_count(record, "calls", tally_calls(&total));
-    set_count(record, "warmup_calls", tally_calls(&total) - tally_calls(&frozen));
+    set_count(record, "warmup_calls",
+              tally_calls(&total) - tally_calls(&frozen) - get_count(state->inherited, "calls"));
     set_number(record, "cost", total.cost);
 
     json_t *rejected = json_pack("{s:O}", "points", state->rejected_points);
@@ -127,9 +116,27 @@ json_t *record_progress(const RunState *state, const char *outcome, const char *
     set_number(record, "seconds_left", seconds_left);
     set_number(record, "rhat", worst.rhat);
     set_number(record, "ess", worst.ess);
+    if (state->inheritances)
+        set_count(record, "inheritances", state->inheritances);
     add_tallies(record, state);
     note_exempt(record, state);
     state->method->type->describe(state->method, record);
     postprocess_describe(state, record);
     return record;
+}
+
+void record_inherit(RunState *state, const json_t *record)
+{
+    const json_t *rejected = json_object_get(record, "rejected");
+    Tally *total = &state->course.total;
+    total->outcomes[OUTCOME_NAN] = get_count(rejected, "nan");
+    total->outcomes[OUTCOME_CRASHED] = get_count(rejected, "crashed");
+    total->outcomes[OUTCOME_TIMED_OUT] = get_count(rejected, "timed_out");
+    total->outcomes[OUTCOME_EVALUATED] = get_count(record, "calls") - tally_calls(total);
+    total->cost = json_number_value(json_object_get(record, "cost"));
+    json_array_extend(state->rejected_points, json_object_get(rejected, "points"));
+    json_array_extend(state->history, json_object_get(record, "history"));
+    set_count(state->inherited, "calls", get_count(record, "calls") - get_count(record, "warmup_calls"));
+    json_object_set(state->inherited, "acceptance", json_object_get(record, "acceptance"));
+    json_object_set(state->inherited, "divergences", json_object_get(record, "divergences"));
 }

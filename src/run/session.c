@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "method/auto.h"
+#include "run/checkpoint.h"
 #include "run/confirm.h"
 #include "run/record.h"
 #include "run/restart.h"
@@ -23,13 +24,6 @@ static int default_chains(const Target *target, int ranks)
     return ranks * (target->calls_are_dear ? (FEWEST_CHAINS + ranks - 1) / ranks : SIMD_LANES);
 }
 
-static bool create_state(Session *session, const Terms *terms, const WarmStart *warm, GError **error)
-{
-    const MethodContext context = {session->target, &session->config->settings, terms->seed, terms->chains, warm};
-    session->state = run_state_new(&context, session->header.schema, error);
-    return session->state;
-}
-
 static bool begin_run(Session *session, Terms *terms, GError **error)
 {
     const Settings *settings = &session->config->settings;
@@ -38,8 +32,11 @@ static bool begin_run(Session *session, Terms *terms, GError **error)
                                                   : default_chains(session->target, session->comm->team.size);
     session->header.provenance = record_provenance(session->config, session->target, terms->seed);
     g_autoptr(WarmStart) warm = NULL;
-    return warm_start_load(&settings->sampler, session->target, &warm, error) &&
-           create_state(session, terms, warm, error);
+    if (!warm_start_load(&settings->sampler, session->target, &warm, error))
+        return false;
+    const MethodContext context = {session->target, settings, terms->seed, terms->chains, warm};
+    session->state = run_state_new(&context, session->header.schema, error);
+    return session->state;
 }
 
 static bool resume_run(Session *session, Terms *terms, GError **error)
@@ -49,10 +46,14 @@ static bool resume_run(Session *session, Terms *terms, GError **error)
     if (!reader)
         return false;
     session->header.provenance = json_incref(reader_header(reader)->provenance);
-    session->state_found = g_strdup(json_string_value(json_object_get(reader_checkpoint(reader)->record, "state")));
-    return restart_check_config(reader, session->config, session->target, session->header.schema, &terms->seed,
-                                &terms->chains, error) &&
-           create_state(session, terms, NULL, error) && restart_restore(reader, path, session->state, error);
+    session->record_found = json_incref(reader_checkpoint(reader)->record);
+    session->draws_found = reader_draws(reader, DRAWS_POSTERIOR);
+    if (!restart_check_config(reader, session->config, session->target, session->header.schema, &terms->seed,
+                              &terms->chains, error))
+        return false;
+    const MethodContext context = {session->target, &session->config->settings, terms->seed, terms->chains};
+    session->state = checkpoint_restore(reader, context, session->header.schema, &session->inherited, error);
+    return session->state;
 }
 
 static bool settle_terms(Session *session, bool overwrite, double began, Terms *terms, GError **error)
@@ -95,7 +96,7 @@ void session_close(Session *session)
     g_clear_pointer(&session->writer, writer_free);
     g_clear_pointer(&session->state, run_state_free);
     g_clear_pointer(&session->lease, lease_release);
-    g_free(session->state_found);
+    json_decref(session->record_found);
     run_header_clear(&session->header);
     g_free(session);
 }

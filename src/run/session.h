@@ -18,7 +18,9 @@ typedef struct {
     /* Rank 0 only: */
     Lease *lease;
     RunState *state;
-    char *state_found; /* in the record of a resumed file */
+    json_t *record_found; /* in a resumed file */
+    int64_t draws_found;
+    bool inherited; /* from another build */
 } Session;
 
 /* Collective. Claims the output and restores any run that it holds, but changes nothing in it. `began` is the clock's

@@ -33,6 +33,7 @@ RunState *run_state_new(const MethodContext *context, const Schema *schema, GErr
     state->rejected_points = json_array();
     state->rewarm_notes = json_array();
     state->postprocessed = json_object();
+    state->inherited = json_object();
     state->began = clock_seconds();
     return g_steal_pointer(&state);
 }
@@ -49,6 +50,7 @@ void run_state_free(RunState *state)
     json_decref(state->rejected_points);
     json_decref(state->rewarm_notes);
     json_decref(state->postprocessed);
+    json_decref(state->inherited);
     g_free(state);
 }
 
@@ -63,6 +65,7 @@ void run_state_pack(RunState *state, Pack *pack)
     pack_as_json(pack, &state->rejected_points);
     pack_as_json(pack, &state->rewarm_notes);
     pack_as_json(pack, &state->postprocessed);
+    pack_as_json(pack, &state->inherited);
     for (int c = 0; c < state->context.chains; c++)
         chain_pack(&state->chains[c], state->context.target, pack);
     state->method->type->pack(state->method, pack);
@@ -154,7 +157,7 @@ void run_state_review(RunState *state)
                                                     "calls", (json_int_t)tally_calls(&course->total), "rhat",
                                                     json_from_double(worst.rhat), "ess", json_from_double(worst.ess)));
     const Sampled sampled = {
-        .steps = state->chains[0].frozen.transitions,
+        .steps = state->chains[0].frozen.transitions - course->first_own_step,
         .rhat = worst.rhat,
         .ess = worst.ess,
         .progress = assessment->draws / stopping_forecast(assessment, &state->context.settings->stop),
@@ -218,7 +221,7 @@ static void sample_up_to(RunState *state, int64_t goal)
     const int64_t least = state->context.settings->stop.min_draws;
     /* A round that would end just past min_draws ends on it, for those who want exactly so many. */
     goal = draws < least && goal > least ? least : goal;
-    assignment->round.steps = (MIN(goal, draws_allowed(state)) - draws) * thin;
+    assignment->round.steps = (MAX(MIN(goal, draws_allowed(state)), state->course.kept_draws + 1) - draws) * thin;
     assignment->first_iteration = draws * thin;
     assignment->stride = thin;
     begin_round(state);
@@ -237,15 +240,35 @@ void run_state_resume(RunState *state)
     assignment->round.steps = MIN(assignment->round.steps, MAX(allowed, reached));
 }
 
+/* Counts the kept draws as steps already made. Chains that are ahead of the shortest begin part-way into the round. */
+static void credit_kept_draws(RunState *state)
+{
+    const int64_t thin = state->context.settings->run.thin, common = state->assignment.first_iteration;
+    for (int c = 0; c < state->context.chains; c++) {
+        Chain *chain = &state->chains[c];
+        const double rate = json_number_value(json_array_get(json_object_get(state->inherited, "acceptance"), c));
+        const int64_t ahead = chain->stored[DRAWS_POSTERIOR] * thin - common;
+        chain->frozen = (Tally){.transitions = common, .acceptance = rate * common};
+        chain->round = (Tally){.transitions = ahead, .acceptance = rate * ahead};
+        tally_add(&state->course.frozen, &chain->frozen);
+    }
+    state->course.first_own_step = state->chains[0].stored[DRAWS_POSTERIOR] * thin;
+}
+
 static void freeze(RunState *state)
 {
     const Settings *settings = state->context.settings;
     const double effective = method_effective_draws(&state->context) / state->context.chains;
     state->course.has_frozen = true;
     state->course.expected_draws = effective * fmax(1, (double)state->assignment.round.steps / settings->run.thin);
-    for (int c = 0; c < state->context.chains; c++)
+    int64_t fewest = INT64_MAX;
+    for (int c = 0; c < state->context.chains; c++) {
         state->chains[c].unstored = (Tally){0};
-    sample_up_to(state, stopping_first_goal(state->course.expected_draws));
+        fewest = MIN(fewest, state->chains[c].stored[DRAWS_POSTERIOR]);
+    }
+    state->course.assessment.draws = fewest;
+    sample_up_to(state, state->course.kept_draws + stopping_first_goal(state->course.expected_draws));
+    credit_kept_draws(state);
 }
 
 bool run_state_plan(RunState *state, GError **error)
@@ -281,16 +304,17 @@ void run_state_extend(RunState *state)
 Demotion run_state_demote(RunState *state)
 {
     Course *course = &state->course;
-    const int64_t thin = state->context.settings->run.thin, draws = course->assessment.draws;
+    const int64_t thin = state->context.settings->run.thin, draws = course->assessment.draws - course->kept_draws;
     const int64_t stride = MAX(1, warmup_stride(state, course->warmup_steps + draws * thin) / thin);
-    const Demotion demotion = {stride, draws / stride, course->warmup_steps + stride * thin - 1, stride * thin};
+    const Demotion demotion = {stride, draws / stride, course->warmup_steps + stride * thin - 1, stride * thin,
+                               course->kept_draws};
     log_note("%s These %" PRId64 " draws become warm-up.", state->doubt, draws);
     json_array_append_new(state->rewarm_notes,
                           json_sprintf("The warm-up was extended after %" PRId64 " draws. %s", draws, state->doubt));
     for (int c = 0; c < state->context.chains; c++) {
         Chain *chain = &state->chains[c];
         chain->stored[DRAWS_WARMUP] += demotion.moved;
-        chain->stored[DRAWS_POSTERIOR] = 0;
+        chain->stored[DRAWS_POSTERIOR] = course->kept_draws;
         chain->frozen = (Tally){0};
         batches_reset(&chain->batches);
     }
@@ -309,7 +333,8 @@ double run_state_forecast(const RunState *state)
 {
     const StopSettings *stop = &state->context.settings->stop;
     const Assessment *assessment = &state->course.assessment;
-    const double forecast = assessment->draws ? stopping_forecast(assessment, stop) : state->course.expected_draws;
+    const double forecast =
+        assessment->confirmed_draws ? stopping_forecast(assessment, stop) : state->course.expected_draws;
     return fmin(fmax(forecast, stop->min_draws), draws_allowed(state));
 }
 
@@ -327,8 +352,10 @@ Capacity run_state_capacity(RunState *state, const Kernel *kernel)
     Capacity capacity = {.draws = {[DRAWS_POSTERIOR] = likely, [DRAWS_WARMUP] = warmup_rows(state)}};
     const DrawKind kind = run_state_is_sampling(state) ? DRAWS_POSTERIOR : DRAWS_WARMUP;
     const int64_t thin = state->context.settings->run.thin;
-    const int64_t needed =
-        kind == DRAWS_POSTERIOR ? (assignment->first_iteration + steps) / thin : first->stored[kind] + rows;
+    int64_t longest = 0;
+    for (int c = 0; c < state->context.chains; c++)
+        longest = MAX(longest, state->chains[c].stored[kind]);
+    const int64_t needed = kind == DRAWS_POSTERIOR ? (assignment->first_iteration + steps) / thin : longest + rows;
     capacity.draws[kind] = MAX(capacity.draws[kind], needed);
 
     Pack measure = {0};

@@ -7,8 +7,10 @@
 
 typedef struct {
     bool in_round;
-    int64_t warmup_steps; /* for each chain */
-    int64_t repeated;     /* of those, the ones since the first freeze */
+    int64_t warmup_steps;   /* for each chain */
+    int64_t repeated;       /* of those, the ones since the first freeze */
+    int64_t kept_draws;     /* those of the longest chain that another build made; they never become warm-up */
+    int64_t first_own_step; /* of chain 0's sampling, the first by the present kernel */
     bool has_frozen;
     double expected_draws; /* for each chain, as the method guessed at the freeze */
     Assessment assessment;
@@ -27,6 +29,8 @@ typedef struct {
     Estimate *estimates; /* from the last confirmation */
     json_t *history, *rejected_points, *rewarm_notes;
     json_t *postprocessed; /* see run/postprocess.h */
+    json_t *inherited;     /* the tallies of the kept draws; see record_inherit */
+    int64_t inheritances;  /* how often the run has passed to another build */
     double seconds_before, began;
 } RunState;
 

@@ -6,11 +6,17 @@
 #include "model/space.h"
 #include "numeric/dense.h"
 #include "numeric/moments.h"
-#include "store/reader.h"
 #include "table/covmat.h"
 
 /* Enough to fit a proposal to, and few enough to read in a moment. */
 enum { MOST_DRAWS = 4000, MOST_CHAINS = 64, MOST_PARAMETERS = 5000 };
+
+static WarmStart *warm_start_new(size_t dim)
+{
+    WarmStart *warm = g_new(WarmStart, 1);
+    *warm = (WarmStart){.known = g_new0(bool, dim), .covariance = dense_new(dim * dim)};
+    return warm;
+}
 
 void warm_start_free(WarmStart *warm)
 {
@@ -88,15 +94,11 @@ static bool read_column(Reader *reader, Block block, size_t kept, double *out, s
     return true;
 }
 
-static bool read_run(const char *path, const Target *target, WarmStart *warm, GError **error)
+/* From the last `stored` draws of this kind. */
+static bool read_draws(Reader *reader, DrawKind kind, int64_t stored, const Target *target, WarmStart *warm,
+                       GError **error)
 {
-    g_autoptr(Reader) reader = reader_open(path, error);
-    if (!reader)
-        return false;
     const RunHeader *header = reader_header(reader);
-    const int64_t stored = reader_draws(reader, DRAWS_POSTERIOR);
-    if (stored < WARM_START_FEWEST_DRAWS)
-        return fail_input(error, "%s has too few draws to start from; let that run go on first", path);
     const int chains = MIN(header->chains, MOST_CHAINS);
     const int64_t draws = MIN(stored, 100 * MOST_DRAWS / chains);
     warm->draw_count = MIN(chains * draws, MOST_DRAWS);
@@ -104,7 +106,7 @@ static bool read_run(const char *path, const Target *target, WarmStart *warm, GE
     for (size_t i = 0; i < target->dim; i++) {
         const ptrdiff_t column = schema_find_column(header->schema, target->schema->columns[i].name);
         warm->known[i] = column >= 0 && (size_t)column < schema_columns_through(header->schema, ROLE_DERIVED);
-        const Block block = {DRAWS_POSTERIOR, column, 1, 0, chains, stored - draws, draws};
+        const Block block = {kind, column, 1, 0, chains, reader_draws(reader, kind) - draws, draws};
         if (warm->known[i] && !read_column(reader, block, warm->draw_count, warm->draws + i, target->dim, error))
             return false;
     }
@@ -112,14 +114,23 @@ static bool read_run(const char *path, const Target *target, WarmStart *warm, GE
     return true;
 }
 
+static bool read_run(const char *path, const Target *target, WarmStart *warm, GError **error)
+{
+    g_autoptr(Reader) reader = reader_open(path, error);
+    if (!reader)
+        return false;
+    const int64_t stored = reader_draws(reader, DRAWS_POSTERIOR);
+    if (stored < WARM_START_FEWEST_DRAWS)
+        return fail_input(error, "%s has too few draws to start from; let that run go on first", path);
+    return read_draws(reader, DRAWS_POSTERIOR, stored, target, warm, error);
+}
+
 static bool load(const char *path, bool is_run, const Target *target, WarmStart **result, GError **error)
 {
     const size_t dim = target->dim;
     if (dim > MOST_PARAMETERS)
         return fail_input(error, "cannot start from %s: the limit for that is %d parameters", path, MOST_PARAMETERS);
-    g_autoptr(WarmStart) warm = g_new0(WarmStart, 1);
-    warm->known = g_new0(bool, dim);
-    warm->covariance = dense_new(dim * dim);
+    g_autoptr(WarmStart) warm = warm_start_new(dim);
     if (!(is_run ? read_run : read_covmat)(path, target, warm, error))
         return false;
 
@@ -145,4 +156,25 @@ bool warm_start_load(const SamplerSettings *settings, const Target *target, Warm
         return true;
     g_prefix_error(error, "%s: ", settings->warm_start_origin);
     return false;
+}
+
+bool warm_start_inherit(Reader *reader, const SamplerSettings *settings, const Target *target, WarmStart **result,
+                        GError **error)
+{
+    const bool sampled = reader_draws(reader, DRAWS_POSTERIOR) >= WARM_START_FEWEST_DRAWS;
+    const DrawKind kind = sampled ? DRAWS_POSTERIOR : DRAWS_WARMUP;
+    const int64_t usable = reader_draws(reader, kind) / (sampled ? 1 : 2);
+    /* A proposal that the user has fixed stays as it was. */
+    if (!settings->adapt || usable < WARM_START_FEWEST_DRAWS || target->dim > MOST_PARAMETERS ||
+        (!sampled && (settings->warm_start || settings->covariance)))
+        return warm_start_load(settings, target, result, error);
+    WarmStart *warm = *result = warm_start_new(target->dim);
+    if (!read_draws(reader, kind, usable, target, warm, error))
+        return false;
+    /* An unfinished warm-up may not have seen every mode, so it gives scales but must not confine the search. */
+    if (!sampled) {
+        g_clear_pointer(&warm->draws, g_free);
+        warm->draw_count = 0;
+    }
+    return true;
 }

@@ -34,8 +34,9 @@ static bool demoted_rows(const FillJob *job, int chain, int64_t first, int64_t c
         }
         return true;
     }
-    const Slice slice = {DRAWS_POSTERIOR, .chain = chain, .first_draw = (first + 1) * demotion->stride - 1,
-                         .draws = count, .draw_step = demotion->stride};
+    const Slice slice = {DRAWS_POSTERIOR, .chain = chain,
+                         .first_draw = demotion->kept + (first + 1) * demotion->stride - 1, .draws = count,
+                         .draw_step = demotion->stride};
     return read_rows(job, slice, rows, error);
 }
 

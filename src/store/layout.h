@@ -9,7 +9,7 @@
 #define FORMAT_ATTRIBUTE "mcmc_mpi_format"
 #define RESTART_GROUP "/run/restart"
 #define HEADER_DATASET "header"
-enum { FORMAT_VERSION = 1, SLOTS = 2 };
+enum { FORMAT_VERSION = 2, SLOTS = 2 };
 extern const char *const slot_datasets[SLOTS];
 extern const char *const overhang_datasets[DRAWS_KINDS];
 

@@ -20,8 +20,8 @@ static Pack begin_sealed(void)
 static GBytes *end_sealed(Pack *pack)
 {
     Seal seal = {.size = pack->out->len - sizeof seal};
-    seal.checksum = crc32_z(0, pack->out->data + sizeof seal, seal.size);
-    memcpy(pack->out->data, &seal, sizeof seal);
+    seal.checksum = crc32_z(0, (const guint8 *)pack->out->str + sizeof seal, seal.size);
+    memcpy(pack->out->str, &seal, sizeof seal);
     return pack_finish(pack);
 }
 

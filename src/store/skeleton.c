@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "store/format_1.h"
 #include "store/netcdf.h"
 #include "store/seal.h"
 
@@ -189,19 +190,18 @@ bool skeleton_write(const File *file, const RunHeader *header, const json_t *rec
     return file_reserve(file, layout->file_bytes, error) && copy_image(&image, file, error);
 }
 
-static bool check_format(Handle root, const char *path, GError **error)
+static bool read_format(Handle root, const char *path, int *version, GError **error)
 {
     const htri_t present = H5Aexists(root, FORMAT_ATTRIBUTE);
     if (present == 0)
         return fail_input(error, "%s is not an mcmc-mpi run: it is some other HDF5 file", path);
     g_auto(Handle) attribute = H5Aopen(root, FORMAT_ATTRIBUTE, H5P_DEFAULT);
     g_auto(Handle) space = H5Aget_space(attribute);
-    int version = 0;
-    if (H5Sget_simple_extent_npoints(space) != 1 || H5Aread(attribute, H5T_NATIVE_INT, &version) < 0 || version < 1)
+    if (H5Sget_simple_extent_npoints(space) != 1 || H5Aread(attribute, H5T_NATIVE_INT, version) < 0 || *version < 1)
         return fail_input(error, "%s is damaged: its format version cannot be read", path);
-    if (version > FORMAT_VERSION)
+    if (*version > FORMAT_VERSION)
         return fail_input(error, "%s has format version %d, from a newer mcmc-mpi; this one (%s) reads version %d",
-                          path, version, MCMC_VERSION, FORMAT_VERSION);
+                          path, *version, MCMC_VERSION, FORMAT_VERSION);
     return true;
 }
 
@@ -246,7 +246,8 @@ bool skeleton_read(File *file, RunHeader *header, Layout *layout, GError **error
 {
     HDF_QUIETLY;
     g_auto(Handle) root = hdf_open(file->name, "an mcmc-mpi run", error);
-    if (root < 0 || !check_format(root, file->name, error))
+    int version = 0;
+    if (root < 0 || !read_format(root, file->name, &version, error))
         return false;
     /* Not by name, which may mean a newer file by now. */
     file->descriptor = fcntl(hdf_descriptor(root), F_DUPFD_CLOEXEC, 0);
@@ -262,7 +263,11 @@ bool skeleton_read(File *file, RunHeader *header, Layout *layout, GError **error
     if (!header_read(file, address, size, header, &extents))
         return fail_input(error, "%s is damaged: its header fails its checksum", file->name);
     *layout = layout_new(header, extents);
-    return locate_all(file, restart, layout, error);
+    if (!locate_all(file, restart, layout, error))
+        return false;
+    if (version == 1)
+        format_1_upgrade(header);
+    return true;
 }
 
 bool skeleton_is_foreign(const char *path)

@@ -40,11 +40,11 @@ bool writer_commit(Writer *writer, const Checkpoint *checkpoint, GError **error)
 bool writer_publish(Writer *writer, GError **error);
 bool writer_read(Writer *writer, Block block, double *values, GError **error);
 
-/* Collective. Empties the posterior. Its draws stride - 1, 2 stride - 1, ... first join the end of each chain's
- * warm-up: `moved` of them, which `checkpoint` already counts there. Their warm-up statistics count up from
- * `iteration`, `iteration_stride` apart. */
+/* Collective. Cuts the posterior down to `kept` draws. Of the rest, numbers stride - 1, 2 stride - 1, ... first join
+ * the end of each chain's warm-up: `moved` of them, which `checkpoint` already counts there. Their warm-up statistics
+ * count up from `iteration`, `iteration_stride` apart. */
 typedef struct {
-    int64_t stride, moved, iteration, iteration_stride;
+    int64_t stride, moved, iteration, iteration_stride, kept;
 } Demotion;
 bool writer_demote(Writer *writer, Demotion demotion, const Checkpoint *checkpoint, GError **error);
 

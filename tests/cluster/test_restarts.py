@@ -5,7 +5,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from cluster import HERE, KERNELS, assert_same_draws, compile_library, read_draws
+from cluster import KERNELS, assert_same_draws, compile_library, read_draws
 
 FORMULA = """
 [run]
@@ -97,6 +97,17 @@ def test_a_likelihood_that_changed_behind_its_name_is_caught(finished):
     finished.run()
 
 
+@pytest.mark.parametrize("cut", ["a < -2.5", "b > 2.5", "a - b > 3.5", "a * a + b * b > 11"])
+def test_an_edit_to_any_tail_is_caught_in_a_finished_run(mcmc, cut):
+    mcmc.write("fit.ini", "[run]\nseed = 1\n[params]\na = normal(0, 9)\nb = normal(0, 9)\n[plugin]\nfile = like.c\n")
+    code = """double mcmc_loglike(void *state, const double *theta, double *derived)
+        { double a = theta[0], b = theta[1]; return -0.5 * (a * a + b * b) - (%s); }"""
+    mcmc.write("like.c", code % "0")
+    mcmc.run("fit.ini")
+    mcmc.write("like.c", code % cut)
+    assert "likelihood has changed" in mcmc.run("fit.ini", expect=2).stderr
+
+
 def test_reformatting_moving_and_rebuilding_are_no_change(model, reference):
     model.start(rate=reference.calls / 10, settings={"stop.max_time": "0.7s"}).finish(expect=75)
     moved = model.folder / "else where"
@@ -186,17 +197,3 @@ def test_a_damaged_or_foreign_file_gets_a_message(finished, harm, words):
     assert_refused(finished, words)
     message = finished.mcmc.run("status", "run.h5", expect=2).stderr
     assert words in message and len(message.splitlines()) == 1
-
-
-@pytest.mark.parametrize("name", ["metropolis", "default", "nuts", "tempering"])
-def test_files_of_the_first_release_open_and_resume(mcmc, name):
-    """fixtures/make.sh wrote them."""
-    fixtures = HERE / "fixtures"
-    output = shutil.copy(fixtures / f"{name}.h5", mcmc.folder)
-    assert mcmc.json("status", output)["state"] == "stopped"
-    before = read_draws(output)["posterior/a"]
-    mcmc.run(fixtures / f"{name}.ini", ranks=2)
-    after = read_draws(output)["posterior/a"]
-    assert 0 < before.shape[1] < after.shape[1] and np.array_equal(after[:, : before.shape[1]], before)
-    bend = mcmc.json("summary", output)["parameters"]["bend"]
-    assert abs(bend["mean"]) < 4 * bend["mcse"] and bend["sd"] == pytest.approx(1, abs=0.1)

@@ -115,11 +115,12 @@ static char *changes(const char *before, const char *after)
 {
     g_autoptr(Trial) first = trial_open("%s", before), second = trial_open("%s", after);
     g_autoptr(json_t) a = target_fingerprint(first->target), b = target_fingerprint(second->target);
-    GString *keys = g_string_new(json_object_size(a) == json_object_size(b) ? "" : "size;");
-    const char *key;
-    json_t *text;
-    json_object_foreach(a, key, text) if (!json_equal(text, json_object_get(b, key)))
-        g_string_append_printf(keys, "%s;", key);
+    g_autoptr(GArray) differences = fingerprint_compare(a, b);
+    GString *keys = g_string_new(NULL);
+    for (guint d = 0; d < differences->len; d++) {
+        g_autofree char *subject = fingerprint_subject(&g_array_index(differences, FingerprintChange, d));
+        g_string_append_printf(keys, "%s;", subject);
+    }
     return g_string_free(keys, FALSE);
 }
 
@@ -135,7 +136,7 @@ static void fingerprints_follow_meaning(G_GNUC_UNUSED void **state)
         original, FIT("two.csv", "normal( (0.0),5e0, upper = 9,lower=0, start=1, label=\"t\")", "[model]\nidle = 2"));
     g_autofree char *both = changes(original, FIT("three.csv", "normal(0, 6, lower=0, upper=9)", ""));
     assert_string_equal(none, "");
-    assert_string_equal(both, "the data in column y of t;[params] tau;");
+    assert_string_equal(both, "the data in t.y;[params] tau;");
 }
 
 int main(void)

@@ -1,0 +1,134 @@
+#include "run/recheck.h"
+
+#include "method/auto.h"
+#include "numeric/dense.h"
+#include "run/restart.h"
+
+/* Smaller changes in a log density are rounding, as from another compiler or CPU. */
+static const double ROUNDING = 0.01;
+
+enum {
+    MOST_CHAINS = 64,
+    MOST_DRAWS = 20000, /* among which the tails are sought */
+    MOST_VALUES = 1 << 22,
+    OTHER_COLUMNS = 8, /* derived quantities and terms whose tails are tried, besides all the parameters' */
+    OBLIQUE_DIRECTIONS = 8,
+};
+
+/* Some of the file's draws, in the columns of the target's schema: [column][draw]. */
+typedef struct {
+    size_t width, count;
+    double *values;
+    bool *chosen;
+} Candidates;
+
+static void choose_extremes(Candidates *candidates, const double *scores)
+{
+    size_t lowest = 0, highest = 0;
+    for (size_t d = 0; d < candidates->count; d++) {
+        lowest = scores[d] < scores[lowest] ? d : lowest;
+        highest = scores[d] > scores[highest] ? d : highest;
+    }
+    candidates->chosen[lowest] = candidates->chosen[highest] = true;
+}
+
+/* An edit that leaves the bulk alone, such as a new cut, shows at the edges of the draws. */
+static void choose_tails(Candidates *candidates, size_t dim)
+{
+    const size_t count = candidates->count, width = candidates->width;
+    for (size_t column = 0; column < width; column++)
+        if (column < dim + OTHER_COLUMNS / 2 || column + OTHER_COLUMNS / 2 >= width)
+            choose_extremes(candidates, candidates->values + column * count);
+    Random random = random_stream(0, 0);
+    for (int direction = 0; direction < OBLIQUE_DIRECTIONS; direction++) {
+        g_autofree double *scores = dense_new(count);
+        for (size_t i = 0; i < dim; i++) {
+            const double *values = candidates->values + i * count;
+            double spread = 0;
+            for (size_t d = 0; d < count; d++)
+                spread = fmax(spread, fabs(values[d] - values[0]));
+            const double weight = spread > 0 ? random_normal(&random) / spread : 0;
+            for (size_t d = 0; d < count; d++)
+                scores[d] += weight * (values[d] - values[0]);
+        }
+        choose_extremes(candidates, scores);
+    }
+}
+
+/* The tails of the posterior's draws or, while there are none, the last of the warm-up's. */
+static bool add_stored_rows(Reader *reader, const Target *target, GArray *rows, GError **error)
+{
+    const size_t width = target->schema->column_count;
+    const DrawKind kind = reader_draws(reader, DRAWS_POSTERIOR) ? DRAWS_POSTERIOR : DRAWS_WARMUP;
+    const int chains = MIN(reader_header(reader)->chains, MOST_CHAINS);
+    const int64_t stored = reader_draws(reader, kind), room = MIN(MOST_DRAWS, MOST_VALUES / width) / chains + 1;
+    const int64_t draws = MIN(stored, kind == DRAWS_WARMUP ? 1 : room);
+    if (!draws)
+        return true;
+    g_autofree double *values = dense_new(width * chains * draws);
+    g_autofree bool *chosen = g_new0(bool, chains *draws);
+    Candidates candidates = {width, chains * draws, values, chosen};
+    if (!reader_read(reader, (Block){kind, 0, width, 0, chains, stored - draws, draws}, values, error))
+        return false;
+    choose_tails(&candidates, target->dim);
+    for (size_t d = 0; d < candidates.count; d++)
+        for (size_t column = 0; chosen[d] && column < width; column++)
+            g_array_append_val(rows, values[column * candidates.count + d]);
+    return true;
+}
+
+static bool is_same(double before, double now, double tolerance)
+{
+    return before == now || (isnan(before) && isnan(now)) ||
+           (isfinite(before) && fabs(before - now) <= tolerance + 1e-9 * fabs(before));
+}
+
+/* What differs between the saved rows and the same points evaluated now, or NULL. */
+static char *find_change(Target *target, const double *saved, const Points *points)
+{
+    const Schema *schema = target->schema;
+    const size_t count = points_count(points), width = schema->column_count;
+    const size_t derived_end = schema_columns_through(schema, ROLE_DERIVED);
+    g_autofree double *fresh = dense_new(count * width);
+    for (size_t row = 0; row < count; row++)
+        target_describe(target, points_at(points, row), 1, fresh + row * width, width);
+    /* Backwards, so that a term is named rather than the total. */
+    for (size_t column = width; column-- > target->dim;) {
+        double size = 0;
+        for (size_t row = 0; row < count; row++)
+            size = fmax(size, isfinite(saved[row * width + column]) ? fabs(saved[row * width + column]) : 0);
+        for (size_t row = 0; row < count; row++) {
+            const double before = saved[row * width + column], now = fresh[row * width + column];
+            if (is_same(before, now, column < derived_end ? ROUNDING / 10 * size : ROUNDING))
+                continue;
+            g_autofree char *point = schema_format_point(schema, saved + row * width, target->dim);
+            return g_strdup_printf("the likelihood has changed. %s was %.10g and is now %.10g at %s",
+                                   schema->columns[column].name, before, now, point);
+        }
+    }
+    return NULL;
+}
+
+bool recheck_likelihood(Scheduler *scheduler, const RunState *state, Interrupt *interrupt, GError **error)
+{
+    Target *target = state->context.target;
+    const char *path = state->context.settings->run.output;
+    const size_t width = target->schema->column_count;
+    g_autoptr(Reader) reader = reader_open(path, error);
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(double));
+    if (!reader || !add_stored_rows(reader, target, rows, error))
+        return false;
+    const size_t walkers = !rows->len && sampler_has_started(state->method) ? state->context.chains : 0;
+    g_array_set_size(rows, rows->len + walkers * width);
+    double *saved = (double *)rows->data;
+    for (size_t c = 0; c < walkers; c++)
+        target_describe(target, state->chains[c].walker.point, 1, saved + c * width, width);
+
+    g_autoptr(Points) points = points_new(target);
+    for (size_t at = 0; at < rows->len; at += width)
+        points_add(points, saved + at, 1);
+    if (!evaluate_points(scheduler, points, &(Supervisor){0}, interrupt, error))
+        return false;
+    g_autofree char *change = *interrupt ? NULL : find_change(target, saved, points);
+    return !change || restart_refuse(reader, path, change, error);
+}
