@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { TAG_ASSIGNMENT, TAG_CHAINS, TAG_POINTS, TAG_CHECKPOINT, TAG_HALT, TAG_SUMMONS, TAG_REPORT };
+enum { TAG_ASSIGNMENT, TAG_CHAINS, TAG_POINTS, TAG_CHECKPOINT, TAG_HALT, TAG_TASK, TAG_REPORT };
 
 /* Messages are looked for this often, which costs a fast model a thousandth of its time. */
 static const double POLL_SECONDS = 1e-3;
@@ -166,7 +166,7 @@ void scheduler_serve(Scheduler *scheduler, void *task, size_t size)
         const Message message = comm_wait(scheduler->comm);
         g_autoptr(GBytes) body = message.body;
         Pack pack = pack_reader(body);
-        if (message.tag == TAG_SUMMONS) {
+        if (message.tag == TAG_TASK) {
             pack_memory(&pack, task, size);
             return;
         }
@@ -186,7 +186,7 @@ void scheduler_serve(Scheduler *scheduler, void *task, size_t size)
 void scheduler_announce(Scheduler *scheduler, const void *task, size_t size)
 {
     g_autoptr(GBytes) body = g_bytes_new(task, size);
-    comm_send_to_others(scheduler->comm, TAG_SUMMONS, body);
+    comm_send_to_others(scheduler->comm, TAG_TASK, body);
     comm_flush(scheduler->comm);
 }
 

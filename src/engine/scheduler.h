@@ -39,7 +39,7 @@ bool scheduler_lead(Comm *comm, Target *target, SchedulerJob *job, void *data, G
 /* Rank 0 only: the kernel that a round will use. */
 const Kernel *scheduler_kernel(Scheduler *scheduler, const Round *round);
 
-/* The other ranks work in scheduler_serve, until rank 0 summons them with a task of `size` bytes for all to do
+/* The other ranks work in scheduler_serve, until rank 0 announces a task of `size` bytes for all to do
  * together. */
 void scheduler_serve(Scheduler *scheduler, void *task, size_t size);
 void scheduler_announce(Scheduler *scheduler, const void *task, size_t size);

@@ -10,14 +10,14 @@ static const double DEEP_VALLEY = 2.5; /* in log density, below the lower end of
 enum {
     MOST_LANDMARKS = 800,
     MOST_SOUNDED = 150,   /* the longest links */
-    SOUNDINGS = 3,        /* along each */
+    PROBES = 3,           /* along each */
     FEWEST_LANDMARKS = 3, /* fewer are a stray part of some tail */
 };
 
 /* Landmarks are every `stride`th draw. Each but the first has a link to its parent. */
 struct ModeClusters {
     const double *thetas, *log_densities;
-    size_t count, landmarks, stride, sounded;
+    size_t count, landmarks, stride, probed;
     Space *space;
     double *rows, *inverse_widths;
     size_t *parents, *longest;
@@ -63,7 +63,7 @@ static void span(ModeClusters *self)
         newest = nearest;
     }
     lengths[0] = -1;
-    gsl_sort_largest_index(self->longest, self->sounded, lengths, 1, self->landmarks);
+    gsl_sort_largest_index(self->longest, self->probed, lengths, 1, self->landmarks);
 }
 
 /* Most links lie within a mode, so they give its widths, which the spread of all draws does not. */
@@ -90,7 +90,7 @@ ModeClusters *mode_clusters_new(const Target *target, const double *thetas, cons
                            count,
                            landmarks,
                            stride,
-                           .sounded = MIN(landmarks - 1, MOST_SOUNDED),
+                           .probed = MIN(landmarks - 1, MOST_SOUNDED),
                            .space = space_new(target, SPACE_BOXED),
                            .rows = dense_new(count * dim),
                            .inverse_widths = dense_new(dim),
@@ -123,11 +123,11 @@ GArray *mode_clusters_probes(const ModeClusters *clusters)
     const size_t dim = clusters->space->dim;
     GArray *thetas = g_array_new(FALSE, FALSE, sizeof(double));
     g_autofree double *x = dense_new(dim), *theta = dense_new(dim);
-    for (size_t s = 0; s < clusters->sounded * SOUNDINGS; s++) {
-        const size_t link = clusters->longest[s / SOUNDINGS];
+    for (size_t s = 0; s < clusters->probed * PROBES; s++) {
+        const size_t link = clusters->longest[s / PROBES];
         const double *from = landmark(clusters, link), *to = landmark(clusters, clusters->parents[link]);
         for (size_t i = 0; i < dim; i++)
-            x[i] = from[i] + difference(clusters, i, to, from) * (double)(s % SOUNDINGS + 1) / (SOUNDINGS + 1);
+            x[i] = from[i] + difference(clusters, i, to, from) * (double)(s % PROBES + 1) / (PROBES + 1);
         space_to_theta(clusters->space, x, theta);
         g_array_append_vals(thetas, theta, dim);
     }
@@ -138,8 +138,8 @@ GArray *mode_clusters_probes(const ModeClusters *clusters)
 static size_t *cut_links(const ModeClusters *self, const double *depths)
 {
     size_t *roots = g_memdup2(self->parents, self->landmarks * sizeof *roots);
-    for (size_t s = 0; s < self->sounded * SOUNDINGS; s++) {
-        const size_t link = self->longest[s / SOUNDINGS];
+    for (size_t s = 0; s < self->probed * PROBES; s++) {
+        const size_t link = self->longest[s / PROBES];
         const double shore =
             fmin(self->log_densities[link * self->stride], self->log_densities[self->parents[link] * self->stride]);
         if (depths[s] < shore - DEEP_VALLEY)
