@@ -1,5 +1,7 @@
 #include "base/schema.h"
 
+#include "base/memory.h"
+
 #include <math.h>
 
 Schema *schema_new(void)
@@ -33,9 +35,7 @@ void schema_free(Schema *schema)
         g_free(schema->columns[c].name);
         g_free(schema->columns[c].label);
     }
-    g_free(schema->variables);
-    g_free(schema->columns);
-    g_free(schema);
+    FREE_ALL(schema->variables, schema->columns, schema);
 }
 
 Column *schema_add(Schema *schema, const Variable *variable)

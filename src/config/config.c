@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/nearest.h"
 #include "config/syntax.h"
 #include "config/text.h"
@@ -21,18 +22,13 @@ typedef struct {
 static void entry_free(void *pointer)
 {
     Entry *entry = pointer;
-    g_free(entry->key);
-    g_free(entry->value);
-    g_free(entry->origin);
-    g_free(entry);
+    FREE_ALL(entry->key, entry->value, entry->origin, entry);
 }
 
 static void section_free(void *pointer)
 {
     Section *section = pointer;
-    g_free(section->name);
-    g_free(section->qualifier);
-    g_free(section->origin);
+    FREE_ALL(section->name, section->qualifier, section->origin);
     g_ptr_array_unref(section->entries);
     g_free(section);
 }
@@ -146,9 +142,7 @@ static bool add_entry(ConfigBuilder *builder, const char *key, const char *value
         g_ptr_array_add(section->entries, entry);
         g_hash_table_insert(builder->entries, g_steal_pointer(&identity), entry);
     }
-    g_free(entry->key);
-    g_free(entry->value);
-    g_free(entry->origin);
+    FREE_ALL(entry->key, entry->value, entry->origin);
     *entry = (Entry){g_strdup(key), g_strdup(value), g_strdup(origin)};
     return true;
 }

@@ -1,7 +1,5 @@
 #include "engine/stepper.h"
 
-#include <string.h>
-
 #include "method/registry.h"
 #include "numeric/dense.h"
 
@@ -59,11 +57,7 @@ static void drop_kernel(Stepper *stepper)
 void stepper_free(Stepper *stepper)
 {
     drop_kernel(stepper);
-    g_free(stepper->runners);
-    g_free(stepper->batch);
-    g_free(stepper->points);
-    g_free(stepper->gradients);
-    g_free(stepper);
+    FREE_ALL(stepper->runners, stepper->batch, stepper->points, stepper->gradients, stepper);
 }
 
 const Kernel *stepper_kernel(Stepper *stepper, const Round *round)

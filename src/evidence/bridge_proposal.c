@@ -175,14 +175,8 @@ void bridge_proposal_free(BridgeProposal *bridge)
 {
     g_clear_pointer(&bridge->mixture, mixture_free);
     metric_free(bridge->own_metric);
-    g_free(bridge->space);
-    g_free(bridge->origin);
-    g_free(bridge->centres);
-    g_free(bridge->widths);
-    g_free(bridge->x);
-    g_free(bridge->bent);
-    g_free(bridge->straight);
-    g_free(bridge);
+    FREE_ALL(bridge->space, bridge->origin, bridge->centres, bridge->widths, bridge->x, bridge->bent, bridge->straight,
+             bridge);
 }
 
 static double log_density_of(const BridgeProposal *self, const double *z)

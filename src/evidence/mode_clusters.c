@@ -110,12 +110,7 @@ ModeClusters *mode_clusters_new(const Target *target, const double *thetas, cons
 
 void mode_clusters_free(ModeClusters *clusters)
 {
-    g_free(clusters->space);
-    g_free(clusters->rows);
-    g_free(clusters->inverse_widths);
-    g_free(clusters->parents);
-    g_free(clusters->longest);
-    g_free(clusters);
+    FREE_ALL(clusters->space, clusters->rows, clusters->inverse_widths, clusters->parents, clusters->longest, clusters);
 }
 
 GArray *mode_clusters_probes(const ModeClusters *clusters)

@@ -2,14 +2,13 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/nearest.h"
 
 static void symbol_free(gpointer data)
 {
     Symbol *symbol = data;
-    g_free(symbol->name);
-    g_free(symbol->label);
-    g_free(symbol);
+    FREE_ALL(symbol->name, symbol->label, symbol);
 }
 
 static void labels_free(gpointer data)

@@ -1,7 +1,5 @@
 #include "maximize/basins.h"
 
-#include <string.h>
-
 #include "numeric/dense.h"
 #include "sampler/window.h"
 #include "search/multistart.h"

@@ -32,11 +32,8 @@ typedef struct {
 
 static void stencils_clear(Stencils *stencils)
 {
-    void *owned[] = {stencils->steps, stencils->limited, stencils->ends,
-                     stencils->falls, stencils->changes, stencils->second_derivatives,
-                     stencils->factor};
-    for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
-        g_free(owned[i]);
+    FREE_ALL(stencils->steps, stencils->limited, stencils->ends, stencils->falls, stencils->changes,
+             stencils->second_derivatives, stencils->factor);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stencils, stencils_clear)
 

@@ -20,10 +20,7 @@ Subspace *subspace_new(const Target *target, SpaceKind kind, const double *theta
 
 void subspace_free(Subspace *subspace)
 {
-    g_free(subspace->members);
-    g_free(subspace->theta);
-    g_free(subspace->space);
-    g_free(subspace);
+    FREE_ALL(subspace->members, subspace->theta, subspace->space, subspace);
 }
 
 void subspace_take(const Subspace *subspace, const double *full, double *part)

@@ -334,14 +334,10 @@ void target_free(Target *target)
     g_ptr_array_unref(parts->plugin_schemas);
     g_array_unref(parts->calls);
     g_array_unref(parts->call_gradients);
-    g_free(parts->plugin_columns);
-    g_free(parts->spare);
-    g_free(parts->point_inputs);
+    FREE_ALL(parts->plugin_columns, parts->spare, parts->point_inputs);
     scope_free(parts->scope);
     data_free(parts->data);
     g_free(parts);
     schema_free(target->schema);
-    g_free(target->improper);
-    g_free(target->change_cost);
-    g_free(target);
+    FREE_ALL(target->improper, target->change_cost, target);
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/memory.h"
+
 /* Builds a function for each instruction set, and picks one when the program loads. */
 #if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
@@ -17,7 +19,7 @@ static inline double square(double x)
     return x * x;
 }
 
-/* Zeros, and a copy. Free both with g_free. */
+/* Zeros, and a copy. Free both with g_free or FREE_ALL. */
 double *dense_new(size_t count);
 double *dense_copy(const double *values, size_t count);
 

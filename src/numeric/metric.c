@@ -47,11 +47,7 @@ void metric_free(Metric *metric)
 {
     if (!metric)
         return;
-    g_free(metric->scale);
-    g_free(metric->directions);
-    g_free(metric->widths);
-    g_free(metric->matrix);
-    g_free(metric);
+    FREE_ALL(metric->scale, metric->directions, metric->widths, metric->matrix, metric);
 }
 
 void metric_pack(Metric **metric, Pack *pack)

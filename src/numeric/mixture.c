@@ -64,11 +64,7 @@ void mixture_free(Mixture *mixture)
 {
     while (mixture->count)
         mixture_remove(mixture, mixture->count - 1);
-    g_free(mixture->components);
-    g_free(mixture->whiteners);
-    g_free(mixture->offsets);
-    g_free(mixture->log_peaks);
-    g_free(mixture);
+    FREE_ALL(mixture->components, mixture->whiteners, mixture->offsets, mixture->log_peaks, mixture);
 }
 
 bool mixture_add(Mixture *mixture, double weight, int mode, const double *mean, const double *scale)

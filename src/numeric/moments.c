@@ -13,9 +13,7 @@ void moments_free(Moments *moments)
 {
     if (!moments)
         return;
-    g_free(moments->mean);
-    g_free(moments->scatter);
-    g_free(moments);
+    FREE_ALL(moments->mean, moments->scatter, moments);
 }
 
 VECTORISED void moments_add(Moments *moments, const double *point, double weight)

@@ -1,5 +1,6 @@
 #include "plot/profile.h"
 
+#include "base/memory.h"
 #include "plot/contour.h"
 #include "plot/draws.h"
 #include "stats/circle.h"
@@ -71,9 +72,7 @@ Profiler *profiler_new(const Samples *samples)
 void profiler_free(Profiler *profiler)
 {
     estimator_free(profiler->estimator);
-    g_free(profiler->values);
-    g_free(profiler->even);
-    g_free(profiler);
+    FREE_ALL(profiler->values, profiler->even, profiler);
 }
 
 static double point_mass(const Density *density, size_t index)

@@ -279,7 +279,5 @@ Surface *surface_new(Cloud cloud)
 
 void surface_free(Surface *surface)
 {
-    g_free(surface->height);
-    g_free(surface->mass);
-    g_free(surface);
+    FREE_ALL(surface->height, surface->mass, surface);
 }

@@ -1,7 +1,5 @@
 #include "plot/symbols.h"
 
-#include <string.h>
-
 // clang-format off
 static const Glyph symbols[] = {
     {"alpha", "α", SYMBOL_LETTER}, {"beta", "β", SYMBOL_LETTER}, {"gamma", "γ", SYMBOL_LETTER},

@@ -32,9 +32,7 @@ typedef struct {
 
 static void trace_clear(Trace *trace)
 {
-    g_free(trace->values[DRAWS_POSTERIOR]);
-    g_free(trace->values[DRAWS_WARMUP]);
-    g_free(trace->warmup_times);
+    FREE_ALL(trace->values[DRAWS_POSTERIOR], trace->values[DRAWS_WARMUP], trace->warmup_times);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Trace, trace_clear)
 

@@ -1,5 +1,7 @@
 #include "plugin/cache.h"
 
+#include "base/memory.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -21,9 +23,7 @@ struct ResultCache {
 static void pair_free(void *data)
 {
     Pair *pair = data;
-    g_free(pair->newer);
-    g_free(pair->older);
-    g_free(pair);
+    FREE_ALL(pair->newer, pair->older, pair);
 }
 
 ResultCache *result_cache_new(size_t key_length, size_t longest_result)

@@ -4,6 +4,8 @@
 
 #include "plugin/internal.h"
 
+#include "base/memory.h"
+
 /* Far more than a set of spectra, and small enough to keep twice for each chain. */
 enum { MOST_PROVIDED = 1000000 };
 
@@ -256,11 +258,7 @@ void plugin_free(Plugin *plugin)
                       plugin->libraries,      plugin->sources,         plugin->needs,  plugin->fast};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_strfreev(lists[i]);
-    g_free(plugin->section.name);
-    g_free(plugin->title);
-    g_free(plugin->path);
-    g_free(plugin->folder);
-    g_free(plugin->refusal);
+    FREE_ALL(plugin->section.name, plugin->title, plugin->path, plugin->folder, plugin->refusal);
     schema_free(plugin->provides);
     g_ptr_array_unref(plugin->options);
     g_ptr_array_unref(plugin->providers);

@@ -169,9 +169,7 @@ void summary_free(Summary *summary)
 {
     if (!summary)
         return;
-    g_free(summary->marginals);
-    g_free(summary->correlation);
-    g_free(summary->heading);
+    FREE_ALL(summary->marginals, summary->correlation, summary->heading);
     g_ptr_array_unref(summary->notes);
     g_free(summary);
 }

@@ -1,7 +1,5 @@
 #include "reweight/support.h"
 
-#include <string.h>
-
 #include "engine/scheduler.h"
 #include "numeric/dense.h"
 

@@ -1,7 +1,5 @@
 #include "run/stopping.h"
 
-#include <inttypes.h>
-
 #include "numeric/dense.h"
 
 /* Fewer draws than this in a chain say nothing about how it mixes. */

@@ -69,12 +69,7 @@ Window *window_read(const MethodContext *context, const Walker *walkers, Space *
 
 void window_free(Window *window)
 {
-    g_free(window->mean);
-    g_free(window->covariance);
-    g_free(window->log_densities);
-    g_free(window->log_masses);
-    g_free(window->rises);
-    g_free(window);
+    FREE_ALL(window->mean, window->covariance, window->log_densities, window->log_masses, window->rises, window);
 }
 
 int window_rescue_stragglers(const Window *window, const MethodContext *context, Walker *walkers)

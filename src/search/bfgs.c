@@ -58,10 +58,7 @@ Bfgs *bfgs_new(const Objective *objective, const Point *start, const double *cur
 void bfgs_free(Bfgs *bfgs)
 {
     hessian_free(bfgs->hessian);
-    void *owned[] = {bfgs->point, bfgs->best_point, bfgs->x, bfgs->gradient, bfgs->curvature, bfgs->step};
-    for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
-        g_free(owned[i]);
-    g_free(bfgs);
+    FREE_ALL(bfgs->point, bfgs->best_point, bfgs->x, bfgs->gradient, bfgs->curvature, bfgs->step, bfgs);
 }
 
 void bfgs_pack(Bfgs **place, const Objective *objective, Pack *pack)

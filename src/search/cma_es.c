@@ -27,11 +27,7 @@ CmaEs *cma_es_new(size_t dim, const double *mean, const double *factor, double t
 
 void cma_es_free(CmaEs *cma_es)
 {
-    g_free(cma_es->mean);
-    g_free(cma_es->factor);
-    g_free(cma_es->white);
-    g_free(cma_es->rows);
-    g_free(cma_es);
+    FREE_ALL(cma_es->mean, cma_es->factor, cma_es->white, cma_es->rows, cma_es);
 }
 
 void cma_es_ask(CmaEs *cma_es)

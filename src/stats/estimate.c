@@ -60,14 +60,8 @@ void estimator_free(Estimator *estimator)
         return;
     split_chains_clear(&estimator->halves);
     split_chains_clear(&estimator->folded);
-    g_free(estimator->moves);
-    g_free(estimator->work);
-    g_free(estimator->sorted);
-    g_free(estimator->order);
-    g_free(estimator->folded_order);
-    g_free(estimator->first_tied);
-    g_free(estimator->scores);
-    g_free(estimator);
+    FREE_ALL(estimator->moves, estimator->work, estimator->sorted, estimator->order, estimator->folded_order,
+             estimator->first_tied, estimator->scores, estimator);
 }
 
 static void split_chains(Estimator *estimator, const double *values)

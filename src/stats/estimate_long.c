@@ -56,11 +56,7 @@ typedef struct {
 
 static void passes_clear(Passes *passes)
 {
-    g_free(passes->stretch);
-    g_free(passes->pilot);
-    g_free(passes->edges);
-    g_free(passes->bins);
-    g_free(passes->moves);
+    FREE_ALL(passes->stretch, passes->pilot, passes->edges, passes->bins, passes->moves);
     for (int s = 0; s < SERIES_FOLDED; s++)
         g_free(passes->batch_sums[s]);
     for (int s = 0; s < SERIES_COUNT; s++)

@@ -1,7 +1,5 @@
 #include "store/layout.h"
 
-#include <string.h>
-
 const char *const slot_datasets[SLOTS] = {"slot_0", "slot_1"};
 const char *const overhang_datasets[DRAWS_KINDS] = {"overhang", "warmup_overhang"};
 

@@ -1,5 +1,6 @@
 #include "store/reader.h"
 
+#include "base/memory.h"
 #include "store/lease.h"
 #include "store/seal.h"
 #include "store/skeleton.h"
@@ -53,9 +54,7 @@ void reader_close(Reader *reader)
     layout_clear(&reader->layout);
     run_header_clear(&reader->header);
     file_close(&reader->file);
-    g_free(reader->host);
-    g_free(reader->path);
-    g_free(reader);
+    FREE_ALL(reader->host, reader->path, reader);
 }
 
 const RunHeader *reader_header(const Reader *reader)

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "store/fill.h"
 #include "store/seal.h"
 #include "store/skeleton.h"
@@ -78,9 +79,7 @@ void writer_free(Writer *writer)
     if (!writer)
         return;
     version_close(&writer->current);
-    g_free(writer->name);
-    g_free(writer->path);
-    g_free(writer);
+    FREE_ALL(writer->name, writer->path, writer);
 }
 
 static bool leads(const Writer *writer)

@@ -1,3 +1,4 @@
+#include "base/memory.h"
 #include "base/pack.h"
 #include "table/data.h"
 
@@ -12,11 +13,7 @@ DataArray *data_array_new(const char *name, const Entry *entry, GPtrArray *array
 void data_array_free(void *pointer)
 {
     DataArray *array = pointer;
-    g_free(array->name);
-    g_free(array->header);
-    g_free(array->table);
-    g_free(array->file);
-    g_free(array->values);
+    FREE_ALL(array->name, array->header, array->table, array->file, array->values);
     g_strfreev(array->levels);
     g_free(array->not_numeric);
     g_free(array->unusable);

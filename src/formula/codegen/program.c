@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/compile.h"
+#include "base/memory.h"
 #include "formula/codegen/emit.h"
 
 /* The C compiler takes about 20 seconds over this many. Vectors and columns count once, however long. */
@@ -110,7 +111,5 @@ void program_free(Program *program)
     free(program->in);
     free(program->out);
     free(program->work);
-    g_free(program->kernels);
-    g_free(program->operations);
-    g_free(program);
+    FREE_ALL(program->kernels, program->operations, program);
 }

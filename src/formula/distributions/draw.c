@@ -48,9 +48,7 @@ void drawer_free(Drawer *drawer)
     for (size_t k = 0; k < drawer->count; k++)
         evaluator_free(drawer->masses[k].evaluator);
     evaluator_free(drawer->evaluator);
-    g_free(drawer->operands);
-    g_free(drawer->masses);
-    g_free(drawer);
+    FREE_ALL(drawer->operands, drawer->masses, drawer);
 }
 
 static double log_mass_up_to(Drawer *drawer, const Law *law, double x)

@@ -152,8 +152,5 @@ void groups_free(Groups *groups)
 {
     if (!groups)
         return;
-    g_free(groups->of_row);
-    g_free(groups->first_row);
-    g_free(groups->size);
-    g_free(groups);
+    FREE_ALL(groups->of_row, groups->first_row, groups->size, groups);
 }

@@ -2,7 +2,6 @@
 
 #include "formula/ir/algebra.h"
 #include "formula/ir/rows.h"
-#include "numeric/dense.h"
 
 enum {
     /* Merged rows need a weight, and each its own logarithm, so they must be fewer by this factor. */

@@ -1,7 +1,6 @@
 #include "formula/syntax/parse.h"
 
-#include <string.h>
-
+#include "base/memory.h"
 #include "formula/syntax/lex.h"
 
 enum {
@@ -66,10 +65,7 @@ void syntax_free(Syntax *syntax)
     if (!syntax)
         return;
     g_ptr_array_unref(syntax->children);
-    g_free(syntax->name);
-    g_free(syntax->table);
-    g_free(syntax->keyword);
-    g_free(syntax);
+    FREE_ALL(syntax->name, syntax->table, syntax->keyword, syntax);
 }
 
 /* Takes `child`, which is NULL after a failure. */

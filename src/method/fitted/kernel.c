@@ -54,11 +54,7 @@ static void fitted_close(Kernel *kernel)
     fast_moves_free(fitted->fast);
     fast_tuning_clear(&fitted->fast_tuning);
     proposal_free(fitted->proposal);
-    g_free(fitted->x);
-    g_free(fitted->trial);
-    g_free(fitted->distances);
-    g_free(fitted->shares);
-    g_free(fitted);
+    FREE_ALL(fitted->x, fitted->trial, fitted->distances, fitted->shares, fitted);
 }
 
 /* Each move changes `fitted->x`, and returns ln q(from | to) - ln q(to | from), or -INFINITY for no move. */

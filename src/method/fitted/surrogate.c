@@ -38,13 +38,8 @@ void surrogate_free(Surrogate *surrogate)
 {
     if (!surrogate)
         return;
-    g_free(surrogate->origin);
-    g_free(surrogate->factor);
-    g_free(surrogate->whitener);
-    g_free(surrogate->input);
-    g_free(surrogate->output);
-    g_free(surrogate->wall);
-    g_free(surrogate);
+    FREE_ALL(surrogate->origin, surrogate->factor, surrogate->whitener, surrogate->input, surrogate->output,
+             surrogate->wall, surrogate);
 }
 
 void surrogate_pack(Surrogate **place, size_t dim, Pack *pack)

@@ -267,9 +267,7 @@ void surrogate_fit(Surrogate *surrogate, const Observations *training, const Obs
         }
     }
     set_parameters(&fit, best, NULL);
-    void *owned[] = {fit.parameters, fit.training.inputs, fit.equations.matrix, fit.equations.vector, test.inputs};
-    for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
-        g_free(owned[i]);
+    FREE_ALL(fit.parameters, fit.training.inputs, fit.equations.matrix, fit.equations.vector, test.inputs);
 }
 
 double prediction_error(const double *predictions, const Observations *observations)

@@ -96,10 +96,7 @@ void fast_moves_free(FastMoves *moves)
 {
     if (!moves)
         return;
-    void *owned[] = {moves->parameters, moves->factor, moves->x, moves->offset, moves->pull, moves->white, moves->step};
-    for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
-        g_free(owned[i]);
-    g_free(moves);
+    FREE_ALL(moves->parameters, moves->factor, moves->x, moves->offset, moves->pull, moves->white, moves->step, moves);
 }
 
 size_t fast_moves_count(const FastMoves *moves)

@@ -68,11 +68,7 @@ static void metropolis_close(Kernel *kernel)
     Metropolis *walk = (Metropolis *)kernel;
     metropolis_tuning_clear(&walk->tuning);
     fast_moves_free(walk->fast);
-    g_free(walk->space);
-    g_free(walk->x);
-    g_free(walk->draw);
-    g_free(walk->step);
-    g_free(walk);
+    FREE_ALL(walk->space, walk->x, walk->draw, walk->step, walk);
 }
 
 static void draw_step(ProposalShape shape, Random *random, double *draw, size_t count)

@@ -86,9 +86,7 @@ static Method *walk_create(const MethodContext *context, GError **error)
 static void walk_destroy(Method *method)
 {
     Walk *walk = (Walk *)method;
-    g_free(walk->mean);
-    g_free(walk->covariance);
-    g_free(walk);
+    FREE_ALL(walk->mean, walk->covariance, walk);
 }
 
 static void walk_pack(Method *method, Pack *pack)

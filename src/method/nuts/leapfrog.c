@@ -45,13 +45,8 @@ Leapfrog *leapfrog_new(const Target *target)
 
 void leapfrog_free(Leapfrog *leapfrog)
 {
-    g_free(leapfrog->space);
-    g_free(leapfrog->bent);
-    g_free(leapfrog->bent_index);
-    g_free(leapfrog->work);
-    g_free(leapfrog->bent_in);
-    g_free(leapfrog->bent_out);
-    g_free(leapfrog);
+    FREE_ALL(leapfrog->space, leapfrog->bent, leapfrog->bent_index, leapfrog->work, leapfrog->bent_in,
+             leapfrog->bent_out, leapfrog);
 }
 
 ALWAYS_INLINE const Quad *stretch(Leapfrog *leapfrog, const Metric *metric, const Quad *values)

@@ -112,14 +112,8 @@ static void nuts_destroy(Method *method)
     NutsMethod *self = (NutsMethod *)method;
     g_free(self->space);
     metric_free(self->metric);
-    g_free(self->warm_widths);
-    g_free(self->own_scales);
-    g_free(self->step_sizes);
-    g_free(self->standings);
-    g_free(self->mean);
-    g_free(self->spread);
-    g_free(self->unstable_at);
-    g_free(self);
+    FREE_ALL(self->warm_widths, self->own_scales, self->step_sizes, self->standings, self->mean, self->spread,
+             self->unstable_at, self);
 }
 
 static void nuts_pack(Method *method, Pack *pack)

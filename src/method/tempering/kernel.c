@@ -68,9 +68,7 @@ void tempering_tuning_clear(TemperingTuning *tuning)
     for (size_t r = 0; r < tuning->rungs; r++)
         g_bytes_unref(tuning->tunings[r]);
     g_free((void *)tuning->tunings);
-    g_free(tuning->betas);
-    g_free(tuning->centres);
-    g_free(tuning->widths);
+    FREE_ALL(tuning->betas, tuning->centres, tuning->widths);
     *tuning = (TemperingTuning){0};
 }
 
@@ -159,10 +157,7 @@ static void tempering_close(Kernel *kernel)
     g_free(self->space);
     g_free(self->result);
     g_array_unref(self->inner_samples);
-    g_free(self->x);
-    g_free(self->slopes);
-    g_free(self->potentials);
-    g_free(self);
+    FREE_ALL(self->x, self->slopes, self->potentials, self);
 }
 
 /* Up to a constant. Adds `weight` times its gradient to `gradient`, unless that is NULL. */

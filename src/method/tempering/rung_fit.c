@@ -1,7 +1,6 @@
 #include "method/tempering/rung_fit.h"
 
 #include <gsl/gsl_cdf.h>
-#include <string.h>
 
 #include "method/fitted/kernel.h"
 #include "method/metropolis/kernel.h"

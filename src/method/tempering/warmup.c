@@ -89,13 +89,7 @@ static void tempering_destroy(Method *method)
 {
     TemperingMethod *self = (TemperingMethod *)method;
     drop_fits(self);
-    g_free(self->space);
-    g_free(self->betas);
-    g_free(self->warm_widths);
-    g_free(self->centres);
-    g_free(self->widths);
-    g_free(self->spreads);
-    g_free(self);
+    FREE_ALL(self->space, self->betas, self->warm_widths, self->centres, self->widths, self->spreads, self);
 }
 
 static void tempering_pack(Method *method, Pack *pack)
