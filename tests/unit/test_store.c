@@ -175,6 +175,22 @@ static void test_header_and_state_come_back(void **state)
     assert_true(g_bytes_equal(saved, bench->checkpoint.state));
 }
 
+static void test_a_state_beyond_4_gib_comes_back(void **state)
+{
+    if (!g_getenv("MCMC_LONG"))
+        skip();
+    Bench *bench = *state;
+    const size_t size = ((size_t)1 << 32) + 5;
+    char *bytes = g_malloc0(size);
+    bytes[size - 1] = 1;
+    g_bytes_unref(bench->checkpoint.state);
+    bench->checkpoint.state = g_bytes_new_take(bytes, size);
+    assert_true(writer_finish(bench->writer, &bench->checkpoint, &bench->error));
+    g_autoptr(Reader) reader = reader_open(bench->path, NULL);
+    g_autoptr(GBytes) saved = reader_state(reader, NULL);
+    assert_true(g_bytes_equal(saved, bench->checkpoint.state));
+}
+
 static void test_uncommitted_draws_do_not_outlive_a_restart(void **state)
 {
     Bench *bench = *state;
@@ -310,10 +326,15 @@ int main(void)
     MPI_Init(NULL, NULL);
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(test_random_histories_keep_every_draw),           TEST(test_header_and_state_come_back),
-        TEST(test_uncommitted_draws_do_not_outlive_a_restart), TEST(test_demotion_thins_the_posterior_into_the_warmup),
-        TEST(test_a_torn_slot_leaves_the_checkpoint_before),   TEST(test_damage_is_refused_or_harmless),
-        TEST(test_a_link_and_the_permissions_survive),         TEST(test_the_lease_tells_running_from_killed),
+        TEST(test_random_histories_keep_every_draw),
+        TEST(test_header_and_state_come_back),
+        TEST(test_uncommitted_draws_do_not_outlive_a_restart),
+        TEST(test_demotion_thins_the_posterior_into_the_warmup),
+        TEST(test_a_torn_slot_leaves_the_checkpoint_before),
+        TEST(test_damage_is_refused_or_harmless),
+        TEST(test_a_link_and_the_permissions_survive),
+        TEST(test_the_lease_tells_running_from_killed),
+        TEST(test_a_state_beyond_4_gib_comes_back),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     MPI_Finalize();
