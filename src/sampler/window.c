@@ -1,5 +1,6 @@
 #include "sampler/window.h"
 
+#include <gsl/gsl_statistics_double.h>
 #include <string.h>
 
 #include "numeric/dense.h"
@@ -108,12 +109,7 @@ double *walkers_spread(const MethodContext *context, const Walker *walkers, cons
         space_from_theta(space, walkers[c].point->theta, rows + c * dim);
     double *spreads = dense_new(dim);
     for (size_t i = 0; i < dim; i++) {
-        for (size_t c = 0; c < chains; c++)
-            values[c] = rows[c * dim + i];
-        const double centre = dense_median(values, chains);
-        for (size_t c = 0; c < chains; c++)
-            values[c] = fabs(values[c] - centre);
-        const double deviation = 1.48 * dense_median(values, chains); /* the sd, were they normal */
+        const double deviation = gsl_stats_mad(rows + i, dim, chains, values), centre = rows[i];
         spreads[i] = deviation > 0 ? deviation : centre != 0 ? fabs(centre) / 10 : 1;
     }
     return spreads;

@@ -1,21 +1,8 @@
-/* What the fitted method learns on the side while it samples: the modes' weights and the evidence. */
+/* What the fitted method learns on the side while it samples: the evidence. */
 #include "method/fitted/internal.h"
 #include "method/fitted/warmup.h"
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
-
-static void count_visits(FittedMethod *fitted, const RoundStats *stats)
-{
-    const Proposal *proposal = fitted->learner->proposal;
-    const size_t count = proposal->modes > 1 ? weighted_count(stats->states) : 0;
-    for (int mode = 0; !fitted->progress.findings.visits && mode < proposal->modes; mode++)
-        fitted_mode(fitted, mode)->visits = 0;
-    g_autofree Weighing *weighings = g_new(Weighing, count);
-    proposal_weigh(proposal, weighted_row(stats->states, 0), count, weighings);
-    for (size_t i = 0; i < count; i++)
-        fitted_mode(fitted, weighings[i].mode)->visits++;
-    fitted->progress.findings.visits += count;
-}
 
 void fitted_gather_findings(FittedMethod *fitted, const RoundStats *stats, const Walker *walkers)
 {
@@ -44,40 +31,15 @@ void fitted_gather_findings(FittedMethod *fitted, const RoundStats *stats, const
         findings->proposals = weighted_count(stats->proposals);
         findings->pareto_shape = stats->pareto_shape;
     }
-    count_visits(fitted, stats);
-}
-
-static void describe_modes(const FittedMethod *fitted, json_t *record)
-{
-    const size_t dim = fitted->method.context->target->dim;
-    g_autoptr(json_t) modes = json_array();
-
-    for (int m = 0; fitted->progress.findings.visits && m < fitted->learner->proposal->modes; m++) {
-        const ModeRecord *mode = fitted_mode(fitted, m);
-        if (!mode->is_summit || !mode->visits)
-            continue;
-        json_t *location = json_array();
-        for (size_t i = 0; i < dim; i++)
-            json_array_append_new(location, json_from_double(((const double *)(mode + 1))[i]));
-        json_array_append_new(modes,
-                              json_pack("{s:f, s:o, s:o}", "weight", mode->visits / fitted->progress.findings.visits,
-                                        "log_density", json_from_double(mode->log_density), "location", location));
-    }
-    if (json_array_size(modes) > 1)
-        json_object_set(record, "modes", modes);
 }
 
 void fitted_describe(const Method *method, json_t *record)
 {
     const FittedMethod *fitted = (const FittedMethod *)method;
-    const Findings *findings = &fitted->progress.findings;
     if (fitted->progress.has_walked)
         method_note(record,
                     "The climb did not find the posterior's bulk, so the warm-up fell back on adaptive Metropolis.");
     multistart_describe(&fitted->progress.multistart, fitted->progress.log_laplace_mass, record);
-    if (fitted->progress.stage != FITTED_SAMPLING || !findings->proposals)
-        return;
-    describe_modes(fitted, record);
 }
 
 MethodResult fitted_result(const Method *method)
@@ -86,7 +48,8 @@ MethodResult fitted_result(const Method *method)
     const bool heavy = findings->largest_share > 0.1 ||
                        (findings->pareto_shape > PARETO_SHAPE_LIMIT && findings->largest_share > 0.03);
     const bool sound = findings->proposals && !heavy && isfinite(findings->log_evidence + findings->error);
-    return (MethodResult){sound ? "importance sampling" : NULL, findings->log_evidence, findings->error};
+    return (MethodResult){sound ? "importance sampling" : NULL, findings->log_evidence, findings->error,
+                          .modes_unlisted = fitted_summits(method) > 1};
 }
 
 size_t fitted_summits(const Method *method)

@@ -17,7 +17,6 @@ typedef enum {
 typedef struct {
     double proposals, log_evidence, error;
     double pareto_shape, largest_share;
-    double visits; /* noted states, which are counted by mode */
 } Findings;
 
 typedef struct {
@@ -39,7 +38,6 @@ typedef struct {
 typedef struct {
     double log_density;
     double is_summit; /* rather than a place where a climb or a walk stopped */
-    double visits;
 } ModeRecord;
 
 typedef struct {

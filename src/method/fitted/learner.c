@@ -1,4 +1,4 @@
-#include "method/fitted/learner_parts.h"
+#include "method/fitted/learner.h"
 
 /* Multiplications that the fit may spend for each call that it could save, and in all in one refit. */
 static const double WORK_FOR_A_CALL = 1e6, MOST_WORK = 6e10;

@@ -50,3 +50,12 @@ double learner_expected_autocorrelation_time(const Learner *learner);
 
 /* How many calls a first round needs for a surrogate to be fitted, or 0 if none will be. */
 size_t learner_calls_wanted(const Target *target);
+
+/* For the learner's own files. */
+enum {
+    MOST_POINTS = 10000, /* in each store */
+    HELD_OUT_EVERY = 6,
+};
+
+bool learner_wants_surrogate(const Target *target);
+void learner_fit_mixture(Learner *learner, const WeightedPoints *draws);

@@ -1,7 +1,7 @@
 /* Shapes the mixture to the surrogate posterior, from draws that cost no call. */
 #include <string.h>
 
-#include "method/fitted/learner_parts.h"
+#include "method/fitted/learner.h"
 #include "method/fitted/surrogate_hmc.h"
 #include "numeric/dense.h"
 #include "numeric/mixture_fit.h"

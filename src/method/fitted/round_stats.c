@@ -4,6 +4,7 @@
 
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
+#include "sampler/metric_fit.h"
 
 typedef struct {
     RoundStats *stats;
@@ -42,33 +43,20 @@ static void read_sample(Reading *reading, const FittedSample *sample, bool late)
         reading->jumps[move * dim + i] += sample->acceptance * square(reading->x[i] - reading->from[i]);
 }
 
-static double *axis_variances(const WeightedPoints *points)
-{
-    const size_t dim = points->dim, count = weighted_count(points);
-    double *variances = dense_new(dim);
-    for (size_t j = 0; j < dim; j++) {
-        double mean = 0;
-        for (size_t i = 0; i < count; i++)
-            mean += weighted_row(points, i)[j] / count;
-        for (size_t i = 0; i < count; i++)
-            variances[j] += square(weighted_row(points, i)[j] - mean) / count;
-    }
-    return variances;
-}
-
 /* Returns the autocorrelation time that the jumps imply, were the chain autoregressive. */
 static double summarise_jumps(const Reading *reading)
 {
     RoundStats *stats = reading->stats;
     const size_t dim = reading->target->dim;
-    g_autofree double *variances = axis_variances(stats->states);
+    g_autofree double *means = dense_new(dim), *spreads = dense_new(dim);
+    column_moments(weighted_row(stats->states, 0), weighted_count(stats->states), dim, means, spreads);
     double overall = 0;
     for (int move = 0; move < MOVE_COUNT; move++) {
         MoveRecord *record = &stats->moves[move];
         /* Between the mean and the worst axis, since the worst of many is mostly noise in a short round. */
         double mean = 0, worst = INFINITY;
         for (size_t i = 0; i < dim; i++) {
-            const double jump = variances[i] > 0 ? reading->jumps[move * dim + i] / variances[i] : 0;
+            const double jump = spreads[i] > 0 ? reading->jumps[move * dim + i] / square(spreads[i]) : 0;
             mean += jump / dim;
             worst = fmin(worst, jump);
         }
