@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "method/auto.h"
 #include "plugin/threads.h"
-#include "run/driver.h"
+#include "run/session.h"
 
 typedef struct {
     ExitStatus status;

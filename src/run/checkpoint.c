@@ -1,4 +1,4 @@
-#include "run/checkpoint.h"
+#include "run/internal.h"
 
 #include <inttypes.h>
 #include <string.h>

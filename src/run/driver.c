@@ -1,15 +1,10 @@
-#include "run/driver.h"
-
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "method/auto.h"
-#include "run/checkpoint.h"
 #include "run/confirm.h"
-#include "run/postprocess.h"
-#include "run/progress.h"
-#include "run/recheck.h"
+#include "run/internal.h"
 #include "run/record.h"
 
 enum { LONGEST_MESSAGE = 4096 };

@@ -1,5 +1,5 @@
 /* The run state keeps {"transitions": of the run that it is about, "calls", "record": what joins the record}. */
-#include "run/postprocess.h"
+#include "run/internal.h"
 
 #include "evidence/evidence.h"
 #include "evidence/mode_clusters.h"

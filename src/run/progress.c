@@ -1,4 +1,4 @@
-#include "run/progress.h"
+#include "run/internal.h"
 
 #include <inttypes.h>
 #include <unistd.h>

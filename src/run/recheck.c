@@ -1,4 +1,4 @@
-#include "run/recheck.h"
+#include "run/internal.h"
 
 #include "method/auto.h"
 #include "numeric/dense.h"

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "method/auto.h"
 #include "plugin/plugins.h"
-#include "run/postprocess.h"
+#include "run/internal.h"
 
 static json_t *json_text(const char *text)
 {

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "method/auto.h"
-#include "run/checkpoint.h"
 #include "run/confirm.h"
+#include "run/internal.h"
 #include "run/record.h"
 #include "run/restart.h"
 #include "run/warm_start.h"

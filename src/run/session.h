@@ -39,5 +39,9 @@ typedef struct {
 /* Rank 0: has all ranks do a task. */
 bool session_order(Session *session, Collective task, const Checkpoint *checkpoint, GError **error);
 
+/* Rank 0's loop, from the first start to the finished file. Returns how the run ended, with a sentence in `*message`,
+ * or sets `error`. */
+ExitStatus drive_run(Session *session, char **message, GError **error);
+
 /* The other ranks: work until told to leave. */
 void session_serve(Session *session);

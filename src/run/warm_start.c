@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "model/space.h"
 #include "numeric/dense.h"
 #include "numeric/moments.h"
@@ -20,10 +21,7 @@ static WarmStart *warm_start_new(size_t dim)
 
 void warm_start_free(WarmStart *warm)
 {
-    g_free(warm->known);
-    g_free(warm->covariance);
-    g_free(warm->draws);
-    g_free(warm);
+    FREE_ALL(warm->known, warm->covariance, warm->draws, warm);
 }
 
 static ptrdiff_t find_name(char *const *names, const char *name)

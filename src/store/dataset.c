@@ -1,6 +1,5 @@
 /* Arrays for [data], from HDF5 files of any origin. */
-#include "store/hdf.h"
-#include "store/reader.h"
+#include "store/internal.h"
 
 /* 8 GB of doubles, on every rank. */
 static const double MOST_VALUES = 1e9;

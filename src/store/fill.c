@@ -1,4 +1,4 @@
-#include "store/fill.h"
+#include "store/internal.h"
 
 #include <string.h>
 

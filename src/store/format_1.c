@@ -1,4 +1,4 @@
-#include "store/format_1.h"
+#include "store/internal.h"
 
 #include <string.h>
 

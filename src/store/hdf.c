@@ -1,11 +1,9 @@
-#include "store/hdf.h"
+#include "store/internal.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "store/reader.h"
 
 /* HDF5 cleans up at exit, and in MPI_Finalize if it started after MPI. After a failed open or close, both can crash. */
 void store_start(void)

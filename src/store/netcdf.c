@@ -1,6 +1,6 @@
 /* Dimension scales are written here as their specification gives them. H5DSattach_scale would rewrite a dimension's
  * whole list of users for each new one, which is quadratic in the number of variables. */
-#include "store/netcdf.h"
+#include "store/internal.h"
 
 #include <hdf5_hl.h>
 

@@ -1,9 +1,8 @@
 #include "store/reader.h"
 
 #include "base/memory.h"
+#include "store/internal.h"
 #include "store/lease.h"
-#include "store/seal.h"
-#include "store/skeleton.h"
 
 /* A writer that commits twice while we read spoils both slots for us, so one failure proves nothing. */
 enum { SLOT_ATTEMPTS = 20 };

@@ -1,4 +1,4 @@
-#include "store/seal.h"
+#include "store/internal.h"
 
 #include <string.h>
 #include <zlib.h>

@@ -1,4 +1,4 @@
-#include "store/skeleton.h"
+#include "store/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,10 +6,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "store/format_1.h"
-#include "store/netcdf.h"
-#include "store/seal.h"
 
 static Handle value_type(StoredAs stored_as)
 {

@@ -1,12 +1,10 @@
-#include "store/stream.h"
+#include "store/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "store/hdf.h"
 
 typedef struct {
     Handle dataset, space; /* 0 where draws of a kind lack the variable */

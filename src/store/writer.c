@@ -7,10 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "store/fill.h"
-#include "store/seal.h"
-#include "store/skeleton.h"
-#include "store/stream.h"
+#include "store/internal.h"
 
 enum {
     LEAST_BYTES = 1 << 18,      /* filling this much costs less than building one more skeleton */
@@ -49,13 +46,8 @@ bool writer_may_replace(const char *path, GError **error)
 
 Writer *writer_new(const Team *team, MPI_Comm comm, const char *path, const RunHeader *header, bool resume)
 {
-    Writer *writer = g_new0(Writer, 1);
-    writer->team = team;
-    writer->comm = comm;
-    writer->name = g_strdup(path);
-    writer->path = path_follow_links(path);
-    writer->header = header;
-    writer->inherits = resume;
+    Writer *writer = g_new(Writer, 1);
+    *writer = (Writer){team, comm, g_strdup(path), path_follow_links(path), header, .inherits = resume};
     writer->current.file = (File){-1, writer->name};
     return writer;
 }

@@ -4,9 +4,8 @@
 #include <sys/stat.h>
 
 #include "check.h"
+#include "store/internal.h"
 #include "store/lease.h"
-#include "store/seal.h"
-#include "store/skeleton.h"
 #include "store/writer.h"
 
 enum { CHAINS = 3, WIDE = 700 /* a row of this vector is read in pieces */ };

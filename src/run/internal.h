@@ -1,0 +1,49 @@
+/* The parts of the driver. */
+#pragma once
+
+#include "run/session.h"
+
+/* checkpoint.c: A checkpoint has two tiers. The durable one is the draws, their counts and the record, which every
+ * later release reads. The volatile one is the packed RunState, which only a build with the same stamp reads. Any other
+ * build inherits the run: it keeps the draws, tunes a kernel from them, and appends. Rank 0 only. */
+GBytes *volatile_pack(RunState *state);
+
+/* Rebuilds the state of the run in `reader`, whose config has been checked. Failure is bad input. */
+RunState *checkpoint_restore(Reader *reader, MethodContext context, const Schema *schema, bool *inherited,
+                             GError **error);
+
+/* Brings the chains' batches up to their stored draws, which they lack only after an inheritance. */
+bool checkpoint_recount(RunState *state, Writer *writer, GError **error);
+
+/* recheck.c: Evaluates stored points again, to catch a likelihood that has changed behind the same config. That is bad
+ * input. */
+bool recheck_likelihood(Scheduler *scheduler, const RunState *state, Interrupt *interrupt, GError **error);
+
+/* progress.c: The progress line: a bar on a terminal, and ever sparser lines in a log. Rank 0 only. */
+typedef struct {
+    bool on_terminal;
+    double began, next_line;
+    char activity[16];
+    double sampling_began, steps_then; /* for the rate of this invocation's sampling */
+} Progress;
+
+Progress progress_start(void);
+
+/* Prints if it is time to. Cheap otherwise. */
+void progress_update(Progress *progress, const RunState *state);
+
+/* NaN until sampling is under way. */
+double progress_seconds_left(const Progress *progress, const RunState *state);
+
+/* postprocess.c: What is worked out once a run has converged: its evidence and, under tempering, its modes. */
+/* Whether the run state lacks the postprocessing of its present draws. */
+bool postprocess_is_due(const RunState *state);
+
+/* Rank 0, with the file open. Leaves the run state as it was if it is interrupted. */
+Interrupt postprocess_write(Session *session, const Supervisor *supervisor);
+
+/* The likelihood calls that all of the run's postprocessing made. */
+int64_t postprocess_calls(const RunState *state);
+
+/* Completes a record that the method has described. */
+void postprocess_describe(const RunState *state, json_t *record);
