@@ -8,6 +8,7 @@
 #include "numeric/dense.h"
 #include "numeric/mixture_fit.h"
 #include "sampler/metric_fit.h"
+#include "sampler/points.h"
 
 static const double GRADIENT_REACH = 10; /* times the spread of the draws, which are few */
 /* Beyond these a dense scale matrix costs too much, with a metric and without. */
@@ -119,16 +120,14 @@ static void take_metric(BridgeProposal *self, const Metric *metric)
 static bool find_gradients(const BridgeProposal *self, Target *target, const double *thetas, GradientSamples *cloud)
 {
     const size_t dim = self->dim;
-    g_autofree char *points = g_malloc0(cloud->count * target->point_size);
-    g_autofree Evaluation *batch = g_new(Evaluation, cloud->count);
-    for (size_t r = 0; r < cloud->count; r++) {
-        batch[r] = (Evaluation){(Point *)(points + r * target->point_size), cloud->gradients + r * dim, 1};
-        memcpy(batch[r].point->theta, thetas + r * dim, dim * sizeof *thetas);
-    }
+    g_autoptr(Points) points = points_new(target);
+    points->with_gradients = true;
+    points_add(points, thetas, cloud->count);
     g_autoptr(GError) error = NULL;
-    if (!target_evaluate(target, batch, cloud->count, &error))
+    if (!points_evaluate_here(points, target, 0, cloud->count, &error))
         return false;
     for (size_t r = 0; r < cloud->count; r++) {
+        memcpy(cloud->gradients + r * dim, points_gradient(points, r), dim * sizeof *thetas);
         space_from_theta(self->space, thetas + r * dim, cloud->positions + r * dim);
         space_pull_gradient(self->space, thetas + r * dim, cloud->gradients + r * dim);
     }

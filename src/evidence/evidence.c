@@ -1,4 +1,4 @@
-#include "evidence/evidence.h"
+#include "evidence/final_draws.h"
 
 #include <gsl/gsl_statistics_double.h>
 

@@ -1,4 +1,6 @@
-#include "evidence/mode_clusters.h"
+/* Finds the modes among draws. Some of the draws are joined by their shortest spanning tree, and a link is cut if the
+ * density along it dips well below both ends. What stays joined is a cluster, however curved. */
+#include "evidence/final_draws.h"
 
 #include <gsl/gsl_sort.h>
 
@@ -8,20 +10,22 @@
 
 static const double DEEP_VALLEY = 2.5; /* in log density, below the lower end of a link */
 enum {
+    MOST_DRAWS = 6400, /* these give a mode's weight to about 0.01 */
+    MOST_NUMBERS = 400000,
     MOST_LANDMARKS = 800,
-    MOST_SOUNDED = 150,   /* the longest links */
+    MOST_PROBED = 150,    /* the longest links */
     PROBES = 3,           /* along each */
     FEWEST_LANDMARKS = 3, /* fewer are a stray part of some tail */
 };
 
 /* Landmarks are every `stride`th draw. Each but the first has a link to its parent. */
-struct ModeClusters {
+typedef struct {
     const double *thetas, *log_densities;
     size_t count, landmarks, stride, probed;
     Space *space;
     double *rows, *inverse_widths;
     size_t *parents, *longest;
-};
+} ModeClusters;
 
 static const double *landmark(const ModeClusters *self, size_t index)
 {
@@ -81,7 +85,8 @@ static void rescale(ModeClusters *self)
     }
 }
 
-ModeClusters *mode_clusters_new(const Target *target, const double *thetas, const double *log_densities, size_t count)
+static ModeClusters *mode_clusters_new(const Target *target, const double *thetas, const double *log_densities,
+                                       size_t count)
 {
     const size_t dim = target->dim, stride = (count + MOST_LANDMARKS - 1) / MOST_LANDMARKS, landmarks = count / stride;
     ModeClusters *self = g_new(ModeClusters, 1);
@@ -90,7 +95,7 @@ ModeClusters *mode_clusters_new(const Target *target, const double *thetas, cons
                            count,
                            landmarks,
                            stride,
-                           .probed = MIN(landmarks - 1, MOST_SOUNDED),
+                           .probed = MIN(landmarks - 1, MOST_PROBED),
                            .space = space_new(target, SPACE_BOXED),
                            .rows = dense_new(count * dim),
                            .inverse_widths = dense_new(dim),
@@ -108,12 +113,8 @@ ModeClusters *mode_clusters_new(const Target *target, const double *thetas, cons
     return self;
 }
 
-void mode_clusters_free(ModeClusters *clusters)
-{
-    FREE_ALL(clusters->space, clusters->rows, clusters->inverse_widths, clusters->parents, clusters->longest, clusters);
-}
-
-GArray *mode_clusters_probes(const ModeClusters *clusters)
+/* The rows of theta at which the density is needed. */
+static GArray *mode_clusters_probes(const ModeClusters *clusters)
 {
     const size_t dim = clusters->space->dim;
     GArray *thetas = g_array_new(FALSE, FALSE, sizeof(double));
@@ -130,14 +131,14 @@ GArray *mode_clusters_probes(const ModeClusters *clusters)
 }
 
 /* Each landmark's cluster, named by one of its landmarks. */
-static size_t *cut_links(const ModeClusters *self, const double *depths)
+static size_t *cut_links(const ModeClusters *self, const Points *probes)
 {
     size_t *roots = g_memdup2(self->parents, self->landmarks * sizeof *roots);
     for (size_t s = 0; s < self->probed * PROBES; s++) {
         const size_t link = self->longest[s / PROBES];
-        const double shore =
+        const double lower_end =
             fmin(self->log_densities[link * self->stride], self->log_densities[self->parents[link] * self->stride]);
-        if (depths[s] < shore - DEEP_VALLEY)
+        if (point_log_density(points_at(probes, s)) < lower_end - DEEP_VALLEY)
             roots[link] = link;
     }
     for (size_t l = 0; l < self->landmarks; l++)
@@ -170,10 +171,10 @@ static json_t *describe(const ModeClusters *self, double weight, size_t summit)
                      "location", location);
 }
 
-json_t *mode_clusters_list(const ModeClusters *clusters, const double *depths)
+static json_t *mode_clusters_list(const ModeClusters *clusters, const Points *probes)
 {
     const size_t landmarks = clusters->landmarks;
-    g_autofree size_t *roots = cut_links(clusters, depths), *sizes = g_new0(size_t, landmarks);
+    g_autofree size_t *roots = cut_links(clusters, probes), *sizes = g_new0(size_t, landmarks);
     g_autofree size_t *summits = g_new0(size_t, landmarks), *order = g_new(size_t, landmarks);
     g_autofree double *members = dense_new(landmarks);
     for (size_t l = 0; l < landmarks; l++)
@@ -187,5 +188,21 @@ json_t *mode_clusters_list(const ModeClusters *clusters, const double *depths)
     json_t *list = json_array();
     for (size_t l = landmarks; l-- > 0 && members[order[l]] > 0;)
         json_array_append_new(list, describe(clusters, members[order[l]] / (double)clusters->count, summits[order[l]]));
+    return list;
+}
+
+json_t *modes_find(FinalDraws *final)
+{
+    const Target *target = final->context->target;
+    const size_t wanted = CLAMP(MOST_NUMBERS / target->dim, FEWEST_FROM_A_CHAIN, MOST_DRAWS);
+    g_autoptr(GError) error = NULL;
+    g_auto(Excerpt) draws = {0};
+    if (!final->read(final, wanted, 0, 1, &draws, &error))
+        return NULL;
+    ModeClusters *self = mode_clusters_new(target, draws.thetas, draws.log_densities, draws.chains * draws.each);
+    g_autoptr(GArray) thetas = mode_clusters_probes(self);
+    g_autoptr(Points) probes = final->evaluate(final, thetas, &error);
+    json_t *list = probes ? mode_clusters_list(self, probes) : NULL;
+    FREE_ALL(self->space, self->rows, self->inverse_widths, self->parents, self->longest, self);
     return list;
 }

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "maximize/slice.h"
 #include "numeric/dense.h"
 #include "search/bfgs.h"
 #include "search/cma_es.h"
@@ -135,7 +134,7 @@ static void tell_lbfgs(LocalSearch *local, size_t row, double score)
     const double weight = local->objective.volume_weight;
     g_autofree double *values = dense_new(subspace->dim), *gradient = dense_new(subspace->dim);
     subspace_take(subspace, pool_point(local->pool, row)->theta, values);
-    subspace_take(subspace, pool_gradient(local->pool, row), gradient);
+    pool_gradient(local->pool, row, subspace, gradient);
     /* space_pull_gradient gives the Jacobian a weight of 1. */
     for (size_t i = 0; i < subspace->dim; i++)
         gradient[i] /= weight;

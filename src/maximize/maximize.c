@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "numeric/dense.h"
 #include "run/warm_start.h"
 
@@ -206,10 +207,11 @@ static bool lead(Scheduler *scheduler, void *data, GError **error)
     const int64_t seed = context.settings->run.seed;
     context.seed = job->maximum->seed = seed != UNSET ? (uint64_t)seed : g_random_int() >> 1;
     context.warm = warm;
-    Evaluations pool = pool_open(context, scheduler, !job->request->likelihood_only, error);
-    const bool found = find(&pool, &job->request->profile, job->maximum);
-    pool_close(&pool);
-    return found;
+    g_autoptr(Points) points = context.points = points_new(context.target);
+    g_autofree Point *highest = g_malloc0(context.target->point_size);
+    highest->log_prior = -INFINITY;
+    Evaluations pool = {context, scheduler, !job->request->likelihood_only, .highest = highest, clock_seconds(), error};
+    return find(&pool, &job->request->profile, job->maximum);
 }
 
 bool maximize(Comm *comm, const Config *config, const MaximizeRequest *request, Maximum *maximum, GError **error)

@@ -5,7 +5,6 @@
 #include <float.h>
 #include <string.h>
 
-#include "maximize/slice.h"
 #include "numeric/dense.h"
 
 enum { MOST_PASSES = 10, MOST_BLOCKED = 3, PROBES_IN_A_ROUND = 4096 };
@@ -138,7 +137,7 @@ static void read_gradients(Stencils *stencils)
     const size_t dim = stencils->dim;
     g_autofree double *falls = dense_new(dim * dim), *part = dense_new(dim);
     for (size_t end = 0; end < 2 * dim; end++) {
-        subspace_take(stencils->subspace, pool_gradient(stencils->pool, end), part);
+        pool_gradient(stencils->pool, end, stencils->subspace, part);
         for (size_t i = 0; i < dim; i++)
             falls[i * dim + end / 2] += isinf(stencils->ends[end]) ? NAN : end % 2 ? part[i] / 2 : -part[i] / 2;
     }

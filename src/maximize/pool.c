@@ -23,67 +23,32 @@ double *thetas_add(GArray *thetas, const double *theta, size_t dim)
     return &g_array_index(thetas, double, thetas->len - dim);
 }
 
-Evaluations pool_open(MethodContext context, Scheduler *scheduler, double prior_weight, GError **error)
-{
-    context.points = points_new(context.target);
-    Evaluations pool = {context, scheduler, prior_weight};
-    pool.gradient = dense_new(context.target->dim);
-    pool.highest = g_malloc0(context.target->point_size);
-    pool.highest->log_prior = -INFINITY;
-    pool.next_line = clock_seconds() + SECONDS_BETWEEN_LINES;
-    pool.error = error;
-    return pool;
-}
-
-void pool_close(Evaluations *pool)
-{
-    points_free(pool->context.points);
-    g_free(pool->gradient);
-    g_free(pool->highest);
-}
-
 double pool_objective(const Evaluations *pool, const Point *point)
 {
     return isfinite(point_log_density(point)) ? point->log_likelihood + pool->prior_weight * point->log_prior
                                               : -INFINITY;
 }
 
-const Point *pool_point(const Evaluations *pool, size_t row)
+void pool_gradient(const Evaluations *pool, size_t row, const Subspace *subspace, double *gradient)
 {
-    return points_at(pool->context.points, row);
-}
-
-static double likelihood_weight(const Evaluations *pool)
-{
-    return pool->prior_weight > 0 ? 1 : OVERWHELMING;
-}
-
-const double *pool_gradient(Evaluations *pool, size_t row)
-{
-    const double *gradient = points_gradient(pool->context.points, row), scale = 1 / likelihood_weight(pool);
-    for (size_t i = 0; i < pool->context.target->dim; i++)
-        pool->gradient[i] = scale * gradient[i];
-    return pool->gradient;
-}
-
-static void take_stock(Evaluations *pool)
-{
-    tally_add_points(&pool->tally, pool->context.points);
-    for (size_t row = 0; row < points_count(pool->context.points); row++)
-        if (pool_objective(pool, pool_point(pool, row)) > pool_objective(pool, pool->highest))
-            memcpy(pool->highest, pool_point(pool, row), pool->context.target->point_size);
-    if (clock_seconds() < pool->next_line)
-        return;
-    pool->next_line = clock_seconds() + SECONDS_BETWEEN_LINES;
-    log_note("%" PRId64 " calls; the highest so far is %.4f", tally_calls(&pool->tally),
-             pool_objective(pool, pool->highest));
+    subspace_take(subspace, points_gradient(pool->context.points, row), gradient);
+    for (size_t i = 0; i < subspace->dim; i++)
+        gradient[i] /= pool->context.points->likelihood_weight;
 }
 
 bool pool_run(Evaluations *pool)
 {
     if (!evaluate_points(pool->scheduler, pool->context.points, &(Supervisor){0}, NULL, pool->error))
         return false;
-    take_stock(pool);
+    tally_add_points(&pool->tally, pool->context.points);
+    for (size_t row = 0; row < points_count(pool->context.points); row++)
+        if (pool_objective(pool, pool_point(pool, row)) > pool_objective(pool, pool->highest))
+            memcpy(pool->highest, pool_point(pool, row), pool->context.target->point_size);
+    if (clock_seconds() < pool->last_line + SECONDS_BETWEEN_LINES)
+        return true;
+    pool->last_line = clock_seconds();
+    log_note("%" PRId64 " calls; the highest so far is %.4f", tally_calls(&pool->tally),
+             pool_objective(pool, pool->highest));
     return true;
 }
 
@@ -92,7 +57,7 @@ bool pool_probe(Evaluations *pool, GArray *thetas, bool with_gradients)
     Points *points = pool->context.points;
     points_reset(points);
     points->with_gradients = with_gradients;
-    points->likelihood_weight = likelihood_weight(pool);
+    points->likelihood_weight = pool->prior_weight > 0 ? 1 : OVERWHELMING;
     points_add(points, (const double *)thetas->data, thetas->len / pool->context.target->dim);
     return pool_run(pool);
 }

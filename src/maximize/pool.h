@@ -2,30 +2,31 @@
 #pragma once
 
 #include "engine/scheduler.h"
+#include "maximize/slice.h"
 
 typedef struct {
     MethodContext context;
     Scheduler *scheduler;
     double prior_weight; /* 0 to maximise the likelihood alone */
-    double *gradient;
     Tally tally;
     Point *highest; /* of all points so far */
-    double next_line;
+    double last_line;
     GError **error; /* set whenever a function that takes the pool returns false */
 } Evaluations;
-
-Evaluations pool_open(MethodContext context, Scheduler *scheduler, double prior_weight, GError **error);
-void pool_close(Evaluations *pool);
 
 /* Evaluates the context's points, as the warm-up's code planned them. */
 bool pool_run(Evaluations *pool);
 
 /* Evaluates the rows of `thetas`. Their results last until the next call. */
 bool pool_probe(Evaluations *pool, GArray *thetas, bool with_gradients);
-const Point *pool_point(const Evaluations *pool, size_t row);
 
-/* Of the log density. It lasts until the next call of this. */
-const double *pool_gradient(Evaluations *pool, size_t row);
+static inline const Point *pool_point(const Evaluations *pool, size_t row)
+{
+    return points_at(pool->context.points, row);
+}
+
+/* Of the log density, along the free parameters. */
+void pool_gradient(const Evaluations *pool, size_t row, const Subspace *subspace, double *gradient);
 
 /* What is being maximised; -INFINITY where the prior or the likelihood refuses. */
 double pool_objective(const Evaluations *pool, const Point *point);

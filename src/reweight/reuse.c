@@ -1,4 +1,5 @@
-#include "reweight/reuse.h"
+/* The plugins whose results the run has stored, and which need not be called again. */
+#include "reweight/internal.h"
 
 #include "numeric/dense.h"
 #include "plugin/plugins.h"
@@ -108,15 +109,4 @@ bool reuse_plan(const Team *team, const Source *source, Target *target, Reuse *r
         reuse->columns[r] = must_call(target->plugins, changed, result->plugin) ? -1 : result->old;
     }
     return true;
-}
-
-void reuse_clear(Reuse *reuse)
-{
-    g_clear_pointer(&reuse->columns, g_free);
-}
-
-void reuse_fill(const Reuse *reuse, const double *row, double *known)
-{
-    for (size_t r = 0; r < reuse->length; r++)
-        known[r] = reuse->columns[r] < 0 ? NAN : row[reuse->columns[r]];
 }

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "plugin/plugins.h"
 #include "reweight/internal.h"
-#include "reweight/support.h"
 #include "store/lease.h"
 #include "store/writer.h"
 
@@ -128,9 +128,7 @@ bool reweight(Comm *comm, const Config *config, const ReweightRequest *request, 
     g_autoptr(Lease) lease = comm->team.rank == 0 ? claim_output(request, error) : NULL;
     Job job = {comm, config, request, clock_seconds()};
     const bool done = comm->team.agree(&comm->team, error) && work(&job, lease, result, error);
-    g_free(job.ends);
-    scores_clear(&job.scores);
-    reuse_clear(&job.reuse);
+    FREE_ALL(job.ends, job.scores.scores, job.scores.kept, job.reuse.columns);
     g_clear_pointer(&job.target, target_free);
     g_clear_pointer(&job.source, source_free);
     return done;

@@ -1,4 +1,5 @@
-#include "reweight/scores.h"
+/* The new model at the run's draws. */
+#include "reweight/internal.h"
 
 #include <string.h>
 
@@ -38,6 +39,7 @@ typedef struct {
 static void list_page(Scorer *scorer, const DrawBlock *page)
 {
     const Source *source = scorer->scores->source;
+    const Reuse *reuse = scorer->scores->reuse;
     g_autofree double *theta = dense_new(source->dim);
     for (size_t r = 0; r < page->count; r++) {
         const double *row = page->rows + r * source->width;
@@ -47,7 +49,8 @@ static void list_page(Scorer *scorer, const DrawBlock *page)
         if (!repeats) {
             source_theta(source, row, theta);
             points_add(scorer->points, theta, 1);
-            reuse_fill(scorer->scores->reuse, row, points_known(scorer->points, index));
+            for (size_t k = 0; k < reuse->length; k++)
+                points_known(scorer->points, index)[k] = reuse->columns[k] < 0 ? NAN : row[reuse->columns[k]];
         }
         g_array_append_val(scorer->rows, index);
         scorer->scores->scores[page->first + r].log_weight = -row[source->lp];
@@ -123,10 +126,4 @@ bool scores_find(Comm *comm, Scores *scores, GError **error)
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(size_t));
     Scorer scorer = {scores, comm->team.size, points, 0, rows, clock_seconds(), clock_seconds()};
     return scheduler_lead(comm, scores->target, score_draws, &scorer, error);
-}
-
-void scores_clear(Scores *scores)
-{
-    g_free(scores->scores);
-    g_free(scores->kept);
 }

@@ -1,6 +1,7 @@
-#include "reweight/support.h"
+/* Weights can only move mass between places where the run has draws. This looks for places beside them that the old
+ * model refused and the new one allows. */
+#include "reweight/internal.h"
 
-#include "engine/scheduler.h"
 #include "numeric/dense.h"
 
 /* Trial points: those that cost only formulas, and of those the ones that may call a plugin. */

@@ -1,4 +1,9 @@
-#include "reweight/weights.h"
+/* From importance weights to draws of equal weight.
+ *
+ * The chains are laid end to end, resampled systematically in that order, and cut up again. A heavy draw thus becomes a
+ * run of repeats, as in a chain that stayed put, and the usual ESS and MCSE count what the weights cost. Resampling
+ * each chain apart would give the chains equal shares, whatever their weights. */
+#include "reweight/internal.h"
 
 #include "numeric/dense.h"
 #include "numeric/pareto.h"

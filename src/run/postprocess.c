@@ -1,13 +1,9 @@
 /* The run state keeps {"transitions": of the run that it is about, "calls", "record": what joins the record}. */
 #include "run/internal.h"
 
-#include "evidence/evidence.h"
-#include "evidence/mode_clusters.h"
+#include "evidence/final_draws.h"
 #include "method/metropolis/fast_moves.h"
 #include "numeric/dense.h"
-
-/* These give a mode's weight to about 0.01. */
-enum { DRAWS_FOR_MODES = 6400, MOST_NUMBERS_FOR_MODES = 400000 };
 
 enum { VALUES_AT_ONCE = 1 << 20 };
 
@@ -83,27 +79,6 @@ static Points *evaluate(FinalDraws *final, const GArray *thetas, GError **error)
     return done && !self->interrupt ? g_steal_pointer(&points) : NULL;
 }
 
-/* NULL on a failure, which need not spoil a converged run. */
-static json_t *find_modes(FinalDraws *final)
-{
-    const Target *target = final->context->target;
-    const size_t wanted = CLAMP(MOST_NUMBERS_FOR_MODES / target->dim, FEWEST_FROM_A_CHAIN, DRAWS_FOR_MODES);
-    g_autoptr(GError) error = NULL;
-    g_auto(Excerpt) draws = {0};
-    if (!read_draws(final, wanted, 0, 1, &draws, &error))
-        return NULL;
-    g_autoptr(ModeClusters) clusters =
-        mode_clusters_new(target, draws.thetas, draws.log_densities, draws.chains * draws.each);
-    g_autoptr(GArray) between = mode_clusters_probes(clusters);
-    g_autoptr(Points) points = evaluate(final, between, &error);
-    if (!points)
-        return NULL;
-    g_autofree double *log_densities = dense_new(points_count(points));
-    for (size_t p = 0; p < points_count(points); p++)
-        log_densities[p] = point_log_density(points_at(points, p));
-    return mode_clusters_list(clusters, log_densities);
-}
-
 Interrupt postprocess_write(Session *session, const Supervisor *supervisor)
 {
     RunState *state = session->state;
@@ -117,7 +92,7 @@ Interrupt postprocess_write(Session *session, const Supervisor *supervisor)
                         supervisor};
     FinalDraws *final = &self.final;
     g_autoptr(json_t) found = json_pack("{s:o}", "log_evidence", evidence_find(final));
-    g_autoptr(json_t) modes = final->result.modes_unlisted && !self.interrupt ? find_modes(final) : NULL;
+    g_autoptr(json_t) modes = final->result.modes_unlisted && !self.interrupt ? modes_find(final) : NULL;
     if (self.interrupt)
         return self.interrupt;
     if (json_array_size(modes) > 1)

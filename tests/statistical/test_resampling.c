@@ -2,7 +2,7 @@
 #include "check.h"
 
 #include "numeric/dense.h"
-#include "reweight/weights.h"
+#include "reweight/internal.h"
 #include "stats/estimate.h"
 
 enum { REPLICATES = 400 };
