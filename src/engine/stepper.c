@@ -1,6 +1,6 @@
 #include "engine/stepper.h"
 
-#include "method/registry.h"
+#include "method/auto.h"
 #include "numeric/dense.h"
 
 void assignment_pack(Assignment *assignment, Pack *pack)

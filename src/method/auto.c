@@ -2,9 +2,13 @@
 
 #include <string.h>
 
+#include "method/fitted/kernel.h"
 #include "method/fitted/warmup.h"
+#include "method/metropolis/kernel.h"
 #include "method/metropolis/warmup.h"
+#include "method/nuts/kernel.h"
 #include "method/nuts/warmup.h"
+#include "method/tempering/kernel.h"
 #include "method/tempering/warmup.h"
 #include "search/multistart.h"
 #include "search/valleys.h"
@@ -21,6 +25,8 @@ enum {
     MOST_FITTED_MODES = 48, /* with more, a mixture is slow to fit and has seldom found them all */
     STARTS_FOR_EACH_MODE = 16,
 };
+
+const KernelType *const kernel_types[] = {&kernel_metropolis, &kernel_fitted, &kernel_nuts, &kernel_tempering, NULL};
 
 static const MethodType *const TYPES[] = {
     [METHOD_METROPOLIS] = &method_metropolis,

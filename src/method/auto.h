@@ -5,6 +5,9 @@
 
 extern const MethodType method_sampler;
 
+/* Every kernel that a round may name, and a NULL. */
+extern const KernelType *const kernel_types[];
+
 /* Whether the run's draws will come with the statistics of NUTS. The same on every rank. */
 bool sampler_has_trajectories(const Target *target, const SamplerSettings *settings);
 

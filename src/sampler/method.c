@@ -56,6 +56,17 @@ void method_note(json_t *record, const char *format, ...)
     va_end(arguments);
 }
 
+double *method_warm_widths(const MethodContext *context)
+{
+    const size_t dim = context->target->dim;
+    const WarmStart *warm = context->warm;
+    double *widths = g_new(double, dim);
+    for (size_t i = 0; i < dim; i++)
+        widths[i] =
+            warm && warm->known[i] ? sqrt(warm->covariance[i * dim + i]) : fmax(context->settings->sampler.scale, 0);
+    return widths;
+}
+
 double method_effective_draws(const MethodContext *context)
 {
     /* Split R-hat is about 1 + 1 / (effective draws in one chain). */

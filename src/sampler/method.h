@@ -108,6 +108,9 @@ void round_clear(Round *round);
 /* Adds a sentence to the "notes" of the run's record, for `describe`. */
 void method_note(json_t *record, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Each parameter's width from the warm start or `scale`, or else 0. Free them with g_free. */
+double *method_warm_widths(const MethodContext *context);
+
 /* About how many effective draws the stopping rule will need from all chains together. */
 double method_effective_draws(const MethodContext *context);
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "method/nuts/kernel.h"
+#include "method/nuts/warmup.h"
 #include "model/space.h"
-#include "sampler/method.h"
 #include "sampler/metric_fit.h"
 
 typedef enum {

@@ -4,12 +4,6 @@
 #include "method/nuts/internal.h"
 #include "numeric/dense.h"
 
-/* Each divergence is an excursion that was cut short, and an excursion is worth about one effective draw. So a share of
- * about divergences / ESS of the posterior is missed. That is harmless while it is below the Monte Carlo error of a 5%
- * tail's probability, which is this over sqrt(ESS). */
-static const double TAIL_ERROR = 0.2;
-static const double CAUTION_FACTOR = 3.5; /* on the rate of rejection; it about halves the step size */
-static const double HIGHEST_ACCEPTANCE = 0.99;
 static const double UNMIXED_RHAT = 1.3; /* about three effective draws in each chain */
 static const double NOTABLE_SATURATION = 0.2;
 /* A metric this elongated has run out of digits. With this loss, the draws are still a hundred times longer. */

@@ -9,7 +9,6 @@
 #include "method/nuts/internal.h"
 #include "numeric/dense.h"
 
-static const double DEFAULT_ACCEPTANCE = 0.8;
 static const double APPROACH_SHARE = 0.3, LEARN_SHARE = 0.85; /* where the phases end, within a given burn_in */
 static const double SETTLED_LOSS = 1.3;  /* a metric whose loss is within this factor of its successor's has settled */
 static const double POOR_LOSS = 4;       /* and one beyond this is still improving faster than more draws would help */
@@ -33,14 +32,6 @@ enum {
     LEAST_USUAL_DEPTH = 2,
     FIRST_HALVINGS = 8,
 };
-
-static double *warm_start_widths(const WarmStart *warm, size_t dim)
-{
-    double *widths = dense_new(dim);
-    for (size_t i = 0; warm && i < dim; i++)
-        widths[i] = warm->known[i] ? sqrt(warm->covariance[i * dim + i]) : 0;
-    return widths;
-}
 
 /* Whether there was one to take. A width in the parameter's own units says little near a bound. */
 static bool take_warm_scale(const NutsMethod *self, size_t i, double slope, double *scale)
@@ -96,7 +87,7 @@ static Method *nuts_create(const MethodContext *context, GError **error)
         .progress = {.step_size = pow(dim, -0.25) / 2,
                      .target_acceptance = acceptance == UNSET ? DEFAULT_ACCEPTANCE : acceptance,
                      .least_shortfall = INFINITY},
-        .warm_widths = warm_start_widths(context->warm, dim),
+        .warm_widths = method_warm_widths(context),
         .own_scales = dense_new(context->chains * dim),
         .step_sizes = dense_new(context->chains),
         .standings = g_new0(Standing, context->chains),

@@ -1,6 +1,7 @@
 /* What the files of the tempering method share. */
 #pragma once
 
+#include "method/nuts/warmup.h"
 #include "method/tempering/rung_fit.h"
 
 typedef enum {

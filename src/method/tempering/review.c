@@ -4,9 +4,6 @@
 
 /* A round trip brings at most one new state from the prior, so these bound how small a mode the run can have missed. */
 static const double TRIPS_FOR_EACH_EFFECTIVE_DRAW = 0.5, FEWEST_TRIPS = 100, FEWEST_TRIPS_OF_A_CHAIN = 2;
-/* Divergences hide less than the Monte Carlo error of a 5% tail while they number under this times sqrt(ESS). */
-static const double TAIL_ERROR = 0.2;
-static const double CAUTION_FACTOR = 3.5, HIGHEST_ACCEPTANCE = 0.99;
 static const double SLOW_PROGRESS = 0.15, HOPELESS_SWEEPS = 3e6;
 static const double SURE_HITS = 5; /* scouts that a peak must expect, for one to be all but certain */
 enum {

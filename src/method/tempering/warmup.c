@@ -6,7 +6,6 @@
 #include "method/tempering/ladder.h"
 #include "numeric/dense.h"
 
-static const double DEFAULT_ACCEPTANCE = 0.8;
 static const double STUCK_ACCEPTANCE = 0.03;
 static const double HOPELESS_REJECTION = 0.95;
 /* The warm-up ends after a round with this share of the round trips that sampling needs. */
@@ -49,17 +48,6 @@ bool tempering_can_serve(const Target *target, const SamplerSettings *settings, 
            fail_input(error, "adapt = no cannot serve tempering, where each rung must learn a step of its own.");
 }
 
-static double *warm_start_widths(const MethodContext *context)
-{
-    const size_t dim = context->target->dim;
-    const WarmStart *warm = context->warm;
-    double *widths = dense_new(dim);
-    for (size_t i = 0; i < dim; i++)
-        widths[i] =
-            warm && warm->known[i] ? sqrt(warm->covariance[i * dim + i]) : fmax(context->settings->sampler.scale, 0);
-    return widths;
-}
-
 static Method *tempering_create(const MethodContext *context, GError **error)
 {
     const SamplerSettings *settings = &context->settings->sampler;
@@ -69,7 +57,7 @@ static Method *tempering_create(const MethodContext *context, GError **error)
     self->method = (Method){&method_tempering, context};
     self->tuner = rung_tuner(tempering_kernel(context->target, settings));
     self->space = space_new(context->target, self->tuner->space);
-    self->warm_widths = warm_start_widths(context);
+    self->warm_widths = method_warm_widths(context);
     self->progress = (TemperingProgress){
         .window = MAX(FEWEST_SWEEPS, FEWEST_POOLED_SWEEPS / context->chains),
         .level = -INFINITY,
