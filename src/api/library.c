@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "method/auto.h"
-#include "plugin/threads.h"
+#include "plugin/plugins.h"
 #include "run/session.h"
 
 typedef struct {

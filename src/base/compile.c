@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/compile_build.h"
-#include "base/compile_cache.h"
+#include "base/internal.h"
 #include "base/process.h"
 
 /* A few named levels, rather than -march=native, let a login node compile for compute nodes of another make. The

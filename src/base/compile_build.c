@@ -1,4 +1,4 @@
-#include "base/compile_build.h"
+#include "base/internal.h"
 
 #include <ftw.h>
 #include <glib/gstdio.h>

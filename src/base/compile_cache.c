@@ -1,4 +1,4 @@
-#include "base/compile_cache.h"
+#include "base/internal.h"
 
 #include <glib/gstdio.h>
 #include <string.h>

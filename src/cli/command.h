@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "commands.h"
 
 typedef struct {
     const char *name;
@@ -10,6 +11,9 @@ typedef struct {
     /* `argv` starts with the command's name. To fail, set `error`: main prints it and exits with its status. */
     ExitStatus (*run)(char **argv, GError **error);
 } Command;
+
+#define DECLARE_COMMAND(name) extern const Command command_##name;
+FOR_EACH_COMMAND(DECLARE_COMMAND)
 
 /* Parses the options, serves --help, and returns the other words, of which there must be from `least` to `most`. */
 char **command_parse(const Command *command, char **argv, const GOptionEntry *options, unsigned least, unsigned most,

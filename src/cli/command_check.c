@@ -15,8 +15,6 @@
 #include "run/warm_start.h"
 #include "store/reader.h"
 
-extern const Command command_check;
-
 /* What runs on test posteriors have needed, roughly. */
 enum {
     CALLS_PER_DRAW = 3,

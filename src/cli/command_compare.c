@@ -2,8 +2,6 @@
 #include "report/comparison.h"
 #include "report/estimate_json.h"
 
-extern const Command command_compare;
-
 static ExitStatus run(char **argv, GError **error)
 {
     gboolean json = FALSE;

@@ -2,8 +2,6 @@
 #include "report/diagnosis.h"
 #include "report/estimate_json.h"
 
-extern const Command command_diagnose;
-
 static ExitStatus run(char **argv, GError **error)
 {
     gboolean json = FALSE;

@@ -3,8 +3,6 @@
 #include "base/log.h"
 #include "cli/command.h"
 
-extern const Command command_export;
-
 static ExitStatus run(char **argv, GError **error)
 {
     g_autofree char *format = NULL, *root = NULL;

@@ -7,8 +7,6 @@
 #include "report/estimate_json.h"
 #include "report/maximum.h"
 
-extern const Command command_maximize;
-
 enum { USUAL_POINTS = 21 };
 
 typedef struct {

@@ -3,8 +3,6 @@
 #include "draws/getdist_files.h"
 #include "plot/subject.h"
 
-extern const Command command_plot;
-
 static bool choose_format(const char *output, Format *format, GError **error)
 {
     static const char *const endings[] = {[FORMAT_SVG] = ".svg", [FORMAT_PNG] = ".png", [FORMAT_PDF] = ".pdf"};

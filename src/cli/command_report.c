@@ -2,8 +2,6 @@
 #include "plot/plot.h"
 #include "report/page.h"
 
-extern const Command command_report;
-
 static ExitStatus run_report(char **argv, GError **error)
 {
     g_autofree char *output = NULL;

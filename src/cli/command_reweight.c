@@ -3,8 +3,6 @@
 #include "report/table.h"
 #include "reweight/reweight.h"
 
-extern const Command command_reweight;
-
 static void print_result(const Reweighted *result)
 {
     table_print(stdout, result->schema, result->estimates, schema_columns_through(result->schema, ROLE_DERIVED));

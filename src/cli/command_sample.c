@@ -7,8 +7,6 @@
 #include "parallel/interrupts.h"
 #include "report/table.h"
 
-extern const Command command_sample;
-
 static double began;
 
 static void print_result(const mcmc_run *run, ExitStatus status)

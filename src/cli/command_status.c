@@ -4,8 +4,6 @@
 #include "cli/command.h"
 #include "store/reader.h"
 
-extern const Command command_status;
-
 /* The run's own record, with what only a reader can tell. */
 static json_t *gather(const Reader *reader)
 {

@@ -6,8 +6,6 @@
 #include "report/estimate_json.h"
 #include "report/summary.h"
 
-extern const Command command_summary;
-
 /* Each word lists levels, as probabilities or as percentages: "0.9", "68,95" or "99.7%". */
 static bool parse_levels(char **words, double *levels, size_t *count, GError **error)
 {

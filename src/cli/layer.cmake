@@ -1,4 +1,4 @@
-# Each command_NAME.c defines `const Command command_NAME`; main.c lists them from this header.
+# Each command_NAME.c defines `const Command command_NAME`; this header lists them.
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_LIST_DIR} ${CMAKE_CURRENT_LIST_DIR}/command_*.c)
 list(TRANSFORM commands REPLACE "command_(.*)\\.c" "X(\\1)")
 list(JOIN commands " " commands)

@@ -5,11 +5,8 @@
 
 #include "base/nearest.h"
 #include "cli/command.h"
-#include "commands.h"
 #include "store/reader.h"
 
-#define DECLARE(name) extern const Command command_##name;
-FOR_EACH_COMMAND(DECLARE)
 #define LIST(name) &command_##name,
 static const Command *const commands[] = {FOR_EACH_COMMAND(LIST) NULL};
 #define NAME(name) #name,

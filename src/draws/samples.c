@@ -4,7 +4,7 @@
 
 #include "draws/getdist_files.h"
 #include "draws/internal.h"
-#include "stats/resample.h"
+#include "stats/sort.h"
 
 /* Weights become repeats. To bound the work, rows get at most this many on average, and fewer in a large set. */
 enum { MOST_REPEATS = 200, LARGE_SET = 1 << 22, MOST_REPEATS_IF_LARGE = 4 };

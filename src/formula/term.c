@@ -5,7 +5,7 @@
 
 #include "base/nearest.h"
 #include "formula/check.h"
-#include "formula/distributions/multi_normal.h"
+#include "formula/distributions/law.h"
 #include "formula/ir/algebra.h"
 #include "formula/labels.h"
 #include "formula/opt/sums.h"

@@ -1,4 +1,4 @@
-#include "plugin/host.h"
+#include "plugin/internal.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
-#include "plugin/host.h"
+#include "plugin/internal.h"
 
 /* How long a worker gets to print where it hangs, and to save its own files at the end. */
 enum { TRACE_SECONDS = 5, CLOSING_SECONDS = 60 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <sys/types.h>
 
 #include "base/compile.h"
 #include "mcmc/plugin.h"
@@ -121,3 +122,7 @@ void plugin_describe_ending(const Plugin *plugin, const Site *site, Ending endin
 
 /* The same as an error, followed by `details` if there are any. Returns false. */
 bool plugin_fail(const Plugin *plugin, const Site *site, Ending ending, const char *details, GError **error);
+
+/* host.c. Starts a worker's process. `trace` takes the worker's traceback, and is -1 to go without. Returns the
+ * keeper's process, or -1. */
+pid_t host_start(const Plugin *plugin, int socket, int trace, int progress, GError **error);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fingerprint.h"
+#include "base/memory.h"
 #include "base/nearest.h"
 #include "plugin/graph.h"
 
@@ -123,20 +124,12 @@ void plugins_free(Plugins *plugins)
     for (PluginNode *node = plugins->nodes; node && node < plugins->nodes + plugins->count; node++) {
         plugin_free(node->plugin);
         result_cache_free(node->cache);
-        g_free(node->upstream);
-        g_free(node->fast);
-        g_free(node->results);
-        g_free(node->sent);
-        g_free(node->received);
+        FREE_ALL(node->upstream, node->fast, node->results, node->sent, node->received);
     }
     if (plugins->speaker)
         munmap(plugins->speaker, sizeof *plugins->speaker);
     g_clear_error(&plugins->failed_proposal);
-    g_free(plugins->nodes);
-    g_free(plugins->order);
-    g_free(plugins->key);
-    g_free(plugins->kept_key);
-    g_free(plugins);
+    FREE_ALL(plugins->nodes, plugins->order, plugins->key, plugins->kept_key, plugins);
 }
 
 size_t plugins_count(const Plugins *plugins)

@@ -4,8 +4,17 @@
 #include "base/json.h"
 #include "base/schema.h"
 #include "numeric/random.h"
-#include "plugin/outcome.h"
 #include "table/data.h"
+
+/* How an evaluation went. Anything after OUTCOME_EVALUATED is a rejection that the run counts and reports. */
+typedef enum {
+    OUTCOME_PRIOR_REFUSED, /* no plugin was called */
+    OUTCOME_EVALUATED,
+    OUTCOME_NAN,
+    OUTCOME_CRASHED,   /* only with on_error = reject */
+    OUTCOME_TIMED_OUT, /* likewise */
+    OUTCOME_COUNT,
+} Outcome;
 
 typedef struct Plugins Plugins;
 
@@ -79,3 +88,7 @@ void plugins_fingerprint(const Plugins *plugins, json_t *fingerprint);
 
 /* Each plugin's file and its checksum, for the record of a run. */
 json_t *plugins_provenance(const Plugins *plugins);
+
+/* A warning if the environment asks for more threads than the cores that this process may use; else NULL. Free it with
+ * g_free. */
+char *threads_warning(void);

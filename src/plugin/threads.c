@@ -1,4 +1,4 @@
-#include "plugin/threads.h"
+#include "plugin/plugins.h"
 
 #include <glib.h>
 #include <sched.h>

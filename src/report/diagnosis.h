@@ -5,7 +5,7 @@
 #include "report/grid.h"
 #include "stats/chain_tests.h"
 #include "stats/estimate.h"
-#include "stats/spread.h"
+#include "stats/location.h"
 #include "stats/symptoms.h"
 
 typedef struct {

@@ -7,8 +7,8 @@
 
 #include "numeric/dense.h"
 #include "stats/autocovariance.h"
+#include "stats/location.h"
 #include "stats/sort.h"
-#include "stats/spread.h"
 
 #define UPPER_LIMIT_PROBABILITY 0.975
 #define CHI_SQUARED_DEGREES 4e5 /* beyond this denominator, R takes an F distribution for a chi-squared */

@@ -4,7 +4,6 @@
 
 #include "numeric/dense.h"
 #include "stats/circle.h"
-#include "stats/resample.h"
 #include "stats/sort.h"
 
 enum {

@@ -1,4 +1,4 @@
-/* The parts of an Estimate that say where a quantity lies. */
+/* The parts of an Estimate that say where a quantity lies, and how widely. */
 #pragma once
 
 #include "stats/circle.h"
@@ -28,3 +28,10 @@ double wrapping_shift(double median, const Column *column);
 
 /* For a periodic parameter whose figures came from unwrapped values. */
 void estimate_make_circular(Estimate *estimate, const Resultant *resultant, const Column *column);
+
+typedef struct {
+    double mean, sd;
+} Spread;
+
+/* At any scale. NaN if there are no values, or if any is not finite. */
+Spread spread_of(const double *values, size_t count);

@@ -1,4 +1,4 @@
-/* Sorting draws, and their quantiles. */
+/* Sorting and resampling draws, and their quantiles. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,3 +26,7 @@ size_t count_up_to(const double *sorted, size_t count, double limit);
 
 /* Interpolates between neighbours as R and NumPy do. Whole weights act as repeats. */
 double sorted_quantile(Sorted sorted, double probability);
+
+/* Takes `length` values at even steps of the cumulative weight, in order. If whole weights add up to `length`, that
+ * repeats each value by its weight. `weights` may be NULL. */
+void resample_evenly(const double *values, const double *weights, size_t count, double *even, size_t length);

@@ -7,9 +7,8 @@
 
 #include "numeric/dense.h"
 #include "stats/chain_tests.h"
-#include "stats/resample.h"
+#include "stats/location.h"
 #include "stats/sort.h"
-#include "stats/spread.h"
 
 enum {
     TENTHS = 10,

@@ -37,3 +37,7 @@ void law_bounds(Graph *graph, const Law *law, Node *const *operands, bool consta
 bool law_has_gaps(Graph *graph, const Law *law, Node *const *operands);
 
 bool law_is_discrete(const Law *law);
+
+/* The log density of `dim` residuals. NULL after a failure, which `syntax`, that of the covariance, gets the blame for.
+ */
+Node *multi_normal_density(Scope *scope, Node *residual, size_t dim, const Syntax *syntax, const Value *covariance);

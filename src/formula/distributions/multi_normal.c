@@ -1,4 +1,4 @@
-#include "formula/distributions/multi_normal.h"
+#include "formula/distributions/law.h"
 
 #include <math.h>
 

@@ -1,7 +1,11 @@
-/* The cache of compiled libraries, for compile.c. An entry is one file, replaced by a rename, so jobs need no lock. */
+/* The compiler and the cache, for compile.c. A cache entry is one file, replaced by a rename, so jobs need no lock. */
 #pragma once
 
 #include "base/compile.h"
+
+/* Builds in a temporary folder, with the command `compiler`. Adds to `inputs`, a set of absolute paths, every file
+ * outside that folder which went into the library. */
+GBytes *build_library(const Recipe *recipe, const char *const *compiler, GHashTable *inputs, GError **error);
 
 /* `compiler` identifies this node's compiler, and is NULL if it has none. Returns NULL on a miss. */
 GBytes *cache_find(const Recipe *recipe, const char *compiler);
