@@ -4,8 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#define MCMC_ERROR (error_domain())
-GQuark error_domain(void);
+#define MCMC_ERROR g_quark_from_static_string("mcmc-error")
 
 typedef enum {
     EXIT_DONE = 0,
@@ -15,15 +14,17 @@ typedef enum {
     EXIT_STOPPED = 75,
 } ExitStatus;
 
-/* Both return false, so that a caller can write `return fail_input(error, ...)`. */
-bool fail_input(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
-bool fail_running(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+static inline bool error_was_set(void)
+{
+    return false;
+}
 
-#ifdef __clang_analyzer__ /* which cannot see into variadic functions */
-#define fail_input(...) (fail_input(__VA_ARGS__), false)
-#define fail_running(...) (fail_running(__VA_ARGS__), false)
-#pragma clang diagnostic ignored "-Wunused-value"
-#endif
+/* Both take a GError ** and printf's arguments, and give false, so that a caller can write `return fail_input(...)`. */
+#define fail_input(error, ...) (g_set_error(error, MCMC_ERROR, EXIT_BAD_INPUT, __VA_ARGS__), error_was_set())
+#define fail_running(error, ...) (g_set_error(error, MCMC_ERROR, EXIT_FAILED, __VA_ARGS__), error_was_set())
 
 /* Errors from other libraries count as failures while running. */
-ExitStatus error_status(const GError *error);
+static inline ExitStatus error_status(const GError *error)
+{
+    return error->domain == MCMC_ERROR ? (ExitStatus)error->code : EXIT_FAILED;
+}

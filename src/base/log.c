@@ -26,27 +26,14 @@ void log_transient(const char *line)
     transient_shown = true;
 }
 
-G_GNUC_PRINTF(3, 0) static void print_line(LogLevel level, const char *prefix, const char *format, va_list arguments)
+void log_line(LogLevel level, const char *format, ...)
 {
     if (current_level < level)
         return;
+    va_list arguments;
+    va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
     log_clear_transient();
-    fprintf(stderr, "%s%s\n", prefix, text);
-}
-
-void log_note(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_line(LOG_NORMAL, "", format, arguments);
-    va_end(arguments);
-}
-
-void log_warning(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_line(LOG_QUIET, "warning: ", format, arguments);
-    va_end(arguments);
+    fprintf(stderr, "%s%s\n", level == LOG_QUIET ? "warning: " : "", text);
 }

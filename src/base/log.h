@@ -11,8 +11,9 @@ typedef enum {
 } LogLevel;
 
 void log_set_level(LogLevel level);
-void log_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
-void log_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void log_line(LogLevel level, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define log_note(...) log_line(LOG_NORMAL, __VA_ARGS__)
+#define log_warning(...) log_line(LOG_QUIET, __VA_ARGS__)
 
 static inline const char *plural(double count)
 {

@@ -30,7 +30,7 @@ void pack_memory(Pack *pack, void *data, size_t size)
 {
     if (!size)
         return;
-    if (!pack_is_reading(pack)) {
+    if (!pack->reading) {
         pack->written += size;
         if (pack->out)
             g_string_append_len(pack->out, data, (gssize)size);
@@ -47,10 +47,10 @@ void pack_memory(Pack *pack, void *data, size_t size)
 static uint64_t pack_size(Pack *pack, uint64_t size)
 {
     PACK(pack, size);
-    return !pack_is_reading(pack) || can_read(pack, size) ? size : 0;
+    return !pack->reading || can_read(pack, size) ? size : 0;
 }
 
-static bool pack_presence(Pack *pack, const void *pointer)
+bool pack_presence(Pack *pack, const void *pointer)
 {
     uint8_t present = pointer != NULL;
     PACK(pack, present);
@@ -60,7 +60,7 @@ static bool pack_presence(Pack *pack, const void *pointer)
 void pack_doubles(Pack *pack, double **values, size_t count)
 {
     const bool present = pack_presence(pack, *values);
-    if (pack_is_reading(pack)) {
+    if (pack->reading) {
         g_free(*values);
         *values = present && can_read(pack, count * sizeof(double)) ? g_new(double, MAX(count, 1)) : NULL;
     }
@@ -72,7 +72,7 @@ void pack_string(Pack *pack, char **text)
 {
     const bool present = pack_presence(pack, *text);
     const size_t length = pack_size(pack, *text ? strlen(*text) : 0);
-    if (pack_is_reading(pack)) {
+    if (pack->reading) {
         g_free(*text);
         *text = present ? g_malloc0(length + 1) : NULL;
     }
@@ -84,7 +84,7 @@ void pack_bytes(Pack *pack, GBytes **bytes)
 {
     const bool present = pack_presence(pack, *bytes);
     const size_t size = pack_size(pack, *bytes ? g_bytes_get_size(*bytes) : 0);
-    if (pack_is_reading(pack)) {
+    if (pack->reading) {
         g_clear_pointer(bytes, g_bytes_unref);
         *bytes = present ? g_bytes_new_take(g_malloc(size), size) : NULL;
     }
@@ -94,9 +94,9 @@ void pack_bytes(Pack *pack, GBytes **bytes)
 
 void pack_as_json(Pack *pack, json_t **json)
 {
-    g_autofree char *text = pack_is_reading(pack) ? NULL : json_dumps(*json, JSON_COMPACT);
+    g_autofree char *text = pack->reading ? NULL : json_dumps(*json, JSON_COMPACT);
     pack_string(pack, &text);
-    if (pack_is_reading(pack)) {
+    if (pack->reading) {
         json_decref(*json);
         *json = text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
     }

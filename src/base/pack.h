@@ -27,13 +27,11 @@ GBytes *pack_finish(Pack *pack);
 /* `bytes` must outlive the reader. */
 Pack pack_reader(GBytes *bytes);
 
-static inline bool pack_is_reading(const Pack *pack)
-{
-    return pack->reading;
-}
-
 void pack_memory(Pack *pack, void *data, size_t size);
 #define PACK(pack, value) pack_memory(pack, &(value), sizeof(value))
+
+/* Whether the writer's pointer was not NULL. */
+bool pack_presence(Pack *pack, const void *pointer);
 
 /* Reading frees what the pointer held and allocates anew. NULL comes back as NULL. */
 void pack_doubles(Pack *pack, double **values, size_t count);

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "base/duration.h"
+#include "base/clock.h"
 #include "cli/command.h"
 #include "store/reader.h"
 

@@ -37,8 +37,7 @@ void config_free(Config *config)
 {
     if (!config)
         return;
-    g_free(config->path);
-    g_free(config->text);
+    FREE_ALL(config->path, config->text);
     g_strfreev(config->overrides);
     g_ptr_array_unref(config->sections);
     settings_clear(&config->settings);

@@ -1,4 +1,3 @@
-#include "draws/cobaya_params.h"
 
 #include <math.h>
 #include <string.h>

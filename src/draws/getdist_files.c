@@ -5,7 +5,6 @@
 
 #include "config/number.h"
 #include "config/text.h"
-#include "draws/cobaya_params.h"
 #include "draws/notes.h"
 
 #define DESCRIPTION_LIMIT ((size_t)64 << 20)

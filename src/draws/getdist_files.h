@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include <glib.h>
 
 /* A chain's row is the weight, minus the log posterior, and then the quantities. */
 enum { GETDIST_WEIGHT, GETDIST_MINUS_LP, GETDIST_QUANTITIES };
@@ -21,3 +22,7 @@ GArray *getdist_describe(const char *root, char **header, size_t count, GPtrArra
 
 /* Whether root.properties.ini sets `key` to true. */
 bool getdist_has_property(const char *root, const char *key);
+
+/* Cobaya writes no .paramnames or .ranges. This takes labels, bounds and roles from the lines of the .updated.yaml that
+ * it writes instead, into the Descriptions in `by_name`. It knows that layout alone, and passes over the rest. */
+void cobaya_describe(char **lines, GHashTable *by_name);

@@ -10,14 +10,6 @@ enum {
     COORDINATES_SHOWN = 6,
 };
 
-void notes_add(GPtrArray *notes, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_ptr_array_add(notes, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
-}
-
 static char *describe_point(const Samples *samples, const json_t *point)
 {
     const size_t count = MIN(json_array_size(point), samples->parameters);

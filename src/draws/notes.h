@@ -5,7 +5,7 @@
 
 #include "draws/samples.h"
 
-void notes_add(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define notes_add(notes, ...) g_ptr_array_add(notes, g_strdup_printf(__VA_ARGS__))
 
 /* The samples' own notes, then what a run's record holds: its notes, rejected points, modes and the evidence. */
 GPtrArray *notes_gather(const Samples *samples);

@@ -66,8 +66,7 @@ void recorder_free(Recorder *recorder)
         g_free(recorder->slots[s].points);
         g_free(recorder->slots[s].statistics);
     }
-    g_free(recorder->rows);
-    g_free(recorder);
+    FREE_ALL(recorder->rows, recorder);
 }
 
 static bool flush_slot(Recorder *recorder, Slot *slot, GError **error)

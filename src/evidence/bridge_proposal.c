@@ -6,7 +6,7 @@
 
 #include "model/space.h"
 #include "numeric/dense.h"
-#include "numeric/mixture_fit.h"
+#include "numeric/mixture.h"
 #include "sampler/metric_fit.h"
 #include "sampler/points.h"
 

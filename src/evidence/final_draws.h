@@ -37,7 +37,3 @@ struct FinalDraws {
 /* ln Z: {"value", "error", "method"}, or {"reason"}. A failure of the likelihood or the file is a reason too. After an
  * interrupt the result means nothing. */
 json_t *evidence_find(FinalDraws *final);
-
-/* Each mode's "weight", and the "log_density" and "location" of its highest draw, heaviest first. NULL on a failure,
- * which need not spoil a converged run. */
-json_t *modes_find(FinalDraws *final);

@@ -15,8 +15,7 @@ static void labels_free(gpointer data)
 {
     Labels *labels = data;
     g_strfreev(labels->names);
-    g_free(labels->numbers);
-    g_free(labels);
+    FREE_ALL(labels->numbers, labels);
 }
 
 bool scope_fail(Scope *scope, const Syntax *where, const char *format, ...)

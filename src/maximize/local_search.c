@@ -206,11 +206,6 @@ static void tell(LocalSearch *local, size_t first_row)
     }
 }
 
-static bool is_at_work(const LocalSearch *local)
-{
-    return !local->started || local->lbfgs || local->bfgs || local->cma_es;
-}
-
 bool local_search(Evaluations *pool, const LocalStart *origins, size_t count, Top *tops)
 {
     g_autofree LocalSearch *searches = g_new(LocalSearch, count);
@@ -226,7 +221,7 @@ bool local_search(Evaluations *pool, const LocalStart *origins, size_t count, To
         healthy = pool_probe(pool, thetas, local_search_uses_gradients(pool->context.target));
         for (size_t s = 0, row = 0; healthy && s < count; row += searches[s++].asked) {
             tell(&searches[s], row);
-            working |= is_at_work(&searches[s]);
+            working |= searches[s].lbfgs || searches[s].bfgs || searches[s].cma_es;
         }
     }
     for (size_t s = 0; s < count; s++)

@@ -20,8 +20,7 @@ static const double NO_LOSS = 1e-4;
 void maximum_clear(Maximum *maximum)
 {
     top_clear(&maximum->top);
-    g_free(maximum->row);
-    g_free(maximum->on_bound);
+    FREE_ALL(maximum->row, maximum->on_bound);
     newton_clear(&maximum->newton);
     g_clear_pointer(&maximum->others, g_array_unref);
     profile_clear(&maximum->profile);

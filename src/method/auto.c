@@ -10,8 +10,9 @@
 #include "method/nuts/warmup.h"
 #include "method/tempering/kernel.h"
 #include "method/tempering/warmup.h"
+#include "numeric/weighted_points.h"
+#include "search/mode_clusters.h"
 #include "search/multistart.h"
-#include "search/valleys.h"
 
 /* Chains above this R-hat disagree; they are apart for good if three times the draws leave this much of its excess. */
 static const double DISAGREEMENT = 1.05, LASTING_SHARE = 0.6;
@@ -165,17 +166,6 @@ static void sampler_pack(Method *method, Pack *pack)
     sampler->inner->type->pack(sampler->inner, pack);
 }
 
-static void place_walkers(Sampler *sampler, Walker *walkers)
-{
-    const MethodContext *context = sampler->method.context;
-    sampler->started = true;
-    sampler->distinct_starts = MIN(sampler->starts.found->len, (size_t)context->chains);
-    for (int c = 0; c < context->chains; c++) {
-        const Point *start = starts_point(&sampler->starts, c % sampler->distinct_starts);
-        memcpy(walkers[c].point, start, context->target->point_size);
-    }
-}
-
 static bool may_temper(const Sampler *sampler)
 {
     const SamplerSettings *settings = &sampler->settings.sampler;
@@ -184,15 +174,35 @@ static bool may_temper(const Sampler *sampler)
            tempering_can_serve(sampler->context.target, settings, &objection);
 }
 
+/* Plans the probes between the summits that matter, or with no `round` counts the modes that those showed. */
+static size_t compare_summits(const Multistart *multistart, Round *round)
+{
+    const MethodContext *context = multistart->context;
+    const double negligible = 7,
+                 least = bfgs_log_mass(multistart->modes->pdata[0], &multistart->objective) - negligible;
+    g_autoptr(WeightedPoints) tops = weighted_new(context->target->dim);
+    for (unsigned m = 0; m < multistart->modes->len; m++) {
+        const Bfgs *mode = multistart->modes->pdata[m];
+        if (!m || (mode->ascent.stage == BFGS_CONVERGED && bfgs_log_mass(mode, &multistart->objective) > least))
+            weighted_add(tops, mode->point->theta, point_log_density(mode->point));
+    }
+    g_autoptr(ModeClusters) clusters =
+        mode_clusters_new(context->target, weighted_row(tops, 0), weighted_weights(tops), weighted_count(tops));
+    g_autoptr(GArray) probes = mode_clusters_probes(clusters);
+    if (round && probes->len)
+        round_set_points(round, "climb", context, probes);
+    g_autoptr(json_t) modes = round ? NULL : mode_clusters_list(clusters, context->points);
+    return round ? probes->len : json_array_size(modes);
+}
+
 /* NUTS cannot weigh one mode against another. */
 static void end_scouting(Sampler *sampler)
 {
     const Multistart *multistart = sampler->multistart;
     Scouting *scouting = &sampler->scouting;
-    *scouting = (Scouting){
-        .progress = multistart->progress,
-        .log_mass = bfgs_log_mass(multistart->modes->pdata[0], &multistart->objective),
-        .modes = valleys_count_modes(multistart, scouting->probing_valleys ? sampler->context.points : NULL)};
+    *scouting = (Scouting){.progress = multistart->progress,
+                           .log_mass = bfgs_log_mass(multistart->modes->pdata[0], &multistart->objective),
+                           .modes = compare_summits(multistart, NULL)};
     g_clear_pointer(&sampler->multistart, multistart_free);
     if (scouting->modes < 2)
         return;
@@ -218,12 +228,16 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
             return true;
         if (!sampler->starts.found->len)
             return starts_fail(&sampler->starts, method->context->target, error);
-        place_walkers(sampler, walkers);
+        sampler->started = true;
+        sampler->distinct_starts = MIN(sampler->starts.found->len, (size_t)method->context->chains);
+        for (int c = 0; c < method->context->chains; c++)
+            memcpy(walkers[c].point, starts_point(&sampler->starts, c % sampler->distinct_starts),
+                   method->context->target->point_size);
     }
     if (sampler->multistart) {
         bool *probing = &sampler->scouting.probing_valleys;
         if (!*probing && (multistart_plan(sampler->multistart, walkers, round) ||
-                          (*probing = valleys_plan(sampler->multistart, round))))
+                          (*probing = compare_summits(sampler->multistart, round))))
             return true;
         end_scouting(sampler);
     }

@@ -52,9 +52,8 @@ void metric_free(Metric *metric)
 
 void metric_pack(Metric **metric, Pack *pack)
 {
-    bool present = *metric != NULL;
-    PACK(pack, present);
-    if (pack_is_reading(pack)) {
+    const bool present = pack_presence(pack, *metric);
+    if (pack->reading) {
         metric_free(*metric);
         *metric = present ? g_new0(Metric, 1) : NULL;
     }
@@ -67,7 +66,7 @@ void metric_pack(Metric **metric, Pack *pack)
     pack_doubles(pack, &self->scale, self->padded);
     pack_doubles(pack, &self->directions, self->rank * self->padded);
     pack_doubles(pack, &self->widths, self->rank);
-    if (pack_is_reading(pack) && !pack->overrun)
+    if (pack->reading && !pack->overrun)
         expand_if_quicker(self);
 }
 

@@ -55,8 +55,7 @@ Mixture *mixture_copy(const Mixture *mixture)
 void mixture_remove(Mixture *mixture, size_t index)
 {
     Component *component = &mixture->components[index];
-    g_free(component->mean);
-    g_free(component->factor);
+    FREE_ALL(component->mean, component->factor);
     memmove(component, component + 1, (--mixture->count - index) * sizeof *component);
 }
 
@@ -131,7 +130,7 @@ void mixture_pack(Mixture *mixture, Pack *pack)
         pack_doubles(pack, &component->mean, mixture->dim);
         pack_doubles(pack, &component->factor, mixture->dim * mixture->dim);
     }
-    if (pack_is_reading(pack) && !pack->overrun)
+    if (pack->reading && !pack->overrun)
         derive(mixture);
 }
 

@@ -1,4 +1,4 @@
-#include "numeric/mixture_fit.h"
+#include "numeric/mixture.h"
 
 #include <math.h>
 #include <string.h>

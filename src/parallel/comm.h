@@ -19,7 +19,6 @@ typedef struct {
 /* Collective, both. */
 Comm *comm_new(MPI_Comm mpi);
 void comm_free(Comm *comm);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comm, comm_free)
 
 /* Returns at once. Messages between two ranks arrive in order. `body` may be NULL. */
 void comm_send(Comm *comm, int to, int tag, GBytes *body);

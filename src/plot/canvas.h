@@ -74,7 +74,6 @@ Canvas *cairo_canvas_new(const Sheet *sheet, GError **error);
 
 Canvas *canvas_new(const Sheet *sheet, GError **error);
 void canvas_free(Canvas *canvas);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Canvas, canvas_free)
 
 /* The file's contents. */
 GBytes *canvas_finish(Canvas *canvas, GError **error);

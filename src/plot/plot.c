@@ -35,5 +35,6 @@ bool plot_save(const char *path, GBytes *contents, GError **error)
     if (g_file_set_contents_full(path, data, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, 0666, &cause))
         return true;
     const bool disk = cause->code == G_FILE_ERROR_NOSPC || cause->code == G_FILE_ERROR_IO;
-    return (disk ? fail_running : fail_input)(error, "cannot write %s: %s", path, cause->message);
+    g_set_error(error, MCMC_ERROR, disk ? EXIT_FAILED : EXIT_BAD_INPUT, "cannot write %s: %s", path, cause->message);
+    return false;
 }

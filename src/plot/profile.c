@@ -46,8 +46,7 @@ Picks picks_choose(const Rows *rows, size_t most, bool even)
 
 void picks_clear(Picks *picks)
 {
-    g_free(picks->rows);
-    g_free(picks->weights);
+    FREE_ALL(picks->rows, picks->weights);
 }
 
 static size_t pilot_length(const Samples *samples)

@@ -121,8 +121,7 @@ void smoother_free(Smoother *smoother)
         g_free(smoother->across.taps[power]);
         g_free(smoother->up.taps[power]);
     }
-    g_free(smoother->inverse_cover);
-    g_free(smoother);
+    FREE_ALL(smoother->inverse_cover, smoother);
 }
 
 void smoother_blur(Smoother *smoother, const float *mass, float *out)

@@ -272,8 +272,7 @@ Surface *surface_new(Cloud cloud)
     surface->kernel = choose_width(&fit);
     estimate_heights(&fit, surface->kernel, surface->mass, surface->height);
     calm_tails(&fit, surface->kernel);
-    g_free(fit.cover);
-    g_free(fit.imbalance);
+    FREE_ALL(fit.cover, fit.imbalance);
     return g_steal_pointer(&surface);
 }
 

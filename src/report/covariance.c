@@ -105,8 +105,7 @@ void covariance_free(Covariance *covariance)
         return;
     moments_free(covariance->pooled);
     moments_free(covariance->within);
-    g_free(covariance->chain_means);
-    g_free(covariance);
+    FREE_ALL(covariance->chain_means, covariance);
 }
 
 static void keep_columns(double *rows, size_t row_count, size_t width, const size_t *kept, size_t count)

@@ -2,7 +2,6 @@
 
 #include "draws/column_reader.h"
 #include "report/covariance.h"
-#include "report/verdict.h"
 #include "stats/circle.h"
 #include "stats/r_minus_1.h"
 

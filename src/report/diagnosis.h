@@ -61,3 +61,7 @@ Grid *diagnosis_chains_grid(const Diagnosis *diagnosis);
 
 void diagnosis_print_text(const Diagnosis *diagnosis, FILE *out);
 json_t *diagnosis_to_json(const Diagnosis *diagnosis);
+
+/* Weighs the tests of a diagnosis whose own verdict is not yet set. */
+Verdict verdict_reach(const Diagnosis *diagnosis);
+void verdict_clear(Verdict *verdict);

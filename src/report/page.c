@@ -1,6 +1,6 @@
 #include "report/page.h"
 
-#include "base/duration.h"
+#include "base/clock.h"
 #include "plot/plot.h"
 #include "report/diagnosis.h"
 #include "report/summary.h"

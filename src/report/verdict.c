@@ -1,6 +1,6 @@
 /* Each quantity that fails gets the one fault that explains it best, and each fault one finding. Geweke's and Raftery
  * and Lewis's tests do not affect the verdict: among thousands of them, some always fail. */
-#include "report/verdict.h"
+#include "report/diagnosis.h"
 
 #include "draws/column_reader.h"
 #include "draws/digits.h"

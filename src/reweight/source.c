@@ -78,9 +78,7 @@ Source *source_open(const char *path, size_t thin, GError **error)
 void source_free(Source *source)
 {
     g_clear_pointer(&source->reader, reader_close);
-    g_free(source->spots);
-    g_free(source->places);
-    g_free(source);
+    FREE_ALL(source->spots, source->places, source);
 }
 
 static bool check_bounds(const Source *source, const Column *old, const Column *new, GError **error)

@@ -16,8 +16,7 @@ typedef struct {
 
 static void suspect_clear(Suspect *suspect)
 {
-    g_free(suspect->theta);
-    g_free(suspect->culprit);
+    FREE_ALL(suspect->theta, suspect->culprit);
 }
 
 /* A draw plus a multiple of the difference of two others, which follows the posterior's shape just past its edges. */

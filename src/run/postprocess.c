@@ -2,8 +2,9 @@
 #include "run/internal.h"
 
 #include "evidence/final_draws.h"
-#include "method/metropolis/fast_moves.h"
+#include "method/metropolis/kernel.h"
 #include "numeric/dense.h"
+#include "search/mode_clusters.h"
 
 enum { VALUES_AT_ONCE = 1 << 20 };
 
@@ -79,6 +80,24 @@ static Points *evaluate(FinalDraws *final, const GArray *thetas, GError **error)
     return done && !self->interrupt ? g_steal_pointer(&points) : NULL;
 }
 
+/* NULL on a failure, which need not spoil a converged run. */
+static json_t *find_modes(FinalDraws *final)
+{
+    const Target *target = final->context->target;
+    /* The most give a mode's weight to about 0.01. */
+    const size_t most_numbers = 400000, most = 6400,
+                 wanted = CLAMP(most_numbers / target->dim, FEWEST_FROM_A_CHAIN, most);
+    g_auto(Excerpt) draws = {0};
+    g_autoptr(GError) error = NULL;
+    if (!read_draws(final, wanted, 0, 1, &draws, &error))
+        return NULL;
+    g_autoptr(ModeClusters) clusters =
+        mode_clusters_new(target, draws.thetas, draws.log_densities, draws.chains * draws.each);
+    g_autoptr(GArray) thetas = mode_clusters_probes(clusters);
+    g_autoptr(Points) probes = evaluate(final, thetas, &error);
+    return probes ? mode_clusters_list(clusters, probes) : NULL;
+}
+
 Interrupt postprocess_write(Session *session, const Supervisor *supervisor)
 {
     RunState *state = session->state;
@@ -92,7 +111,7 @@ Interrupt postprocess_write(Session *session, const Supervisor *supervisor)
                         supervisor};
     FinalDraws *final = &self.final;
     g_autoptr(json_t) found = json_pack("{s:o}", "log_evidence", evidence_find(final));
-    g_autoptr(json_t) modes = final->result.modes_unlisted && !self.interrupt ? modes_find(final) : NULL;
+    g_autoptr(json_t) modes = final->result.modes_unlisted && !self.interrupt ? find_modes(final) : NULL;
     if (self.interrupt)
         return self.interrupt;
     if (json_array_size(modes) > 1)

@@ -49,7 +49,6 @@ struct Kernel {
 /* Finds the type by name among `types`, which end in a NULL. NULL if there is none. */
 Kernel *kernel_open(const KernelType *const *types, const char *name, Target *target, GBytes *tuning);
 void kernel_close(Kernel *kernel);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kernel, kernel_close)
 
 void walker_init(Walker *walker, const Target *target, uint64_t seed, int chain);
 void walker_clear(Walker *walker);

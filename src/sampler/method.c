@@ -48,14 +48,6 @@ void round_clear(Round *round)
     *round = (Round){0};
 }
 
-void method_note(json_t *record, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    json_array_append_new(json_object_get(record, "notes"), json_vsprintf(format, arguments));
-    va_end(arguments);
-}
-
 double *method_warm_widths(const MethodContext *context)
 {
     const size_t dim = context->target->dim;

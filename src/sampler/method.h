@@ -106,7 +106,7 @@ void round_pack(Round *round, Pack *pack);
 void round_clear(Round *round);
 
 /* Adds a sentence to the "notes" of the run's record, for `describe`. */
-void method_note(json_t *record, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define method_note(record, ...) json_array_append_new(json_object_get(record, "notes"), json_sprintf(__VA_ARGS__))
 
 /* Each parameter's width from the warm start or `scale`, or else 0. Free them with g_free. */
 double *method_warm_widths(const MethodContext *context);

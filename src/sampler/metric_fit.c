@@ -27,8 +27,7 @@ GradientSamples cloud_new(size_t dim, size_t count)
 
 void cloud_clear(GradientSamples *cloud)
 {
-    g_free(cloud->positions);
-    g_free(cloud->gradients);
+    FREE_ALL(cloud->positions, cloud->gradients);
     *cloud = (GradientSamples){0};
 }
 

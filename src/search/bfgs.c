@@ -64,7 +64,7 @@ void bfgs_free(Bfgs *bfgs)
 void bfgs_pack(Bfgs **place, const Objective *objective, Pack *pack)
 {
     const size_t dim = objective->space->dim;
-    Bfgs *bfgs = *place = pack_is_reading(pack) ? allocate(objective) : *place;
+    Bfgs *bfgs = *place = pack->reading ? allocate(objective) : *place;
     PACK(pack, bfgs->ascent);
     pack_memory(pack, bfgs->point, objective->point_size);
     pack_memory(pack, bfgs->best_point, objective->point_size);

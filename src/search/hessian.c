@@ -1,4 +1,4 @@
-#include "search/hessian.h"
+#include "search/bfgs.h"
 
 #include <string.h>
 
@@ -25,15 +25,13 @@ void hessian_free(Hessian *hessian)
         return;
     g_free(hessian->axes);
     g_array_unref(hessian->stencils);
-    g_free(hessian->measured);
-    g_free(hessian);
+    FREE_ALL(hessian->measured, hessian);
 }
 
 void hessian_pack(Hessian **place, size_t dim, Pack *pack)
 {
-    bool present = *place;
-    PACK(pack, present);
-    if (pack_is_reading(pack)) {
+    const bool present = pack_presence(pack, *place);
+    if (pack->reading) {
         hessian_free(*place);
         *place = present ? hessian_new(dim, NULL, 0) : NULL;
     }

@@ -43,8 +43,7 @@ Lbfgs *lbfgs_new(size_t dim, const double *start, double tolerance)
 
 void lbfgs_free(Lbfgs *lbfgs)
 {
-    g_free(lbfgs->x);
-    g_free(lbfgs);
+    FREE_ALL(lbfgs->x, lbfgs);
 }
 
 const double *lbfgs_ask(const Lbfgs *lbfgs)

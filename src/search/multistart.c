@@ -56,7 +56,7 @@ static void pack_runs(GPtrArray *runs, const Objective *objective, Pack *pack)
     unsigned count = runs->len;
     PACK(pack, count);
     for (unsigned c = 0; c < count && !pack->overrun; c++) {
-        if (pack_is_reading(pack))
+        if (pack->reading)
             g_ptr_array_add(runs, NULL);
         bfgs_pack((Bfgs **)&runs->pdata[c], objective, pack);
     }
@@ -77,6 +77,11 @@ void multistart_pack(Multistart *multistart, Pack *pack)
 static double log_mass_of(const Multistart *multistart, const Bfgs *bfgs)
 {
     return bfgs_log_mass(bfgs, &multistart->objective);
+}
+
+static double least_log_mass(const Multistart *multistart)
+{
+    return log_mass_of(multistart, multistart->modes->pdata[0]) - negligible(multistart);
 }
 
 /* The mode in whose bulk the BFGS run stands, at about the log density that the mode has there; or -1. */
@@ -134,10 +139,9 @@ static void count_dropped(Multistart *multistart, const Bfgs *bfgs)
 
 static void drop_light_modes(Multistart *multistart)
 {
-    const double least = log_mass_of(multistart, multistart->modes->pdata[0]) - negligible(multistart);
     for (unsigned last; (last = multistart->modes->len - 1) > 0; g_ptr_array_remove_index(multistart->modes, last)) {
         const Bfgs *lightest = multistart->modes->pdata[last];
-        if (last < MOST_MODES && log_mass_of(multistart, lightest) > least)
+        if (last < MOST_MODES && log_mass_of(multistart, lightest) > least_log_mass(multistart))
             break;
         count_dropped(multistart, lightest);
     }
@@ -155,13 +159,6 @@ static void add_mode(Multistart *multistart, Bfgs *bfgs)
         log_mass > log_mass_of(multistart, multistart->modes->pdata[0]) - worth_reporting)
         multistart->progress.last_discovery = multistart->progress.launched;
     drop_light_modes(multistart);
-}
-
-static bool is_light(const Multistart *multistart, const Bfgs *bfgs, double margin)
-{
-    return multistart->modes->len &&
-           log_mass_of(multistart, bfgs) <
-               log_mass_of(multistart, multistart->modes->pdata[0]) - negligible(multistart) - margin;
 }
 
 /* Two that have arrived together need only one Hessian; the other waits for it. */
@@ -183,8 +180,9 @@ static bool settle(Multistart *multistart, Bfgs *bfgs)
     const bool merged = (ascent->stage != BFGS_HESSIAN && find_basin(multistart, bfgs) >= 0) ||
                         (ascent->stage == BFGS_GRADIENT && joins_trail(multistart, bfgs));
     const double unmeasured_margin = 10 + bfgs->dim;
-    const bool light =
-        is_hopeless(multistart, bfgs) || (!bfgs_is_moving(bfgs) && is_light(multistart, bfgs, unmeasured_margin));
+    const bool light = is_hopeless(multistart, bfgs) ||
+                       (!bfgs_is_moving(bfgs) && multistart->modes->len &&
+                        log_mass_of(multistart, bfgs) + unmeasured_margin < least_log_mass(multistart));
     if (merged || light) {
         if (!merged)
             count_dropped(multistart, bfgs);

@@ -23,8 +23,7 @@ Objective objective_new(const Target *target)
 
 void objective_clear(Objective *objective)
 {
-    g_free(objective->space);
-    g_free(objective->order);
+    FREE_ALL(objective->space, objective->order);
 }
 
 static bool is_boxed(const Axis *axis)

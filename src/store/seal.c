@@ -53,7 +53,7 @@ static void pack_variable(Pack *pack, Variable *variable)
     variable->stored_as = pack_number(pack, variable->stored_as);
     variable->integer_labels = pack_number(pack, variable->integer_labels);
     const size_t labels = pack_number(pack, variable->elements ? variable->length : 0);
-    if (pack_is_reading(pack) && labels && labels < pack->left)
+    if (pack->reading && labels && labels < pack->left)
         variable->elements = g_new0(char *, labels + 1);
     for (size_t i = 0; variable->elements && i < labels; i++)
         pack_string(pack, &variable->elements[i]);
@@ -63,9 +63,9 @@ static void pack_schema(Pack *pack, Schema *schema)
 {
     const size_t count = pack_number(pack, schema->variable_count);
     for (size_t v = 0; v < count && !pack->overrun; v++) {
-        Variable variable = pack_is_reading(pack) ? (Variable){0} : schema->variables[v];
+        Variable variable = pack->reading ? (Variable){0} : schema->variables[v];
         pack_variable(pack, &variable);
-        if (pack_is_reading(pack)) {
+        if (pack->reading) {
             schema_add(schema, &variable);
             g_free(variable.name);
             g_free(variable.label);
@@ -110,7 +110,7 @@ static void pack_checkpoint(Pack *pack, Checkpoint *checkpoint, int chains, uint
 {
     PACK(pack, sequence);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
-        if (pack_is_reading(pack))
+        if (pack->reading)
             checkpoint->counts[kind] = g_new(int64_t, chains);
         pack_memory(pack, checkpoint->counts[kind], chains * sizeof(int64_t));
     }

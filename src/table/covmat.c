@@ -87,6 +87,5 @@ void covmat_free(Covmat *covmat)
     if (!covmat)
         return;
     g_strfreev(covmat->names);
-    g_free(covmat->matrix);
-    g_free(covmat);
+    FREE_ALL(covmat->matrix, covmat);
 }

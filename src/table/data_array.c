@@ -15,8 +15,7 @@ void data_array_free(void *pointer)
     DataArray *array = pointer;
     FREE_ALL(array->name, array->header, array->table, array->file, array->values);
     g_strfreev(array->levels);
-    g_free(array->not_numeric);
-    g_free(array->unusable);
+    FREE_ALL(array->not_numeric, array->unusable);
     g_clear_pointer(&array->lines, g_array_unref);
     g_free(array);
 }
@@ -36,7 +35,7 @@ static void pack_levels(DataArray *array, Pack *pack)
 {
     gint64 count = array->levels ? (gint64)g_strv_length(array->levels) : -1;
     PACK(pack, count);
-    if (pack_is_reading(pack) && count >= 0)
+    if (pack->reading && count >= 0)
         array->levels = g_new0(char *, count + 1);
     for (gint64 i = 0; i < count; i++)
         pack_string(pack, &array->levels[i]);
@@ -59,7 +58,7 @@ static void pack_description(DataArray *array, const DataArray *previous, const 
     if (!array->table)
         return;
     const bool same_table = previous && previous->entry == array->entry;
-    if (pack_is_reading(pack))
+    if (pack->reading)
         array->lines = same_table ? g_array_ref(previous->lines) : g_array_new(FALSE, FALSE, sizeof(LineMark));
     if (!same_table)
         pack_array(pack, array->lines);
@@ -70,7 +69,7 @@ static void pack_descriptions(GPtrArray *arrays, const GPtrArray *entries, Pack 
     guint count = arrays->len;
     PACK(pack, count);
     for (guint i = 0; i < count; i++) {
-        DataArray *array = pack_is_reading(pack) ? data_array_new(NULL, NULL, arrays) : arrays->pdata[i];
+        DataArray *array = pack->reading ? data_array_new(NULL, NULL, arrays) : arrays->pdata[i];
         pack_description(array, i ? arrays->pdata[i - 1] : NULL, entries, pack);
     }
 }

@@ -8,7 +8,7 @@ cd "$root/build/fuzz-input"
 
 read -ra libraries <<<"$(pkg-config --cflags --libs glib-2.0 gsl jansson)"
 clang -g -O1 -D_GNU_SOURCE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined -I"$root/src" \
-    "$root"/tests/fuzz/fuzz_input.c "$root"/src/{config,table}/*.c "$root"/src/base/{error,nearest,pack,team}.c \
+    "$root"/tests/fuzz/fuzz_input.c "$root"/src/{config,table}/*.c "$root"/src/base/{nearest,pack,team}.c \
     "$root"/src/numeric/dense.c "${libraries[@]}" -o fuzz_input
 
 if (($# == 0)); then

@@ -4,7 +4,7 @@
 
 #include "audit.h"
 #include "method/fitted/kernel.h"
-#include "method/fitted/surrogate_hmc.h"
+#include "method/fitted/proposal.h"
 #include "plugin/plugins.h"
 
 typedef enum { NO_FAULT, DROPPED_JACOBIAN, DROPPED_HASTINGS, SHARED_STREAM } Fault;

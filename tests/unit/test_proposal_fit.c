@@ -2,7 +2,7 @@
 #include "check.h"
 #include "method/fitted/surrogate_fit.h"
 #include "numeric/dense.h"
-#include "numeric/mixture_fit.h"
+#include "numeric/mixture.h"
 
 enum { DIM = 3 };
 static const double ORIGIN[DIM] = {0}, UNIT[DIM * DIM] = {1, 0, 0, 0, 1, 0, 0, 0, 1};

@@ -58,8 +58,7 @@ void evaluator_free(Evaluator *evaluator)
         evaluator_free(step->bodies);
     }
     g_ptr_array_unref(evaluator->reach);
-    g_free(evaluator->steps);
-    g_free(evaluator);
+    FREE_ALL(evaluator->steps, evaluator);
 }
 
 static double operand_at(const Step *step, size_t k, size_t index)

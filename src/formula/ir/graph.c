@@ -35,8 +35,7 @@ static gboolean node_equal(gconstpointer first, gconstpointer second)
 static void node_free(gpointer data)
 {
     Node *node = data;
-    g_free(node->values);
-    g_free(node);
+    FREE_ALL(node->values, node);
 }
 
 Graph *graph_new(void)

@@ -57,7 +57,7 @@ size_t fitted_summits(const Method *method)
     const FittedMethod *fitted = (const FittedMethod *)method;
     size_t count = 0;
     for (int m = 0; m < fitted->learner->proposal->modes; m++)
-        count += fitted_mode(fitted, m)->is_summit != 0;
+        count += g_array_index(fitted->is_summit, bool, m);
     return count;
 }
 

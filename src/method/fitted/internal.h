@@ -1,8 +1,31 @@
 /* What the files of the fitted method share. */
 #pragma once
 
-#include "method/fitted/tail_probe.h"
+#include "method/fitted/learner.h"
 #include "search/multistart.h"
+
+/* Tests the surrogates where the posterior ends. A thin tail that bends away holds too little mass for the fit's rounds
+ * to follow it, and chains that share the proposal would then all miss it together. */
+/* Each parameter has two ends. One stays open while its probes get further, or surprise the surrogates. */
+typedef struct {
+    int rounds;    /* since all ends were open */
+    bool revised;  /* the surrogates, in any of them */
+    GArray *open;  /* size_t: twice the parameter's index, plus 1 for its upper end */
+    GArray *asked; /* size_t: the end of each point in the round */
+} TailProbe;
+
+TailProbe tail_probe_new(void);
+void tail_probe_clear(TailProbe *tail_probe);
+void tail_probe_pack(TailProbe *tail_probe, Pack *pack);
+
+void tail_probe_open(TailProbe *tail_probe, const Learner *learner);
+
+/* Plans a round of probes on the surrogate posterior's ridge, far out towards each open end. Returns how many, or 0 if
+ * there is nothing more to learn. */
+size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodContext *context, Round *round);
+
+/* Closes the ends that brought no news, and revises the surrogates after a surprise. */
+void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodContext *context);
 
 typedef enum {
     FITTED_CLIMBING,
@@ -34,17 +57,11 @@ typedef struct {
     Findings findings;
 } FittedProgress;
 
-/* Precedes each mode's theta in FittedMethod.modes. */
-typedef struct {
-    double log_density;
-    double is_summit; /* rather than a place where a climb or a walk stopped */
-} ModeRecord;
-
 typedef struct {
     Method method;
     FittedProgress progress;
     MoveSettings moves;
-    GArray *modes;          /* doubles */
+    GArray *is_summit;      /* bool, for each mode: rather than a place where a climb or a walk stopped */
     Multistart *multistart; /* while climbing */
     Learner *learner;
     TailProbe tail_probe;
@@ -53,16 +70,6 @@ typedef struct {
     MethodContext walk_context;
     Settings walk_settings;
 } FittedMethod;
-
-static inline size_t fitted_mode_length(const FittedMethod *fitted)
-{
-    return sizeof(ModeRecord) / sizeof(double) + fitted->method.context->target->dim;
-}
-
-static inline ModeRecord *fitted_mode(const FittedMethod *fitted, size_t index)
-{
-    return (ModeRecord *)&g_array_index(fitted->modes, double, (index * fitted_mode_length(fitted)));
-}
 
 /* The first mixture, with a component for each mode, and the walkers spread over those. Returns false if the climb gave
  * nothing to trust. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "method/fitted/surrogate_hmc.h"
+#include "method/fitted/proposal.h"
 #include "numeric/dense.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "method/fitted/proposal.h"
-#include "method/metropolis/fast_moves.h"
+#include "method/metropolis/kernel.h"
 
 extern const KernelType kernel_fitted;
 

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "method/fitted/learner.h"
-#include "method/fitted/surrogate_hmc.h"
+#include "method/fitted/proposal.h"
 #include "numeric/dense.h"
-#include "numeric/mixture_fit.h"
+#include "numeric/mixture.h"
 
 enum { MOST_COMPONENTS = 32 };
 

@@ -1,7 +1,6 @@
 /* Fits a surrogate for each region to the store of values, with as many units as the work allows. */
 #include "method/fitted/learner.h"
 #include "method/fitted/surrogate_fit.h"
-#include "method/fitted/wall_fit.h"
 #include "numeric/dense.h"
 
 enum { MOST_PARAMETERS = 1500 }; /* of a surrogate */

@@ -1,4 +1,4 @@
-#include "method/fitted/round_stats.h"
+#include "method/fitted/learner.h"
 
 #include <gsl/gsl_sort.h>
 

@@ -44,9 +44,8 @@ void surrogate_free(Surrogate *surrogate)
 
 void surrogate_pack(Surrogate **place, size_t dim, Pack *pack)
 {
-    bool present = *place;
-    PACK(pack, present);
-    if (pack_is_reading(pack)) {
+    const bool present = pack_presence(pack, *place);
+    if (pack->reading) {
         surrogate_free(*place);
         *place = present ? g_new0(Surrogate, 1) : NULL;
     }

@@ -1,6 +1,7 @@
 /* Fits a surrogate to the values that the likelihood gave, by Levenberg and Marquardt's method. */
 #pragma once
 
+#include "method/fitted/proposal.h"
 #include "method/fitted/surrogate.h"
 #include "numeric/random.h"
 
@@ -31,3 +32,11 @@ double surrogate_error(const Surrogate *surrogate, const Observations *observati
 
 /* The same for any predicted log densities, after allowing for a constant. */
 double prediction_error(const double *predictions, const Observations *observations);
+
+/* Looks for a plane with the possible points on one side and most impossible ones on the other. */
+void surrogate_find_wall(Surrogate *surrogate, const double *possible, size_t possible_count, const double *impossible,
+                         size_t impossible_count);
+
+/* The same for a constraint in the prior, which costs no call to map. Surrogate HMC moves need a plane to bounce off.
+ */
+void surrogate_find_prior_wall(Surrogate *surrogate, const Proposal *proposal, Random *random);

@@ -1,4 +1,4 @@
-#include "method/fitted/surrogate_hmc.h"
+#include "method/fitted/proposal.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-#include "method/fitted/tail_probe.h"
+#include "method/fitted/internal.h"
 
 #include <gsl/gsl_sort.h>
 #include <string.h>
 
-#include "method/fitted/surrogate_hmc.h"
+#include "method/fitted/proposal.h"
 #include "numeric/dense.h"
 
 enum {

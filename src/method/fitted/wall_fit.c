@@ -1,4 +1,4 @@
-#include "method/fitted/wall_fit.h"
+#include "method/fitted/surrogate_fit.h"
 
 #include <math.h>
 

@@ -30,7 +30,7 @@ static Method *fitted_create(const MethodContext *context, GError **error)
     fitted->multistart = multistart_new(context, RANDOM_STREAM_DRIVER - 101);
     fitted->learner = learner_new(context);
     fitted->tail_probe = tail_probe_new();
-    fitted->modes = g_array_new(FALSE, FALSE, sizeof(double));
+    fitted->is_summit = g_array_new(FALSE, FALSE, sizeof(bool));
     fitted->moves = (MoveSettings){{0.8, 0.15, 0.05}, 0.1, 1, 0, metropolis_best_step(context->target->dim)};
     fitted->progress.autocorrelation_time = INFINITY;
     return &fitted->method;
@@ -43,7 +43,7 @@ static void fitted_destroy(Method *method)
     g_clear_pointer(&fitted->walk, method_metropolis.destroy);
     learner_free(fitted->learner);
     tail_probe_clear(&fitted->tail_probe);
-    g_array_unref(fitted->modes);
+    g_array_unref(fitted->is_summit);
     g_free(fitted);
 }
 
@@ -64,7 +64,7 @@ static void fitted_method_pack(Method *method, Pack *pack)
     FittedMethod *fitted = (FittedMethod *)method;
     PACK(pack, fitted->progress);
     PACK(pack, fitted->moves);
-    pack_array(pack, fitted->modes);
+    pack_array(pack, fitted->is_summit);
     if (fitted->progress.stage == FITTED_CLIMBING) {
         multistart_pack(fitted->multistart, pack);
         return;
@@ -297,6 +297,8 @@ static bool is_lost(const FittedMethod *fitted, const RoundStats *stats)
 
 static bool plan_walk(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
 {
+    if (!fitted->walk)
+        start_walk(fitted);
     if (!method_metropolis.plan(fitted->walk, walkers, round, error))
         return false;
     if (round->kind != ROUND_SAMPLING)
@@ -309,12 +311,6 @@ static bool plan_walk(FittedMethod *fitted, Walker *walkers, Round *round, GErro
     return true;
 }
 
-static bool fall_back(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
-{
-    start_walk(fitted);
-    return plan_walk(fitted, walkers, round, error);
-}
-
 static bool plan_multistart(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
 {
     if (multistart_plan(fitted->multistart, walkers, round))
@@ -325,7 +321,7 @@ static bool plan_multistart(FittedMethod *fitted, Walker *walkers, Round *round,
     if (!method_check_proper(fitted->method.context, walkers, NULL, error))
         return false;
     if (!trusted)
-        return fall_back(fitted, walkers, round, error);
+        return plan_walk(fitted, walkers, round, error);
     plan_fit(fitted, round);
     return true;
 }
@@ -336,7 +332,7 @@ static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, 
     g_autoptr(RoundStats) stats =
         round_stats_new(fitted->method.context, &cold, fitted->learner->proposal->heat > 0, walkers);
     if (is_lost(fitted, stats))
-        return fall_back(fitted, walkers, round, error);
+        return plan_walk(fitted, walkers, round, error);
     refit(fitted, stats);
     if (!check_proper(fitted, walkers, error))
         return false;

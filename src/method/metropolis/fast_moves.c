@@ -1,4 +1,3 @@
-#include "method/metropolis/fast_moves.h"
 
 #include <string.h>
 

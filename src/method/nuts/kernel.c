@@ -115,8 +115,7 @@ static void nuts_close(Kernel *kernel)
     Nuts *nuts = (Nuts *)kernel;
     nuts_tuning_clear(&nuts->tuning);
     leapfrog_free(nuts->leapfrog);
-    g_free(nuts->work);
-    g_free(nuts);
+    FREE_ALL(nuts->work, nuts);
 }
 
 ALWAYS_INLINE void begin_stride(const Nuts *nuts, State *state)

@@ -5,7 +5,7 @@ void nuts_tuning_pack(NutsTuning *tuning, Pack *pack)
 {
     PACK(pack, tuning->metric_count);
     PACK(pack, tuning->step_size_count);
-    if (pack_is_reading(pack))
+    if (pack->reading)
         tuning->metrics = g_new0(Metric *, tuning->metric_count);
     for (size_t i = 0; i < tuning->metric_count; i++)
         metric_pack(&tuning->metrics[i], pack);

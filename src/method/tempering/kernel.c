@@ -50,7 +50,7 @@ void tempering_tuning_pack(TemperingTuning *tuning, size_t dim, Pack *pack)
     PACK(pack, tuning->rungs);
     pack_doubles(pack, &tuning->betas, tuning->rungs);
     PACK(pack, tuning->kernel);
-    if (pack_is_reading(pack))
+    if (pack->reading)
         tuning->tunings = g_new0(GBytes *, tuning->rungs);
     for (size_t r = 0; r < tuning->rungs; r++)
         pack_bytes(pack, &tuning->tunings[r]);
@@ -154,8 +154,7 @@ static void tempering_close(Kernel *kernel)
         kernel_close(self->inner[r]);
     g_free((void *)self->inner);
     tempering_tuning_clear(&self->tuning);
-    g_free(self->space);
-    g_free(self->result);
+    FREE_ALL(self->space, self->result);
     g_array_unref(self->inner_samples);
     FREE_ALL(self->x, self->slopes, self->potentials, self);
 }

@@ -1,4 +1,4 @@
-#include "method/tempering/ladder.h"
+#include "method/tempering/internal.h"
 
 #include <gsl/gsl_cdf.h>
 #include <gsl/gsl_statistics_double.h>

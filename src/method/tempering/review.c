@@ -1,6 +1,5 @@
 /* Decides whether a ladder's draws can be trusted, and reports its round trips and its stepping stones. */
 #include "method/tempering/internal.h"
-#include "method/tempering/ladder.h"
 
 /* A round trip brings at most one new state from the prior, so these bound how small a mode the run can have missed. */
 static const double TRIPS_FOR_EACH_EFFECTIVE_DRAW = 0.5, FEWEST_TRIPS = 100, FEWEST_TRIPS_OF_A_CHAIN = 2;

@@ -1,4 +1,4 @@
-#include "method/tempering/rung_fit.h"
+#include "method/tempering/internal.h"
 
 #include <gsl/gsl_cdf.h>
 
@@ -6,7 +6,7 @@
 #include "method/metropolis/kernel.h"
 #include "method/nuts/kernel.h"
 #include "numeric/dense.h"
-#include "numeric/mixture_fit.h"
+#include "numeric/mixture.h"
 #include "sampler/metric_fit.h"
 
 /* A fitted width may be at most this many times a move's length, since gradients do not show hard bounds. */

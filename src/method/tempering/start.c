@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "method/tempering/internal.h"
-#include "method/tempering/ladder.h"
 #include "numeric/dense.h"
 
 /* The reference is this many times as wide as what it must cover. */

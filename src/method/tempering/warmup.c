@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "method/tempering/internal.h"
-#include "method/tempering/ladder.h"
 #include "numeric/dense.h"
 
 static const double STUCK_ACCEPTANCE = 0.03;
@@ -87,7 +86,7 @@ static void tempering_pack(Method *method, Pack *pack)
     PACK(pack, self->progress);
     PACK(pack, self->rungs);
     pack_doubles(pack, &self->betas, self->rungs);
-    if (pack_is_reading(pack))
+    if (pack->reading)
         self->fits = g_new0(RungFit, self->rungs);
     for (size_t r = 0; r < self->rungs; r++)
         rung_fit_pack(&self->fits[r], dim, pack);
@@ -196,11 +195,6 @@ static void change_ladder(TemperingMethod *self, Walker *walkers, double *betas,
     self->rungs = rungs;
 }
 
-static void keep_ladder(TemperingMethod *self, Walker *walkers)
-{
-    change_ladder(self, walkers, dense_copy(self->betas, self->rungs), self->rungs);
-}
-
 /* Whether the coldest rung is no higher than chance allows above where it was in the last round. */
 static bool has_levelled(TemperingMethod *self, const Walker *walkers)
 {
@@ -253,7 +247,7 @@ static void after_warming(TemperingMethod *self, Walker *walkers)
     advance(self, settled);
     /* Sampling keeps the rungs that were just fitted, whose states are already in balance. */
     if (self->progress.phase == TEMPERING_SAMPLE || budget_left(self) == 0) {
-        keep_ladder(self, walkers);
+        change_ladder(self, walkers, dense_copy(self->betas, self->rungs), self->rungs);
         return;
     }
     const size_t rungs = given == UNSET ? ladder_best_length(self->progress.barrier) : (size_t)given;
@@ -303,7 +297,7 @@ static bool tempering_plan(Method *method, Walker *walkers, Round *round, GError
         tempering_start(self, walkers);
         progress->phase = TEMPERING_APPROACH;
     } else if (progress->phase == TEMPERING_SAMPLE) {
-        keep_ladder(self, walkers);
+        change_ladder(self, walkers, dense_copy(self->betas, self->rungs), self->rungs);
         progress->phase = TEMPERING_LEARN;
         progress->rounds = FEWEST_LEARNING_ROUNDS - 2;
     } else {

@@ -1,6 +1,4 @@
-/* Finds the modes among draws. Some of the draws are joined by their shortest spanning tree, and a link is cut if the
- * density along it dips well below both ends. What stays joined is a cluster, however curved. */
-#include "evidence/final_draws.h"
+#include "search/mode_clusters.h"
 
 #include <gsl/gsl_sort.h>
 
@@ -10,22 +8,20 @@
 
 static const double DEEP_VALLEY = 2.5; /* in log density, below the lower end of a link */
 enum {
-    MOST_DRAWS = 6400, /* these give a mode's weight to about 0.01 */
-    MOST_NUMBERS = 400000,
     MOST_LANDMARKS = 800,
-    MOST_PROBED = 150,    /* the longest links */
-    PROBES = 3,           /* along each */
-    FEWEST_LANDMARKS = 3, /* fewer are a stray part of some tail */
+    STRAY_SHARE = 300, /* under one landmark in so many are a stray part of some tail */
+    MOST_PROBED = 150, /* the longest links */
+    PROBES = 3,        /* along each, unevenly, so that evenly spaced modes cannot lie under them all */
 };
 
 /* Landmarks are every `stride`th draw. Each but the first has a link to its parent. */
-typedef struct {
+struct ModeClusters {
     const double *thetas, *log_densities;
     size_t count, landmarks, stride, probed;
     Space *space;
     double *rows, *inverse_widths;
     size_t *parents, *longest;
-} ModeClusters;
+};
 
 static const double *landmark(const ModeClusters *self, size_t index)
 {
@@ -85,8 +81,7 @@ static void rescale(ModeClusters *self)
     }
 }
 
-static ModeClusters *mode_clusters_new(const Target *target, const double *thetas, const double *log_densities,
-                                       size_t count)
+ModeClusters *mode_clusters_new(const Target *target, const double *thetas, const double *log_densities, size_t count)
 {
     const size_t dim = target->dim, stride = (count + MOST_LANDMARKS - 1) / MOST_LANDMARKS, landmarks = count / stride;
     ModeClusters *self = g_new(ModeClusters, 1);
@@ -113,8 +108,7 @@ static ModeClusters *mode_clusters_new(const Target *target, const double *theta
     return self;
 }
 
-/* The rows of theta at which the density is needed. */
-static GArray *mode_clusters_probes(const ModeClusters *clusters)
+GArray *mode_clusters_probes(const ModeClusters *clusters)
 {
     const size_t dim = clusters->space->dim;
     GArray *thetas = g_array_new(FALSE, FALSE, sizeof(double));
@@ -123,7 +117,7 @@ static GArray *mode_clusters_probes(const ModeClusters *clusters)
         const size_t link = clusters->longest[s / PROBES];
         const double *from = landmark(clusters, link), *to = landmark(clusters, clusters->parents[link]);
         for (size_t i = 0; i < dim; i++)
-            x[i] = from[i] + difference(clusters, i, to, from) * (double)(s % PROBES + 1) / (PROBES + 1);
+            x[i] = from[i] + difference(clusters, i, to, from) * fmod((double)(s % PROBES + 1) * M_SQRT2, 1);
         space_to_theta(clusters->space, x, theta);
         g_array_append_vals(thetas, theta, dim);
     }
@@ -153,7 +147,8 @@ static size_t cluster_of(const ModeClusters *self, const size_t *roots, const si
     size_t cluster = 0;
     double least = INFINITY;
     for (size_t l = 0; l < self->landmarks; l++) {
-        const double length = sizes[roots[l]] < FEWEST_LANDMARKS ? INFINITY : distance(self, x, landmark(self, l));
+        const double length =
+            sizes[roots[l]] * STRAY_SHARE < self->landmarks ? INFINITY : distance(self, x, landmark(self, l));
         if (length < least) {
             least = length;
             cluster = roots[l];
@@ -171,7 +166,7 @@ static json_t *describe(const ModeClusters *self, double weight, size_t summit)
                      "location", location);
 }
 
-static json_t *mode_clusters_list(const ModeClusters *clusters, const Points *probes)
+json_t *mode_clusters_list(const ModeClusters *clusters, const Points *probes)
 {
     const size_t landmarks = clusters->landmarks;
     g_autofree size_t *roots = cut_links(clusters, probes), *sizes = g_new0(size_t, landmarks);
@@ -191,18 +186,7 @@ static json_t *mode_clusters_list(const ModeClusters *clusters, const Points *pr
     return list;
 }
 
-json_t *modes_find(FinalDraws *final)
+void mode_clusters_free(ModeClusters *clusters)
 {
-    const Target *target = final->context->target;
-    const size_t wanted = CLAMP(MOST_NUMBERS / target->dim, FEWEST_FROM_A_CHAIN, MOST_DRAWS);
-    g_autoptr(GError) error = NULL;
-    g_auto(Excerpt) draws = {0};
-    if (!final->read(final, wanted, 0, 1, &draws, &error))
-        return NULL;
-    ModeClusters *self = mode_clusters_new(target, draws.thetas, draws.log_densities, draws.chains * draws.each);
-    g_autoptr(GArray) thetas = mode_clusters_probes(self);
-    g_autoptr(Points) probes = final->evaluate(final, thetas, &error);
-    json_t *list = probes ? mode_clusters_list(self, probes) : NULL;
-    FREE_ALL(self->space, self->rows, self->inverse_widths, self->parents, self->longest, self);
-    return list;
+    FREE_ALL(clusters->space, clusters->rows, clusters->inverse_widths, clusters->parents, clusters->longest, clusters);
 }
