@@ -6,21 +6,10 @@
 #include "base/nearest.h"
 #include "formula/check.h"
 #include "formula/distributions/law.h"
+#include "formula/internal.h"
 #include "formula/ir/algebra.h"
 #include "formula/labels.h"
 #include "formula/opt/sums.h"
-
-/* The operands of a law and its components, as they are gathered. */
-typedef struct {
-    Scope *scope;
-    GArray *values;
-    GPtrArray *syntaxes;
-    size_t length; /* once they are aligned */
-    Term *term;
-} Builder;
-
-static const char *const domain_names[] = {"finite", "positive", "zero or positive", "between 0 and 1",
-                                           "a whole number from 0 up, given as data"};
 
 bool term_is_law(const Scope *scope, const Syntax *syntax)
 {
@@ -44,19 +33,14 @@ bool term_require_law(Scope *scope, const Syntax *syntax)
     return scope_fail(scope, syntax, "unknown distribution `%s`; %s", syntax->name, advice);
 }
 
-static Value *operand(const Builder *builder, size_t index)
-{
-    return &g_array_index(builder->values, Value, index);
-}
-
-static void add_value(Builder *builder, const Syntax *syntax, Value value)
+static void add_value(TermBuilder *builder, const Syntax *syntax, Value value)
 {
     g_array_append_val(builder->values, value);
     g_ptr_array_add(builder->syntaxes, (gpointer)syntax);
 }
 
 /* `syntax` is NULL for a bound that was not given. */
-static bool add_operand(Builder *builder, const Syntax *call, const Syntax *syntax, double otherwise)
+static bool add_operand(TermBuilder *builder, const Syntax *call, const Syntax *syntax, double otherwise)
 {
     Value value = value_scalar(graph_number(builder->scope->graph, otherwise));
     if (syntax && !check_numbers(builder->scope, syntax, NULL, &value))
@@ -101,9 +85,9 @@ static bool check_form(Scope *scope, const Syntax *call, const Distribution *dis
     return true;
 }
 
-static Law *read_law(Builder *builder, const Syntax *call, const char *const *keywords);
+static Law *read_law(TermBuilder *builder, const Syntax *call, const char *const *keywords);
 
-static bool read_components(Builder *builder, Law *mixture)
+static bool read_components(TermBuilder *builder, Law *mixture)
 {
     for (size_t c = 0; c < 2; c++) {
         const Syntax *syntax = syntax_child(mixture->syntax, c + 1);
@@ -118,177 +102,22 @@ static bool read_components(Builder *builder, Law *mixture)
                       "the parts of a mixture must both be continuous, or both be of counts");
 }
 
-static Law *read_law(Builder *builder, const Syntax *call, const char *const *keywords)
+static Law *read_law(TermBuilder *builder, const Syntax *call, const char *const *keywords)
 {
     if (!term_require_law(builder->scope, call))
         return NULL;
     g_autoptr(Law) law = g_new(Law, 1);
-    *law = (Law){distribution_find(call->name), call, builder->values->len, {NULL, NULL}};
+    *law = (Law){distribution_find(call->name), call, builder->values->len};
     const bool is_mixture = law->distribution->family == FAMILY_MIXTURE;
+    law->count = is_mixture ? 1 : call->count;
     if (!check_form(builder->scope, call, law->distribution, keywords) ||
         !add_operand(builder, call, syntax_keyword(call, "lower"), -INFINITY) ||
         !add_operand(builder, call, syntax_keyword(call, "upper"), INFINITY))
         return NULL;
-    for (size_t a = 0; a < (is_mixture ? 1 : call->count); a++)
+    for (size_t a = 0; a < law->count; a++)
         if (!add_operand(builder, call, syntax_child(call, a), 0))
             return NULL;
     return !is_mixture || read_components(builder, law) ? g_steal_pointer(&law) : NULL;
-}
-
-static void refuse_where(Builder *builder, Node *condition)
-{
-    Graph *graph = builder->scope->graph;
-    builder->term->refused = add(graph, builder->term->refused, graph_sum(graph, condition, condition->length));
-}
-
-/* The first element in which a constant condition holds, or -1. */
-static ptrdiff_t first_holding(const Node *condition)
-{
-    for (size_t i = 0; i < condition->length; i++)
-        if (condition->values[i] != 0)
-            return (ptrdiff_t)i;
-    return -1;
-}
-
-static bool is_in_domain(double x, Domain domain)
-{
-    const bool in[] = {true, x > 0, x >= 0, x >= 0 && x <= 1, x >= 0 && x == floor(x)};
-    return isfinite(x) && in[domain];
-}
-
-/* False for a NaN, which has to come through to be reported. Where a long vector cannot be negative, the density itself
- * deals with zero. */
-static Node *out_of_domain(Graph *graph, Node *x, Domain domain)
-{
-    Node *zero = graph_number(graph, 0);
-    if (domain == DOMAIN_REAL || x->op == OP_INV_LOGIT)
-        return zero;
-    Node *low = x->length > 1 && node_is_nonnegative(x)
-                    ? zero
-                    : compare(graph, domain == DOMAIN_POSITIVE ? OP_IF_AT_MOST : OP_IF_LESS, x, zero);
-    return domain == DOMAIN_PROBABILITY ? either(graph, compare(graph, OP_IF_LESS, graph_number(graph, 1), x), low)
-                                        : low;
-}
-
-static bool is_arithmetic(const Node *node, const void *context)
-{
-    (void)context;
-    return node->op == OP_CONSTANT || node->op == OP_ADD || node->op == OP_SUBTRACT || node->op == OP_MULTIPLY;
-}
-
-/* Finds a row that no value of the parameters can save, as in a + b * log(x) where x is negative. */
-static bool check_rows_defined(Scope *scope, const Syntax *syntax, const Value *value, bool allows_infinity)
-{
-    g_autoptr(GPtrArray) nodes = graph_reach_within(scope->graph, &value->node, 1, is_arithmetic, NULL);
-    for (size_t n = 0; n < nodes->len; n++) {
-        const Node *node = nodes->pdata[n];
-        for (size_t i = 0; node_is_constant(node) && i < node->length; i++) {
-            if (isfinite(node->values[i]) || (allows_infinity && isinf(node->values[i])))
-                continue;
-            g_autofree char *place = value_locate(value, i);
-            return scope_fail(scope, syntax,
-                              "`%.*s` is %s%s, whatever the parameters; look for a root, a logarithm or a division "
-                              "that the data does not allow",
-                              SYNTAX_QUOTE(syntax), isnan(node->values[i]) ? "NaN" : "infinite", place);
-        }
-    }
-    return true;
-}
-
-static bool check_domain(Builder *builder, size_t index, Domain domain, const char *what)
-{
-    const Value *value = operand(builder, index);
-    const Syntax *syntax = builder->syntaxes->pdata[index];
-    if (!node_is_constant(value->node)) {
-        if (!check_rows_defined(builder->scope, syntax, value, law_is_discrete(builder->term->law)))
-            return false;
-        refuse_where(builder, out_of_domain(builder->scope->graph, value->node, domain));
-        return domain != DOMAIN_COUNT ||
-               scope_fail(builder->scope, syntax, "%s must be %s", what, domain_names[domain]);
-    }
-    for (size_t i = 0; i < value->node->length; i++) {
-        if (is_in_domain(value->node->values[i], domain))
-            continue;
-        g_autofree char *place = value_locate(value, i);
-        return scope_fail(builder->scope, syntax, "%s must be %s, but it is %.15g%s", what,
-                          domain_names[isfinite(value->node->values[i]) ? domain : DOMAIN_REAL], value->node->values[i],
-                          place);
-    }
-    return true;
-}
-
-static bool check_order(Builder *builder, const Law *law, size_t first)
-{
-    Node *lower = operand(builder, first)->node, *upper = operand(builder, first + 1)->node;
-    Graph *graph = builder->scope->graph;
-    Node *empty = pick(graph, law_is_discrete(law) ? OP_IF_AT_MOST : OP_IF_LESS, lower, upper, graph_number(graph, 0),
-                       graph_number(graph, 1));
-    if (!node_is_constant(empty)) {
-        if (!node_is(lower, -INFINITY) && !node_is(upper, INFINITY))
-            refuse_where(builder, empty);
-        return true;
-    }
-    const ptrdiff_t row = first_holding(empty);
-    if (row < 0)
-        return true;
-    if (!node_is_constant(lower) || !node_is_constant(upper))
-        return scope_fail(builder->scope, builder->syntaxes->pdata[first], "the lower bound must be below the upper");
-    g_autofree char *place = value_locate(operand(builder, first + (upper->length > 1)), (size_t)row);
-    return scope_fail(builder->scope, builder->syntaxes->pdata[first],
-                      "the lower bound, %.15g, must be below the upper, %.15g%s", node_at(lower, (size_t)row),
-                      node_at(upper, (size_t)row), place);
-}
-
-static bool check_arguments(Builder *builder, const Law *law)
-{
-    const Distribution *distribution = law->distribution;
-    for (size_t a = 0; a < (law->components[0] ? 1 : arity(distribution)); a++) {
-        g_autofree char *what =
-            g_strdup_printf("the argument `%s` of %s", distribution->arguments[a].name, distribution->name);
-        if (!check_domain(builder, law->first + LAW_ARGUMENTS + a, distribution->arguments[a].domain, what))
-            return false;
-    }
-    for (size_t b = law->first; b < law->first + LAW_ARGUMENTS && law_is_discrete(law); b++)
-        if (builder->syntaxes->pdata[b] != law->syntax && !node_is(operand(builder, b)->node, INFINITY) &&
-            !check_domain(builder, b, DOMAIN_COUNT, "a bound on a count"))
-            return false;
-    return check_order(builder, law, law->first + LAW_LOWER) &&
-           (distribution->support != SUPPORT_BETWEEN || check_order(builder, law, law->first + LAW_ARGUMENTS)) &&
-           (!law->components[0] ||
-            (check_arguments(builder, law->components[0]) && check_arguments(builder, law->components[1])));
-}
-
-static bool check_support(Builder *builder, const Value *x, Node *outside)
-{
-    const Term *term = builder->term;
-    Graph *graph = builder->scope->graph;
-    Node *const *operands = (Node *const *)term->operands->pdata, *lower, *upper;
-    law_bounds(graph, term->law, operands, true, &lower, &upper);
-    const ptrdiff_t empty =
-        first_holding(compare(graph, law_is_discrete(term->law) ? OP_IF_LESS : OP_IF_AT_MOST, upper, lower));
-    if (empty >= 0)
-        return scope_fail(builder->scope, term->body, "these bounds leave nothing of %s", term->body->name);
-    if (!node_is_constant(x->node))
-        return !law_is_discrete(term->law) ||
-               scope_fail(builder->scope, term->body,
-                          "%s is a distribution of counts, which must be data; parameters are continuous",
-                          term->body->name);
-    for (size_t i = 0; i < builder->length; i++) {
-        const double value = node_at(x->node, i);
-        if (isfinite(value) && value >= node_at(lower, i) && value <= node_at(upper, i) &&
-            (!law_is_discrete(term->law) || value == floor(value)) &&
-            (!node_is_constant(outside) || node_at(outside, i) == 0))
-            continue;
-        g_autofree char *place = value_locate(x, i);
-        return scope_fail(builder->scope, term->key,
-                          "`%.*s` is %.15g%s, outside the support of %s: %s between %.15g and %.15g",
-                          SYNTAX_QUOTE(term->key), value, place, term->body->name,
-                          law_is_discrete(term->law)                                 ? "whole numbers"
-                          : value == node_at(lower, i) || value == node_at(upper, i) ? "strictly"
-                                                                                     : "numbers",
-                          node_at(lower, i), node_at(upper, i));
-    }
-    return true;
 }
 
 /* Only the common case is recognised: a positive quantity with a distribution on the positive numbers. */
@@ -300,25 +129,27 @@ static bool is_always_inside(Graph *graph, const Term *term, const Node *x)
            !law_has_gaps(graph, term->law, operands);
 }
 
-static bool build_elementwise(Builder *builder)
+static bool build_elementwise(TermBuilder *builder)
 {
     Term *term = builder->term;
     Graph *graph = builder->scope->graph;
     const Value *x = operand(builder, builder->values->len - 1);
-    if (!check_arguments(builder, term->law))
+    if (!check_law_arguments(builder, term->law))
         return false;
     const LawDensity density = law_density(graph, term->law, (Node *const *)term->operands->pdata, x->node);
     if (!check_support(builder, x, density.outside))
         return false;
     for (size_t p = 0; p < density.density.count; p++)
-        term->smooth = add(graph, term->smooth, graph_sum(graph, density.density.parts[p], builder->length));
+        term->smooth =
+            add(graph, term->smooth, graph_sum(graph, density.density.parts[p], builder->term->shape.length));
+    term->pointwise = law_density_value(graph, &density);
     refuse_where(builder, density.outside);
     term->has_walls = !node_is_constant(density.outside) && !is_always_inside(graph, term, x->node);
     return true;
 }
 
 /* Brings the operands, up to `count`, and x to one shape. */
-static bool align_operands(Builder *builder, size_t count, bool is_declaration)
+static bool align_operands(TermBuilder *builder, size_t count)
 {
     const size_t last = builder->values->len - 1;
     const Syntax **syntaxes = (const Syntax **)builder->syntaxes->pdata;
@@ -327,13 +158,14 @@ static bool align_operands(Builder *builder, size_t count, bool is_declaration)
     for (size_t v = 0; v <= count; v++) {
         values[v] = *operand(builder, v ? v - 1 : last);
         operands[v] = syntaxes[v ? v - 1 : last];
-        if (v && is_declaration && !check_fits(builder->scope, operands[0], &values[0], operands[v], &values[v]))
+        if (v && builder->term->is_declaration &&
+            !check_fits(builder->scope, operands[0], &values[0], operands[v], &values[v]))
             return false;
     }
     Value joint;
     if (!values_align(builder->scope, builder->term->body, operands, values, count + 1, &joint))
         return false;
-    builder->length = joint.length;
+    builder->term->shape = joint;
     for (size_t v = 0; v <= count; v++) {
         Value *value = operand(builder, v ? v - 1 : last);
         if (count < last && values[v].node != value->node)
@@ -351,7 +183,7 @@ static bool align_operands(Builder *builder, size_t count, bool is_declaration)
 static Term *term_new(Graph *graph, const Syntax *key, const Syntax *body)
 {
     Term *term = g_new(Term, 1);
-    *term = (Term){key, body, graph_number(graph, 0), graph_number(graph, 0), g_ptr_array_new(), NULL, false};
+    *term = (Term){key, body, graph_number(graph, 0), graph_number(graph, 0), g_ptr_array_new()};
     return term;
 }
 
@@ -364,7 +196,7 @@ void term_free(Term *term)
     g_free(term);
 }
 
-static bool build_multi_normal(Builder *builder)
+static bool build_multi_normal(TermBuilder *builder)
 {
     const size_t mean = LAW_ARGUMENTS, covariance = mean + 1, x = mean + 2;
     if (!check_domain(builder, mean, DOMAIN_REAL, "the mean") ||
@@ -374,9 +206,9 @@ static bool build_multi_normal(Builder *builder)
     Node *residual = subtract(builder->scope->graph, operand(builder, x)->node, operand(builder, mean)->node);
     if (operand(builder, x)->shape != DATA_VECTOR)
         return scope_fail(builder->scope, builder->term->key, "multi_normal is a distribution of a vector");
-    Node *density = multi_normal_density(builder->scope, residual, builder->length,
+    Node *density = multi_normal_density(builder->scope, residual, builder->term->shape.length,
                                          builder->syntaxes->pdata[covariance], operand(builder, covariance));
-    builder->term->smooth = density;
+    builder->term->smooth = builder->term->pointwise = density;
     return density;
 }
 
@@ -386,14 +218,14 @@ Term *term_from_law(Scope *scope, const Syntax *key, Value x, const Syntax *body
     g_autoptr(Term) term = term_new(scope->graph, key, body);
     g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(Value));
     g_autoptr(GPtrArray) syntaxes = g_ptr_array_new();
-    Builder builder = {scope, values, syntaxes, 1, term};
+    term->is_declaration = is_declaration;
+    TermBuilder builder = {scope, values, syntaxes, term};
     if (!(term->law = read_law(&builder, body, keywords)))
         return NULL;
-    const bool is_joint = term->law->distribution->family == FAMILY_MULTI_NORMAL;
+    const bool is_joint = term->is_joint = term->law->distribution->family == FAMILY_MULTI_NORMAL;
     const size_t aligned = values->len - is_joint;
     add_value(&builder, key, x);
-    if (!align_operands(&builder, aligned, is_declaration) ||
-        !(is_joint ? build_multi_normal(&builder) : build_elementwise(&builder)))
+    if (!align_operands(&builder, aligned) || !(is_joint ? build_multi_normal(&builder) : build_elementwise(&builder)))
         return NULL;
     return g_steal_pointer(&term);
 }
@@ -443,6 +275,8 @@ static Term *term_written_out(Scope *scope, const Syntax *key, const Syntax *bod
         term->refused = graph_sum(graph, if_else(graph, value.node, zero, one), value.length);
     } else {
         term->smooth = graph_sum(graph, value.node, value.length);
+        term->pointwise = value.node;
+        term->shape = value;
     }
     term->has_walls = !node_is_constant(term->refused) || may_have_walls(graph, term->smooth);
     if (node_is_constant(term->refused) && !node_is(term->refused, 0)) {

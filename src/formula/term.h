@@ -10,6 +10,10 @@ typedef struct {
     GPtrArray *operands; /* Node: those of the law, if any, and last the value that it is a law of */
     Law *law;            /* NULL for a constraint or a density that is written out */
     bool has_walls;      /* something that depends on parameters may leave the support */
+    bool is_declaration; /* a line of [params] */
+    Node *pointwise;     /* the log density of each element; NULL for a constraint */
+    Value shape;         /* that of those elements: their number, labels and rows */
+    bool is_joint;       /* the elements have one density between them, so `pointwise` is one number */
 } Term;
 
 /* Whether `syntax` calls a distribution. */

@@ -5,6 +5,7 @@
 #include <gsl/gsl_sort_double.h>
 
 #include "check.h"
+#include "model/internal.h"
 #include "numeric/dense.h"
 #include "trial.h"
 
@@ -229,6 +230,75 @@ static void draws_follow_the_prior(G_GNUC_UNUSED void **state)
     }
 }
 
+/* Draws new values of the only line of [likelihood], whose elements are alike. */
+static double *draw_observations(Trial *trial, const double *theta, size_t count, Random *random)
+{
+    const Term *term = line_at(trial->target->parts, 0)->term;
+    Drawer *drawer = drawer_new(trial->target->parts->scope->graph, term, term->shape.length);
+    double *draws = dense_new(count * term->shape.length);
+    for (size_t d = 0; d < count; d++)
+        drawer_draw(drawer, random, theta, draws + d * term->shape.length);
+    drawer_free(drawer);
+    return draws;
+}
+
+/* The truncation far above the mean is drawn by inversion. */
+static void counts_are_drawn_as_their_density_says(G_GNUC_UNUSED void **state)
+{
+    enum { DRAWS = 4000, MOST = 100 };
+    const struct {
+        int lower, upper;
+        double a;
+    } settings[] = {{0, MOST, 2.6}, {1, 4, 0.8}, {7, 9, 0.3}, {0, 1, 2.9}};
+    Random random = random_stream(5, 0);
+    for (size_t k = 0; k < G_N_ELEMENTS(discrete) * G_N_ELEMENTS(settings); k++) {
+        const Case *law = &discrete[k / G_N_ELEMENTS(settings)];
+        const int lower = settings[k % 4].lower, upper = settings[k % 4].upper;
+        const double a = settings[k % 4].a, b = 1.3;
+        g_autoptr(Trial) trial =
+            trial_open("[params]\na = flat()\nb = flat()\n[likelihood]\n%d = %s, lower=%d, upper=%d)", lower, law->call,
+                       lower, upper);
+        g_autofree double *draws = draw_observations(trial, (double[]){a, b}, DRAWS, &random);
+        double total = 0, expected = 0, seen = 0;
+        for (int x = lower; x <= upper; x++)
+            total += law->pdf(x, a, b);
+        for (int x = lower; x <= upper; x++) {
+            expected += law->pdf(x, a, b) / total;
+            for (size_t d = 0; d < DRAWS; d++)
+                seen += draws[d] == x;
+            assert_near(seen / DRAWS, expected, 2.36 / sqrt(DRAWS));
+        }
+        assert_near(seen, DRAWS, 0);
+    }
+}
+
+static void large_and_binary_counts_have_the_right_moments(G_GNUC_UNUSED void **state)
+{
+    enum { DRAWS = 20000 };
+    const struct {
+        const char *call;
+        double mean, variance;
+    } cases[] = {{"poisson(40 * a)", 40, 40},
+                 {"poisson(1e13 * a)", 1e13, 1e13},
+                 {"binomial(1e12, 0.3 * a)", 3e11, 2.1e11},
+                 {"neg_binomial(1e10 * a, 1e10)", 1e10, 2e10},
+                 {"bernoulli(0.3 * a)", 0.3, 0.21},
+                 {"bernoulli_logit(log(4 * a))", 0.8, 0.16},
+                 {"mixture(0.5, bernoulli(0), poisson(2 * a))", 1, 2}};
+    Random random = random_stream(6, 0);
+    for (size_t c = 0; c < G_N_ELEMENTS(cases); c++) {
+        g_autoptr(Trial) trial = trial_open("[params]\na = flat()\n[likelihood]\n1 = %s", cases[c].call);
+        g_autofree double *draws = draw_observations(trial, &(double){1}, DRAWS, &random);
+        double sum = 0, squares = 0;
+        for (size_t d = 0; d < DRAWS; d++) {
+            sum += (draws[d] - cases[c].mean) / sqrt(cases[c].variance);
+            squares += square(draws[d] - cases[c].mean) / cases[c].variance;
+        }
+        assert_near(sum / DRAWS, 0, 4 / sqrt(DRAWS));
+        assert_near(squares / DRAWS, 1, 4 * sqrt(4.5 / DRAWS)); /* no kurtosis here is above 5.5 */
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -238,6 +308,8 @@ int main(void)
         cmocka_unit_test(extreme_arguments_keep_their_digits),
         cmocka_unit_test(multi_normal_takes_fixed_and_varying_covariances),
         cmocka_unit_test(draws_follow_the_prior),
+        cmocka_unit_test(counts_are_drawn_as_their_density_says),
+        cmocka_unit_test(large_and_binary_counts_have_the_right_moments),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,9 +1,12 @@
 /* Distributions of counts, with Stan's arguments. The counts are always data. */
+#include <gsl/gsl_randist.h>
 #include <math.h>
 
 #include "formula/distributions/distributions.h"
 #include "formula/ir/algebra.h"
 #include "formula/ir/special.h"
+
+enum { MOST_GSL_TRIALS = 1 << 30 };
 
 static Node *log_factorial(Graph *graph, Node *n)
 {
@@ -128,7 +131,81 @@ static Node *neg_binomial_tail(Graph *graph, Node *x, Node *const *a, bool above
     return graph_apply(graph, OP_LOG_BETA_BELOW, (Node *[]){share, above ? more : a[1], above ? a[1] : more});
 }
 
-#define FUNCTIONS(name) name##_density, name##_tail, NULL, FAMILY_PLAIN
+static double bernoulli_draw(Random *random, const double *a)
+{
+    return random_uniform(random) < a[0];
+}
+
+static double bernoulli_logit_draw(Random *random, const double *a)
+{
+    return random_uniform(random) * (1 + exp(-a[0])) < 1;
+}
+
+static double binomial_draw(Random *random, const double *a)
+{
+    const gsl_rng stream = random_for_gsl(random);
+    double trials = a[0], probability = a[1], successes = 0;
+    /* GSL counts in ints. The median of the trials' uniform numbers settles half of them (Knuth, TAOCP 3.4.1). */
+    while (trials > MOST_GSL_TRIALS) {
+        const double rank = floor(trials / 2) + 1, median = gsl_ran_beta(&stream, rank, trials + 1 - rank);
+        const bool succeeds = median < probability;
+        successes += succeeds ? rank : 0;
+        trials = succeeds ? trials - rank : rank - 1;
+        probability = succeeds ? (probability - median) / (1 - median) : probability / median;
+    }
+    return successes + gsl_ran_binomial(&stream, probability, (unsigned)trials);
+}
+
+static double binomial_logit_draw(Random *random, const double *a)
+{
+    const double rarer = binomial_draw(random, (double[]){a[0], 1 / (1 + exp(fabs(a[1])))});
+    return a[1] < 0 ? rarer : a[0] - rarer;
+}
+
+static double poisson_by_inversion(Random *random, double rate)
+{
+    double count = 0, mass = exp(-rate), left = random_uniform(random) - mass;
+    while (left > 0 && mass > 0) {
+        mass *= rate / ++count;
+        left -= mass;
+    }
+    return count;
+}
+
+/* Transformed rejection (Hoermann 1993, PTRS), whose constants hold from a rate of 10. GSL's overflows an int. */
+static double poisson_draw(Random *random, const double *arguments)
+{
+    const double rate = arguments[0];
+    if (rate < 10 || !isfinite(rate))
+        return rate < 10 ? poisson_by_inversion(random, rate) : rate;
+    const double b = 0.931 + 2.53 * sqrt(rate), a = 0.02483 * b - 0.059;
+    for (;;) {
+        const double u = random_uniform(random) - 0.5, v = random_uniform(random), edge = 0.5 - fabs(u);
+        const double count = floor((2 * a / edge + b) * u + rate + 0.43);
+        if (edge >= 0.07 && v <= 0.9277 - 3.6224 / (b - 2))
+            return count;
+        if (count < 0)
+            continue;
+        const double log_mass =
+            count == 0 ? -rate
+                       : count * log_shortfall(rate / count) - 0.5 * log(count) - LOG_SQRT_2PI - stirling_error(count);
+        if (log(v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (edge * edge) + b)) <= log_mass)
+            return count;
+    }
+}
+
+static double poisson_log_draw(Random *random, const double *a)
+{
+    return poisson_draw(random, &(double){exp(a[0])});
+}
+
+static double neg_binomial_draw(Random *random, const double *a)
+{
+    const gsl_rng stream = random_for_gsl(random);
+    return poisson_draw(random, &(double){a[0] * (gsl_ran_gamma(&stream, a[1], 1) / a[1])});
+}
+
+#define FUNCTIONS(name) name##_density, name##_tail, name##_draw, FAMILY_PLAIN
 
 const Distribution discrete_distributions[] = {
     {"bernoulli", {{"probability", DOMAIN_PROBABILITY}}, SUPPORT_BINARY, FUNCTIONS(bernoulli)},

@@ -1,5 +1,7 @@
 #include "formula/distributions/distributions.h"
 
+#include <math.h>
+
 static const Distribution compound_distributions[] = {
     {"flat", .family = FAMILY_FLAT},
     {"mixture",
@@ -28,4 +30,10 @@ const char **distribution_names(void)
             g_ptr_array_add(names, (char *)distribution->name);
     g_ptr_array_add(names, NULL);
     return (const char **)g_ptr_array_free(names, FALSE);
+}
+
+bool domain_holds(Domain domain, double x)
+{
+    const bool in[] = {true, x > 0, x >= 0, x >= 0 && x <= 1, x >= 0 && x == floor(x)};
+    return isfinite(x) && in[domain];
 }

@@ -6,6 +6,8 @@
 
 typedef enum { DOMAIN_REAL, DOMAIN_POSITIVE, DOMAIN_NONNEGATIVE, DOMAIN_PROBABILITY, DOMAIN_COUNT } Domain;
 
+bool domain_holds(Domain domain, double x);
+
 typedef enum {
     SUPPORT_REAL,
     SUPPORT_POSITIVE,
@@ -39,7 +41,7 @@ typedef struct {
     /* Both assume that the arguments are in their domains and x in the support. */
     void (*density)(Graph *graph, Node *x, Node *const *arguments, LogDensity *density);
     Node *(*log_tail)(Graph *graph, Node *x, Node *const *arguments, bool above); /* ln P(X > x) or ln P(X <= x) */
-    double (*draw)(Random *random, const double *arguments);                      /* NULL if discrete */
+    double (*draw)(Random *random, const double *arguments);
     Family family;
 } Distribution;
 

@@ -58,13 +58,12 @@ static double log_mass_up_to(Drawer *drawer, const Law *law, double x)
         g_autofree Node **operands = g_new(Node *, drawer->count);
         for (size_t k = 0; k < drawer->count; k++)
             operands[k] = graph_leaf(drawer->graph, OP_ARGUMENT, k, 1);
-        mass->log_mass = law_log_mass(drawer->graph, law, operands, operands[law->first + LAW_LOWER],
-                                      operands[law->first + LAW_UPPER]);
+        mass->log_mass = law_log_kept_mass(drawer->graph, law, operands);
         mass->evaluator = evaluator_new(drawer->graph, &mass->log_mass, 1);
     }
     double *upper = &drawer->operands[law->first + LAW_UPPER];
     const double kept = *upper;
-    *upper = x;
+    *upper = law_is_discrete(law) ? floor(x) : x;
     evaluator_run(mass->evaluator, drawer->operands);
     *upper = kept;
     return evaluator_at(mass->evaluator, mass->log_mass, 0);
@@ -90,12 +89,12 @@ static double invert(Drawer *drawer, const Law *law, Random *random)
 {
     const double *own = drawer->operands + law->first;
     const double goal = log(random_uniform(random)) + log_mass_up_to(drawer, law, own[LAW_UPPER]);
-    int64_t low = rank_of(own[LAW_LOWER]), high = rank_of(own[LAW_UPPER]);
+    int64_t low = rank_of(own[LAW_LOWER]) - law_is_discrete(law), high = rank_of(own[LAW_UPPER]);
     while (low < high && low + 1 < high) {
         const int64_t middle = (low >> 1) + (high >> 1) + (low & high & 1);
         *(log_mass_up_to(drawer, law, with_rank(middle)) < goal ? &low : &high) = middle;
     }
-    return with_rank(high);
+    return with_rank(high) + 0.0;
 }
 
 static double draw_flat(Random *random, double lower, double upper)
@@ -107,10 +106,10 @@ static double draw_flat(Random *random, double lower, double upper)
 }
 
 /* GSL's generators may never return from arguments out of range. */
-static bool arguments_are_valid(const Distribution *distribution, const double *arguments)
+static bool arguments_are_valid(const Law *law, const double *arguments)
 {
-    for (size_t a = 0; a < MAX_ARGUMENTS && distribution->arguments[a].name; a++)
-        if (!isfinite(arguments[a]) || (distribution->arguments[a].domain == DOMAIN_POSITIVE && arguments[a] <= 0))
+    for (size_t a = 0; a < law->count; a++)
+        if (!domain_holds(law->distribution->arguments[a].domain, arguments[a]))
             return false;
     return true;
 }
@@ -120,13 +119,13 @@ static double draw_element(Drawer *drawer, const Law *law, Random *random)
     const double *own = drawer->operands + law->first, *arguments = own + LAW_ARGUMENTS;
     if (law->distribution->family == FAMILY_FLAT)
         return draw_flat(random, own[LAW_LOWER], own[LAW_UPPER]);
-    if (!law->components[0] && !arguments_are_valid(law->distribution, arguments))
-        return draw_flat(random, own[LAW_LOWER], own[LAW_UPPER]);
+    if (!arguments_are_valid(law, arguments))
+        return NAN;
     for (int attempt = 0; attempt < REJECTION_TRIES; attempt++) {
         const double x = law->components[0]
                              ? draw_element(drawer, law->components[random_uniform(random) >= arguments[0]], random)
                              : law->distribution->draw(random, arguments);
-        if (x >= own[LAW_LOWER] && x <= own[LAW_UPPER])
+        if (!(x < own[LAW_LOWER] || x > own[LAW_UPPER]))
             return x;
     }
     return invert(drawer, law, random);
@@ -158,5 +157,13 @@ void drawer_draw(Drawer *drawer, Random *random, const double *inputs, double *v
         for (size_t k = 0; k < drawer->count; k++)
             drawer->operands[k] = evaluator_at(drawer->evaluator, drawer->term->operands->pdata[k], i);
         values[i] = draw_element(drawer, law, random);
+        if (isnan(values[i]) && drawer->term->is_declaration)
+            values[i] = draw_flat(random, drawer->operands[LAW_LOWER], drawer->operands[LAW_UPPER]);
     }
+}
+
+double drawer_draw_element(Drawer *drawer, const double *operands, Random *random)
+{
+    memcpy(drawer->operands, operands, drawer->count * sizeof *operands);
+    return draw_element(drawer, drawer->term->law, random);
 }

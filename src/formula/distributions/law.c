@@ -104,7 +104,7 @@ static Node *truncated_from(Graph *graph, const Law *law, Node *const *operands)
     return shifted(graph, operands[law->first + LAW_LOWER], law_is_discrete(law) ? -1 : 0);
 }
 
-static Node *log_kept_mass(Graph *graph, const Law *law, Node *const *operands)
+Node *law_log_kept_mass(Graph *graph, const Law *law, Node *const *operands)
 {
     return law_log_mass(graph, law, operands, truncated_from(graph, law, operands), operands[law->first + LAW_UPPER]);
 }
@@ -118,7 +118,7 @@ static Node *mixture_log_mass(Graph *graph, const Law *law, Node *const *operand
         Node *upper = tighter(graph, to, operands[component->first + LAW_UPPER], false, false);
         masses[c] = add(graph,
                         subtract(graph, law_log_mass(graph, component, operands, lower, upper),
-                                 log_kept_mass(graph, component, operands)),
+                                 law_log_kept_mass(graph, component, operands)),
                         log_weight(graph, law, operands, c));
     }
     return log_add(graph, masses[0], masses[1], true);
@@ -159,19 +159,28 @@ static Node *outside_of(Graph *graph, Node *x, Node *lower, Node *upper, Op rela
     return node_is(upper, INFINITY) ? outside : pick(graph, relation, x, upper, outside, one);
 }
 
+/* Scalars first, so that they are added up outside the loop over rows. */
+static Node *add_parts(Graph *graph, Node *sum, const LawDensity *density)
+{
+    for (int is_long = 0; is_long < 2; is_long++)
+        for (size_t p = 0; p < density->density.count; p++)
+            if ((density->density.parts[p]->length > 1) == is_long)
+                sum = add(graph, sum, density->density.parts[p]);
+    return if_else(graph, density->outside, graph_number(graph, -INFINITY), sum);
+}
+
+Node *law_density_value(Graph *graph, const LawDensity *density)
+{
+    return add_parts(graph, graph_number(graph, 0), density);
+}
+
 static LawDensity mixture_density(Graph *graph, const Law *law, Node *const *operands, Node *x)
 {
     Node *weighted[2], *outside[2], *zero = graph_number(graph, 0);
     for (size_t c = 0; c < 2; c++) {
         const LawDensity component = law_density(graph, law->components[c], operands, x);
-        /* Scalars first, so that they are added up outside the loop over rows. */
-        weighted[c] = log_weight(graph, law, operands, c);
-        for (int is_long = 0; is_long < 2; is_long++)
-            for (size_t p = 0; p < component.density.count; p++)
-                if ((component.density.parts[p]->length > 1) == is_long)
-                    weighted[c] = add(graph, weighted[c], component.density.parts[p]);
+        weighted[c] = add_parts(graph, log_weight(graph, law, operands, c), &component);
         outside[c] = component.outside;
-        weighted[c] = if_else(graph, outside[c], graph_number(graph, -INFINITY), weighted[c]);
     }
     const bool guarded = !node_is(outside[0], 0) && !node_is(outside[1], 0);
     return (LawDensity){{{log_add(graph, weighted[0], weighted[1], guarded)}, 1},
@@ -195,6 +204,6 @@ LawDensity law_density(Graph *graph, const Law *law, Node *const *operands, Node
     result.outside = outside_of(graph, x, lower, upper, is_open ? OP_IF_LESS : OP_IF_AT_MOST, result.outside);
     result.outside = outside_of(graph, x, operands[law->first + LAW_LOWER], operands[law->first + LAW_UPPER],
                                 OP_IF_AT_MOST, result.outside);
-    density_add(&result.density, negated(graph, log_kept_mass(graph, law, operands)));
+    density_add(&result.density, negated(graph, law_log_kept_mass(graph, law, operands)));
     return result;
 }

@@ -12,6 +12,7 @@ struct Law {
     const Distribution *distribution;
     const Syntax *syntax;
     size_t first; /* of its operands, among those of the outermost law */
+    size_t count; /* of its arguments that are numbers */
     Law *components[2];
 };
 
@@ -27,8 +28,14 @@ typedef struct {
 
 LawDensity law_density(Graph *graph, const Law *law, Node *const *operands, Node *x);
 
+/* The sum of the parts, or -infinity outside. */
+Node *law_density_value(Graph *graph, const LawDensity *density);
+
 /* The log of the mass between two places, before the law's own truncation. For counts, `from` itself is left out. */
 Node *law_log_mass(Graph *graph, const Law *law, Node *const *operands, Node *from, Node *to);
+
+/* The same between the law's own bounds. */
+Node *law_log_kept_mass(Graph *graph, const Law *law, Node *const *operands);
 
 /* The ends of the support, with truncation. With `constant_only`, bounds that depend on parameters are left out. */
 void law_bounds(Graph *graph, const Law *law, Node *const *operands, bool constant_only, Node **lower, Node **upper);
