@@ -4,12 +4,11 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "plugin/plugins.h"
+#include "sampler/starts.h"
 
 enum {
     MOST_STARTS = 8,
     LEAST_STARTS = 2,
-    MOST_DRAWS = 20000,
     LEAST_REFUSALS = 100, /* by the likelihood, before giving up on a start */
     LONG_VECTOR = 100,    /* beyond this, elements are not tried one by one */
     GRADIENT_POINTS = 2,
@@ -27,15 +26,14 @@ static const double DIFFERENCES_AGREE = 1e-4, GRADIENT_DISAGREES = 1e-3;
 typedef struct {
     Target *target;
     Trial *trial;
-    Random random;
-    char *starts; /* the finite ones, best first */
+    Starts starts; /* those found are sorted, best first */
     Point *probe;
     double *gradient;
 } Bench;
 
-static Point *start_at(const Bench *bench, size_t index)
+static const Point *start_at(const Bench *bench, size_t index)
 {
-    return (Point *)(bench->starts + index * bench->target->point_size);
+    return starts_point(&bench->starts, index);
 }
 
 static const char *name_of(const Bench *bench, size_t column)
@@ -76,40 +74,30 @@ static int best_first(const void *a, const void *b)
 
 static bool find_starts(Bench *bench, GError **error)
 {
-    Trial *trial = bench->trial;
+    Starts *starts = &bench->starts;
     const double deadline = clock_seconds() + STEP_SECONDS;
-    g_autofree Point *refused = g_malloc0(bench->target->point_size); /* by the likelihood, if any was */
-    size_t counts[OUTCOME_COUNT] = {0};
-    while (trial->finite < MOST_STARTS && trial->drawn < MOST_DRAWS) {
-        const size_t called = trial->drawn - counts[OUTCOME_PRIOR_REFUSED];
-        if (clock_seconds() > deadline && (trial->finite >= LEAST_STARTS || called >= LEAST_REFUSALS || !called))
+    starts->wanted = MOST_STARTS;
+    for (bool seen_nan = false; starts_needed(starts, bench->target);) {
+        if (clock_seconds() > deadline && (starts->found->len >= LEAST_STARTS || starts->evaluated >= LEAST_REFUSALS))
             break;
-        target_draw_start(bench->target, &bench->random, bench->probe->theta);
         Outcome outcome;
+        starts_draw(starts, bench->target, bench->probe->theta);
         if (!evaluate_probe(bench, NULL, &outcome, error))
             return false;
-        trial->drawn++;
-        if (!counts[outcome]++ && outcome == OUTCOME_NAN) {
-            g_autofree char *point = format_point(bench, bench->probe);
-            g_ptr_array_add(trial->doubts,
+        starts_take(starts, bench->probe, outcome);
+        g_autofree char *point = outcome == OUTCOME_NAN && !seen_nan ? format_point(bench, bench->probe) : NULL;
+        if (point)
+            g_ptr_array_add(bench->trial->doubts,
                             g_strdup_printf("the density is NaN, which counts as impossible, at %s", point));
-        }
-        if (isfinite(point_log_density(bench->probe)))
-            memcpy(start_at(bench, trial->finite++), bench->probe, bench->target->point_size);
-        else if (!called)
-            memcpy(refused, bench->probe, bench->target->point_size);
+        seen_nan |= outcome == OUTCOME_NAN;
     }
-    if (trial->finite) {
-        qsort(bench->starts, trial->finite, bench->target->point_size, best_first);
-        trial->best_log_density = point_log_density(start_at(bench, 0));
-        return true;
-    }
-    g_autofree char *reason = target_explain_refusal(bench->target, refused), *point = format_point(bench, refused);
-    return fail_input(error,
-                      "none of %zu starts has a finite density: the prior refused %zu and the likelihood %zu. For one, "
-                      "%s refused %s\nGive the parameters start= and width= inside the allowed region",
-                      trial->drawn, counts[OUTCOME_PRIOR_REFUSED], trial->drawn - counts[OUTCOME_PRIOR_REFUSED], reason,
-                      point);
+    if (!starts->found->len)
+        return starts_fail(starts, bench->target, error);
+    g_array_sort(starts->found, best_first);
+    bench->trial->drawn = (size_t)starts->drawn;
+    bench->trial->finite = starts->found->len;
+    bench->trial->best_log_density = point_log_density(start_at(bench, 0));
+    return true;
 }
 
 static bool exceeds_rounding(double a, double b)
@@ -121,7 +109,7 @@ static bool exceeds_rounding(double a, double b)
 static bool try_repeating(Bench *bench, GError **error)
 {
     const size_t count = bench->trial->finite, size = bench->target->point_size;
-    g_autofree char *copies = g_memdup2(bench->starts, count * size);
+    g_autofree char *copies = g_memdup2(start_at(bench, 0), count * size);
     Evaluation batch[MOST_STARTS];
     for (size_t i = 0; i < count; i++)
         batch[i] = (Evaluation){.point = (Point *)(copies + i * size), .likelihood_weight = 1, .chain = -1};
@@ -257,7 +245,7 @@ static bool try_moving(Bench *bench, size_t first, size_t count, bool *matters, 
     *matters = false;
     for (size_t i = 0; i < bench->trial->finite && !*matters; i++) {
         const Point *base = start_at(bench, i);
-        target_draw_start(bench->target, &bench->random, goal);
+        target_draw_start(bench->target, &bench->starts.random, goal);
         reset_probe(bench, base);
         memcpy(bench->probe->theta + first, goal + first, count * sizeof *goal);
         if (!evaluate_probe(bench, NULL, NULL, error))
@@ -340,7 +328,7 @@ static bool try_plugins(Bench *bench, GError **error)
     if (!try_repeating(bench, error))
         return false;
     if (plugins_have_proposal(plugins)) {
-        plugins_propose(plugins, &bench->random, start_at(bench, 0)->theta, bench->probe->theta);
+        plugins_propose(plugins, &bench->starts.random, start_at(bench, 0)->theta, bench->probe->theta);
         if (!evaluate_probe(bench, NULL, NULL, error))
             return false;
     }
@@ -352,12 +340,13 @@ Trial *trial_run(Target *target, uint64_t seed, GError **error)
     g_autoptr(Trial) trial = g_new0(Trial, 1);
     trial->faults = g_ptr_array_new_with_free_func(g_free);
     trial->doubts = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *starts = g_malloc0(MOST_STARTS * target->point_size);
     g_autofree Point *probe = g_malloc0(target->point_size);
     g_autofree double *gradient = g_new(double, target->dim);
-    Bench bench = {target, trial, random_stream(seed, RANDOM_STREAM_DRIVER), starts, probe, gradient};
+    Bench bench = {target, trial, .probe = probe, .gradient = gradient};
+    starts_init(&bench.starts, &(MethodContext){.target = target, .seed = seed}, RANDOM_STREAM_DRIVER);
     const bool done = find_starts(&bench, error) && (!target->plugins || try_plugins(&bench, error)) &&
                       try_parameters(&bench, error) && time_calls(&bench, error);
+    starts_clear(&bench.starts);
     return done ? g_steal_pointer(&trial) : NULL;
 }
 

@@ -54,20 +54,15 @@ const Point *starts_point(const Starts *starts, size_t index)
     return (const Point *)(starts->found->data + index * g_array_get_element_size(starts->found));
 }
 
-static void take_results(Starts *starts, const MethodContext *context)
+void starts_take(Starts *starts, const Point *point, Outcome outcome)
 {
-    for (size_t row = 0; row < starts->pending; row++) {
-        const Outcome outcome = points_outcome(context->points, row);
-        const Point *point = points_at(context->points, row);
-        if (isfinite(point_log_density(point))) {
-            g_array_append_vals(starts->found, point, 1);
-        } else if (outcome != OUTCOME_PRIOR_REFUSED || starts->refusal == OUTCOME_PRIOR_REFUSED) {
-            memcpy(starts->refused, point, context->target->point_size);
-            starts->refusal = outcome;
-        }
+    starts->evaluated++;
+    if (isfinite(point_log_density(point))) {
+        g_array_append_vals(starts->found, point, 1);
+    } else if (outcome != OUTCOME_PRIOR_REFUSED || starts->refusal == OUTCOME_PRIOR_REFUSED) {
+        memcpy(starts->refused, point, g_array_get_element_size(starts->found));
+        starts->refusal = outcome;
     }
-    starts->evaluated += starts->pending;
-    starts->pending = 0;
 }
 
 static bool prior_is_hopeless(const Starts *starts, const Target *target)
@@ -76,8 +71,13 @@ static bool prior_is_hopeless(const Starts *starts, const Target *target)
            MOST_NUMBERS_DRAWN + 100 * starts->evaluated * (int64_t)target->dim;
 }
 
-/* Draws until the prior allows the point. Returns false, leaving a refused one, if it never does. */
-static bool draw_candidate(Starts *starts, Target *target, double *theta)
+bool starts_needed(const Starts *starts, const Target *target)
+{
+    return starts->found->len < starts->wanted && starts->evaluated < MOST_EVALUATED + 10 * (int64_t)starts->wanted &&
+           !prior_is_hopeless(starts, target);
+}
+
+bool starts_draw(Starts *starts, Target *target, double *theta)
 {
     const size_t dim = target->dim;
     double log_prior = -INFINITY;
@@ -97,19 +97,20 @@ static bool draw_candidate(Starts *starts, Target *target, double *theta)
 
 bool starts_plan(Starts *starts, const MethodContext *context, Round *round)
 {
-    take_results(starts, context);
-    const size_t found = starts->found->len, dim = context->target->dim;
-    if (found >= starts->wanted || starts->evaluated >= MOST_EVALUATED + 10 * (int64_t)starts->wanted ||
-        prior_is_hopeless(starts, context->target))
+    for (size_t row = 0; row < starts->pending; row++)
+        starts_take(starts, points_at(context->points, row), points_outcome(context->points, row));
+    starts->pending = 0;
+    if (!starts_needed(starts, context->target))
         return false;
 
+    const size_t found = starts->found->len, dim = context->target->dim;
     const size_t missing = starts->wanted - found;
     const size_t expected = missing * (starts->evaluated + 1) / (found + 1);
     const size_t count = MAX(missing, MIN(expected, MIN((size_t)starts->evaluated, LARGEST_ROUND)));
     g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
     g_autofree double *theta = dense_new(dim);
     for (bool allowed = true; allowed && starts->pending < count; starts->pending++) {
-        allowed = draw_candidate(starts, context->target, theta);
+        allowed = starts_draw(starts, context->target, theta);
         g_array_append_vals(thetas, theta, dim);
     }
     round_set_points(round, "starts", context, thetas);

@@ -26,6 +26,11 @@ void starts_suggest(Starts *starts, const Target *target, const WarmStart *warm,
  * whether it did. */
 bool starts_plan(Starts *starts, const MethodContext *context, Round *round);
 
+/* The same a point at a time. starts_draw draws until the prior allows one, or returns false with a refused one. */
+bool starts_needed(const Starts *starts, const Target *target);
+bool starts_draw(Starts *starts, Target *target, double *theta);
+void starts_take(Starts *starts, const Point *point, Outcome outcome);
+
 const Point *starts_point(const Starts *starts, size_t index);
 
 /* Bad input, saying what refused and where. Returns false. */

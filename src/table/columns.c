@@ -1,11 +1,9 @@
-#include "table/columns.h"
+#include "table/internal.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "config/text.h"
-#include "table/dialect.h"
-#include "table/marks.h"
 
 enum {
     COLUMN_LIMIT = 100000,

@@ -7,7 +7,7 @@
 #include "config/syntax.h"
 #include "config/text.h"
 #include "numeric/dense.h"
-#include "table/columns.h"
+#include "table/internal.h"
 #include "table/matrix.h"
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"

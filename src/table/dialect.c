@@ -1,4 +1,4 @@
-#include "table/dialect.h"
+#include "table/internal.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "table/marks.h"
+#include "table/internal.h"
 
 #include <string.h>
 

@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "config/text.h"
-#include "table/dialect.h"
-#include "table/marks.h"
+#include "table/internal.h"
 
 typedef struct {
     const char *path;

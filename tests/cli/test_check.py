@@ -21,7 +21,7 @@ def test_a_sound_config_passes_and_nothing_is_written(mcmc):
     ("source", "message"),
     [
         ("import random\ndef loglike(a, b): return a + b + random.random()", "not repeatable"),
-        ("import math\ndef loglike(a, b): return -math.inf", "the prior refused 0"),
+        ("import math\ndef loglike(a, b): return -math.inf", "the likelihood refused all"),
         ("def loglike(a, b): return a * b\ndef loglike_grad(a, b): return a * b, [b, 1.02 * a]", "differences for b"),
         ("def loglike(a, b): return a * b\ndef loglike_grad(a, b): return a * b + 1, [b, a]", "with its gradient"),
     ],
@@ -68,3 +68,13 @@ def test_an_output_that_the_run_would_refuse(mcmc):
     assert "would be discarded" in check(mcmc, source, "-o", "old.h5", *changed, "--overwrite").stdout
     assert (mcmc.folder / "old.h5").read_bytes() == before
     assert "junk.h5" in check(mcmc, source, "-o", mcmc.write("junk.h5", "text"), expect=2).stderr
+
+
+def test_check_finds_a_start_where_a_run_does(mcmc):
+    """The constraint allows eight starts in a million."""
+    params = "[params]\nx = uniform(0, 1)\ny = uniform(0, 1)\n"
+    mcmc.write(
+        "narrow.ini", f"[run]\nseed = 1\n{params}[prior]\nrequire = x + y < 0.004\n[likelihood]\nlog_density = -x\n"
+    )
+    mcmc.run("check", "narrow.ini")
+    mcmc.run("narrow.ini")
