@@ -22,8 +22,8 @@ struct mcmc_setup {
     size_t param_count;
     const char *const *param_names; /* one for each element: "omega_m", "b[1]", "b[2]" */
     size_t derived_count;
-    const char *const *derived_names;
-    const char *folder; /* of the config file, as an absolute path */
+    const char *const *derived_names; /* likewise */
+    const char *folder;               /* of the config file, as an absolute path */
 
     /* The value of one of the section's own keys, or NULL. A key that mcmc_open never asks for is an error. */
     const char *(*option)(const mcmc_setup *setup, const char *key);
@@ -42,7 +42,7 @@ struct mcmc_random {
 
 /* Returns the log likelihood, or -INFINITY for an impossible point. It must depend on `theta` alone.
  * `theta` holds the section's `params`, then the arrays that it `needs`.
- * `derived` takes the section's `derived` values, then the arrays that it `provides`. */
+ * `derived` takes the section's `derived` values, then the arrays that it `provides`, and no more. */
 typedef double mcmc_loglike_function(void *state, const double *theta, double *derived);
 
 /* The same, and fills `gradient` with the derivative for each of `params`. */

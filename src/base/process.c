@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+volatile sig_atomic_t warnings_caught, terminations_caught;
+
 int memory_file_new(GBytes *bytes, GError **error)
 {
     gsize size = 0;

@@ -1,6 +1,7 @@
 /* Child processes. They start through posix_spawn, since some interconnects break under fork, and without a shell. */
 #pragma once
 
+#include <signal.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -18,3 +19,6 @@ pid_t process_start(const char *const *argv, const char *folder, char *const *en
 
 /* Returns the wait status. */
 int process_wait(pid_t process);
+
+/* How often this process has caught USR1, and TERM or INT. Launchers send them to its children too. */
+extern volatile sig_atomic_t warnings_caught, terminations_caught;

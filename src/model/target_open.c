@@ -28,9 +28,10 @@ static bool declare_names(Target *target, const Config *config)
         return false;
     for (size_t p = 0; p < parts->plugin_count; p++) {
         const PluginSection *section = plugins_section(target->plugins, p);
-        for (char **name = section->derived; name && *name; name++, parts->plugin_derived_count++)
-            if (!scope_declare(scope, "plugin", section->derived_entry, *name))
+        for (size_t v = 0; v < section->derived->variable_count; v++)
+            if (!scope_declare(scope, "plugin", section->derived_entry, section->derived->variables[v].name))
                 return false;
+        parts->plugin_derived_count += section->derived->column_count;
     }
     for (size_t s = 0; s < scope->symbols->len; s++) {
         Symbol *symbol = scope->symbols->pdata[s];
@@ -55,10 +56,19 @@ static bool needs_plugins(const Target *target, Node *const *nodes, size_t count
 static void place_plugin_derived(Target *target)
 {
     const TargetParts *parts = target->parts;
-    for (size_t k = 0; k < parts->plugin_derived_count; k++) {
-        Symbol *symbol = parts->derived->pdata[parts->derived->len - parts->plugin_derived_count + k];
-        symbol->value = value_scalar(graph_leaf(parts->scope->graph, OP_INPUT, target->dim + k, 1));
-        symbol->known = true;
+    size_t next = 0, slot = target->dim;
+    while (next < parts->derived->len && !g_str_equal(((Symbol *)parts->derived->pdata[next])->section, "plugin"))
+        next++;
+    for (size_t p = 0; p < parts->plugin_count; p++) {
+        const Schema *derived = plugins_section(target->plugins, p)->derived;
+        for (size_t v = 0; v < derived->variable_count; v++) {
+            const Variable *variable = &derived->variables[v];
+            Symbol *symbol = parts->derived->pdata[next++];
+            Node *node = graph_leaf(parts->scope->graph, OP_INPUT, slot, variable->length);
+            symbol->value = variable->elements ? value_vector(node, variable->length) : value_scalar(node);
+            symbol->known = true;
+            slot += variable->length;
+        }
     }
 }
 

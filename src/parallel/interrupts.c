@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/process.h"
+
 static const int CAUGHT[] = {SIGUSR1, SIGTERM, SIGINT};
 static struct sigaction previous[G_N_ELEMENTS(CAUGHT)];
 static int depth;
@@ -18,6 +20,7 @@ static void raise_flag(int number)
         signal(SIGINT, SIG_DFL);
         raise(SIGINT);
     }
+    (*(number == SIGUSR1 ? &warnings_caught : &terminations_caught))++;
     signalled = MAX(signalled, number == SIGUSR1 ? INTERRUPT_WARNED : INTERRUPT_TERMINATED);
 }
 

@@ -21,6 +21,12 @@ static void add_list(Plugin *plugin, char **texts)
         add_text(plugin, *texts);
 }
 
+static void add_names(Plugin *plugin, const Schema *schema)
+{
+    for (size_t c = 0; c < schema->column_count; c++)
+        add_text(plugin, schema->columns[c].name);
+}
+
 static void add_number(Plugin *plugin, double number)
 {
     add_bytes(plugin, &number, sizeof number);
@@ -94,8 +100,7 @@ static void answer_layout(Plugin *plugin)
     list_variables(inputs, plugin->params);
     for (guint i = 0; i < plugin->providers->len; i++)
         list_variables(inputs, ((const Plugin *)plugin->providers->pdata[i])->provides);
-    for (char **name = plugin->section.derived; *name; name++)
-        json_array_append_new(outputs, json_pack("[sn]", *name));
+    list_variables(outputs, plugin->section.derived);
     list_variables(outputs, plugin->provides);
     for (guint i = 0; i < plugin->options->len; i++)
         json_array_append_new(options, json_string(((const Entry *)plugin->options->pdata[i])->key));
@@ -121,11 +126,10 @@ static bool answer(Plugin *plugin, MessageKind question, const char *name)
         answer_layout(plugin);
         return true;
     case ASK_PARAMS:
-        for (size_t c = 0; c < plugin->params->column_count; c++)
-            add_text(plugin, plugin->params->columns[c].name);
+        add_names(plugin, plugin->params);
         return true;
     case ASK_DERIVED:
-        add_list(plugin, plugin->section.derived);
+        add_names(plugin, plugin->section.derived);
         return true;
     case ASK_FOLDER:
         add_bytes(plugin, plugin->folder, strlen(plugin->folder));

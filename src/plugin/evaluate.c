@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "plugin/graph.h"
 
 /* One plugin's turn at a batch of calls, all with or all without gradients. */
@@ -134,7 +135,15 @@ static bool serve(const Turn *turn, const size_t *indexes, size_t count, Blame *
     const MessageKind kind = turn->with_gradient ? MESSAGE_GRADIENT : MESSAGE_CALL;
     const Request request = {kind, count, sites, node->sent, node->received, width, turn->length};
     const double started = clock_seconds();
+    const sig_atomic_t warnings = warnings_caught, terminations = terminations_caught;
     const bool served = node->plugin->runner->serve(node->plugin, &request, blame, error);
+    /* A solver that the signal killed looks like a refused point or a failure, or leaves a stale result. */
+    if ((warnings != warnings_caught || terminations != terminations_caught) &&
+        node->plugin->runner->is_exposed(node->plugin, terminations == terminations_caught)) {
+        g_clear_error(error);
+        *blame = (Blame){OUTCOME_EVALUATED, 0};
+        return serve(turn, indexes, count, blame, error);
+    }
     node->tally.seconds += clock_seconds() - started;
     node->tally.calls += served ? count : 1;
     for (size_t i = 0; served && i < count; i++)
@@ -196,7 +205,7 @@ static bool take_known(const Turn *turn, const PluginCall *call)
         return false;
     call->log_likelihoods[index] = call->known[index];
     append(call->derived + node->first_derived, call->known + turn->plugins->count + node->first_derived,
-           g_strv_length(node->plugin->section.derived));
+           node->plugin->section.derived->column_count);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "plugin/internal.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -38,6 +40,10 @@ static char **worker_environment(void)
 static char **worker_command(const Plugin *plugin)
 {
     GPtrArray *words = g_ptr_array_new();
+    /* Where vm.memfd_noexec is set, a file in memory cannot be executed, but the dynamic loader can still map it. */
+    Dl_info loader;
+    if (dladdr((void *)_r_debug.r_ldbase, &loader)) /* NOLINT(performance-no-int-to-ptr) */
+        g_ptr_array_add(words, g_strdup(loader.dli_fname));
     g_ptr_array_add(words, g_strdup_printf("/proc/self/fd/%d", WORKER_PROGRAM));
     g_ptr_array_add(words, g_strdup_printf("%d", getpid()));
     if (plugin->kind == PLUGIN_PYTHON) {

@@ -1,13 +1,16 @@
 /* Runs a compiled plugin inside the rank. Nothing can return from a crash or a hang here, so this is the one place
  * outside cli/ that ends the process: it says what happened and where, and leaves the last checkpoint standing. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "plugin/internal.h"
 #include "plugin/native.h"
 #include "plugin/trace.h"
+#include "plugin/workdir.h"
 
 /* How long a report may take before the watchdog ends the process regardless. */
 enum { REPORT_SECONDS = 10 };
@@ -16,6 +19,8 @@ typedef struct {
     Plugin *plugin;
     Native *native;
     int library_file;
+    Workdir workdir;
+    long children_before; /* children_faults at the first call */
     pid_t process;
     pthread_t caller;
     const Site *site;          /* NULL during set-up */
@@ -36,13 +41,14 @@ G_LOCK_DEFINE_STATIC(open_guards);
 
 /* Gathers text, so that other ranks' output does not cut into a line. */
 typedef struct {
+    int file;
     char text[4096];
     size_t length;
 } Spool;
 
 static void spool_flush(Spool *spool)
 {
-    (void)!write(STDERR_FILENO, spool->text, spool->length);
+    (void)!write(spool->file, spool->text, spool->length);
     spool->length = 0;
 }
 
@@ -61,7 +67,15 @@ G_GNUC_NORETURN static void report_and_leave(Guard *guard, Ending ending, bool i
         g_usleep(REPORT_SECONDS * G_USEC_PER_SEC); /* exiting now could make mpirun kill the rank that is reporting */
         _exit(EXIT_FAILED);
     }
-    Spool spool = {0};
+    const char *record = guard->plugin->crash_record;
+    Spool spool = {.file = record ? open(record, O_WRONLY | O_APPEND | O_CLOEXEC) : -1};
+    if (spool.file >= 0) {
+        spool_put(&spool, "\n");
+        plugin_describe_ending(guard->plugin, guard->site, ending, spool_put, &spool);
+        spool_flush(&spool);
+        close(spool.file);
+    }
+    spool.file = STDERR_FILENO;
     spool_put(&spool, isatty(STDERR_FILENO) ? "\r\033[Kmcmc-mpi: " : "mcmc-mpi: ");
     plugin_describe_ending(guard->plugin, guard->site, ending, spool_put, &spool);
     spool_put(&spool, "\nTraceback, innermost first:\n");
@@ -170,31 +184,51 @@ static bool open_in_rank(Plugin *plugin, GError **error)
     count_guard(+1);
     guard->watchdog = start_watchdog(guard);
 
+    workdir_init(&guard->workdir);
     active = guard;
     guard->native = native_open(placed ?: plugin->path, plugin->config->callback, plugin_answer, plugin);
     active = NULL;
+    workdir_leave(&guard->workdir);
     plugin->abilities = native_abilities(guard->native);
     const char *failure = native_failure(guard->native);
     return !failure || fail_input(error, "%s: %s: %s", plugin->origin, plugin->title, failure);
 }
 
-static bool serve_in_rank(Plugin *plugin, const Request *request, Blame *blame G_GNUC_UNUSED,
-                          GError **error G_GNUC_UNUSED)
+/* It grows whenever a child process has ended. */
+static long children_faults(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return usage.ru_minflt;
+}
+
+static bool serve_in_rank(Plugin *plugin, const Request *request, Blame *blame G_GNUC_UNUSED, GError **error)
 {
     Guard *guard = plugin->running;
+    if (!guard->site)
+        guard->children_before = children_faults();
     guard->site = request->sites;
     guard->caller = pthread_self();
+    workdir_enter(&guard->workdir);
     atomic_store_explicit(&active, guard, memory_order_release);
     advance(guard);
-    if (request->kind == MESSAGE_PROPOSE)
-        native_propose(guard->native, request->inputs, request->input_length, request->results);
-    else
-        native_call(guard->native, request->inputs, request->kind == MESSAGE_GRADIENT, request->results);
+    const bool served =
+        request->kind == MESSAGE_PROPOSE
+            ? native_propose(guard->native, request->inputs, request->input_length, request->results)
+            : native_call(guard->native, request->inputs, request->kind == MESSAGE_GRADIENT, request->results);
     advance(guard);
     if (guard->timed_out) /* the signal was late, or the plugin caught it */
         report_and_leave(guard, (Ending){.cause = ENDED_BY_TIMEOUT}, false);
     atomic_store_explicit(&active, NULL, memory_order_release);
-    return true;
+    workdir_leave(&guard->workdir);
+    return served || plugin_fail(plugin, request->sites, (Ending){.cause = ENDED_MALFORMED},
+                                 native_failure(guard->native), error);
+}
+
+/* A program that the plugin runs is in the rank's process group, and dies of any of the signals. */
+static bool is_exposed_in_rank(const Plugin *plugin, bool only_warned G_GNUC_UNUSED)
+{
+    return children_faults() != ((const Guard *)plugin->running)->children_before;
 }
 
 static void close_in_rank(Plugin *plugin)
@@ -205,7 +239,9 @@ static void close_in_rank(Plugin *plugin)
     g_cond_signal(&guard->wake);
     g_mutex_unlock(&guard->lock);
     g_thread_join(guard->watchdog);
+    workdir_enter(&guard->workdir);
     native_close(guard->native);
+    workdir_clear(&guard->workdir);
     count_guard(-1);
     if (guard->library_file >= 0)
         close(guard->library_file);
@@ -214,4 +250,4 @@ static void close_in_rank(Plugin *plugin)
     g_free(guard);
 }
 
-const Runner runner_in_rank = {open_in_rank, serve_in_rank, close_in_rank};
+const Runner runner_in_rank = {open_in_rank, serve_in_rank, is_exposed_in_rank, close_in_rank};

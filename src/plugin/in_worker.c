@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/process.h"
 #include "plugin/internal.h"
 
@@ -170,11 +171,20 @@ static bool serve_in_worker(Plugin *plugin, const Request *request, Blame *blame
     return plugin_fail(plugin, site, ending, (const char *)reply->values, error);
 }
 
+/* A worker ignores USR1, and the programs that it runs inherit that. */
+static bool is_exposed_in_worker(const Plugin *plugin G_GNUC_UNUSED, bool only_warned)
+{
+    return !only_warned;
+}
+
 static void close_in_worker(Plugin *plugin)
 {
     Worker *worker = plugin->running;
-    if (worker->keeper)
+    if (worker->keeper) {
         reap(worker, CLOSING_SECONDS);
+        if (worker->waited >= CLOSING_SECONDS)
+            log_warning("%s was killed, since its clean-up had not ended after %d s", plugin->title, CLOSING_SECONDS);
+    }
     if (worker->progress)
         munmap((void *)worker->progress, sizeof *worker->progress);
     close(worker->progress_file);
@@ -183,4 +193,4 @@ static void close_in_worker(Plugin *plugin)
     g_free(worker);
 }
 
-const Runner runner_in_worker = {open_in_worker, serve_in_worker, close_in_worker};
+const Runner runner_in_worker = {open_in_worker, serve_in_worker, is_exposed_in_worker, close_in_worker};

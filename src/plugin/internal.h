@@ -40,6 +40,8 @@ typedef struct {
     /* Sets `abilities` and `running`. */
     bool (*open)(Plugin *plugin, GError **error);
     bool (*serve)(Plugin *plugin, const Request *request, Blame *blame, GError **error);
+    /* Whether a signal to stop, which came during the last request, may have killed a program that the plugin ran. */
+    bool (*is_exposed)(const Plugin *plugin, bool only_warned);
     void (*close)(Plugin *plugin);
 } Runner;
 
@@ -73,6 +75,7 @@ struct Plugin {
     void *running;
     uint64_t abilities;
     double slowest;      /* seconds */
+    char *crash_record;  /* a file to which a crash adds its report, or NULL */
     atomic_int *speaker; /* shared by the ranks of a node: the first to raise it reports a crash */
 
     /* For the questions that its code asks. */

@@ -1,11 +1,17 @@
 #include "plugin/native.h"
 
 #include <dlfcn.h>
+#include <fenv.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* An array that the plugin fills is followed by canaries, which show an overrun, and then by room for it to do no
+ * harm. Pages of that room cost nothing until they are touched. */
+enum { CANARIES = 16, SPARE_DOUBLES = 1 << 20 };
+static const double CANARY = -0x1.5ca1ab1e0ddbap+1011;
 
 /* Memory that the plugin may hold on to until it closes. */
 typedef struct LentArray {
@@ -24,6 +30,9 @@ struct Native {
     void *context;
     LentArray *lent;
     char *failure;
+    double *outputs, *vector; /* what the plugin fills: its derived values, and a gradient or a proposal */
+    femode_t our_mode, its_mode;
+    bool traps;
 };
 
 /* Running out of memory aborts, as it does in GLib. */
@@ -144,6 +153,22 @@ static int binding(void)
     return unsafe ? 0 : RTLD_DEEPBIND;
 }
 
+/* A plugin may turn on traps, change the rounding or, with -ffast-math, flush small numbers to zero. Those modes hold
+ * only within its own code. */
+static void enter(Native *native)
+{
+    if (native->traps)
+        feclearexcept(FE_ALL_EXCEPT); /* on x87, a flag that we raised would trap there */
+    fesetmode(&native->its_mode);
+}
+
+static void leave(Native *native)
+{
+    native->traps = fegetexcept() > 0;
+    fegetmode(&native->its_mode);
+    fesetmode(&native->our_mode);
+}
+
 static void call_open(Native *native, int (*open)(const mcmc_setup *, void **))
 {
     mcmc_setup *setup = &native->setup;
@@ -191,17 +216,23 @@ Native *native_open(const char *path, const mcmc_callback *callback, Asker *ask,
     const PluginSizes *sizes = ask(context, ASK_SIZES, "", &size);
     if (sizes)
         native->sizes = *sizes;
+    native->outputs = lend(native, (native->sizes.outputs + SPARE_DOUBLES) * sizeof(double));
+    native->vector = lend(native, (native->sizes.params + SPARE_DOUBLES) * sizeof(double));
+    fegetmode(&native->our_mode);
     if (path)
         load(native, path);
     else
         native->functions = *callback;
+    leave(native);
     return native;
 }
 
 void native_close(Native *native)
 {
+    enter(native);
     if (native->close)
         native->close(native->functions.state);
+    leave(native);
     if (native->library)
         dlclose(native->library);
     while (native->lent) {
@@ -223,22 +254,53 @@ uint64_t native_abilities(const Native *native)
     return (native->functions.loglike_grad ? CAN_GRADIENT : 0) | (native->functions.propose ? CAN_PROPOSE : 0);
 }
 
-void native_call(Native *native, const double *inputs, bool with_gradient, double *result)
+static void set_canaries(double *end)
 {
-    const mcmc_callback *functions = &native->functions;
-    double *outputs = result + 1, *gradient = outputs + native->sizes.outputs;
-    for (size_t i = 0; i < native->sizes.outputs; i++)
-        outputs[i] = NAN;
-    if (with_gradient) {
-        memset(gradient, 0, native->sizes.params * sizeof *gradient);
-        *result = functions->loglike_grad(functions->state, inputs, outputs, gradient);
-    } else {
-        *result = functions->loglike(functions->state, inputs, outputs);
-    }
+    for (int i = 0; i < CANARIES; i++)
+        end[i] = CANARY;
 }
 
-void native_propose(Native *native, const double *from, size_t dim, double *result)
+/* Copies an array that the plugin has filled, unless it wrote past the end. */
+static bool collect(Native *native, const char *name, const double *values, size_t length, double *into)
 {
-    memcpy(result + 1, from, dim * sizeof *from);
-    *result = native->functions.propose(native->functions.state, from, result + 1, &native->random);
+    bool intact = true;
+    for (int i = 0; i < CANARIES; i++)
+        intact &= values[length + i] == CANARY;
+    if (intact)
+        memcpy(into, values, length * sizeof *values);
+    else
+        fail(native, "It wrote past the end of `%s`, which has room for %zu number%s.%s", name, length,
+             length == 1 ? "" : "s",
+             values == native->outputs ? " List all that it writes in its section, as in `derived = d[3], age`." : "");
+    return intact;
+}
+
+bool native_call(Native *native, const double *inputs, bool with_gradient, double *result)
+{
+    const mcmc_callback *functions = &native->functions;
+    const size_t count = native->sizes.outputs, dim = native->sizes.params;
+    double *outputs = native->outputs, *gradient = native->vector;
+    for (size_t i = 0; i < count; i++)
+        outputs[i] = NAN;
+    set_canaries(outputs + count);
+    if (with_gradient) {
+        memset(gradient, 0, dim * sizeof *gradient);
+        set_canaries(gradient + dim);
+    }
+    enter(native);
+    *result = with_gradient ? functions->loglike_grad(functions->state, inputs, outputs, gradient)
+                            : functions->loglike(functions->state, inputs, outputs);
+    leave(native);
+    return collect(native, "derived", outputs, count, result + 1) &&
+           (!with_gradient || collect(native, "gradient", gradient, dim, result + 1 + count));
+}
+
+bool native_propose(Native *native, const double *from, size_t dim, double *result)
+{
+    memcpy(native->vector, from, dim * sizeof *from);
+    set_canaries(native->vector + dim);
+    enter(native);
+    *result = native->functions.propose(native->functions.state, from, native->vector, &native->random);
+    leave(native);
+    return collect(native, "to", native->vector, dim, result + 1);
 }

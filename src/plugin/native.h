@@ -14,11 +14,12 @@ typedef struct Native Native;
 Native *native_open(const char *path, const mcmc_callback *callback, Asker *ask, void *context);
 void native_close(Native *native);
 
-/* Why it failed to open, or NULL. */
+/* Why it failed to open, or why a call returned false; else NULL. */
 const char *native_failure(const Native *native);
 uint64_t native_abilities(const Native *native);
 
-void native_call(Native *native, const double *inputs, bool with_gradient, double *result);
+/* False if the plugin wrote past the end of an array. */
+bool native_call(Native *native, const double *inputs, bool with_gradient, double *result);
 
 /* Fills `result` with the log ratio, and then the point. */
-void native_propose(Native *native, const double *from, size_t dim, double *result);
+bool native_propose(Native *native, const double *from, size_t dim, double *result);

@@ -21,7 +21,7 @@ static bool add_node(Plugins *plugins, const Config *config, const Section *sect
         return false;
     plugins->nodes = g_renew(PluginNode, plugins->nodes, plugins->count + 1);
     plugins->nodes[plugins->count++] = (PluginNode){.plugin = plugin, .first_derived = plugins->derived_count};
-    plugins->derived_count += g_strv_length(plugin->section.derived);
+    plugins->derived_count += plugin->section.derived->column_count;
     plugins->total_cost += plugin->cost;
     return true;
 }
@@ -193,7 +193,7 @@ static bool lay_out(Plugins *plugins, Schema *const *inputs, const Schema *param
         plugin->data = data;
         plugin->speaker = plugins->speaker;
         plugin->sizes.params = plugin->sizes.inputs = inputs[i]->column_count;
-        plugin->sizes.outputs = g_strv_length(plugin->section.derived) + plugin->provides->column_count;
+        plugin->sizes.outputs = plugin->section.derived->column_count + plugin->provides->column_count;
         for (guint p = 0; p < plugin->providers->len; p++)
             plugin->sizes.inputs += ((const Plugin *)plugin->providers->pdata[p])->provides->column_count;
         node->first_input = plugins->input_count;
@@ -258,6 +258,16 @@ bool plugins_open(Plugins *plugins, const Team *team, Schema *const *inputs, con
     return true;
 }
 
+void plugins_record_crashes(Plugins *plugins, const char *path)
+{
+    g_autofree char *here = g_get_current_dir();
+    for (size_t i = 0; i < plugins->count; i++) {
+        Plugin *plugin = plugins->nodes[i].plugin;
+        g_free(plugin->crash_record);
+        plugin->crash_record = g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(here, path, NULL);
+    }
+}
+
 size_t plugins_batch_size(const Plugins *plugins)
 {
     return plugins->batch_size;
@@ -306,8 +316,8 @@ static char *describe(const Plugin *plugin)
     g_ptr_array_sort(parts, compare_texts);
     for (size_t v = 0; v < plugin->params->variable_count; v++)
         g_ptr_array_add(parts, g_strconcat("takes ", plugin->params->variables[v].name, NULL));
-    for (char **name = plugin->section.derived; *name; name++)
-        g_ptr_array_add(parts, g_strconcat("derives ", *name, NULL));
+    for (size_t c = 0; c < plugin->section.derived->column_count; c++)
+        g_ptr_array_add(parts, g_strconcat("derives ", plugin->section.derived->columns[c].name, NULL));
     for (char **name = plugin->needs; *name; name++)
         g_ptr_array_add(parts, g_strconcat("needs ", *name, NULL));
     g_ptr_array_add(parts, NULL);

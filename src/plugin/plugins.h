@@ -24,7 +24,7 @@ typedef struct {
     const Entry *params_entry;  /* NULL: all of [params] in order, fixed ones too */
     char **params;              /* its names, and a NULL */
     const Entry *derived_entry; /* or NULL */
-    char **derived;             /* scalars' names, and a NULL */
+    Schema *derived;
 } PluginSection;
 
 /* One point for all plugins. Each array holds the plugins' parts one after another, in the sections' order. */
@@ -55,6 +55,10 @@ bool plugins_depend(const Plugins *plugins, size_t user, size_t provider);
  * must outlive the plugins. */
 bool plugins_open(Plugins *plugins, const Team *team, Schema *const *inputs, const Schema *parameters, const Data *data,
                   GError **error);
+
+/* From now on, a crash that ends this process first adds a line end and its report to the file `path`, if that exists.
+ */
+void plugins_record_crashes(Plugins *plugins, const char *path);
 
 /* A call with a gradient needs plugins_have_gradient. */
 bool plugins_evaluate(Plugins *plugins, PluginCall *calls, size_t count, GError **error);

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 
 /* Far more than a set of spectra, and small enough to keep twice for each chain. */
-enum { MOST_PROVIDED = 1000000 };
+enum { MOST_OUTPUTS = 1000000 };
 
 /* What a call costs when only `fast` inputs have changed, unless `fast_cost` says. */
 static const double FAST_SHARE = 0.01;
@@ -83,24 +83,29 @@ static bool read_names(const Entry *entry, char ***names, GError **error)
     return !repeated || entry_fail(entry, error, "%s lists `%s` twice", entry->key, repeated);
 }
 
-static bool read_provides(Plugin *plugin, const Entry *entry, GError **error)
+/* Names of numbers, and of arrays with their lengths. */
+static bool read_outputs(const Entry *entry, Schema *outputs, GError **error)
 {
     g_auto(GStrv) items = NULL;
     if (!read_names(entry, &items, error))
         return false;
-    g_autoptr(GRegex) form = g_regex_new("^([A-Za-z_]\\w*)(?:\\s*\\[\\s*([1-9][0-9]*)\\s*\\])?$", 0, 0, NULL);
+    g_autoptr(GRegex) form = g_regex_new("^([^\\s\\[\\]]+)(?:\\s*\\[\\s*([1-9][0-9]*)\\s*\\])?$", 0, 0, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (char **item = items; *item; item++) {
         g_autoptr(GMatchInfo) match = NULL;
         if (!g_regex_match(form, *item, 0, &match))
             return entry_expected(entry, "names, with a length for each array, like `spectrum[2500], age`", error);
         g_autofree char *name = g_match_info_fetch(match, 1), *digits = g_match_info_fetch(match, 2);
+        if (!g_hash_table_add(seen, g_strdup(name)))
+            return entry_fail(entry, error, "%s lists `%s` twice; list an array once, with its length, as in %s[3]",
+                              entry->key, name, name);
         const double length = digits ? g_ascii_strtod(digits, NULL) : 0;
-        if (length + (double)plugin->provides->column_count > MOST_PROVIDED)
-            return entry_fail(entry, error, "a plugin can provide at most %d numbers", MOST_PROVIDED);
+        if (length + (double)outputs->column_count > MOST_OUTPUTS)
+            return entry_fail(entry, error, "%s can list at most %d numbers", entry->key, MOST_OUTPUTS);
         g_auto(GStrv) elements = length > 0 ? g_new0(char *, (size_t)length + 1) : NULL;
         for (size_t i = 0; elements && i < (size_t)length; i++)
             elements[i] = g_strdup_printf("%zu", i + 1);
-        schema_add(plugin->provides, &(Variable){.name = name, .elements = elements});
+        schema_add(outputs, &(Variable){.name = name, .elements = elements});
     }
     return true;
 }
@@ -214,10 +219,10 @@ static bool read_section(Plugin *plugin, const Section *section, GError **error)
     plugin->needs_entry = found[KEY_NEEDS];
     plugin->fast_entry = found[KEY_FAST];
     return read_file(plugin, found[KEY_FILE], error) && read_names(found[KEY_PARAMS], &plugin->section.params, error) &&
-           read_names(found[KEY_DERIVED], &plugin->section.derived, error) &&
+           read_outputs(found[KEY_DERIVED], plugin->section.derived, error) &&
            read_names(found[KEY_NEEDS], &plugin->needs, error) && read_names(found[KEY_FAST], &plugin->fast, error) &&
-           read_provides(plugin, found[KEY_PROVIDES], error) && read_costs_and_failures(plugin, found, error) &&
-           read_toolchain(plugin, found, error);
+           read_outputs(found[KEY_PROVIDES], plugin->provides, error) &&
+           read_costs_and_failures(plugin, found, error) && read_toolchain(plugin, found, error);
 }
 
 /* With links resolved, since nodes may reach the folder by different names and share one cache. */
@@ -233,6 +238,7 @@ Plugin *plugin_declare(const Config *config, const Section *section, GError **er
     Plugin *plugin = g_new(Plugin, 1);
     *plugin = (Plugin){
         .section.name = g_strdup(qualifier ?: "plugin"),
+        .section.derived = schema_new(),
         .config = config,
         .title = qualifier ? g_strdup_printf("[plugin %s]", qualifier) : g_strdup("[plugin]"),
         .origin = section ? section->origin : config->path,
@@ -254,11 +260,12 @@ void plugin_free(Plugin *plugin)
 {
     if (plugin->running)
         plugin->runner->close(plugin);
-    char **lists[] = {plugin->section.params, plugin->section.derived, plugin->python, plugin->compiler, plugin->flags,
-                      plugin->libraries,      plugin->sources,         plugin->needs,  plugin->fast};
+    char **lists[] = {plugin->section.params, plugin->python,  plugin->compiler, plugin->flags,
+                      plugin->libraries,      plugin->sources, plugin->needs,    plugin->fast};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_strfreev(lists[i]);
-    FREE_ALL(plugin->section.name, plugin->title, plugin->path, plugin->folder, plugin->refusal);
+    FREE_ALL(plugin->section.name, plugin->title, plugin->path, plugin->folder, plugin->refusal, plugin->crash_record);
+    schema_free(plugin->section.derived);
     schema_free(plugin->provides);
     g_ptr_array_unref(plugin->options);
     g_ptr_array_unref(plugin->providers);

@@ -21,9 +21,13 @@ static GArray *list_results(const Source *source, const Target *target)
     GArray *results = g_array_new(FALSE, FALSE, sizeof(ReusedResult));
     for (size_t p = 0; p < count; p++)
         g_array_append_vals(results, &(ReusedResult){p, .new = (ptrdiff_t)target_plugin_column(target, p)}, 1);
-    for (size_t p = 0; p < count; p++)
-        for (char **name = plugins_section(target->plugins, p)->derived; *name; name++)
-            g_array_append_vals(results, &(ReusedResult){p, .new = schema_find_column(target->schema, *name)}, 1);
+    for (size_t p = 0; p < count; p++) {
+        const Schema *derived = plugins_section(target->plugins, p)->derived;
+        for (size_t c = 0; c < derived->column_count; c++) {
+            const ptrdiff_t column = schema_find_column(target->schema, derived->columns[c].name);
+            g_array_append_vals(results, &(ReusedResult){p, .new = column}, 1);
+        }
+    }
     for (unsigned r = 0; r < results->len; r++) {
         ReusedResult *result = &g_array_index(results, ReusedResult, r);
         result->old = schema_find_column(source->schema, target->schema->columns[result->new].name);

@@ -81,6 +81,9 @@ Session *session_open(Comm *comm, const Config *config, Target *target, bool ove
         settle_terms(session, overwrite, began, &terms, error);
     if (!team->agree(team, error))
         return NULL;
+    g_autofree char *lease = lease_path(config->settings.run.output);
+    if (target->plugins)
+        plugins_record_crashes(target->plugins, lease);
     team->broadcast(team, &terms, sizeof terms);
     session->header.chains = terms.chains;
     session->resumed = terms.resumed;

@@ -44,7 +44,7 @@ static void sighting_clear(Sighting *sighting)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sighting, sighting_clear)
 
-static char *lease_path(const char *output)
+char *lease_path(const char *output)
 {
     g_autofree char *target = path_follow_links(output);
     return g_strconcat(target, ".lease", NULL);
@@ -121,7 +121,7 @@ static Sighting sight(const char *path, const json_t *self)
     const bool opened = file_open(&file, path, O_RDONLY | O_NONBLOCK, NULL);
     if (lstat(path, &about) != 0)
         return (Sighting){.presence = HOLDER_GONE};
-    json_t *holder = opened ? json_loadfd(file.descriptor, 0, NULL) : NULL;
+    json_t *holder = opened ? json_loadfd(file.descriptor, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
     return (Sighting){holder, find_holder(holder, self), about.st_mtim.tv_sec + 1e-9 * about.st_mtim.tv_nsec};
 }
 
@@ -137,6 +137,13 @@ char *lease_holder(const char *output)
     g_auto(Sighting) seen = sight(path, self);
     const bool alive = seen.presence == HOLDER_ALIVE || (seen.presence == HOLDER_UNSEEN && !seems_silent(&seen));
     return alive ? g_strdup(text_of(seen.holder, "host")) : NULL;
+}
+
+char *lease_crash_report(const char *output)
+{
+    g_autofree char *path = lease_path(output), *text = NULL;
+    const char *report = g_file_get_contents(path, &text, NULL, NULL) ? strchr(text, '\n') : NULL;
+    return report && report[1] ? g_utf8_make_valid(report + 1, -1) : NULL;
 }
 
 static char *name_holder(const json_t *holder)

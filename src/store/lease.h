@@ -16,3 +16,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_release)
 
 /* The host of the job that is alive on `output`, or NULL if none is. Neither writes nor waits. */
 char *lease_holder(const char *output);
+
+/* A rank that crashes can write no checkpoint, so it adds its report to the lease's file, after the first line. */
+char *lease_path(const char *output);
+char *lease_crash_report(const char *output); /* NULL if there is none */

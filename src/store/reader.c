@@ -42,6 +42,9 @@ Reader *reader_open(const char *path, GError **error)
     g_clear_pointer(&reader->checkpoint.state, g_bytes_unref);
     if (!reader->host)
         reader->host = lease_holder(path);
+    g_autofree char *crash = reader->host ? NULL : lease_crash_report(path);
+    if (crash)
+        json_object_update_new(reader->checkpoint.record, json_pack("{ss ss}", "state", "failed", "message", crash));
     return g_steal_pointer(&reader);
 }
 

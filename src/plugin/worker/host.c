@@ -89,13 +89,14 @@ static bool serve_request(Native *native, const PluginSizes *sizes, const Worker
         return false;
     double *results = inputs + count;
     memcpy(inputs, request->values, request->size); /* a question would overwrite the request */
-    if (proposing)
-        native_propose(native, inputs, count, results);
-    for (size_t row = 0; !proposing && row < rows; row++) {
+    bool served = !proposing || native_propose(native, inputs, count, results);
+    for (size_t row = 0; !proposing && served && row < rows; row++) {
         *progress = row;
-        native_call(native, inputs + row * sizes->inputs, with_gradient, results + row * length);
+        served = native_call(native, inputs + row * sizes->inputs, with_gradient, results + row * length);
     }
-    const bool sent = channel_send(&channel, MESSAGE_RESULT, results, rows * length * sizeof(double));
+    const char *failure = native_failure(native);
+    const bool sent = served ? channel_send(&channel, MESSAGE_RESULT, results, rows * length * sizeof(double))
+                             : channel_send(&channel, MESSAGE_BROKEN, failure, strlen(failure));
     free(inputs);
     return sent;
 }

@@ -6,6 +6,7 @@ a plugin that takes or gives arrays.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import faulthandler
 import functools
@@ -19,6 +20,8 @@ import os
 import signal
 import struct
 import sys
+import threading
+import time
 import traceback
 from array import array
 from collections.abc import Callable, Mapping
@@ -30,6 +33,7 @@ ASK_LAYOUT, ASK_FOLDER, ASK_OPTION, ASK_DATA, ASK_UNIFORM = 10, 13, 14, 15, 16
 ABILITIES = {"loglike_grad": 1, "propose": 2, "loglike_batch": 4}
 HEADER = struct.Struct("QQ")
 MISSING = object()
+THREAD_SECONDS = 3  # that the plugin's threads get to finish, once the run is over
 
 
 class Misuse(Exception):
@@ -323,6 +327,20 @@ def serve(plugin: Plugin) -> None:
             send(RESULT, result)
 
 
+def abandon_threads() -> None:
+    """Python waits for every thread that is not a daemon before it runs `atexit`, and some never end."""
+    time.sleep(THREAD_SECONDS)
+    left = [each.name for each in threading.enumerate() if not each.daemon and each is not threading.main_thread()]
+    if left:
+        print(
+            f"mcmc-mpi: ending {os.path.basename(sys.argv[0])} without waiting for its thread {', '.join(left)}; "
+            "if that has work to finish, join it in an atexit function",
+            file=sys.stderr,
+        )
+        atexit._run_exitfuncs()
+        os._exit(0)
+
+
 def main() -> None:
     for file in (SOCKET, TRACE, PROGRESS):
         os.set_inheritable(file, False)
@@ -339,3 +357,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    if threading.active_count() > 1:
+        threading.Thread(target=abandon_threads, daemon=True).start()
