@@ -6,6 +6,7 @@
 #include "formula/ir/algebra.h"
 #include "formula/ir/calculus.h"
 #include "formula/labels.h"
+#include "formula/new_data.h"
 #include "numeric/dense.h"
 
 enum {
@@ -183,8 +184,12 @@ bool check_application(Scope *scope, const Syntax *name, const Syntax *const *op
                        Value *result)
 {
     Symbol *function = g_hash_table_lookup(scope->functions, name->name);
-    if (!function)
-        return functions_apply(scope, name, operands, values, count, result);
+    if (!function) {
+        if (!functions_apply(scope, name, operands, values, count, result))
+            return false;
+        scope_keep_summary(scope, name, values, count, result);
+        return true;
+    }
     if (count != function->key->count)
         return scope_fail(scope, name, "%s takes %zu argument%s, not %zu", function->entry->key, function->key->count,
                           function->key->count == 1 ? "" : "s", count);

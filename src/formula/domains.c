@@ -141,6 +141,8 @@ bool check_support(TermBuilder *builder, const Value *x, Node *outside)
                           term->body->name);
     for (size_t i = 0; i < builder->term->shape.length; i++) {
         const double value = node_at(x->node, i);
+        if (builder->scope->fit && isnan(value)) /* yet to be observed */
+            continue;
         if (isfinite(value) && value >= node_at(lower, i) && value <= node_at(upper, i) &&
             (!law_is_discrete(term->law) || value == floor(value)) &&
             (!node_is_constant(outside) || node_at(outside, i) == 0))

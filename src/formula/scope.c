@@ -129,6 +129,8 @@ Scope *scope_new(const Data *data, GError **error)
                      .trees = g_ptr_array_new_with_free_func((GDestroyNotify)syntax_free),
                      .open = g_ptr_array_new(),
                      .marks_use = true,
+                     .summaries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     .summary_counts = g_hash_table_new(g_str_hash, g_str_equal),
                      .error = error};
     bool declared = true;
     for (size_t a = 0; declared && a < data->arrays->len; a++) {
@@ -151,6 +153,8 @@ void scope_free(Scope *scope)
     g_hash_table_unref(scope->names);
     g_hash_table_unref(scope->functions);
     g_hash_table_unref(scope->labels);
+    g_hash_table_unref(scope->summaries);
+    g_hash_table_unref(scope->summary_counts);
     g_ptr_array_unref(scope->symbols);
     g_ptr_array_unref(scope->trees);
     g_ptr_array_unref(scope->open);

@@ -42,7 +42,7 @@ struct Symbol {
     Symbol *namesake; /* columns may share a name, with each other and with one other symbol */
 };
 
-typedef struct {
+typedef struct Scope {
     Graph *graph;
     GPtrArray *symbols; /* in the order declared */
     GHashTable *names, *functions;
@@ -52,6 +52,8 @@ typedef struct {
     size_t steps, depth;
     unsigned integrals; /* that enclose the current expression */
     bool marks_use;
+    const struct Scope *fit; /* if this is a fitted model on other data (new_data.h) */
+    GHashTable *summaries, *summary_counts;
     GError **error; /* where every function that takes the scope reports */
 } Scope;
 

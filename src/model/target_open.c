@@ -4,7 +4,9 @@
 #include "formula/check.h"
 #include "formula/ir/algebra.h"
 #include "formula/labels.h"
+#include "formula/new_data.h"
 #include "model/internal.h"
+#include "model/target_predict.h"
 #include "numeric/dense.h"
 
 /* Each element is a column of every stored draw. */
@@ -208,10 +210,15 @@ static void add_statistics(Target *target)
             add_statistic(target->schema, taken, "log_likelihood", plugins_section(target->plugins, p)->name);
 }
 
-static bool read_formulas(Target *target, const Config *config, GError **error)
+static bool read_formulas(Target *target, const Config *config, const Target *fit, GError **error)
 {
     TargetParts *parts = target->parts;
-    if (!(parts->scope = scope_new(parts->data, error)) || !declare_names(target, config) || !parameters_shape(target))
+    if (!plugins_declare(config, &target->plugins, error) || !(parts->scope = scope_new(parts->data, error)))
+        return false;
+    parts->plugin_count = target->plugins ? plugins_count(target->plugins) : 0;
+    if (fit)
+        scope_follow(parts->scope, fit->parts->scope);
+    if (!declare_names(target, config) || !parameters_shape(target))
         return false;
     if (target->dim == 0)
         return fail_input(error, "%s has no parameter to sample; give one a prior in [params], as in a = normal(0, 1)",
@@ -278,10 +285,7 @@ static bool open_parts(Target *target, const Team *team, const Config *config, D
     TargetParts *parts = target->parts;
     if (!(parts->data = data_load(team, config, read_dataset, error)))
         return false;
-    if (plugins_declare(config, &target->plugins, error)) {
-        parts->plugin_count = target->plugins ? plugins_count(target->plugins) : 0;
-        read_formulas(target, config, error);
-    }
+    read_formulas(target, config, NULL, error);
     if (!team->agree(team, error))
         return false;
     if (target->plugins) {
@@ -302,9 +306,9 @@ static void line_clear(gpointer line)
     term_free(((Line *)line)->term);
 }
 
-Target *target_open(const Team *team, const Config *config, DatasetReader *read_dataset, GError **error)
+static Target *target_new(void)
 {
-    g_autoptr(Target) target = g_new0(Target, 1);
+    Target *target = g_new0(Target, 1);
     target->schema = schema_new();
     target->has_gradient = true;
     TargetParts *parts = target->parts = g_new0(TargetParts, 1);
@@ -317,13 +321,28 @@ Target *target_open(const Team *team, const Config *config, DatasetReader *read_
     parts->plugin_schemas = g_ptr_array_new_with_free_func((GDestroyNotify)schema_free);
     parts->calls = g_array_new(FALSE, FALSE, sizeof(PluginCall));
     parts->call_gradients = g_array_new(FALSE, FALSE, sizeof(double));
+    return target;
+}
 
+Target *target_read(const Config *config, Data *data, const Target *fit, GError **error)
+{
+    g_autoptr(Target) target = target_new();
+    target->parts->data = data;
+    if (!read_formulas(target, config, fit, error))
+        return NULL;
+    target->parts->scope->error = NULL;
+    return g_steal_pointer(&target);
+}
+
+Target *target_open(const Team *team, const Config *config, DatasetReader *read_dataset, GError **error)
+{
+    g_autoptr(Target) target = target_new();
     GError *failure = NULL;
     if (!open_parts(target, team, config, read_dataset, &failure)) {
         g_propagate_error(error, failure);
         return NULL;
     }
-    parts->scope->error = NULL;
+    target->parts->scope->error = NULL;
     return g_steal_pointer(&target);
 }
 

@@ -6,11 +6,7 @@
 
 #include "numeric/dense.h"
 #include "numeric/moments.h"
-
-/* glibc has vector forms of these, but declares them only under -ffast-math. */
-#if defined(__x86_64__) && !defined(__clang__) && __GLIBC_PREREQ(2, 22)
-__attribute__((simd("notinbranch"))) double log(double), exp(double);
-#endif
+#include "numeric/vector_math.h"
 
 static const double WIDE_VARIANCE = 1.5;
 

@@ -7,16 +7,8 @@
 #include "numeric/dense.h"
 
 enum {
-    SHORTEST_TAIL = 5,
     PRIOR_DRAWS = 10, /* the shape is drawn towards 1/2 as if by this many draws, which steadies short tails */
 };
-
-/* Log weights this close differ by rounding alone. */
-#define ALIKE 1e-10
-
-typedef struct {
-    double shape, scale;
-} Pareto;
 
 static double shape_given(double theta, const double *excess, size_t count)
 {
@@ -26,15 +18,32 @@ static double shape_given(double theta, const double *excess, size_t count)
     return sum / (double)count;
 }
 
-/* Zhang and Stephens (2009): the posterior mean, over a grid, of theta = -shape / scale. `excess` ascends. */
-static Pareto pareto_fit(const double *excess, size_t count)
+/* The same from a few long products, and so with few logarithms, unless those overflow. */
+VECTORISED static double shape_from_products(double theta, const double *excess, size_t count)
+{
+    enum { LANES = 8 };
+    double products[LANES] = {1, 1, 1, 1, 1, 1, 1, 1}, sum = 0;
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+#pragma omp simd
+        for (size_t lane = 0; lane < LANES; lane++)
+            products[lane] *= 1 - theta * excess[i + lane];
+    for (; i < count; i++)
+        products[i % LANES] *= 1 - theta * excess[i];
+    for (size_t lane = 0; lane < LANES; lane++)
+        sum += isnormal(products[lane]) ? log(products[lane]) : NAN;
+    return isnan(sum) ? shape_given(theta, excess, count) : sum / (double)count;
+}
+
+/* Zhang and Stephens (2009): the posterior mean, over a grid, of theta = -shape / scale. */
+Pareto pareto_fit(const double *excess, size_t count)
 {
     const double n = (double)count, quartile = excess[(size_t)(n / 4 + 0.5) - 1];
     const size_t points = 30 + (size_t)sqrt(n);
     g_autofree double *thetas = dense_new(points), *profile = dense_new(points);
     for (size_t j = 0; j < points; j++) {
         thetas[j] = 1 / excess[count - 1] + (1 - sqrt((double)points / ((double)j + 0.5))) / (3 * quartile);
-        const double shape = shape_given(thetas[j], excess, count);
+        const double shape = shape_from_products(thetas[j], excess, count);
         profile[j] = shape == 0 ? -INFINITY : n * (log(-thetas[j] / shape) - shape - 1);
     }
     const double total = log_sum_exp(profile, points);
@@ -46,7 +55,7 @@ static Pareto pareto_fit(const double *excess, size_t count)
     return (Pareto){isnan(shape) ? INFINITY : (n * shape + 0.5 * PRIOR_DRAWS) / (n + PRIOR_DRAWS), -shape / theta};
 }
 
-static double pareto_quantile(Pareto fit, double probability)
+double pareto_quantile(Pareto fit, double probability)
 {
     const double exponential = -log1p(-probability);
     return fit.scale * (fit.shape == 0 ? exponential : expm1(fit.shape * exponential) / fit.shape);
@@ -61,7 +70,7 @@ typedef struct {
 static Pareto fit_tail(const double *log_weights, size_t count, Tail *tail)
 {
     const size_t most = (size_t)ceil(fmin(0.2 * (double)count, 3 * sqrt((double)count)));
-    if (most < SHORTEST_TAIL)
+    if (most < PARETO_SHORTEST_TAIL)
         return (Pareto){NAN, NAN};
     g_autofree size_t *largest = g_new(size_t, most + 1);
     gsl_sort_largest_index(largest, most + 1, log_weights, 1, count);
@@ -69,7 +78,7 @@ static Pareto fit_tail(const double *log_weights, size_t count, Tail *tail)
     tail->log_largest = log_weights[largest[0]];
     if (!isfinite(tail->log_largest))
         return (Pareto){NAN, NAN};
-    if (tail->log_largest - log_threshold < ALIKE)
+    if (tail->log_largest - log_threshold < PARETO_ALIKE)
         return (Pareto){-INFINITY, NAN};
 
     tail->threshold = exp(log_threshold - tail->log_largest);
@@ -80,7 +89,7 @@ static Pareto fit_tail(const double *log_weights, size_t count, Tail *tail)
             excess[tail->count] = exp(log_weights[largest[i]] - tail->log_largest) - tail->threshold;
             tail->indexes[tail->count++] = largest[i];
         }
-    return tail->count < SHORTEST_TAIL ? (Pareto){NAN, NAN} : pareto_fit(excess, tail->count);
+    return tail->count < PARETO_SHORTEST_TAIL ? (Pareto){NAN, NAN} : pareto_fit(excess, tail->count);
 }
 
 double pareto_shape(const double *log_weights, size_t count)

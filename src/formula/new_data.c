@@ -1,0 +1,73 @@
+#include "formula/new_data.h"
+
+#include <string.h>
+
+#include "formula/labels.h"
+#include "numeric/dense.h"
+
+static void widen_labels(Scope *scope, const DataArray *array, const Labels *fitted)
+{
+    const size_t length = array->rows + fitted->count;
+    double *both = dense_new(length);
+    memcpy(both, array->values, array->rows * sizeof *both);
+    memcpy(both + array->rows, fitted->numbers, fitted->count * sizeof *both);
+    labels_of(scope, &(Value){graph_table(scope->graph, both, length), .array = array});
+}
+
+void scope_follow(Scope *scope, const Scope *fit)
+{
+    scope->fit = fit;
+    for (size_t s = 0; s < fit->symbols->len; s++) {
+        const DataArray *old = ((const Symbol *)fit->symbols->pdata[s])->array;
+        const Labels *labels = old ? g_hash_table_lookup(fit->labels, old) : NULL;
+        if (!labels || !labels->numbers)
+            continue;
+        for (const Symbol *symbol = g_hash_table_lookup(scope->names, old->name); symbol; symbol = symbol->namesake) {
+            const DataArray *array = symbol->array;
+            if (array && !g_strcmp0(array->table, old->table) && !array->levels && !array->unusable)
+                widen_labels(scope, array, labels);
+        }
+    }
+}
+
+void scope_substitute(Scope *scope, Symbol *symbol, Value value)
+{
+    scope->fit = scope->fit ? scope->fit : scope;
+    g_hash_table_remove_all(scope->summary_counts);
+    for (size_t s = 0; s < scope->symbols->len; s++) {
+        Symbol *other = scope->symbols->pdata[s];
+        other->known &= other->kind != SYMBOL_DEFINITION;
+    }
+    symbol->value = value;
+    symbol->known = true;
+}
+
+/* The definition that is being worked out, or "" for a term. */
+static const char *owner(const Scope *scope)
+{
+    for (size_t s = scope->open->len; s--;) {
+        const Symbol *symbol = scope->open->pdata[s];
+        if (symbol->kind != SYMBOL_FUNCTION)
+            return symbol->name;
+    }
+    return "";
+}
+
+void scope_keep_summary(Scope *scope, const Syntax *name, const Value *arguments, size_t count, Value *result)
+{
+    static const char *const summaries[] = {"mean", "sd", "min", "max", NULL};
+    const char *key = name->entry->key;
+    const bool is_observed = name->spot >= key && name->spot < key + strlen(key);
+    if (count != 1 || arguments[0].shape == DATA_SCALAR || !node_is_constant(arguments[0].node) || is_observed ||
+        !g_strv_contains(summaries, name->name))
+        return;
+    /* A function's body may be checked many times, so a summary goes by its turn within its definition. */
+    const size_t turn = GPOINTER_TO_SIZE(g_hash_table_lookup(scope->summary_counts, owner(scope)));
+    g_hash_table_insert(scope->summary_counts, (char *)owner(scope), GSIZE_TO_POINTER(turn + 1));
+    g_autofree char *place = g_strdup_printf("%s %zu", owner(scope), turn);
+    const Node *fitted = scope->fit ? g_hash_table_lookup(scope->fit->summaries, place) : NULL;
+    if (fitted)
+        result->node = graph_number(scope->graph, fitted->values[0]);
+    else if (node_is_constant(result->node))
+        g_hash_table_insert(scope->summaries, g_steal_pointer(&place), result->node);
+}
