@@ -25,7 +25,7 @@ void column_reader_clear(ColumnReader *reader)
     estimator_free(reader->estimator);
 }
 
-bool column_reader_read(ColumnReader *reader, size_t column, Estimate *estimate, GError **error)
+static bool estimate_column(ColumnReader *reader, size_t column, Estimate *estimate, GError **error)
 {
     const Samples *samples = reader->samples;
     if (!samples_read(samples, DRAWS_POSTERIOR, column, reader->values, error))
@@ -45,6 +45,19 @@ bool column_reader_read(ColumnReader *reader, size_t column, Estimate *estimate,
     return true;
 }
 
+bool column_reader_read(ColumnReader *reader, size_t column, Estimate *estimate, GError **error)
+{
+    if (!estimate_column(reader, column, estimate, error))
+        return false;
+    if (reader->samples->independent && !estimate->constant && !estimate->not_finite) {
+        estimate->ess = estimate->ess_bulk = samples_kish_ess(reader->samples);
+        estimate->mcse = estimate->sd / sqrt(estimate->ess);
+        estimate->rhat = estimate->ess_tail = NAN;
+        estimate->stuck = false;
+    }
+    return true;
+}
+
 bool is_exempt(const Samples *samples, size_t column, const Estimate *estimate)
 {
     const bool derived = column >= samples->parameters;
@@ -54,5 +67,5 @@ bool is_exempt(const Samples *samples, size_t column, const Estimate *estimate)
 
 bool is_trusted(const Estimate *estimate)
 {
-    return estimate->rhat <= TRUSTED_RHAT && estimate->ess >= TRUSTED_ESS;
+    return !(estimate->rhat > TRUSTED_RHAT) && estimate->ess >= TRUSTED_ESS;
 }

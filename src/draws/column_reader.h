@@ -26,4 +26,5 @@ bool column_reader_read(ColumnReader *reader, size_t column, Estimate *estimate,
 /* Whether a column is spared from having to converge: it is constant or not always finite, and was not sampled. */
 bool is_exempt(const Samples *samples, size_t column, const Estimate *estimate);
 
+/* Independent points have no R-hat. Chains without one have no ESS either. */
 bool is_trusted(const Estimate *estimate);

@@ -16,18 +16,35 @@ static int leading_place(double value)
 Digits digits_for(double value, double uncertainty)
 {
     if (!isfinite(value) || !isnormal(uncertainty))
-        return (Digits){.exact = true};
+        return (Digits){.anchors = {NAN, NAN, NAN}, .exact = true};
     const int first = leading_place(fmax(fabs(value), uncertainty));
     /* 0.0996 rounds to 0.10, which has its two digits a place higher. */
     const int last = MAX(leading_place(uncertainty / 0.995) - 1, first - DBL_DIG);
     const bool plain = first >= SMALLEST_PLAIN_PLACE && (first <= LARGEST_PLAIN_PLACE || last <= 0);
-    return (Digits){.first_place = first, .last_place = last, .exponent = plain ? 0 : first};
+    return (Digits){first, last, plain ? 0 : first, .anchors = {NAN, NAN, NAN}};
 }
 
-Digits digits_of_estimate(const Estimate *estimate)
+Digits digits_of_estimate(const Estimate *estimate, const Column *column)
 {
     const double width = estimate->interval68[1] - estimate->interval68[0];
-    return digits_for(estimate->median, width > 0 ? fmin(estimate->sd, width) : estimate->sd);
+    Digits digits = digits_for(estimate->median, width > 0 ? fmin(estimate->sd, width) : estimate->sd);
+    digits.anchors[0] = estimate->interval95[0] >= 0 || estimate->interval95[1] <= 0 ? 0 : NAN;
+    digits.anchors[1] = column->periodic ? NAN : column->lower;
+    digits.anchors[2] = column->periodic ? NAN : column->upper;
+    return digits;
+}
+
+Digits digits_at(Digits digits, double value)
+{
+    if (digits.exact || !isfinite(value))
+        return digits;
+    /* Heavy tails can put a mean or an interval's end far beyond the scale of the median. */
+    if (fabs(value) > pow(10, digits.first_place + MOST_EXTRA_PLACES + 1))
+        return digits_for(value, fabs(value) / 10);
+    double gap = INFINITY;
+    for (size_t i = 0; i < G_N_ELEMENTS(digits.anchors); i++)
+        gap = fmin(gap, fabs(value - digits.anchors[i]));
+    return isnormal(gap) && gap < pow(10, digits.last_place + 1) ? digits_for(value, gap) : digits;
 }
 
 char *format_fixed(double value, int decimals)
@@ -49,10 +66,7 @@ char *digits_format_mantissa(Digits digits, double value)
 
 char *digits_format(Digits digits, double value)
 {
-    /* Heavy tails can put a mean or an interval's end far beyond the scale of the median. */
-    const double magnitude = fabs(value);
-    if (!digits.exact && isfinite(value) && magnitude > pow(10, digits.first_place + MOST_EXTRA_PLACES + 1))
-        digits = digits_for(value, magnitude / 10);
+    digits = digits_at(digits, value);
     g_autofree char *mantissa = digits_format_mantissa(digits, value);
     return digits.exponent && isfinite(value) ? g_strdup_printf("%se%d", mantissa, digits.exponent)
                                               : g_steal_pointer(&mantissa);
@@ -62,6 +76,12 @@ char *digits_format_interval(Digits digits, const double interval[2])
 {
     if (isnan(interval[0]))
         return g_strdup("-");
+    const double width = interval[1] - interval[0];
+    if (!digits.exact && isnormal(width) && width < pow(10, digits.last_place + 1)) {
+        const Digits finer = digits_for(fmax(fabs(interval[0]), fabs(interval[1])), width);
+        digits.last_place = finer.last_place;
+        digits.exponent = finer.exponent;
+    }
     g_autofree char *lower = digits_format(digits, interval[0]), *upper = digits_format(digits, interval[1]);
     return g_strdup_printf("[%s, %s]", lower, upper);
 }

@@ -7,6 +7,7 @@
 typedef struct {
     int first_place, last_place; /* the powers of ten of a typical value's first and last digit */
     int exponent;                /* the power of ten that is written after the digits; 0 for none */
+    double anchors[3];           /* bounds and zero, or NaN: a value near one needs digits to show how near */
     bool exact;                  /* there is no uncertainty to follow */
 } Digits;
 
@@ -14,7 +15,10 @@ typedef struct {
 Digits digits_for(double value, double uncertainty);
 
 /* Follows the sd, or the 68% interval where heavy tails make that much the narrower. */
-Digits digits_of_estimate(const Estimate *estimate);
+Digits digits_of_estimate(const Estimate *estimate, const Column *column);
+
+/* The same digits, or more for a value that they would round onto an anchor, or fewer for one far out in a tail. */
+Digits digits_at(Digits digits, double value);
 
 char *digits_format(Digits digits, double value);
 

@@ -151,7 +151,8 @@ static bool read_names(const char *root, char **header, size_t count, GArray *al
     if (paramnames)
         return read_paramnames(paramnames, all, count, error);
     if (!header)
-        notes_add(notes, "There is no .paramnames, nor a # line with a name for each column, so they are numbered.");
+        notes_add(notes, "There is no .paramnames, nor a # line with a name for each column. The first two were taken "
+                         "for the weight and minus the log posterior, and the rest are numbered.");
     for (size_t i = 0; i < count; i++) {
         if (header && strchr(header[GETDIST_QUANTITIES + i], ' '))
             return fail_input(error, "the header of %s has `%s` for one name; separate names with plain spaces", root,
@@ -188,10 +189,46 @@ GArray *getdist_describe(const char *root, char **header, size_t count, GPtrArra
     return read ? g_steal_pointer(&all) : NULL;
 }
 
+/* What the pattern's first group matches in the file root + ending, or NULL. */
+static char *find_in(const char *root, const char *ending, const char *pattern)
+{
+    g_autofree char *path = existing(root, ending);
+    g_autofree char *text = path ? text_read(path, DESCRIPTION_LIMIT, NULL) : NULL;
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return text && g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+}
+
+static char *find_property(const char *root, const char *key)
+{
+    g_autofree char *pattern = g_strconcat("^\\s*", key, "\\s*=[ \\t]*(\\S+)", NULL);
+    return find_in(root, ".properties.ini", pattern);
+}
+
 bool getdist_has_property(const char *root, const char *key)
 {
-    g_autofree char *path = existing(root, ".properties.ini");
-    g_autofree char *text = path ? text_read(path, DESCRIPTION_LIMIT, NULL) : NULL;
-    g_autofree char *pattern = g_strconcat("^\\s*", key, "\\s*=\\s*T", NULL);
-    return text && g_regex_match_simple(pattern, text, G_REGEX_MULTILINE | G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    g_autofree char *value = find_property(root, key);
+    return value && g_ascii_toupper(*value) == 'T';
+}
+
+/* Matches up to some indented line of the YAML's `sampler` block. */
+#define IN_SAMPLER "^sampler:\\n(?: .*\\n)*? +"
+
+ChainOrigin getdist_origin(const char *root)
+{
+    g_autofree char *temperature = find_property(root, "temperature"), *sampler = find_property(root, "sampler");
+    /* Cobaya's post-processing cools the chains, but keeps the sampler's settings. */
+    g_autofree char *post = find_in(root, ".updated.yaml", "^(post):");
+    if (!temperature && !post)
+        temperature = find_in(root, ".updated.yaml", IN_SAMPLER "temperature: *(\\S+)");
+    if (!sampler)
+        sampler = find_in(root, ".updated.yaml", IN_SAMPLER "(?:sampler_type: *)?(nested|polychord)\\b");
+    g_autofree char *names = existing(root, ".paramnames") ?: existing(root, ".ranges");
+    const double value = temperature ? g_ascii_strtod(temperature, NULL) : 1;
+    return (ChainOrigin){
+        .temperature = value > 0 && isfinite(value) ? value : 1,
+        .independent =
+            sampler && g_regex_match_simple("^(nested|polychord|uncorrelated)$", sampler, G_REGEX_CASELESS, 0),
+        .known = names || sampler,
+    };
 }

@@ -20,6 +20,15 @@ typedef struct {
  * NULL, and from root.ranges or else Cobaya's root.updated.yaml. */
 GArray *getdist_describe(const char *root, char **header, size_t count, GPtrArray *notes, GError **error);
 
+/* What root.properties.ini or Cobaya's root.updated.yaml says of the sampler. */
+typedef struct {
+    double temperature; /* the rows sample the posterior to the power 1 / temperature */
+    bool independent;   /* nested or importance sampling */
+    bool known;         /* some file describes these as GetDist chains */
+} ChainOrigin;
+
+ChainOrigin getdist_origin(const char *root);
+
 /* Whether root.properties.ini sets `key` to true. */
 bool getdist_has_property(const char *root, const char *key);
 

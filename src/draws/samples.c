@@ -4,6 +4,7 @@
 
 #include "draws/getdist_files.h"
 #include "draws/internal.h"
+#include "numeric/dense.h"
 #include "stats/sort.h"
 
 /* Weights become repeats. To bound the work, rows get at most this many on average, and fewer in a large set. */
@@ -69,7 +70,8 @@ Samples *samples_open(const char *path, double burn_in, GError **error)
     samples->notes = g_ptr_array_new_with_free_func(g_free);
     if (!load(samples, path, burn_in, error))
         return NULL;
-    note_uneven(samples);
+    if (!samples->independent)
+        note_uneven(samples);
     samples->parameters = schema_columns_through(samples->schema, ROLE_PARAMETER);
     samples->quantities = schema_columns_through(samples->schema, ROLE_DERIVED);
     return g_steal_pointer(&samples);
@@ -163,6 +165,13 @@ static double weight_between(const Rows *rows, size_t first, size_t end)
 double samples_weight(const Samples *samples)
 {
     return weight_between(&samples->rows[DRAWS_POSTERIOR], 0, samples->rows[DRAWS_POSTERIOR].count);
+}
+
+double samples_kish_ess(const Samples *samples)
+{
+    const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
+    const double weight = samples_weight(samples);
+    return rows->weights ? weight * weight / dense_dot(rows->weights, rows->weights, rows->count) : weight;
 }
 
 double samples_chain_weight(const Samples *samples, int chain)

@@ -19,6 +19,7 @@ typedef struct {
     const Schema *schema;
     size_t parameters, quantities; /* the first columns: those sampled, and those sampled or derived */
     int chains;
+    bool independent; /* weighted points, as from nested sampling, whose order means nothing */
     Rows rows[DRAWS_KINDS];
     const char *state;           /* as reader_run_state gives it; NULL for text chains */
     json_t *record, *provenance; /* empty objects for text chains */
@@ -53,6 +54,9 @@ ptrdiff_t samples_statistic(const Samples *samples, const char *name);
 /* The weight of all posterior rows: the number of draws that they stand for. */
 double samples_weight(const Samples *samples);
 double samples_chain_weight(const Samples *samples, int chain);
+
+/* The effective size of independent weighted points. */
+double samples_kish_ess(const Samples *samples);
 
 /* Fills `values` with rows[kind].count numbers. */
 bool samples_read(const Samples *samples, DrawKind kind, size_t column, double *values, GError **error);

@@ -1,5 +1,6 @@
 /* GetDist text chains as Samples. They are parsed once, into a nameless temporary file that can be read by column. */
 #include <errno.h>
+#include <float.h>
 #include <glib/gstdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,7 +25,9 @@ typedef struct {
     size_t width;
     int spill;
     GArray *slabs, *chains;
-    GArray *weights; /* of every row, until they are shared out */
+    GArray *weights;   /* of every row, until they are shared out */
+    GArray *densities; /* the log posterior of every row, likewise */
+    ChainOrigin origin;
     char **header;
     const char *path; /* of the chain being parsed */
 } TextSource;
@@ -68,6 +71,7 @@ static void close_text(SampleSource *source)
     g_array_unref(text->slabs);
     g_array_unref(text->chains);
     g_clear_pointer(&text->weights, g_array_unref);
+    g_clear_pointer(&text->densities, g_array_unref);
     g_strfreev(text->header);
     g_free(text);
 }
@@ -83,8 +87,7 @@ static bool check_columns(TextSource *text, const Matrix *block, GError **error)
     text->width = block->columns;
     if (!block->names)
         return true;
-    if (g_ascii_tolower(*block->names[GETDIST_WEIGHT]) != 'w' &&
-        g_ascii_strncasecmp(block->names[GETDIST_WEIGHT], "mult", 4) != 0)
+    if (!g_regex_match_simple("^(w|wg?ts?|weight.*|mult.*)$", block->names[GETDIST_WEIGHT], G_REGEX_CASELESS, 0))
         return fail_input(error, "%s: the first column is `%s`, but in a GetDist chain it is the weight", text->path,
                           block->names[GETDIST_WEIGHT]);
     if (!text->header)
@@ -109,12 +112,13 @@ static bool add_block(void *context, const Matrix *block, GError **error)
         if (weight > 0) {
             kept[slab.rows++] = row;
             g_array_append_val(text->weights, weight);
+            g_array_append_vals(text->densities, &(double){-row[GETDIST_MINUS_LP]}, 1);
         }
     }
     g_autofree double *columns = g_new(double, slab.rows * text->width);
     for (size_t c = 0; c < text->width; c++)
         for (size_t r = 0; r < slab.rows; r++)
-            columns[c * slab.rows + r] = c == GETDIST_MINUS_LP ? -kept[r][c] : kept[r][c];
+            columns[c * slab.rows + r] = c == GETDIST_MINUS_LP ? -text->origin.temperature * kept[r][c] : kept[r][c];
     g_array_append_val(text->slabs, slab);
     const size_t bytes = slab.rows * text->width * sizeof *columns;
     errno = 0;
@@ -168,6 +172,61 @@ static bool make_schema(TextSource *text, const char *root, GPtrArray *notes, GE
     return true;
 }
 
+/* A chain's density rises in about half of its steps, but nested sampling writes its points from the lowest up. */
+static const double NESTED_RISING_SHARE = 0.8;
+
+/* Tells what the rows are where no file says. A table of plain draws has no weights, and must not lose two columns. */
+static bool recognise_rows(TextSource *text, const char *root, GError **error)
+{
+    const double *weights = (double *)(void *)text->weights->data, *lp = (double *)(void *)text->densities->data;
+    const size_t count = text->weights->len;
+    size_t rising = 0;
+    double sum = 0;
+    bool whole = true;
+    for (size_t i = 0; i < count; i++) {
+        whole &= weights[i] == floor(weights[i]);
+        sum += weights[i];
+        rising += i && lp[i] > lp[i - 1];
+    }
+    text->origin.independent |= !whole && (double)rising > NESTED_RISING_SHARE * (double)count;
+    if (whole || text->header || text->origin.known || text->origin.independent || fabs(sum - 1) < 1e-3)
+        return true;
+    return fail_input(
+        error,
+        "nothing says what the columns of %s are, and the first, which starts with %g, does not look like "
+        "the weight. A GetDist chain's rows start with the weight and minus the log posterior: name its "
+        "other columns in %s.paramnames. If these are plain draws, as from emcee, also put the two "
+        "columns `1 0` before them",
+        root, weights[0], root);
+}
+
+/* The rows hold lp / T, and sample exp of that. What is missing from their weights is exp(lp - lp / T). */
+static void cool(TextSource *text, GPtrArray *notes)
+{
+    const double temperature = text->origin.temperature, *lp = (double *)(void *)text->densities->data;
+    double highest = -INFINITY;
+    for (size_t i = 0; i < text->weights->len; i++)
+        highest = fmax(highest, (temperature - 1) * lp[i]);
+    for (size_t i = 0; i < text->weights->len; i++)
+        g_array_index(text->weights, double, i) *= fmax(exp((temperature - 1) * lp[i] - highest), DBL_MIN);
+    notes_add(notes, "The chains ran at a temperature of %g, and were reweighted to the posterior itself.",
+              temperature);
+}
+
+static void settle_burn_in(Samples *samples, TextSource *text, const char *root, double burn_in)
+{
+    samples->independent = text->origin.independent;
+    for (size_t c = 0; samples->independent && c < text->chains->len; c++)
+        g_array_index(text->chains, TextChain, c).burnt = 0;
+    if (samples->independent)
+        notes_add(samples->notes, "These are independent weighted points, as from nested sampling. Burn-in and R-hat "
+                                  "do not apply, so none was dropped, and the ESS is that of the weights.");
+    else if (burn_in > 0)
+        notes_add(samples->notes, "The first %g%% of each chain's rows were dropped as burn-in.", 100 * burn_in);
+    else if (isnan(burn_in) && !getdist_has_property(root, "burn_removed"))
+        notes_add(samples->notes, "No burn-in was dropped. `--burn-in 0.3` drops the first 30%% of each chain.");
+}
+
 /* Whole weights count repeats. Others have no scale of their own, and get a mean of 1. Returns whether all are 1. */
 static bool scale_weights(double *weights, size_t count)
 {
@@ -204,6 +263,7 @@ static void share_rows(Samples *samples, TextSource *text)
         }
     }
     g_clear_pointer(&text->weights, g_array_unref);
+    g_clear_pointer(&text->densities, g_array_unref);
 }
 
 static TextSource *text_source_new(void)
@@ -215,6 +275,7 @@ static TextSource *text_source_new(void)
         .slabs = g_array_new(FALSE, FALSE, sizeof(Slab)),
         .chains = g_array_new(FALSE, FALSE, sizeof(TextChain)),
         .weights = g_array_new(FALSE, FALSE, sizeof(double)),
+        .densities = g_array_new(FALSE, FALSE, sizeof(double)),
     };
     g_autofree char *path = NULL;
     text->spill = g_file_open_tmp("mcmc-chains-XXXXXX", &path, NULL);
@@ -229,19 +290,18 @@ bool samples_load_text(Samples *samples, const char *root, double burn_in, GErro
     samples->source = &text->source;
     if (text->spill < 0)
         return fail_spill(error);
-    if (burn_in > 0)
-        notes_add(samples->notes, "The first %g%% of each chain's rows were dropped as burn-in.", 100 * burn_in);
-    else if (isnan(burn_in) && !getdist_has_property(root, "burn_removed"))
-        notes_add(samples->notes, "No burn-in was dropped. `--burn-in 0.3` drops the first 30%% of each chain.");
-
+    text->origin = getdist_origin(root);
     g_autoptr(GPtrArray) files = getdist_chain_files(root), names = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < files->len; i++)
         if (!add_chain(text, files->pdata[i], isnan(burn_in) ? 0 : burn_in, names, samples->notes, error))
             return false;
     if (!names->len)
         return fail_input(error, "the chains of %s hold no draws", root);
-    if (!make_schema(text, root, samples->notes, error))
+    if (!recognise_rows(text, root, error) || !make_schema(text, root, samples->notes, error))
         return false;
+    if (text->origin.temperature != 1)
+        cool(text, samples->notes);
+    settle_burn_in(samples, text, root, burn_in);
     samples->schema = text->schema;
     samples->chains = (int)names->len;
     g_ptr_array_add(names, NULL);

@@ -157,8 +157,8 @@ static void draw_joint(const Corner *corner, const Panel *panel, size_t row, siz
             g_clear_pointer(&regions[r].outlines[i], g_array_unref);
     }
     canvas_unclip(panel->canvas);
-    panel_vertical(panel, figure_subject(corner->figure, column)->mark, guide_style);
-    panel_horizontal(panel, figure_subject(corner->figure, row)->mark, guide_style);
+    panel_vertical(panel, subject_mark(figure_subject(corner->figure, column), panel->x.range), guide_style);
+    panel_horizontal(panel, subject_mark(figure_subject(corner->figure, row), panel->y.range), guide_style);
 }
 
 static double usual_side(size_t count)

@@ -109,6 +109,8 @@ static Range visible_range(const PlotMarginal *profile)
 
 static double effective_draws(const Profiler *profiler)
 {
+    if (profiler->samples->independent)
+        return samples_kish_ess(profiler->samples);
     const size_t length = samples_even_length(profiler->samples), pilot = pilot_length(profiler->samples);
     samples_even(profiler->samples, profiler->values, profiler->even);
     chains_shorten(profiler->even, profiler->samples->chains, length, pilot);
@@ -147,8 +149,21 @@ float *profiler_shares(const Profiler *profiler, const PlotMarginal *profile, co
     return shares;
 }
 
-PlotAxis profiles_axis(const Subject *subject, const PlotMarginal *profiles, size_t count)
+static void align_periods(const Subject *subject, PlotMarginal *profiles, size_t count)
 {
+    double middle = (subject->range.low + subject->range.high) / 2;
+    for (PlotMarginal *profile = profiles; profile < profiles + count; profile++) {
+        const double own = (profile->range.low + profile->range.high) / 2, shift = subject_shift(subject, own, middle);
+        profile->range = (Range){profile->range.low + shift, profile->range.high + shift};
+        profile->density.from += shift;
+        profile->density.to += shift;
+        middle = isnan(middle) ? own : middle;
+    }
+}
+
+PlotAxis profiles_axis(const Subject *subject, PlotMarginal *profiles, size_t count)
+{
+    align_periods(subject, profiles, count);
     Range range = RANGE_EMPTY;
     bool constant = false;
     for (size_t r = 0; r < count; r++) {
@@ -202,5 +217,5 @@ void profiles_draw(const Panel *panel, const Subject *subject, const PlotMargina
         else if (isfinite(profiles[r].range.low))
             panel_vertical(panel, profiles[r].range.low, palette_line(r));
     }
-    panel_vertical(panel, subject->mark, guide_style);
+    panel_vertical(panel, subject_mark(subject, panel->x.range), guide_style);
 }

@@ -39,8 +39,8 @@ float *profiler_shares(const Profiler *profiler, const PlotMarginal *profile, co
 /* The equal-tailed interval that holds `share` of a profile that varies. */
 Range profile_central_range(const PlotMarginal *profile, double share);
 
-/* The axis for a subject, given its profile in each run. */
-PlotAxis profiles_axis(const Subject *subject, const PlotMarginal *profiles, size_t count);
+/* The axis for a subject, given its profile in each run. Moves periodic ones by whole periods, so that they meet. */
+PlotAxis profiles_axis(const Subject *subject, PlotMarginal *profiles, size_t count);
 
 /* Heights are drawn relative to the peak, on this range. */
 #define PROFILE_HEIGHTS ((Range){0, 1.12})

@@ -116,8 +116,8 @@ static bool draw_scatter(Figure *figure, GError **error)
     for (size_t r = 0; r < runs; r++) {
         const Panel panel = figure_panel(figure, r, scatter.axes[ACROSS], scatter.axes[UP]);
         draw_dots(&scatter, &panel, r);
-        panel_vertical(&panel, figure_subject(figure, ACROSS)->mark, guide_style);
-        panel_horizontal(&panel, figure_subject(figure, UP)->mark, guide_style);
+        panel_vertical(&panel, subject_mark(figure_subject(figure, ACROSS), panel.x.range), guide_style);
+        panel_horizontal(&panel, subject_mark(figure_subject(figure, UP), panel.y.range), guide_style);
         panel_frame(&panel);
         g_autofree char *heading = figure_run_label(figure, r);
         panel_heading(&panel, heading, 0, INK);

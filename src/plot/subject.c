@@ -38,7 +38,9 @@ static void add_column(GArray *subjects, const PlotRequest *request, const char 
         const Schema *schema = request->runs[r]->schema;
         subject.columns[r] = schema_find_column(schema, name);
         if (subject.columns[r] >= 0 && !subject.name) {
-            subject.name = schema->columns[subject.columns[r]].name;
+            const Column *column = &schema->columns[subject.columns[r]];
+            subject.name = column->name;
+            subject.period = column->periodic ? column->upper - column->lower : NAN;
             subject.label = label_of_column(schema, subject.columns[r]);
         }
     }
@@ -166,12 +168,24 @@ GArray *subjects_choose(const PlotKind *kind, const PlotRequest *request, GError
     return g_steal_pointer(&subjects);
 }
 
+double subject_shift(const Subject *subject, double value, double middle)
+{
+    const double shift = subject->period * rint((middle - value) / subject->period);
+    return isnan(shift) ? 0 : shift;
+}
+
+double subject_mark(const Subject *subject, Range shown)
+{
+    return subject->mark + subject_shift(subject, subject->mark, (shown.low + shown.high) / 2);
+}
+
 PlotAxis subject_axis(const Subject *subject, Range natural)
 {
     Range range = range_pad(natural, 0);
     const double width = range.high - range.low, margin = 0.05 * width;
-    if (subject->mark < range.low || subject->mark > range.high)
-        range = range_join(range, (Range){subject->mark - margin, subject->mark + margin});
+    const double mark = subject_mark(subject, range);
+    if (mark < range.low || mark > range.high)
+        range = range_join(range, (Range){mark - margin, mark + margin});
     const Range asked = subject->range;
     if (!isnan(asked.low))
         range = (Range){asked.low, range.high > asked.low ? range.high : asked.low + width};

@@ -9,6 +9,7 @@ typedef struct {
     char *label;
     ptrdiff_t columns[PLOT_MAX_RUNS]; /* -1 in a run that lacks it */
     Range range;                      /* as the user asked; NaN at an end that is free */
+    double period;                    /* or NaN */
     double mark;                      /* or NaN */
 } Subject;
 
@@ -17,6 +18,12 @@ GArray *subjects_choose(const PlotKind *kind, const PlotRequest *request, GError
 
 /* Whether `name` is a column or a vector of the schema. */
 bool schema_has_name(const Schema *schema, const char *name);
+
+/* The whole periods that bring `value` nearest to `middle`; 0 unless the subject is periodic. */
+double subject_shift(const Subject *subject, double value, double middle);
+
+/* Where the mark lies on a stretch of the axis. */
+double subject_mark(const Subject *subject, Range shown);
 
 /* An axis that spans `natural`, but for the user's own limits, and that reaches the mark. */
 PlotAxis subject_axis(const Subject *subject, Range natural);

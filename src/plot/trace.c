@@ -268,7 +268,7 @@ static bool draw_run(const Figure *figure, size_t run, GError **error)
         const Panel panel =
             figure_panel(figure, s * runs + run, time_axis(&trace), subject_axis(subject, value_range(&trace)));
         draw_trace(&trace, &panel);
-        panel_horizontal(&panel, subject->mark, guide_style);
+        panel_horizontal(&panel, subject_mark(subject, panel.y.range), guide_style);
         panel_frame(&panel);
         panel_heading(&panel, runs > 1 || s == 0 ? heading : NULL, 0, INK);
     }

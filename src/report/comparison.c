@@ -38,6 +38,24 @@ static char *explain_absence(const Entrant *entrant)
                            reason ? reason : "none was recorded with its draws.");
 }
 
+/* A lone number is a setting of the model, unless a term of the likelihood is about it. */
+static bool may_be_observed(const Entrant *entrant, const char *name, const json_t *description)
+{
+    if (!g_str_has_prefix(json_string_value(description) ?: "", "1 by 1,"))
+        return true;
+    g_autofree char *escaped = g_regex_escape_string(strchr(name, '.') ? strchr(name, '.') + 1 : name, -1);
+    g_autofree char *word = g_strconcat("\\b", escaped, "\\b", NULL);
+    const char *observed = NULL;
+    json_t *term = NULL;
+    json_object_foreach(json_object_get(json_object_get(entrant->samples->provenance, "fingerprint"), "likelihood"),
+                        observed, term)
+    {
+        if (g_regex_match_simple(word, observed, 0, 0))
+            return true;
+    }
+    return false;
+}
+
 /* A Bayes factor compares models of the same data. */
 static void check_data(const Entrant *best, const Entrant *other, json_t *notes)
 {
@@ -48,7 +66,7 @@ static void check_data(const Entrant *best, const Entrant *other, json_t *notes)
                         value)
     {
         const json_t *same_name = json_object_get(json_object_get(theirs, "arrays"), name);
-        if (!same_name || json_equal(value, same_name))
+        if (!same_name || json_equal(value, same_name) || !may_be_observed(best, name, value))
             continue;
         json_array_append_new(notes,
                               json_take_text(g_strdup_printf("%s and %s differ in the data in %s. A Bayes factor means "

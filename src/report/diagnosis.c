@@ -12,7 +12,8 @@ static void test_chains(const ColumnReader *reader, ChainTests *tests)
         const size_t length = samples_chain_length(samples, chain);
         g_autofree double *draws = g_new(double, length);
         samples_chain(samples, chain, reader->values, draws);
-        tests[chain] = (ChainTests){spread_of(draws, length), geweke(draws, length), raftery_lewis(draws, length)};
+        const size_t ordered = samples->independent ? 0 : length;
+        tests[chain] = (ChainTests){spread_of(draws, length), geweke(draws, ordered), raftery_lewis(draws, ordered)};
     }
 }
 
@@ -28,9 +29,9 @@ static bool test_quantity(ColumnReader *reader, size_t column, QuantityTests *te
         if (reader->even != reader->values)
             samples_even(samples, reader->values, reader->even);
     }
-    tests->psrf = psrf(reader->even, chains, reader->length);
-    tests->autocorrelation_time = samples_weight(samples) / tests->estimate.ess_bulk;
-    if (!tests->estimate.not_finite && !tests->estimate.constant)
+    tests->psrf = samples->independent ? (Psrf){NAN, NAN} : psrf(reader->even, chains, reader->length);
+    tests->autocorrelation_time = samples->independent ? NAN : samples_weight(samples) / tests->estimate.ess_bulk;
+    if (!samples->independent && !tests->estimate.not_finite && !tests->estimate.constant)
         tests->symptoms = symptoms_find(reader->even, chains, reader->length, samples->quantities);
     tests->chains = g_new(ChainTests, chains);
     test_chains(reader, tests->chains);
@@ -75,7 +76,7 @@ static bool find_facts(const Samples *samples, int chain, ChainFacts *facts, GEr
 static bool find_r_minus_1(Diagnosis *diagnosis, GError **error)
 {
     const Samples *samples = diagnosis->samples;
-    if (samples->parameters > MAX_COVARIANCE_PARAMETERS)
+    if (samples->independent || samples->parameters > MAX_COVARIANCE_PARAMETERS)
         return true;
     g_autoptr(Covariance) covariance = covariance_new(samples, samples->parameters, error);
     if (!covariance)

@@ -179,9 +179,10 @@ static bool write_descriptions(ExportFile *output, const Samples *samples, const
         append_bound(ranges, column->upper);
         g_string_append(ranges, column->periodic ? " periodic\n" : "\n");
     }
-    const bool burn_in_removed = samples->state || samples->rows[DRAWS_WARMUP].count;
+    const bool burn_in_removed = samples->state || samples->independent || samples->rows[DRAWS_WARMUP].count;
     g_autofree char *properties =
-        g_strdup_printf("burn_removed = %c\n" OWN_PROPERTY " = T\n", burn_in_removed ? 'T' : 'F');
+        g_strdup_printf("burn_removed = %c\n%s" OWN_PROPERTY " = T\n", burn_in_removed ? 'T' : 'F',
+                        samples->independent ? "sampler = uncorrelated\n" : "");
     return output_text(output, root, ".properties.ini", properties, error) &&
            output_text(output, root, ".paramnames", paramnames->str, error) &&
            output_text(output, root, ".ranges", ranges->str, error);

@@ -4,6 +4,7 @@
 #include "draws/notes.h"
 #include "numeric/dense.h"
 #include "report/covariance.h"
+#include "report/diagnosis.h"
 #include "stats/location.h"
 
 /* A column's rows in ascending order. */
@@ -127,22 +128,18 @@ static bool add_correlations(Summary *summary, GError **error)
     return true;
 }
 
-/* A run is judged by its own stopping rule. Text chains have none, and get the usual one. */
-static void judge(Summary *summary)
+/* A run is judged by its own stopping rule. Text chains have none, and get the verdict of `diagnose`. */
+static bool judge(Summary *summary, GError **error)
 {
     const Samples *samples = summary->samples;
-    size_t judged = 0, failed = 0;
-    for (size_t c = 0; c < samples->quantities; c++) {
-        const Estimate *estimate = &summary->marginals[c].estimate;
-        if (!is_exempt(samples, c, estimate)) {
-            judged++;
-            failed += !is_trusted(estimate);
-        }
-    }
-    summary->converged = samples->state ? g_str_equal(samples->state, "converged") : judged && !failed;
+    g_autoptr(Diagnosis) diagnosis = samples->state ? NULL : diagnosis_new(samples, error);
+    if (!samples->state && !diagnosis)
+        return false;
+    summary->converged = diagnosis ? diagnosis->verdict.trusted : g_str_equal(samples->state, "converged");
     if (!summary->converged && samples->rows[DRAWS_POSTERIOR].count)
         g_ptr_array_insert(summary->notes, 0,
                            g_strdup("Not converged: do not quote these figures. `mcmc-mpi diagnose` says why."));
+    return true;
 }
 
 Summary *summary_new(const Samples *samples, const double *levels, size_t level_count, GError **error)
@@ -159,9 +156,8 @@ Summary *summary_new(const Samples *samples, const double *levels, size_t level_
     };
     for (size_t l = 0; l < level_count; l++)
         summary->levels[l] = levels[l];
-    if (!add_marginals(summary, error) || !add_correlations(summary, error))
+    if (!add_marginals(summary, error) || !add_correlations(summary, error) || !judge(summary, error))
         return NULL;
-    judge(summary);
     return g_steal_pointer(&summary);
 }
 

@@ -31,11 +31,11 @@ static json_t *marginal_to_json(const Summary *summary, size_t column)
 {
     const Marginal *marginal = &summary->marginals[column];
     json_t *object = json_object(), *intervals = json_array();
-    json_set_number(object, "mean", marginal->estimate.mean);
-    json_set_number(object, "sd", marginal->estimate.sd);
-    json_set_number(object, "median", marginal->estimate.median);
+    json_set_number(object, "mean", if_located(&marginal->estimate, marginal->estimate.mean));
+    json_set_number(object, "sd", if_located(&marginal->estimate, marginal->estimate.sd));
+    json_set_number(object, "median", if_located(&marginal->estimate, marginal->estimate.median));
     json_set_number(object, "best", marginal->best);
-    json_set_number(object, "mcse", marginal->estimate.mcse);
+    json_set_number(object, "mcse", if_located(&marginal->estimate, marginal->estimate.mcse));
     json_set_diagnostics(object, &marginal->estimate);
     json_object_set_new(object, "derived", json_boolean(column >= summary->samples->parameters));
     for (size_t l = 0; l < summary->level_count; l++)
@@ -98,8 +98,14 @@ void summary_print_csv(const Summary *summary, FILE *out)
         const Marginal *marginal = &summary->marginals[c];
         const Estimate *estimate = &marginal->estimate;
         field_append_text(g_string_truncate(line, 0), summary->samples->schema->columns[c].name);
-        const double figures[] = {estimate->mean, estimate->sd,   estimate->median,   marginal->best,
-                                  estimate->mcse, estimate->rhat, estimate->ess_bulk, estimate->ess_tail};
+        const double figures[] = {if_located(estimate, estimate->mean),
+                                  if_located(estimate, estimate->sd),
+                                  if_located(estimate, estimate->median),
+                                  marginal->best,
+                                  if_located(estimate, estimate->mcse),
+                                  estimate->rhat,
+                                  estimate->ess_bulk,
+                                  estimate->ess_tail};
         append_numbers(line, figures, G_N_ELEMENTS(figures));
         for (const Credible *credible = marginal->credible; credible < marginal->credible + summary->level_count;
              credible++) {

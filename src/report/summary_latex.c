@@ -59,39 +59,53 @@ static void print_name(const Schema *schema, size_t column, FILE *out)
     }
 }
 
-static char *format_interval(Digits digits, double mean, const double interval[2])
+static void print_exponent(Digits digits, FILE *out)
 {
-    const double down = mean - interval[0], up = interval[1] - mean;
-    const bool inside = fmin(down, up) >= LOPSIDED * fmax(down, up);
-    g_autofree char *centre = digits_format_mantissa(digits, mean);
-    g_autofree char *first = digits_format_mantissa(digits, inside ? down : interval[0]);
-    g_autofree char *second = digits_format_mantissa(digits, inside ? up : interval[1]);
-    g_autofree char *either = digits_format_mantissa(digits, (down + up) / 2);
-    if (!inside)
-        return g_strdup_printf("[%s, %s]", first, second);
-    if (fabs(up - down) <= SYMMETRIC * fmax(up, down) || g_str_equal(first, second))
-        return g_strdup_printf(digits.exponent ? "(%s \\pm %s)" : "%s \\pm %s", centre, either);
-    return g_strdup_printf(digits.exponent ? "(%s^{+%s}_{-%s})" : "%s^{+%s}_{-%s}", centre, second, first);
+    if (digits.exponent)
+        fprintf(out, " \\times 10^{%d}", digits.exponent);
 }
 
-static void print_constraint(const Estimate *estimate, const Credible *credible, FILE *out)
+static void print_number(const char *before, Digits digits, double value, FILE *out)
+{
+    digits = digits_at(digits, value);
+    g_autofree char *mantissa = digits_format_mantissa(digits, value);
+    fprintf(out, "%s%s", before, mantissa);
+    print_exponent(digits, out);
+}
+
+static void print_interval(Digits digits, double mean, const double interval[2], FILE *out)
+{
+    const double down = mean - interval[0], up = interval[1] - mean;
+    if (!(fmin(down, up) >= LOPSIDED * fmax(down, up))) {
+        print_number("[", digits, interval[0], out);
+        print_number(", ", digits, interval[1], out);
+        fputc(']', out);
+        return;
+    }
+    g_autofree char *centre = digits_format_mantissa(digits, mean);
+    g_autofree char *below = digits_format_mantissa(digits, down), *above = digits_format_mantissa(digits, up);
+    g_autofree char *either = digits_format_mantissa(digits, (down + up) / 2);
+    if (fabs(up - down) <= SYMMETRIC * fmax(up, down) || g_str_equal(below, above))
+        fprintf(out, digits.exponent ? "(%s \\pm %s)" : "%s \\pm %s", centre, either);
+    else
+        fprintf(out, digits.exponent ? "(%s^{+%s}_{-%s})" : "%s^{+%s}_{-%s}", centre, above, below);
+    print_exponent(digits, out);
+}
+
+static void print_constraint(const Column *column, const Estimate *estimate, const Credible *credible, FILE *out)
 {
     if (credible->quote == QUOTE_NOTHING || isnan(estimate->mean)) {
         fputs("---", out);
         return;
     }
-    /* A constant has no uncertainty, and gets six digits. */
-    const Digits digits =
-        estimate->constant ? digits_for(estimate->mean, 1e-4 * fabs(estimate->mean)) : digits_of_estimate(estimate);
-    const char *relation = credible->quote == QUOTE_UPPER_LIMIT   ? "< "
-                           : credible->quote == QUOTE_LOWER_LIMIT ? "> "
-                                                                  : "";
-    g_autofree char *figure = *relation            ? digits_format_mantissa(digits, credible->limit)
-                              : estimate->constant ? digits_format_mantissa(digits, estimate->mean)
-                                                   : format_interval(digits, estimate->mean, credible->highest_density);
-    fprintf(out, "$%s%s", relation, figure);
-    if (digits.exponent)
-        fprintf(out, " \\times 10^{%d}", digits.exponent);
+    const Digits digits = digits_of_estimate(estimate, column);
+    fputc('$', out);
+    if (estimate->constant) /* which has no uncertainty, and gets six digits */
+        print_number("", digits_for(estimate->mean, 1e-4 * fabs(estimate->mean)), estimate->mean, out);
+    else if (credible->quote == QUOTE_INTERVAL)
+        print_interval(digits, if_located(estimate, estimate->mean), credible->highest_density, out);
+    else
+        print_number(credible->quote == QUOTE_UPPER_LIMIT ? "< " : "> ", digits, credible->limit, out);
     fputc('$', out);
 }
 
@@ -111,7 +125,8 @@ void summary_print_latex(const Summary *summary, FILE *out)
         print_name(summary->samples->schema, c, out);
         for (size_t l = 0; l < summary->level_count; l++) {
             fputs(" & ", out);
-            print_constraint(&summary->marginals[c].estimate, &summary->marginals[c].credible[l], out);
+            print_constraint(&summary->samples->schema->columns[c], &summary->marginals[c].estimate,
+                             &summary->marginals[c].credible[l], out);
         }
         fputs(" \\\\\n", out);
     }

@@ -15,7 +15,8 @@ Grid *summary_estimates_grid(const Summary *summary)
     for (size_t c = 0; c < summary->samples->quantities; c++) {
         const Estimate *estimate = &summary->marginals[c].estimate;
         table_add_location(grid, &summary->samples->schema->columns[c], estimate);
-        grid_take(grid, digits_format(digits_of_estimate(estimate), summary->marginals[c].best));
+        grid_take(grid, digits_format(digits_of_estimate(estimate, &summary->samples->schema->columns[c]),
+                                      summary->marginals[c].best));
         table_add_diagnostics(grid, estimate);
     }
     return grid;
@@ -42,7 +43,7 @@ Grid *summary_intervals_grid(const Summary *summary)
     Grid *grid = grid_new((const char *const *)headings);
     for (size_t c = 0; c < summary->samples->quantities; c++) {
         const Marginal *marginal = &summary->marginals[c];
-        const Digits digits = digits_of_estimate(&marginal->estimate);
+        const Digits digits = digits_of_estimate(&marginal->estimate, &summary->samples->schema->columns[c]);
         grid_take(grid, g_strdup(summary->samples->schema->columns[c].name));
         for (size_t l = 0; l < summary->level_count; l++) {
             grid_take(grid, digits_format_interval(digits, marginal->credible[l].equal_tailed));

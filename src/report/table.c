@@ -11,26 +11,40 @@ enum {
 
 void table_add_diagnostics(Grid *grid, const Estimate *estimate)
 {
-    grid_take(grid, format_error(estimate->mcse));
+    grid_take(grid, format_error(if_located(estimate, estimate->mcse)));
     grid_take(grid, format_rhat(estimate->rhat));
     grid_take(grid, format_ess(estimate, estimate->ess));
 }
 
+/* An angle with no mean direction may still have several peaks. Without any, intervals take their share of the circle.
+ */
+static bool is_uniform_angle(const Column *column, const Estimate *estimate)
+{
+    const double period = column->upper - column->lower, tolerance = 0.06;
+    return estimate->no_direction &&
+           fabs((estimate->interval68[1] - estimate->interval68[0]) / period - 0.68) < tolerance &&
+           fabs((estimate->interval95[1] - estimate->interval95[0]) / period - 0.95) < tolerance;
+}
+
 void table_add_location(Grid *grid, const Column *column, const Estimate *estimate)
 {
-    const Digits digits = digits_of_estimate(estimate);
+    const Digits digits = digits_of_estimate(estimate, column);
+    const char *absence = is_uniform_angle(column, estimate) ? "unconstrained" : "no direction";
+    Digits of_spread = digits;
+    of_spread.anchors[1] = of_spread.anchors[2] = NAN;
     grid_take(grid, g_strdup(column->name));
-    grid_take(grid, digits_format(digits, estimate->mean));
-    grid_take(grid, digits_format(digits, estimate->sd));
-    grid_take(grid, digits_format(digits, estimate->median));
+    grid_take(grid, estimate->no_direction ? g_strdup(absence) : digits_format(digits, estimate->mean));
+    grid_take(grid, digits_format(of_spread, if_located(estimate, estimate->sd)));
+    grid_take(grid, digits_format(digits, if_located(estimate, estimate->median)));
 }
 
 static void add_row(Grid *grid, const Column *column, const Estimate *estimate)
 {
-    const Digits digits = digits_of_estimate(estimate);
+    const Digits digits = digits_of_estimate(estimate, column);
+    const double none[] = {NAN, NAN};
     table_add_location(grid, column, estimate);
-    grid_take(grid, digits_format_interval(digits, estimate->interval68));
-    grid_take(grid, digits_format_interval(digits, estimate->interval95));
+    grid_take(grid, digits_format_interval(digits, estimate->no_direction ? none : estimate->interval68));
+    grid_take(grid, digits_format_interval(digits, estimate->no_direction ? none : estimate->interval95));
     table_add_diagnostics(grid, estimate);
 }
 

@@ -2,6 +2,7 @@
  * and Lewis's tests do not affect the verdict: among thousands of them, some always fail. */
 #include "report/diagnosis.h"
 
+#include "base/fingerprint.h"
 #include "draws/column_reader.h"
 #include "draws/digits.h"
 
@@ -42,7 +43,7 @@ static Fault fault_of(const Diagnosis *diagnosis, size_t column)
 static double shortfall(const Estimate *estimate)
 {
     const double for_rhat = estimate->rhat > TRUSTED_RHAT ? (estimate->rhat - 1) / AIMED_RHAT_EXCESS : 0;
-    return isnan(estimate->rhat + estimate->ess) ? INFINITY : fmax(TRUSTED_ESS / estimate->ess, for_rhat);
+    return isnan(estimate->ess) ? INFINITY : fmax(TRUSTED_ESS / estimate->ess, for_rhat);
 }
 
 static double gravity(Fault fault, const QuantityTests *tests)
@@ -120,6 +121,9 @@ static char *advise_burn_in(const Case *found)
     if (share > 0.5)
         return g_strdup("They have not settled even by their middle. Run several times longer, and drop all of these "
                         "draws as burn-in. If the drift goes on, check that the posterior is proper.");
+    if (is_run(found) && !fingerprint_get(json_object_get(samples->provenance, "fingerprint"), "sampler", "burn_in"))
+        return g_strdup("The warm-up ended before the chains had settled. Run again with another seed, or with "
+                        "`warm_start` under [sampler] naming this run, so that the chains begin among these draws.");
     if (is_run(found))
         return g_strdup_printf("Run again with a `burn_in` under [sampler] that is longer by %.0f draws, or leave it "
                                "out, so that the warm-up finds its own length.",
@@ -156,6 +160,11 @@ static const char *advise_on_steps(const Diagnosis *diagnosis)
 static Finding explain_slow(const Case *found)
 {
     const Estimate *estimate = &found->worst->estimate;
+    if (found->diagnosis->samples->independent)
+        return (Finding){"too_few_draws",
+                         g_strdup_printf("Too few points: their weights give an ESS of %.0f, where %d are needed.",
+                                         floor(estimate->ess), TRUSTED_ESS),
+                         g_strdup("Run again with more live points, or more draws.")};
     if (isnan(estimate->rhat + estimate->ess))
         return (Finding){"too_few_draws",
                          g_strdup_printf("The shortest chain has too few draws to test %s.", found->names),
@@ -249,6 +258,9 @@ static char *write_headline(const Diagnosis *diagnosis, bool trusted)
 {
     if (!trusted)
         return g_strdup("Not converged: do not rely on these draws yet.");
+    if (diagnosis->samples->independent)
+        return g_strdup("The weighted points are enough. Whether their sampler found all of the mass cannot be told "
+                        "from them.");
     if (diagnosis->samples->chains == 1)
         return g_strdup(
             "The chain looks converged, but one chain cannot show a mode that it never found: run several.");

@@ -19,14 +19,16 @@ static double mass_above(const Density *density, double height)
 }
 
 /* As in GetDist: a bound is pressed if the region of highest density reaches it, and nothing is quoted if the density
- * at both bounds is above what a normal one has at this level's limits. */
+ * at both bounds is above what a normal one has at this level's limits. On a circle that must hold all the way round.
+ */
 static Quote choose_quote(const Density *density, double level)
 {
     const double first = density->at_lower ? density->height[0] : 0;
     const double last = density->at_upper ? density->height[DENSITY_POINTS - 1] : 0;
     double range[2];
     find_range(density->height, DENSITY_POINTS, range);
-    if (fmin(first, last) > range[1] * exp(-0.5 * square(gsl_cdf_ugaussian_Qinv((1 - level) / 2))))
+    if ((density->wraps ? range[0] : fmin(first, last)) >
+        range[1] * exp(-0.5 * square(gsl_cdf_ugaussian_Qinv((1 - level) / 2))))
         return QUOTE_NOTHING;
     const bool lower = first > 0 && mass_above(density, first) < level;
     const bool upper = last > 0 && mass_above(density, last) < level;

@@ -9,7 +9,7 @@ typedef enum {
     QUOTE_INTERVAL,
     QUOTE_UPPER_LIMIT, /* it presses on the lower bound */
     QUOTE_LOWER_LIMIT,
-    QUOTE_NOTHING, /* it presses on both */
+    QUOTE_NOTHING, /* it presses on both, or is an angle with no preference */
 } Quote;
 
 /* A periodic parameter's intervals may pass its bounds, so that the first end is always the lower. */

@@ -1,6 +1,7 @@
 /* What the stopping rule and the final table need to know of one quantity. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -16,8 +17,15 @@ typedef struct {
      * healthy chains can hide, and defined when ties leave a tail empty, as for a quantity that is 0 or 1. */
     double ess;
     bool constant, not_finite, stuck;
-    int odd_chain; /* the stuck chain, or else the one that differs most from the others, counted from 0 */
+    bool no_direction; /* a periodic parameter whose circular mean is only noise */
+    int odd_chain;     /* the stuck chain, or else the one that differs most from the others, counted from 0 */
 } Estimate;
+
+/* A figure that describes the mean, or NaN if there is no mean to describe. */
+static inline double if_located(const Estimate *estimate, double figure)
+{
+    return estimate->no_direction ? NAN : figure;
+}
 
 /* Buffers, reused from one quantity to the next: 36 bytes for each draw. */
 typedef struct Estimator Estimator;

@@ -3,6 +3,10 @@
 #include "numeric/dense.h"
 #include "stats/autocovariance.h"
 
+/* Rayleigh's test: for a uniform angle, ESS times the squared length of the mean unit vector passes this one time in
+ * 20,000. A longer vector than this is a direction however low the ESS. */
+static const double RAYLEIGH_LIMIT = 10, CLEAR_RESULTANT = 0.25;
+
 Estimate estimate_undefined(void)
 {
     return (Estimate){.mean = NAN,
@@ -54,6 +58,8 @@ double wrapping_shift(double median, const Column *column)
 void estimate_make_circular(Estimate *estimate, const Resultant *resultant, const Column *column)
 {
     estimate->mean = circular_mean(resultant, column);
+    const double length = hypot(resultant->cosine, resultant->sine) / resultant->weight;
+    estimate->no_direction = length < CLEAR_RESULTANT && estimate->ess_bulk * length * length < RAYLEIGH_LIMIT;
     const double sd = circular_sd(resultant, column);
     /* A narrow posterior's resultant is 1 to within rounding, and its two sds are the same. */
     if (estimate->sd > 1e-4 * (column->upper - column->lower))

@@ -165,8 +165,8 @@ def test_cobaya_chains_with_a_cut_last_row(mcmc):
     assert found["a"]["mean"] == pytest.approx(a.mean())
     assert found["a"]["intervals"][0]["upper_limit"] == pytest.approx(-found["b"]["intervals"][0]["lower_limit"])
     assert found["c"]["sd"] < 0.11
-    assert "last row of run.2.txt" in summary["notes"][1]
-    assert "run.3.txt has no draws" in summary["notes"][2]
+    assert "last row of run.2.txt" in " ".join(summary["notes"])
+    assert "run.3.txt has no draws" in " ".join(summary["notes"])
     assert r"$\alpha$" in mcmc.run("summary", "run.", "--latex").stdout
 
 
