@@ -30,6 +30,7 @@ void schema_free(Schema *schema)
         g_free(schema->variables[v].name);
         g_free(schema->variables[v].label);
         g_strfreev(schema->variables[v].elements);
+        g_free(schema->variables[v].shape);
     }
     for (size_t c = 0; c < schema->column_count; c++) {
         g_free(schema->columns[c].name);
@@ -38,13 +39,34 @@ void schema_free(Schema *schema)
     FREE_ALL(schema->variables, schema->columns, schema);
 }
 
+static char **label_elements(const size_t *shape, size_t axes)
+{
+    size_t length = 1;
+    for (size_t axis = 0; axis < axes; axis++)
+        length *= shape[axis];
+    char **labels = g_new0(char *, length + 1);
+    for (size_t i = 0; i < length; i++) {
+        GString *label = g_string_new(NULL);
+        for (size_t axis = 0, stride = length; axis < axes; axis++) {
+            stride /= shape[axis];
+            g_string_append_printf(label, "%s%zu", axis ? "," : "", i / stride % shape[axis] + 1);
+        }
+        labels[i] = g_string_free(label, FALSE);
+    }
+    return labels;
+}
+
 Column *schema_add(Schema *schema, const Variable *variable)
 {
     Variable added = *variable;
     added.name = g_strdup(variable->name);
     added.label = g_strdup(variable->label);
-    added.elements = g_strdupv(variable->elements);
+    const bool unlabelled = variable->axes && !variable->elements;
+    added.elements = unlabelled ? label_elements(variable->shape, variable->axes) : g_strdupv(variable->elements);
+    added.integer_labels |= unlabelled;
     added.length = added.elements ? g_strv_length(added.elements) : 1;
+    added.axes = added.axes > 1 ? added.axes : added.elements != NULL;
+    added.shape = g_memdup2(added.axes > 1 ? variable->shape : &added.length, added.axes * sizeof(size_t));
     added.first_column = schema->column_count;
 
     schema->column_count += added.length;
@@ -73,12 +95,22 @@ size_t schema_columns_through(const Schema *schema, Role role)
     return schema->column_count;
 }
 
-ptrdiff_t schema_find_column(const Schema *schema, const char *name)
+static ptrdiff_t find_between(const Schema *schema, size_t first, size_t end, const char *name)
 {
-    for (size_t c = 0; c < schema->column_count; c++)
+    for (size_t c = first; c < end; c++)
         if (g_str_equal(schema->columns[c].name, name))
             return (ptrdiff_t)c;
     return -1;
+}
+
+ptrdiff_t schema_find_column(const Schema *schema, const char *name)
+{
+    return find_between(schema, 0, schema_columns_through(schema, ROLE_DERIVED), name);
+}
+
+ptrdiff_t schema_find_statistic(const Schema *schema, const char *name)
+{
+    return find_between(schema, schema_columns_through(schema, ROLE_DERIVED), schema->column_count, name);
 }
 
 char *schema_format_point(const Schema *schema, const double *values, size_t count)

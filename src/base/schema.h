@@ -12,6 +12,8 @@ typedef enum {
     ROLE_WARMUP_STATISTIC, /* stored for warm-up draws only */
 } Role;
 
+enum { MOST_AXES = 30 }; /* HDF5's limit, less `chain` and `draw` */
+
 typedef enum { STORED_AS_DOUBLE, STORED_AS_INTEGER, STORED_AS_BOOLEAN } StoredAs;
 
 typedef struct {
@@ -23,6 +25,9 @@ typedef struct {
     char **elements;     /* a vector's `length` element labels and a NULL; NULL for a scalar */
     bool integer_labels; /* every element label is an integer */
     size_t first_column;
+    /* An array of two or more axes gives these in place of `elements`. It is laid out in C's order, last index fastest,
+     * and its elements are labelled "1,1", "1,2" and so on. No extent may be 0. */
+    size_t axes, *shape;
 } Variable;
 
 typedef struct {
@@ -44,15 +49,17 @@ Schema *schema_copy(const Schema *schema);
 void schema_free(Schema *schema);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schema, schema_free)
 
-/* Appends a copy of `variable`, working out `length` and `first_column`. Returns its columns, unbounded, for the caller
- * to bound; they move at the next call. */
+/* Appends a copy of `variable`, working out `length`, `first_column`, and `axes` and `shape` or else `elements`.
+ * Returns its columns, unbounded, for the caller to bound; they move at the next call. */
 Column *schema_add(Schema *schema, const Variable *variable);
 
 /* How many columns have `role` or an earlier one. */
 size_t schema_columns_through(const Schema *schema, Role role);
 
-/* The column called `name`, or -1. */
+/* Users' names and ours are apart: a parameter may be called `lp`. Each of these gives a column, or -1. The first looks
+ * among the parameters and derived quantities, the second among the statistics. */
 ptrdiff_t schema_find_column(const Schema *schema, const char *name);
+ptrdiff_t schema_find_statistic(const Schema *schema, const char *name);
 
 /* "a = 1.5, b[1] = -2", with every digit, for the first `count` columns. */
 char *schema_format_point(const Schema *schema, const double *values, size_t count);

@@ -215,10 +215,11 @@ static bool differs_in_a_term(Bench *bench, const Point *base)
     g_autofree double *rows = g_new(double, 2 * width);
     target_describe(bench->target, base, 1, rows, width);
     target_describe(bench->target, bench->probe, 1, rows + width, width);
+    const ptrdiff_t total = schema_find_statistic(bench->target->schema, "log_prior"),
+                    own = schema_find_statistic(bench->target->schema, "log_prior_params");
     for (size_t c = bench->target->dim; c < width; c++) {
         const double before = rows[c], after = rows[width + c];
-        if (before != after && !(isnan(before) && isnan(after)) && !g_str_equal(name_of(bench, c), "log_prior") &&
-            !g_str_equal(name_of(bench, c), "log_prior_params"))
+        if (before != after && !(isnan(before) && isnan(after)) && (ptrdiff_t)c != total && (ptrdiff_t)c != own)
             return true;
     }
     return false;

@@ -104,10 +104,7 @@ bool samples_require_draws(const Samples *samples, GError **error)
 
 ptrdiff_t samples_statistic(const Samples *samples, const char *name)
 {
-    for (size_t c = samples->quantities; c < samples->schema->column_count; c++)
-        if (g_str_equal(samples->schema->columns[c].name, name))
-            return (ptrdiff_t)c;
-    return -1;
+    return schema_find_statistic(samples->schema, name);
 }
 
 bool samples_read_stretch(const Samples *samples, Stretch stretch, double *values, GError **error)

@@ -34,9 +34,12 @@ static void add_column(GArray *subjects, const PlotRequest *request, const char 
     if (find_subject(subjects, name))
         return;
     Subject subject = {.range = {NAN, NAN}, .mark = NAN};
+    bool is_quantity = false;
+    for (size_t r = 0; r < request->run_count; r++)
+        is_quantity |= schema_find_column(request->runs[r]->schema, name) >= 0;
     for (size_t r = 0; r < request->run_count; r++) {
         const Schema *schema = request->runs[r]->schema;
-        subject.columns[r] = schema_find_column(schema, name);
+        subject.columns[r] = (is_quantity ? schema_find_column : schema_find_statistic)(schema, name);
         if (subject.columns[r] >= 0 && !subject.name) {
             const Column *column = &schema->columns[subject.columns[r]];
             subject.name = column->name;

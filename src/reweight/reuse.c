@@ -30,7 +30,8 @@ static GArray *list_results(const Source *source, const Target *target)
     }
     for (unsigned r = 0; r < results->len; r++) {
         ReusedResult *result = &g_array_index(results, ReusedResult, r);
-        result->old = schema_find_column(source->schema, target->schema->columns[result->new].name);
+        result->old = (r < count ? schema_find_statistic
+                                 : schema_find_column)(source->schema, target->schema->columns[result->new].name);
     }
     return results;
 }

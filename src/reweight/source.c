@@ -49,7 +49,7 @@ static bool read_spots(Source *source, GError **error)
 static bool describe(Source *source, GError **error)
 {
     const RunHeader *header = reader_header(source->reader);
-    const ptrdiff_t lp = schema_find_column(header->schema, "lp");
+    const ptrdiff_t lp = schema_find_statistic(header->schema, "lp");
     const size_t draws = (size_t)reader_draws(source->reader, DRAWS_POSTERIOR), fewest = 4;
     if (!g_str_equal(reader_run_state(source->reader), "converged") || lp < 0)
         return fail_input(error, "%s has not converged (its state is %s), so its draws cannot be reweighted.",

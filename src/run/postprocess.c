@@ -62,7 +62,7 @@ static bool read_draws(FinalDraws *final, size_t wanted, double from, double to,
                          fmin(1, (double)stride / autocorrelation_time)};
     const Block block = {DRAWS_POSTERIOR, 0, dim, 0, (int)chains, (int64_t)first, (int64_t)(each * stride)};
     Block densities = block;
-    densities.first_column = schema_find_column(session->header.schema, "lp");
+    densities.first_column = schema_find_statistic(session->header.schema, "lp");
     densities.columns = 1;
     return read_thinned(session->writer, block, stride, excerpt->thetas, error) &&
            read_thinned(session->writer, densities, stride, excerpt->log_densities, error);

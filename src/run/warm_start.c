@@ -103,7 +103,7 @@ static bool read_draws(Reader *reader, DrawKind kind, int64_t stored, const Targ
     warm->draws = dense_new(warm->draw_count * target->dim);
     for (size_t i = 0; i < target->dim; i++) {
         const ptrdiff_t column = schema_find_column(header->schema, target->schema->columns[i].name);
-        warm->known[i] = column >= 0 && (size_t)column < schema_columns_through(header->schema, ROLE_DERIVED);
+        warm->known[i] = column >= 0;
         const Block block = {kind, column, 1, 0, chains, reader_draws(reader, kind) - draws, draws};
         if (warm->known[i] && !read_column(reader, block, warm->draw_count, warm->draws + i, target->dim, error))
             return false;

@@ -74,3 +74,14 @@ void format_1_upgrade(RunHeader *header)
     }
     json_object_set_new(header->provenance, "fingerprint", fingerprint);
 }
+
+/* That release took a quantity called `lp` for the log density. */
+void format_1_upgrade_record(const Schema *schema, json_t *record)
+{
+    if (schema_find_column(schema, "lp") < 0 || !json_object_get(json_object_get(record, "log_evidence"), "value"))
+        return;
+    json_object_set_new(record, "log_evidence",
+                        json_pack("{ss}", "reason",
+                                  "release 0.1.0 got it wrong for a quantity called `lp`. Extend the run, with a "
+                                  "higher `ess` in [stop], to have it worked out again."));
+}

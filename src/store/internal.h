@@ -62,7 +62,7 @@ bool netcdf_set_integer(Handle object, const char *name, int64_t value);
 GBytes *header_encode(const RunHeader *header, Extents extents);
 
 /* Returns false if the `room` bytes at `address` hold no whole header. */
-bool header_read(const File *file, uint64_t address, uint64_t room, RunHeader *header, Extents *extents);
+bool header_read(const File *file, uint64_t address, uint64_t room, int format, RunHeader *header, Extents *extents);
 
 /* What a slot needs besides the state and the record's text. */
 uint64_t slot_overhead(int chains);
@@ -75,6 +75,7 @@ bool slot_read_newest(const Layout *layout, const File *file, Checkpoint *checkp
 
 /* format_1.c: Brings what release 0.1.0 stored up to date as it is read. */
 void format_1_upgrade(RunHeader *header);
+void format_1_upgrade_record(const Schema *schema, json_t *record);
 
 /* skeleton.c: All of a run's file except its draws and checkpoints: the groups, dimensions, attributes and header. */
 /* Writes the skeleton for `layout`'s extents to the empty `file`, and fills in the addresses. A finished file also

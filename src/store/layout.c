@@ -10,7 +10,7 @@ enum {
 
 Layout layout_new(const RunHeader *header, Extents extents)
 {
-    Layout layout = {.schema = header->schema, .chains = header->chains, .extents = extents};
+    Layout layout = {.schema = header->schema, .format = FORMAT_VERSION, .chains = header->chains, .extents = extents};
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
         layout.variables[kind] = g_new0(uint64_t, header->schema->variable_count);
     return layout;
@@ -25,6 +25,7 @@ void layout_clear(Layout *layout)
 
 void layout_pack(Layout *layout, Pack *pack)
 {
+    PACK(pack, layout->format);
     PACK(pack, layout->extents);
     PACK(pack, layout->file_bytes);
     PACK(pack, layout->slots);
@@ -40,10 +41,17 @@ const char *layout_group(DrawKind kind, Role role)
     return role < ROLE_STATISTIC ? "posterior" : role == ROLE_STATISTIC ? "sample_stats" : NULL;
 }
 
-char *layout_dataset(DrawKind kind, const Variable *variable)
+/* ArviZ would take a statistic called log_likelihood for pointwise values. */
+const char *layout_name(const Variable *variable, int format)
+{
+    const bool is_total = variable->role == ROLE_STATISTIC && g_str_equal(variable->name, "log_likelihood");
+    return is_total && format > 1 ? "total_log_likelihood" : variable->name;
+}
+
+char *layout_dataset(DrawKind kind, const Variable *variable, int format)
 {
     const char *group = layout_group(kind, variable->role);
-    return group ? g_strconcat("/", group, "/", variable->name, NULL) : NULL;
+    return group ? g_strconcat("/", group, "/", layout_name(variable, format), NULL) : NULL;
 }
 
 static uint64_t overhang_column_bytes(const Layout *layout, DrawKind kind)

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     const Schema *schema;
-    int chains;
+    int format, chains;
     Extents extents;
     uint64_t file_bytes;
     uint64_t slots[SLOTS];
@@ -43,8 +43,9 @@ void layout_pack(Layout *layout, Pack *pack);
 /* The group of a variable's dataset, or NULL if draws of this kind lack the variable. */
 const char *layout_group(DrawKind kind, Role role);
 
-/* The dataset's own path, or NULL likewise. */
-char *layout_dataset(DrawKind kind, const Variable *variable);
+/* The dataset's name, and its path or NULL likewise. */
+const char *layout_name(const Variable *variable, int format);
+char *layout_dataset(DrawKind kind, const Variable *variable, int format);
 
 typedef enum { PART_SHOWN, PART_OVERHANG, PARTS } Part;
 

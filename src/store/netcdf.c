@@ -4,8 +4,6 @@
 
 #include <hdf5_hl.h>
 
-enum { MOST_AXES = 3 };
-
 typedef struct {
     hobj_ref_t dataset;
     int axis;
@@ -125,14 +123,14 @@ size_t group_add_dimension(Group *group, const char *name, hsize_t length, Handl
 
 Handle group_add_array(Group *group, const char *name, Handle type, const size_t *dimensions, int axes)
 {
-    hsize_t lengths[MOST_AXES] = {0};
+    hsize_t lengths[H5S_MAX_RANK] = {0};
     for (int axis = 0; axis < axes; axis++)
         lengths[axis] = g_array_index(group->dimensions, Dimension, dimensions[axis]).length;
     const Handle dataset = create_dataset(group, name, type, axes, lengths, H5D_ALLOC_TIME_EARLY);
     hobj_ref_t reference = 0;
     group->failed |= H5Rcreate(&reference, group->handle, name, H5R_OBJECT, -1) < 0;
 
-    hvl_t scales[MOST_AXES];
+    hvl_t scales[H5S_MAX_RANK];
     for (int axis = 0; axis < axes; axis++) {
         Dimension *dimension = &g_array_index(group->dimensions, Dimension, dimensions[axis]);
         const User user = {reference, axis};

@@ -39,6 +39,8 @@ Reader *reader_open(const char *path, GError **error)
         return NULL;
     if (!read_checkpoint(reader, &reader->checkpoint, error))
         return NULL;
+    if (reader->layout.format == 1)
+        format_1_upgrade_record(reader->header.schema, reader->checkpoint.record);
     g_clear_pointer(&reader->checkpoint.state, g_bytes_unref);
     if (!reader->host)
         reader->host = lease_holder(path);

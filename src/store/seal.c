@@ -45,7 +45,7 @@ static uint64_t pack_number(Pack *pack, uint64_t number)
     return number;
 }
 
-static void pack_variable(Pack *pack, Variable *variable)
+static void pack_variable(Pack *pack, Variable *variable, int format)
 {
     pack_string(pack, &variable->name);
     pack_string(pack, &variable->label);
@@ -57,18 +57,25 @@ static void pack_variable(Pack *pack, Variable *variable)
         variable->elements = g_new0(char *, labels + 1);
     for (size_t i = 0; variable->elements && i < labels; i++)
         pack_string(pack, &variable->elements[i]);
+    if (format == 1)
+        return;
+    variable->axes = pack_number(pack, variable->axes) % (MOST_AXES + 1);
+    if (pack->reading)
+        variable->shape = g_new0(size_t, MOST_AXES);
+    pack_memory(pack, variable->shape, variable->axes * sizeof(uint64_t));
 }
 
-static void pack_schema(Pack *pack, Schema *schema)
+static void pack_schema(Pack *pack, Schema *schema, int format)
 {
     const size_t count = pack_number(pack, schema->variable_count);
     for (size_t v = 0; v < count && !pack->overrun; v++) {
         Variable variable = pack->reading ? (Variable){0} : schema->variables[v];
-        pack_variable(pack, &variable);
+        pack_variable(pack, &variable, format);
         if (pack->reading) {
             schema_add(schema, &variable);
             g_free(variable.name);
             g_free(variable.label);
+            g_free(variable.shape);
             g_strfreev(variable.elements);
         }
     }
@@ -79,30 +86,30 @@ static void pack_schema(Pack *pack, Schema *schema)
     }
 }
 
-static void pack_header(Pack *pack, RunHeader *header, Extents *extents)
+static void pack_header(Pack *pack, int format, RunHeader *header, Extents *extents)
 {
     header->chains = pack_number(pack, header->chains);
     PACK(pack, *extents);
     pack_as_json(pack, &header->provenance);
-    pack_schema(pack, header->schema);
+    pack_schema(pack, header->schema, format);
 }
 
 GBytes *header_encode(const RunHeader *header, Extents extents)
 {
     RunHeader copy = *header;
     Pack pack = begin_sealed();
-    pack_header(&pack, &copy, &extents);
+    pack_header(&pack, FORMAT_VERSION, &copy, &extents);
     return end_sealed(&pack);
 }
 
-bool header_read(const File *file, uint64_t address, uint64_t room, RunHeader *header, Extents *extents)
+bool header_read(const File *file, uint64_t address, uint64_t room, int format, RunHeader *header, Extents *extents)
 {
     g_autoptr(GBytes) content = read_sealed(file, address, room);
     if (!content)
         return false;
     Pack pack = pack_reader(content);
     header->schema = schema_new();
-    pack_header(&pack, header, extents);
+    pack_header(&pack, format, header, extents);
     return !pack.overrun && header->chains > 0;
 }
 

@@ -23,20 +23,21 @@ static size_t add_counter(Group *group, const char *name, int64_t length)
 }
 
 /* It gets ArviZ's usual name, and underscores for as long as a variable has that one. */
-static size_t add_elements(Group *group, const Variable *variable, GHashTable *taken)
+static size_t add_axis(Group *group, const Variable *variable, size_t axis, GHashTable *taken)
 {
     g_autoptr(GString) name = g_string_new(variable->name);
-    g_string_append(name, "_dim_0");
+    g_string_append_printf(name, "_dim_%zu", axis);
     while (g_hash_table_contains(taken, name->str))
         g_string_append_c(name, '_');
-    if (!variable->integer_labels) {
+    const size_t length = variable->shape[axis];
+    if (variable->axes == 1 && !variable->integer_labels) {
         g_auto(Handle) text = netcdf_text_type();
-        return group_add_dimension(group, name->str, variable->length, text, variable->elements);
+        return group_add_dimension(group, name->str, length, text, variable->elements);
     }
-    g_autofree int64_t *numbers = g_new(int64_t, variable->length);
-    for (size_t i = 0; i < variable->length; i++)
-        numbers[i] = g_ascii_strtoll(variable->elements[i], NULL, 10);
-    return group_add_dimension(group, name->str, variable->length, H5T_NATIVE_INT64, numbers);
+    g_autofree int64_t *numbers = g_new(int64_t, length);
+    for (size_t i = 0; i < length; i++)
+        numbers[i] = variable->axes == 1 ? g_ascii_strtoll(variable->elements[i], NULL, 10) : (int64_t)i + 1;
+    return group_add_dimension(group, name->str, length, H5T_NATIVE_INT64, numbers);
 }
 
 static bool describe(Handle object)
@@ -56,18 +57,18 @@ static bool write_draws_group(Handle root, Layout *layout, DrawKind kind, Role r
     const char *name = layout_group(kind, role);
     Group *group = group_new(root, name);
     bool whole = describe(group_handle(group));
-    size_t dimensions[3];
+    size_t dimensions[H5S_MAX_RANK];
     dimensions[0] = add_counter(group, "chain", layout->chains);
     dimensions[1] = add_counter(group, "draw", layout->extents.draws[kind]);
     for (size_t v = 0; v < schema->variable_count && whole; v++) {
         const Variable *variable = &schema->variables[v];
         if (g_strcmp0(layout_group(kind, variable->role), name) != 0)
             continue;
-        if (variable->elements)
-            dimensions[2] = add_elements(group, variable, taken);
+        for (size_t axis = 0; axis < variable->axes; axis++)
+            dimensions[2 + axis] = add_axis(group, variable, axis, taken);
         const StoredAs stored_as = layout_series(layout, kind, v, PART_SHOWN).stored_as;
-        g_auto(Handle) dataset =
-            group_add_array(group, variable->name, value_type(stored_as), dimensions, variable->elements ? 3 : 2);
+        g_auto(Handle) dataset = group_add_array(group, layout_name(variable, FORMAT_VERSION), value_type(stored_as),
+                                                 dimensions, 2 + (int)variable->axes);
         layout->variables[kind][v] = H5Dget_offset(dataset);
         whole = (stored_as != STORED_AS_BOOLEAN || netcdf_set_text(dataset, "dtype", "bool")) &&
                 (!variable->label || netcdf_set_text(dataset, "label", variable->label));
@@ -229,7 +230,7 @@ static bool locate_all(const File *file, Handle restart, Layout *layout, GError 
             return false;
         for (size_t v = 0; v < layout->schema->variable_count; v++) {
             const Series series = layout_series(layout, kind, v, PART_SHOWN);
-            g_autofree char *name = layout_dataset(kind, &layout->schema->variables[v]);
+            g_autofree char *name = layout_dataset(kind, &layout->schema->variables[v], layout->format);
             if (!locate(file, restart, name, value_type(series.stored_as),
                         layout->chains * series.draws * series.length, &layout->variables[kind][v], error))
                 return false;
@@ -256,9 +257,10 @@ bool skeleton_read(File *file, RunHeader *header, Layout *layout, GError **error
     Extents extents;
     if (!locate(file, root, RESTART_GROUP "/" HEADER_DATASET, H5T_STD_U8LE, size, &address, error))
         return false;
-    if (!header_read(file, address, size, header, &extents))
+    if (!header_read(file, address, size, version, header, &extents))
         return fail_input(error, "%s is damaged: its header fails its checksum", file->name);
     *layout = layout_new(header, extents);
+    layout->format = version;
     if (!locate_all(file, restart, layout, error))
         return false;
     if (version == 1)

@@ -36,7 +36,7 @@ static bool fail_streaming(const Stream *stream, const char *verb, const char *c
 static bool open_targets(Stream *stream, DrawKind kind, GError **error)
 {
     for (size_t v = 0; v < stream->schema->variable_count; v++) {
-        g_autofree char *name = layout_dataset(kind, &stream->schema->variables[v]);
+        g_autofree char *name = layout_dataset(kind, &stream->schema->variables[v], FORMAT_VERSION);
         if (!name)
             continue;
         const Handle dataset = H5Dopen2(stream->file, name, H5P_DEFAULT);
@@ -118,8 +118,10 @@ bool stream_put(Stream *stream, DrawKind kind, int chain, int64_t first, int64_t
         const StreamTarget *target = &stream->targets[kind][v];
         if (!target->dataset)
             continue;
-        const hsize_t start[] = {chain, first, 0}, extent[] = {1, count, variable->length};
-        g_auto(Handle) memory = H5Screate_simple(variable->elements ? 3 : 2, extent, NULL);
+        hsize_t start[H5S_MAX_RANK] = {chain, first}, extent[H5S_MAX_RANK] = {1, count};
+        for (size_t axis = 0; axis < variable->axes; axis++)
+            extent[2 + axis] = variable->shape[axis];
+        g_auto(Handle) memory = H5Screate_simple(2 + (int)variable->axes, extent, NULL);
         H5Sselect_hyperslab(target->space, H5S_SELECT_SET, start, NULL, extent, NULL);
         const double *values = gather(stream, variable, count, rows);
         errno = 0;

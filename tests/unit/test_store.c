@@ -30,6 +30,7 @@ static Schema *make_schema(void)
     for (int i = 0; i < WIDE; i++)
         labels[i] = g_strdup_printf("%d", i + 1);
     schema_add(schema, &(Variable){.name = "b", .elements = labels, .integer_labels = true});
+    schema_add(schema, &(Variable){.name = "cube", .role = ROLE_DERIVED, .axes = 3, .shape = (size_t[]){2, 1, 3}});
     schema_add(schema, &(Variable){.name = "b_dim_0", .role = ROLE_DERIVED});
     schema_add(schema, &(Variable){.name = "n_steps", .role = ROLE_STATISTIC, .stored_as = STORED_AS_INTEGER});
     schema_add(schema, &(Variable){.name = "diverging", .role = ROLE_STATISTIC, .stored_as = STORED_AS_BOOLEAN});
@@ -135,7 +136,9 @@ static double read_one(const Bench *bench, DrawKind kind, const char *name, int 
 {
     g_autoptr(Reader) reader = reader_open(bench->path, NULL);
     double value = 0;
-    const Block block = {kind, schema_find_column(bench->header.schema, name), 1, chain, 1, draw, 1};
+    const Schema *schema = bench->header.schema;
+    const Block block = {
+        kind, MAX(schema_find_column(schema, name), schema_find_statistic(schema, name)), 1, chain, 1, draw, 1};
     assert_true(reader_read(reader, block, &value, NULL));
     return value;
 }
@@ -167,6 +170,9 @@ static void test_header_and_state_come_back(void **state)
     const RunHeader *header = reader_header(reader);
     assert_true(json_equal(header->provenance, bench->header.provenance));
     assert_string_equal(header->schema->columns[2].name, "z[Île]");
+    const Variable *cube = &header->schema->variables[3];
+    assert_true(cube->axes == 3 && cube->shape[0] == 2 && cube->shape[2] == 3);
+    assert_string_equal(header->schema->columns[cube->first_column + 4].name, "cube[2,1,2]");
     assert_string_equal(header->schema->columns[0].label, "\\phi");
     assert_true(header->schema->columns[0].periodic && header->schema->columns[0].upper == 6);
     assert_int_equal(reader_draws(reader, DRAWS_POSTERIOR), 0);
