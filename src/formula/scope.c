@@ -217,6 +217,26 @@ bool scope_find(Scope *scope, const Syntax *name, Symbol **symbol)
     return find_by_name(scope, name, symbol) && (*symbol || find_by_header(scope, name, symbol));
 }
 
+/* A line for each data file, since a header may have been read as other names than its author meant. */
+static char *list_columns(const Scope *scope)
+{
+    const size_t most_shown = 40;
+    GString *text = g_string_new(NULL);
+    const Entry *entry = NULL;
+    for (size_t s = 0, shown = 0; s < scope->symbols->len; s++) {
+        const DataArray *array = ((const Symbol *)scope->symbols->pdata[s])->array;
+        if (!array || !array->file || (!array->table && g_str_equal(array->name, array->entry->key)))
+            continue;
+        shown = array->entry == entry ? shown + 1 : 0;
+        entry = array->entry;
+        if (!shown)
+            g_string_append_printf(text, "\n%s has: %s", array->file, array->name);
+        else if (shown <= most_shown)
+            g_string_append_printf(text, ", %s", shown < most_shown ? array->name : "...");
+    }
+    return g_string_free(text, FALSE);
+}
+
 bool scope_fail_unknown(Scope *scope, const Syntax *name)
 {
     g_autoptr(GPtrArray) candidates = g_ptr_array_new();
@@ -234,8 +254,9 @@ bool scope_fail_unknown(Scope *scope, const Syntax *name)
     if (!name->table && g_hash_table_contains(scope->functions, name->name))
         return scope_fail(scope, name, "`%s` is a function; call it, as in %s(...)", name->name, name->name);
     const char *nearest = nearest_name(name->name, (const char *const *)candidates->pdata, candidates->len);
-    return scope_fail(scope, name, "unknown name `%.*s`%s%s%s", SYNTAX_QUOTE(name), nearest ? "; did you mean `" : "",
-                      nearest ? nearest : "", nearest ? "`?" : "");
+    g_autofree char *columns = list_columns(scope);
+    return scope_fail(scope, name, "unknown name `%.*s`%s%s%s%s", SYNTAX_QUOTE(name), nearest ? "; did you mean `" : "",
+                      nearest ? nearest : "", nearest ? "`?" : "", columns);
 }
 
 Symbol *scope_sibling(Scope *scope, const DataArray *column, const char *name)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "config/text.h"
 
 enum {
@@ -24,7 +25,8 @@ typedef struct {
     const Dialect *dialect;
     ColumnReading *columns;
     size_t count, named; /* cells in the header, and up to the last that has a name */
-    size_t rows;
+    size_t rows, dropped;
+    bool drop_missing, any_wanted;
     GArray *lines;
 } TableReading;
 
@@ -77,6 +79,16 @@ static bool check_last_row(const TableReading *table, Place place, GError **erro
                       table->path, place.line, (int)last.cells[0].length, last.cells[0].text);
 }
 
+/* A plugin may use any column, so all count if no formula names one. */
+static bool is_dropped(const TableReading *table, const Records *records)
+{
+    for (size_t i = 0; table->drop_missing && i < table->named; i++)
+        if (table->columns[i].array && table->columns[i].wanted == table->any_wanted &&
+            cell_is_missing(&records->cells[i]))
+            return true;
+    return false;
+}
+
 static void resize_columns(TableReading *table, size_t rows)
 {
     for (ColumnReading *column = table->columns; column < table->columns + table->named; column++)
@@ -88,9 +100,13 @@ static bool read_numbers(TableReading *table, GError **error)
 {
     g_auto(Records) records = records_open(table->dialect->body, table->dialect->delimiter);
     Place last = {0};
-    for (size_t capacity = 0; records_next(&records); table->rows++) {
+    for (size_t capacity = 0; records_next(&records);) {
         if (!check_row(table, &records, error))
             return false;
+        if (is_dropped(table, &records)) {
+            table->dropped++;
+            continue;
+        }
         if (table->rows == capacity)
             resize_columns(table, capacity = 2 * capacity + 1);
         if (!table->rows || records.start.line != last.line + 1)
@@ -99,9 +115,13 @@ static bool read_numbers(TableReading *table, GError **error)
         for (size_t i = 0; i < table->named; i++)
             if (table->columns[i].array)
                 read_cell(&table->columns[i], &records.cells[i], table->rows, last.line);
+        table->rows++;
     }
     if (!table->rows)
-        return fail_input(error, "%s has no rows of data", table->path);
+        return fail_input(error, "%s has no %srows of data", table->path, table->dropped ? "complete " : "");
+    if (table->dropped)
+        log_note("%s: %zu of %zu rows have a missing value, and were left out", table->path, table->dropped,
+                 table->rows + table->dropped);
     resize_columns(table, table->rows);
     return check_last_row(table, last, error);
 }
@@ -135,31 +155,13 @@ static double intern_level(ColumnReading *column, const Cell *cell, size_t line,
     return array->unusable ? NAN : count;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static void sort_levels(ColumnReading *column)
-{
-    DataArray *array = column->array;
-    guint count;
-    array->levels = (char **)g_hash_table_get_keys_as_array(column->levels, &count);
-    qsort(array->levels, count, sizeof *array->levels, compare_texts);
-    g_autofree double *ranks = g_new(double, count + 1);
-    for (guint i = 0; i < count; i++)
-        ranks[GPOINTER_TO_SIZE(g_hash_table_lookup(column->levels, array->levels[i]))] = i;
-    for (size_t row = 0; row < array->rows; row++)
-        if (!isnan(array->values[row]))
-            array->values[row] = ranks[(size_t)array->values[row]];
-    g_clear_pointer(&column->levels, g_hash_table_unref);
-}
-
 static void read_texts(TableReading *table)
 {
     g_autoptr(GString) scratch = g_string_new(NULL);
     g_auto(Records) records = records_open(table->dialect->body, table->dialect->delimiter);
-    for (size_t row = 0; records_next(&records); row++) {
+    for (size_t row = 0; records_next(&records);) {
+        if (is_dropped(table, &records))
+            continue;
         for (size_t i = 0; i < table->named; i++) {
             ColumnReading *column = &table->columns[i];
             if (column->levels)
@@ -167,6 +169,7 @@ static void read_texts(TableReading *table)
                                                  ? NAN
                                                  : intern_level(column, &records.cells[i], records.start.line, scratch);
         }
+        row++;
     }
 }
 
@@ -234,7 +237,8 @@ static void finish_columns(TableReading *table)
         read_texts(table);
     for (ColumnReading *column = table->columns; column < end; column++) {
         if (column->levels) {
-            sort_levels(column);
+            data_array_sort_levels(column->array, column->levels);
+            g_clear_pointer(&column->levels, g_hash_table_unref);
             settle_levels(column->array);
         }
         if (column->array && !column->array->unusable)
@@ -270,18 +274,24 @@ static void declare_columns(TableReading *table, const Entry *entry, GHashTable 
         array->shape = DATA_VECTOR;
         g_hash_table_insert(by_name, array->name, array);
         table->columns[i] = (ColumnReading){.array = array, .wanted = g_hash_table_contains(wanted, name)};
+        table->any_wanted |= table->columns[i].wanted;
     }
 }
 
-bool columns_read(const Dialect *dialect, const char *path, const Entry *entry, GHashTable *wanted, GPtrArray *arrays,
-                  GError **error)
+bool columns_read(const Dialect *dialect, const char *path, const Entry *entry, GHashTable *wanted, bool drop_missing,
+                  GPtrArray *arrays, GError **error)
 {
     const size_t count = g_strv_length(dialect->names);
     if (count > COLUMN_LIMIT)
         return fail_input(error, "%s has more columns than the limit of %d; read it with matrix()", path, COLUMN_LIMIT);
     g_autofree ColumnReading *columns = g_new0(ColumnReading, count);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(LineMark));
-    TableReading table = {.path = path, .dialect = dialect, .columns = columns, .count = count, .lines = lines};
+    TableReading table = {.path = path,
+                          .dialect = dialect,
+                          .columns = columns,
+                          .count = count,
+                          .drop_missing = drop_missing,
+                          .lines = lines};
     declare_columns(&table, entry, wanted, arrays);
     if (!read_numbers(&table, error))
         return false;

@@ -129,15 +129,6 @@ static bool load_dataset(const Loading *loading, const char *source, DataArray *
     return true;
 }
 
-static void take_matrix(DataArray *array, Matrix *matrix, const char *path)
-{
-    array->file = g_strdup(path);
-    array->shape = DATA_MATRIX;
-    array->rows = matrix->rows;
-    array->columns = matrix->columns;
-    array->values = g_steal_pointer(&matrix->values);
-}
-
 /* CosmoMC and the supernova catalogues write a covariance as its size, then one element on each line. */
 static void unfold_square(DataArray *array)
 {
@@ -159,45 +150,9 @@ static bool load_matrix(const Loading *loading, const char *source, DataArray *a
     g_autoptr(Matrix) matrix = matrix_read(path, error);
     if (!matrix)
         return false;
-    take_matrix(array, matrix, path);
+    data_array_take_matrix(array, matrix, path);
     unfold_square(array);
     return true;
-}
-
-static bool load_headless(const Loading *loading, const Entry *entry, const char *text, const char *path,
-                          GError **error)
-{
-    g_autoptr(Matrix) matrix = matrix_parse(text, path, error);
-    if (!matrix)
-        return false;
-    if (matrix->rows > 1 && matrix->columns > 1)
-        return fail_input(error,
-                          "%s has no header with a name for each of its %zu columns. Add or mend that line, or for a "
-                          "matrix write `%s = matrix(%s)`",
-                          path, matrix->columns, entry->key, entry->value);
-    DataArray *array = data_array_new(entry->key, entry, loading->arrays);
-    take_matrix(array, matrix, path);
-    array->shape = DATA_VECTOR;
-    array->rows *= array->columns;
-    array->columns = 1;
-    return true;
-}
-
-static bool load_table(const Loading *loading, const Entry *entry, GError **error)
-{
-    g_autofree char *path = config_resolve(loading->config, entry->value);
-    if (g_str_has_suffix(path, ".h5") || g_str_has_suffix(path, ".hdf5"))
-        return fail_input(error, "say which dataset to read, as in `%s = %s:/path`", entry->key, entry->value);
-    g_autofree char *text = text_read(path, DATA_FILE_LIMIT, error);
-    if (!text)
-        return false;
-    g_auto(Dialect) dialect = dialect_detect(text, loading->wanted);
-    /* A comment above a plain list of numbers is no header, if the config calls the list by its key. */
-    const bool list = dialect.width == 1 && dialect.names && line_is_comment(text) &&
-                      g_hash_table_contains(loading->wanted, entry->key) && !dialect.names_wanted;
-    if (!dialect.names || list)
-        return load_headless(loading, entry, text, path, error);
-    return columns_read(&dialect, path, entry, loading->wanted, loading->arrays, error);
 }
 
 static bool names_table(const Config *config, const Entry *user, const char *name, size_t length)
@@ -226,12 +181,12 @@ static bool names_file(const Config *config, const Entry *entry)
     return !names_table(config, entry, stem, dot - stem) && !number_parse(stem, strlen(stem), '.', &number);
 }
 
-/* The argument of "matrix(...)", or NULL. */
-static char *matrix_source(const char *value)
+/* What stands between the brackets of "FUNCTION(...)", or NULL. */
+static char *arguments_of(const char *function, const char *value)
 {
-    if (g_ascii_strncasecmp(value, "matrix", strlen("matrix")) != 0 || !g_str_has_suffix(value, ")"))
+    if (g_ascii_strncasecmp(value, function, strlen(function)) != 0 || !g_str_has_suffix(value, ")"))
         return NULL;
-    value += strlen("matrix");
+    value += strlen(function);
     value += strspn(value, " \t");
     g_autofree char *argument = *value == '(' ? g_strndup(value + 1, strlen(value) - 2) : NULL;
     return argument ? syntax_clean_value(argument) : NULL;
@@ -245,17 +200,17 @@ static bool load_entry(const Loading *loading, const Entry *entry, GError **erro
     if (*entry->value == '[')
         return load_brackets(entry, data_array_new(entry->key, entry, loading->arrays), error);
 
-    g_autofree char *source = matrix_source(entry->value);
+    g_autofree char *source = arguments_of("matrix", entry->value), *table = arguments_of("table", entry->value);
     double number;
     bool loaded = true;
     if (number_parse(entry->value, strlen(entry->value), '.', &number))
         data_array_new(entry->key, entry, loading->arrays)->values = dense_copy(&number, 1);
     else if (source)
         loaded = load_matrix(loading, source, data_array_new(entry->key, entry, loading->arrays), error);
-    else if (find_dataset(entry->value))
+    else if (!table && find_dataset(entry->value))
         loaded = load_dataset(loading, entry->value, data_array_new(entry->key, entry, loading->arrays), error);
-    else if (names_file(loading->config, entry))
-        loaded = load_table(loading, entry, error);
+    else if (table || names_file(loading->config, entry))
+        loaded = table_read(loading->config, entry, table, loading->wanted, loading->arrays, error);
     if (!loaded)
         g_prefix_error(error, "%s: ", entry->origin);
     return loaded;

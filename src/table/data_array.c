@@ -1,6 +1,8 @@
+#include <math.h>
+
 #include "base/memory.h"
 #include "base/pack.h"
-#include "table/data.h"
+#include "table/internal.h"
 
 DataArray *data_array_new(const char *name, const Entry *entry, GPtrArray *arrays)
 {
@@ -18,6 +20,33 @@ void data_array_free(void *pointer)
     FREE_ALL(array->not_numeric, array->unusable);
     g_clear_pointer(&array->lines, g_array_unref);
     g_free(array);
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void data_array_sort_levels(DataArray *array, GHashTable *order)
+{
+    guint count;
+    array->levels = (char **)g_hash_table_get_keys_as_array(order, &count);
+    qsort(array->levels, count, sizeof *array->levels, compare_texts);
+    g_autofree double *ranks = g_new(double, count + 1);
+    for (guint i = 0; i < count; i++)
+        ranks[GPOINTER_TO_SIZE(g_hash_table_lookup(order, array->levels[i]))] = i;
+    for (size_t row = 0; row < array->rows; row++)
+        if (!isnan(array->values[row]))
+            array->values[row] = ranks[(size_t)array->values[row]];
+}
+
+void data_array_take_matrix(DataArray *array, Matrix *matrix, const char *path)
+{
+    array->file = g_strdup(path);
+    array->shape = DATA_MATRIX;
+    array->rows = matrix->rows;
+    array->columns = matrix->columns;
+    array->values = g_steal_pointer(&matrix->values);
 }
 
 char *data_locate_row(const DataArray *array, size_t row)

@@ -5,6 +5,8 @@
 /* Enough rows to outvote a long title, and enough text for a few of the widest rows. */
 enum { SAMPLE_ROWS = 200, SAMPLE_BYTES = 4 << 20 };
 
+enum { MOST_MISFIT = 2 };
+
 /* A comment may be prose, so it only breaks a tie between delimiters. */
 #define COMMENT_VOTE 0.01
 
@@ -208,11 +210,48 @@ static bool names_fit(char **names, const Row *data)
     return cover && named && named <= data->count;
 }
 
+/* "# a, b, c" may stand above rows that blanks part, as MontePython writes it. */
+static void strip_separators(char **names)
+{
+    for (char **name = names; *name; name++) {
+        const size_t length = strlen(*name);
+        if (length > 1 && strchr(",;", (*name)[length - 1]))
+            (*name)[length - 1] = '\0';
+    }
+}
+
+/* Whether a blank inside brackets, as in "v[km / s]", was taken for a gap between names. */
+static bool splits_brackets(char **names)
+{
+    bool open = false;
+    for (char **name = names; *name; name++) {
+        if (open && strpbrk(*name, ")]"))
+            return true;
+        open |= strpbrk(*name, "([") && !strpbrk(*name, ")]");
+    }
+    return false;
+}
+
+/* The names of "[z] [value at z]", or NULL if the line is not of that form. */
+static char **split_bracketed(const char *line)
+{
+    if (!g_regex_match_simple("^\\s*(\\[[^][]*\\]\\s*)++$", line, G_REGEX_RAW, 0))
+        return NULL;
+    g_autofree char *valid = g_strstrip(g_utf8_make_valid(line, -1));
+    valid[strlen(valid) - 1] = '\0';
+    return g_regex_split_simple("\\]\\s*\\[", valid + 1, 0, 0);
+}
+
 /* The names on a line, if any way of splitting it fits the data. */
 static char **read_header(const char *line, char delimiter, const Row *data)
 {
-    g_auto(GStrv) names = split_names(line, delimiter);
-    if (names_fit(names, data))
+    g_auto(GStrv) names = split_bracketed(line);
+    if (names)
+        return names_fit(names, data) ? g_steal_pointer(&names) : NULL;
+    names = split_names(line, delimiter);
+    if (delimiter == DELIMITER_BLANKS)
+        strip_separators(names);
+    if (names_fit(names, data) && !(delimiter == DELIMITER_BLANKS && splits_brackets(names)))
         return g_steal_pointer(&names);
     g_autofree char *valid = g_strstrip(g_utf8_make_valid(line, -1));
     if (*line == '"' && g_strv_length(names) + 1 == data->count) { /* R gives its row names no header */
@@ -220,7 +259,7 @@ static char **read_header(const char *line, char delimiter, const Row *data)
         return split_names(padded, delimiter);
     }
     /* Units after a name; names with spaces, set wide apart; a header that NumPy was given with other separators. */
-    static const char *const gaps[] = {"\\s++(?![(\\[])", "\\s{2,}|\\t", "[,;]"};
+    static const char *const gaps[] = {"\\s++(?![(\\[])(?![^(\\[]*[)\\]])", "\\s{2,}|\\t", "[,;]"};
     for (size_t i = 0; i < G_N_ELEMENTS(gaps); i++) {
         g_strfreev(names);
         names = g_regex_split_simple(gaps[i], valid, 0, 0);
@@ -285,7 +324,30 @@ static Header find_row_header(const Sample *sample, size_t count, const Row *dat
     return best;
 }
 
-static void find_header(Dialect *dialect, const char *text, const Sample *sample, GHashTable *wanted)
+/* Finds a line above the data that is surely meant as their header, though it has a name or two too many or too few:
+ * the model uses its names, or it stands right above a row of measurements. */
+static void find_misfit(Dialect *dialect, const char *text, const Row *data, GHashTable *wanted)
+{
+    const bool measured = memchr(data->start.at, '.', data->next.at - data->start.at) && data->numbers;
+    for (Place line = {text, 1}; line.at < data->start.at; line = (Place){strchr(line.at, '\n') + 1, line.line + 1}) {
+        const char *start = line.at + strspn(line.at, " \t#");
+        g_autofree char *words = g_strndup(start, strcspn(start, "\n"));
+        g_auto(GStrv) names = split_bracketed(words) ?: split_names(words, dialect->delimiter);
+        bool meant = measured && line.line + 1 == data->start.line;
+        for (char **name = names; *name; name++) {
+            g_autofree char *identifier = dialect_identifier(*name);
+            meant |= g_hash_table_contains(wanted, identifier);
+        }
+        const size_t count = g_strv_length(names);
+        if (meant && count > 1 && count + MOST_MISFIT >= data->count && count <= data->count + MOST_MISFIT) {
+            dialect->misfit_line = line.line;
+            dialect->misfit_names = count;
+        }
+    }
+}
+
+/* Without `guess`, a row that looks like the data is never the header. */
+static void find_header(Dialect *dialect, const char *text, const Sample *sample, GHashTable *wanted, bool guess)
 {
     const size_t first_data = find_data(sample);
     const bool all_text = first_data == sample->count;
@@ -305,10 +367,16 @@ static void find_header(Dialect *dialect, const char *text, const Sample *sample
             g_strfreev(comment.names);
         }
     }
+    if (!header.names && wanted && data->count > 1)
+        find_misfit(dialect, text, data, wanted);
     /* A header such as "id,2019,2020" has as many numbers as its data. */
-    if (!header.names && !only_numbers(data) &&
-        prefer(&header, rate_header(data->start.at, data->next.at, sample, data, wanted), false))
-        body = data - sample->rows + 1;
+    if (!header.names && !only_numbers(data) && guess) {
+        Header row = rate_header(data->start.at, data->next.at, sample, data, wanted);
+        if (dialect->misfit_line && !row.wanted)
+            g_strfreev(row.names);
+        else if (prefer(&header, row, false))
+            body = data - sample->rows + 1;
+    }
     while (header.names && body < first_data && !all_text && sample->rows[body].decorative)
         body++;
     dialect->names = header.names;
@@ -316,13 +384,47 @@ static void find_header(Dialect *dialect, const char *text, const Sample *sample
     dialect->body = body < sample->count ? sample->rows[body].start : sample->rows[body - 1].next;
 }
 
+static Dialect find_delimiter(Sample *sample, const char *text, bool needs_header)
+{
+    take_sample(sample, text, choose_delimiter(sample, text, needs_header));
+    return (Dialect){.delimiter = sample->delimiter, .width = sample->width, .body = {text, 1}};
+}
+
 Dialect dialect_detect(const char *text, GHashTable *wanted)
 {
     g_autofree Sample *sample = g_new0(Sample, 1);
-    take_sample(sample, text, choose_delimiter(sample, text, wanted != NULL));
-    Dialect dialect = {.delimiter = sample->delimiter, .width = sample->width, .body = {text, 1}};
+    Dialect dialect = find_delimiter(sample, text, wanted != NULL);
     if (dialect.width)
-        find_header(&dialect, text, sample, wanted);
+        find_header(&dialect, text, sample, wanted, true);
+    return dialect;
+}
+
+Dialect dialect_stated(const char *text, GHashTable *wanted, const TableOptions *options)
+{
+    const char *header = text, *rest = text;
+    for (int64_t line = 0; line < options->header && *rest; line++) {
+        header = rest;
+        rest += strcspn(rest, "\n");
+        rest += *rest == '\n';
+    }
+    g_autofree Sample *sample = g_new0(Sample, 1);
+    Dialect dialect = find_delimiter(sample, rest, !options->names || g_strv_length(options->names) == 1);
+    if (!dialect.width)
+        return dialect;
+    if (options->header == UNSET) {
+        find_header(&dialect, text, sample, wanted, false);
+    } else {
+        size_t first = 0;
+        while (options->header && first + 1 < sample->count && sample->rows[first].decorative)
+            first++;
+        dialect.body = (Place){sample->rows[first].start.at, sample->rows[first].start.line + options->header};
+    }
+    g_strfreev(dialect.names);
+    header += strspn(header, " \t#");
+    g_autofree char *line = g_strndup(header, strcspn(header, "\n"));
+    dialect.names =
+        options->names ? g_strdupv(options->names) : read_header(line, dialect.delimiter, &sample->rows[sample->first]);
+    dialect.misfit_line = 0;
     return dialect;
 }
 

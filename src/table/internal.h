@@ -2,6 +2,7 @@
 #pragma once
 
 #include "table/data.h"
+#include "table/matrix.h"
 #include "table/records.h"
 
 /* A file may use decimal points or decimal commas, and either mark could also be separating thousands. */
@@ -31,11 +32,21 @@ typedef struct {
     char **names;      /* the header's cells as written, or NULL; an empty one leaves its column unnamed */
     bool names_wanted; /* at least one is in the set that dialect_detect was given */
     Place body;
+    size_t misfit_line, misfit_names; /* without names: a line that would be the header but for its length, or 0 */
 } Dialect;
+
+/* What `table(FILE, ...)` states. */
+typedef struct {
+    int64_t header;    /* the line of the header, 0 for none, or UNSET */
+    char **names;      /* in place of the header's, or NULL */
+    bool drop_missing; /* leave out rows in which a column that the model uses has no value */
+} TableOptions;
 
 /* Where a title, a comment or a row of units could pass for the header, the one with the most identifiers in the set
  * `wanted` is taken. It is NULL for a file that needs no header. */
 Dialect dialect_detect(const char *text, GHashTable *wanted);
+/* The same for a file whose header or names are stated. `names` is NULL if the stated line does not fit the rows. */
+Dialect dialect_stated(const char *text, GHashTable *wanted, const TableOptions *options);
 void dialect_clear(Dialect *dialect);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dialect, dialect_clear)
 
@@ -44,5 +55,25 @@ char *dialect_identifier(const char *written);
 
 /* Appends the columns of `entry`'s table to `arrays`. The dialect has names. `wanted` is the set of identifiers that
  * the config uses. A flaw in one column is noted in that column; one in the rows is an error. */
-bool columns_read(const Dialect *dialect, const char *path, const Entry *entry, GHashTable *wanted, GPtrArray *arrays,
-                  GError **error);
+bool columns_read(const Dialect *dialect, const char *path, const Entry *entry, GHashTable *wanted, bool drop_missing,
+                  GPtrArray *arrays, GError **error);
+
+/* An IPAC table has keywords after backslashes, a header between bars, and rows of fixed width under that. */
+bool ipac_recognise(const char *text);
+
+/* The same table, line for line, with tabs between its cells. Sets `dialect`, which points into the result. */
+char *ipac_convert(const char *text, Dialect *dialect);
+
+/* Appends an array for each member of a JSON object, as Stan's data files have them. A bare array takes the key. */
+bool json_data_read(const char *text, const char *path, const Entry *entry, GPtrArray *arrays, GError **error);
+
+/* Appends the arrays of the table that `entry` names. `arguments` are those of `table(...)`, or NULL for a bare file.
+ */
+bool table_read(const Config *config, const Entry *entry, const char *arguments, GHashTable *wanted, GPtrArray *arrays,
+                GError **error);
+
+/* Sorts the keys of `order`, which maps texts to their order of appearance, into the array's levels, and renumbers its
+ * values to match. */
+void data_array_sort_levels(DataArray *array, GHashTable *order);
+
+void data_array_take_matrix(DataArray *array, Matrix *matrix, const char *path);

@@ -78,3 +78,12 @@ def test_check_finds_a_start_where_a_run_does(mcmc):
     )
     mcmc.run("check", "narrow.ini")
     mcmc.run("narrow.ini")
+
+
+def test_an_unknown_name_comes_with_the_names_that_were_read(mcmc):
+    mcmc.write("rows.txt", "# [t] [flux at t]\n1 2\n3 4\n")
+    mcmc.write("more.json", '{"n": 2, "site": ["a", "b"], "y": [1, 2]}')
+    mcmc.write("names.ini", "[data]\nrows = rows.txt\nmore = more.json\n[params]\nm[site] = normal(0, n)\n")
+    errors = mcmc.run("check", "names.ini", settings={"likelihood.flux": "normal(m[site], 1)"}, expect=2).stderr
+    assert "rows.txt has: t, flux_at_t\nmore.json has: n, site, y\n" in errors
+    mcmc.run("names.ini", ranks=2, settings={"likelihood.y": "normal(m[site] + flux_at_t, 1)"})

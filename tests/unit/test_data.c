@@ -104,6 +104,89 @@ static void tables_as_people_save_them(void **state G_GNUC_UNUSED)
         assert_loads("t = d.csv", files[i], "x=1.5,-3 y=2,4000");
 }
 
+static void headers_in_brackets_or_of_the_wrong_length(void **state G_GNUC_UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"# [x] [mean of y] [kind]\n1 2 a\n3 4 b\n", "x=1,3 mean_of_y=2,4 kind='a','b'"},
+        {"[x] [y]\n1 2\n3 4\n", "x=1,3 y=2,4"},
+        {"# x v [km / s] y\n1 2 3\n4 5 6\n", "x=1,4 v_km_s=2,5 y=3,6"},
+        {"# [x] [mean of y]\n1 2 3 4\n5 6 7 8\n", "error 2: *line 1: the header has 2 names, but the rows have 4*"},
+        {"#id x y spare\na 1.5 2\nb 3.5 4\n", "error 2: *line 1: the header has 4 names, but the rows have 3*"},
+        {"id,x,y,spare\na,1,2\nb,3,4\n", "error 2: *line 1: the header has 4 names, but the rows have 3*"},
+        {"#p q r s\na 1.5 2\nb 3.5 4\n", "error 2: *line 1: the header has 4 names*"},
+        {"# by year\nid 2019 2020\na 1 2\n", "id='a' _2019=1 _2020=2"},
+    };
+    assert_files("t = d.csv", cases, G_N_ELEMENTS(cases));
+}
+
+static void a_config_may_state_the_header(void **state G_GNUC_UNUSED)
+{
+    static const char *const cases[][3] = {
+        {"names=\"id x y\"", "#id x y spare\na 1.5 2\nb 3.5 4\n", "id='a','b' x=1.5,3.5 y=2,4"},
+        {"names=[x, y]", "1,2\n3,4\n", "x=1,3 y=2,4"},
+        {"names='x, y'", "old,older\n1,2\n3,4\n", "x=1,3 y=2,4"},
+        {"header=none, names=\"x y\"", "a b\nc d\n", "x='a','c' y='b','d'"},
+        {"header=3", "x y\n7 7\np q\n[m] [s]\n1 2\n3 NA\n", "p=1,3 q=<d.csv, line 6: a value is missing*"},
+        {"header=1", "# 1 2\n3 4\n", "_1=3 _2=4"},
+        {"missing=drop", "x,y,note\n1,2,\n,3,a\n4,5,\n6,NA,b\n", "x=1,4 y=2,5 note=<d.csv, line 2*"},
+        {"missing=drop", "x,y\nb,1\nNA,2\na,3\n", "x='b','a' y=1,3"},
+        {"missing=drop", "p,q\n1,\n2,3\n", "p=2 q=3"},
+        {"missing=drop", "x,y\n1,\n", "error 2: *no complete rows*"},
+        {"names=\"x y z\"", "1 2\n3 4\n", "error 2: *has 3 names, but the rows of d.csv have 2*"},
+        {"names=x", "1 2\n3 4\n", "error 2: *line 1: the row's length is 2*"},
+        {"names=x, y", "1 2\n3 4\n", "error 2: *in quotes*"},
+        {"header=9", "x y\n1 2\n", "error 2: *no rows of data below that line"},
+        {"header=1", "x y z\n1 2\n3 4\n", "error 2: *line 1: this does not name each of the 2 columns*"},
+        {"skip=1", "x y\n1 2\n", "error 2: *no option `skip`*"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *line = g_strdup_printf("t = table(d.csv, %s)", cases[i][0]);
+        assert_loads(line, cases[i][1], cases[i][2]);
+    }
+}
+
+static void ipac_tables(void **state G_GNUC_UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"\\fixlen = T\n\\ a comment\n|  star |   x|     y|\n|  char | int|double|\n|       |   m|     s|\n"
+         "|  null |  -9|  null|\n  HD 12     1    2.5\n  #3 b     -8      4\n",
+         "star='HD 12','#3 b' x=1,-8 y=2.5,4"},
+        {"|--x-|-y--|\n|int |int |\n|m   |m   |\n|-9  |null|\n -9   1\n 2    3\n",
+         "x=<d.csv, line 5: a value is missing*> y=1,3"},
+        {"|  x|  y|\n       1\n   2   3\n", "x=<d.csv, line 2: a value is missing*> y=1,3"},
+        {"|x|y|\n1.5 200\n3 4\n", "x=1.5,3 y=200,4"},
+        {"|x|y|\n1.5 200 7\n", "error 2: *line 2: the row's length is 3*"},
+        {"| x | y |\n|---|---|\n| 1 | 2 |\n", "x=1 y=2"},
+    };
+    assert_files("t = d.csv", cases, G_N_ELEMENTS(cases));
+}
+
+static void json_files(void **state G_GNUC_UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"{\"N\": 2, \"y\": [1, 2.5], \"m\": [[1, 0], [true, 3]], \"site name\": [\"b\", \"a\"]}",
+         "N=2 y=1,2.5 m=1,0/1,3 site_name='b','a'"},
+        {"{\"a\": [1, null], \"b\": [[1], [2, 3]], \"c\": [[[1]]], \"d\": [], \"e\": \"Inf\", \"y\": 1}",
+         "a=<*missing value> b=<*differ in length> c=<*two dimensions*> d=<*empty> e=<*finite numbers> y=1"},
+        {"{\"y\": [1,\n2,]}", "error 2: *line 2: this is not JSON*"},
+        {"{\"y\": 1, \"y\": 2}", "error 2: *duplicate*"},
+    };
+    assert_files("t = d.csv", cases, G_N_ELEMENTS(cases));
+}
+
+static void a_covmat_may_have_commas_between_its_names(void **state G_GNUC_UNUSED)
+{
+    static const char *const headers[] = {"# a,   b_1", "#a,b_1", "# a, b_1,", "# a\tb_1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(headers); i++) {
+        g_autofree char *text = g_strconcat(headers[i], "\n 4.0e+00   1.0e+00\n 1.0e+00   9.0e+00\n", NULL);
+        save(text);
+        g_autoptr(Covmat) covmat = covmat_read(FILE_NAME, NULL);
+        assert_non_null(covmat);
+        assert_string_equal(covmat->names[0], "a");
+        assert_string_equal(covmat->names[1], "b_1");
+    }
+}
+
 static void names_and_texts(void **state G_GNUC_UNUSED)
 {
     static const char *const cases[][2] = {
@@ -366,6 +449,11 @@ int main(void)
         return 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tables_as_people_save_them),
+        cmocka_unit_test(headers_in_brackets_or_of_the_wrong_length),
+        cmocka_unit_test(a_config_may_state_the_header),
+        cmocka_unit_test(ipac_tables),
+        cmocka_unit_test(json_files),
+        cmocka_unit_test(a_covmat_may_have_commas_between_its_names),
         cmocka_unit_test(names_and_texts),
         cmocka_unit_test(flaws_stay_in_their_column),
         cmocka_unit_test(broken_tables_are_refused),
