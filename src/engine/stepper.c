@@ -68,6 +68,7 @@ const Kernel *stepper_kernel(Stepper *stepper, const Round *round)
                            g_bytes_equal(stepper->tuning, round->tuning);
     if (!unchanged) {
         drop_kernel(stepper);
+        hierarchy_restore(stepper->target->hierarchy, round->coordinates);
         stepper->kernel = kernel_open(kernel_types, round->kernel, stepper->target, round->tuning);
         stepper->tuning = g_bytes_ref(round->tuning);
     }

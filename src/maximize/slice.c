@@ -15,6 +15,7 @@ Subspace *subspace_new(const Target *target, SpaceKind kind, const double *theta
         subspace->members[subspace->dim++] = i;
     }
     subspace->space->dim = subspace->dim;
+    subspace->space->hierarchy = NULL;
     return subspace;
 }
 

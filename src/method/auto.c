@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "method/centring.h"
 #include "method/fitted/kernel.h"
 #include "method/fitted/warmup.h"
 #include "method/metropolis/kernel.h"
@@ -48,6 +49,7 @@ typedef struct {
     Starts starts;
     bool started;
     size_t distinct_starts;
+    Centring centring;
     MethodChoice choice;
     Method *inner;
 
@@ -131,6 +133,7 @@ static Method *sampler_create(const MethodContext *context, GError **error)
     sampler->settings = *context->settings;
     sampler->context =
         (MethodContext){context->target, &sampler->settings, context->seed, context->chains, .points = context->points};
+    centring_init(&sampler->centring, context, choice == METHOD_NUTS);
     begin_scouting(sampler);
     return &sampler->method;
 }
@@ -140,6 +143,7 @@ static void sampler_destroy(Method *method)
     Sampler *sampler = (Sampler *)method;
     sampler->inner->type->destroy(sampler->inner);
     starts_clear(&sampler->starts);
+    centring_clear(&sampler->centring);
     g_clear_pointer(&sampler->multistart, multistart_free);
     g_free(sampler);
 }
@@ -151,6 +155,7 @@ static void sampler_pack(Method *method, Pack *pack)
     PACK(pack, sampler->distinct_starts);
     if (!sampler->started)
         starts_pack(&sampler->starts, method->context->target, pack);
+    centring_pack(&sampler->centring, pack);
     PACK(pack, sampler->scouting);
     PACK(pack, sampler->disagreement);
     PACK(pack, sampler->chains_stay_apart);
@@ -234,6 +239,8 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
             memcpy(walkers[c].point, starts_point(&sampler->starts, c % sampler->distinct_starts),
                    method->context->target->point_size);
     }
+    if (centring_plan(&sampler->centring, walkers, round))
+        return true;
     if (sampler->multistart) {
         bool *probing = &sampler->scouting.probing_valleys;
         if (!*probing && (multistart_plan(sampler->multistart, walkers, round) ||
@@ -306,6 +313,7 @@ static void sampler_describe(const Method *method, json_t *record)
     if (sampler->started && sampler->distinct_starts < (size_t)method->context->chains)
         method_note(record, "Only %zu distinct starts had a finite density, so some chains began together.",
                     sampler->distinct_starts);
+    centring_describe(&sampler->centring, record);
     if (sampler->scouting.modes > 1)
         method_note(record, "A first search found %zu summits, so the run uses `%s` to weigh them.",
                     sampler->scouting.modes, sampler->inner->type->name);

@@ -3,6 +3,9 @@
 #include <float.h>
 #include <math.h>
 
+#include "numeric/dense.h"
+#include "numeric/metric.h"
+
 static AxisKind axis_kind(const Column *column, SpaceKind kind)
 {
     const bool has_lower = isfinite(column->lower), has_upper = isfinite(column->upper);
@@ -19,6 +22,7 @@ Space *space_new(const Target *target, SpaceKind kind)
 {
     Space *space = g_malloc(sizeof(Space) + target->dim * sizeof(Axis));
     space->dim = target->dim;
+    space->hierarchy = kind == SPACE_NATURAL ? NULL : target->hierarchy;
     for (size_t i = 0; i < space->dim; i++) {
         const Column *column = &target->schema->columns[i];
         space->axes[i] = (Axis){axis_kind(column, kind), column->lower, column->upper,
@@ -41,27 +45,21 @@ static double wrap_to_centre(const Axis *axis, double x)
     return wrap_from(axis, axis->centre - (axis->upper - axis->lower) / 2, x);
 }
 
-double space_to_theta(const Space *space, const double *x, double *theta)
+/* Returns ln |d theta / d u|. */
+ALWAYS_INLINE double axis_to_theta(const Axis *axis, double u, double *theta)
 {
-    double log_jacobian = 0;
-    for (size_t i = 0; i < space->dim; i++) {
-        const Axis *axis = &space->axes[i];
-        const double value = x[i];
-        if (axis->kind == AXIS_PLAIN) {
-            theta[i] = value;
-        } else if (axis->kind == AXIS_PERIODIC) {
-            theta[i] = wrap_from(axis, axis->lower, value);
-        } else if (axis->kind == AXIS_LOGIT) {
-            /* Measured from the nearer bound, where the digits are needed. */
-            const double odds = exp(-fabs(value)), width = axis->upper - axis->lower, gap = width * odds / (1 + odds);
-            theta[i] = value < 0 ? axis->lower + gap : axis->upper - gap;
-            log_jacobian += log(width / ((1 + odds) * (1 + odds))) - fabs(value);
-        } else {
-            theta[i] = axis->kind == AXIS_ABOVE ? axis->lower + exp(value) : axis->upper - exp(value);
-            log_jacobian += value;
-        }
+    if (axis->kind == AXIS_PLAIN || axis->kind == AXIS_PERIODIC) {
+        *theta = axis->kind == AXIS_PLAIN ? u : wrap_from(axis, axis->lower, u);
+        return 0;
     }
-    return log_jacobian;
+    if (axis->kind != AXIS_LOGIT) {
+        *theta = axis->kind == AXIS_ABOVE ? axis->lower + exp(u) : axis->upper - exp(u);
+        return u;
+    }
+    /* Measured from the nearer bound, where the digits are needed. */
+    const double odds = exp(-fabs(u)), width = axis->upper - axis->lower, gap = width * odds / (1 + odds);
+    *theta = u < 0 ? axis->lower + gap : axis->upper - gap;
+    return log(width / ((1 + odds) * (1 + odds))) - fabs(u);
 }
 
 static double log_gap(double from, double to)
@@ -69,29 +67,21 @@ static double log_gap(double from, double to)
     return log(fmax(to - from, DBL_MIN));
 }
 
-double space_from_theta(const Space *space, const double *theta, double *x)
+ALWAYS_INLINE double axis_from_theta(const Axis *axis, double theta, double *u)
 {
-    double log_jacobian = 0;
-    for (size_t i = 0; i < space->dim; i++) {
-        const Axis *axis = &space->axes[i];
-        const double value = theta[i];
-        if (axis->kind == AXIS_PLAIN) {
-            x[i] = value;
-        } else if (axis->kind == AXIS_PERIODIC) {
-            x[i] = wrap_to_centre(axis, value);
-        } else if (axis->kind == AXIS_LOGIT) {
-            const double below = log_gap(axis->lower, value), above = log_gap(value, axis->upper);
-            x[i] = below - above;
-            log_jacobian += below + above - log(axis->upper - axis->lower);
-        } else {
-            x[i] = axis->kind == AXIS_ABOVE ? log_gap(axis->lower, value) : log_gap(value, axis->upper);
-            log_jacobian += x[i];
-        }
+    if (axis->kind == AXIS_PLAIN || axis->kind == AXIS_PERIODIC) {
+        *u = axis->kind == AXIS_PLAIN ? theta : wrap_to_centre(axis, theta);
+        return 0;
     }
-    return log_jacobian;
+    if (axis->kind != AXIS_LOGIT)
+        return *u = axis->kind == AXIS_ABOVE ? log_gap(axis->lower, theta) : log_gap(theta, axis->upper);
+    const double below = log_gap(axis->lower, theta), above = log_gap(theta, axis->upper);
+    *u = below - above;
+    return below + above - log(axis->upper - axis->lower);
 }
 
-static inline double slope(const Axis *axis, double theta)
+/* d theta / d u */
+ALWAYS_INLINE double slope(const Axis *axis, double theta)
 {
     switch (axis->kind) {
     case AXIS_ABOVE:
@@ -105,21 +95,154 @@ static inline double slope(const Axis *axis, double theta)
     }
 }
 
+/* The derivative of its logarithm by u. */
+ALWAYS_INLINE double jacobian_slope(const Axis *axis, double theta)
+{
+    if (axis->kind == AXIS_LOGIT)
+        return (axis->upper + axis->lower - 2 * theta) / (axis->upper - axis->lower);
+    return axis->kind == AXIS_ABOVE || axis->kind == AXIS_BELOW;
+}
+
+ALWAYS_INLINE void pull_axes(const Space *space, size_t first, size_t end, const double *theta, double *gradient)
+{
+    for (size_t i = first; i < end; i++)
+        if (space->axes[i].kind != AXIS_PLAIN)
+            gradient[i] = gradient[i] * slope(&space->axes[i], theta[i]) + jacobian_slope(&space->axes[i], theta[i]);
+}
+
+static size_t level_count(const Space *space)
+{
+    return space->hierarchy ? space->hierarchy->count : 0;
+}
+
+/* NULL unless it is active. */
+static Level *active_level(const Space *space, size_t index)
+{
+    Level *level = &space->hierarchy->levels[index];
+    return level->active ? level : NULL;
+}
+
+/* Steps through the runs of axes that belong to no active level. Begin with a zeroed one. */
+typedef struct {
+    size_t first, end, next;
+} Run;
+
+static bool next_run(const Space *space, Run *run)
+{
+    run->first = run->next;
+    run->end = run->next = space->dim;
+    for (size_t l = 0; l < level_count(space); l++) {
+        const Level *level = active_level(space, l);
+        if (level && level->first >= run->first && level->first < run->end) {
+            run->end = level->first;
+            run->next = level->first + level->length;
+        }
+    }
+    return run->first < space->dim;
+}
+
+VECTORISED double space_to_theta(const Space *space, const double *x, double *theta)
+{
+    double log_jacobian = 0;
+    for (Run run = {0}; next_run(space, &run);)
+        for (size_t i = run.first; i < run.end; i++)
+            log_jacobian += axis_to_theta(&space->axes[i], x[i], &theta[i]);
+    for (size_t l = 0; l < level_count(space); l++) {
+        Level *level = active_level(space, l);
+        if (!level)
+            continue;
+        log_jacobian += level_locate(level, theta);
+        const double *z = x + level->first, *centres = level->centres, *widths = level->widths;
+        const Axis *axes = space->axes + level->first;
+        double *u = theta + level->first;
+#pragma omp simd
+        for (size_t j = 0; j < level->length; j++)
+            u[j] = centres[j] + widths[j] * z[j];
+        for (size_t j = 0; axes->kind != AXIS_PLAIN && j < level->length; j++)
+            log_jacobian += axis_to_theta(&axes[j], u[j], &u[j]);
+    }
+    return log_jacobian;
+}
+
+double space_from_theta(const Space *space, const double *theta, double *x)
+{
+    double log_jacobian = 0;
+    /* First, since x may be theta. */
+    for (size_t l = 0; l < level_count(space); l++)
+        log_jacobian += active_level(space, l) ? level_locate(active_level(space, l), theta) : 0;
+    for (size_t i = 0; i < space->dim; i++)
+        log_jacobian += axis_from_theta(&space->axes[i], theta[i], &x[i]);
+    for (size_t l = 0; l < level_count(space); l++) {
+        const Level *level = active_level(space, l);
+        for (size_t j = 0; level && j < level->length; j++)
+            x[level->first + j] = (x[level->first + j] - level->centres[j]) / level->widths[j];
+    }
+    return log_jacobian;
+}
+
 void space_derivatives(const Space *space, const double *theta, double *slopes)
 {
     for (size_t i = 0; i < space->dim; i++)
         slopes[i] = slope(&space->axes[i], theta[i]);
+    for (size_t l = 0; l < level_count(space); l++) {
+        Level *level = active_level(space, l);
+        if (level)
+            level_locate(level, theta);
+        for (size_t j = 0; level && j < level->length; j++)
+            slopes[level->first + j] *= level->widths[j];
+    }
 }
 
-void space_pull_gradient(const Space *space, const double *theta, double *gradient)
+const double *space_locate_level(const Space *space, Level *level, const double *theta)
 {
-    for (size_t i = 0; i < space->dim; i++) {
-        const Axis *axis = &space->axes[i];
-        if (axis->kind == AXIS_PLAIN || axis->kind == AXIS_PERIODIC)
+    level_locate(level, theta);
+    const Axis *axes = space->axes + level->first;
+    if (axes->kind == AXIS_PLAIN)
+        return theta + level->first;
+    for (size_t j = 0; j < level->length; j++)
+        axis_from_theta(&axes[j], theta[level->first + j], &level->elements[j]);
+    return level->elements;
+}
+
+VECTORISED void space_pull_gradient(const Space *space, const double *theta, double *gradient)
+{
+    for (size_t l = level_count(space); l-- > 0;) {
+        Level *level = active_level(space, l);
+        if (!level)
             continue;
-        const double from_jacobian =
-            axis->kind == AXIS_LOGIT ? (axis->upper + axis->lower - 2 * theta[i]) / (axis->upper - axis->lower) : 1;
-        gradient[i] = gradient[i] * slope(axis, theta[i]) + from_jacobian;
+        double *own = gradient + level->first;
+        if (space->axes[level->first].kind != AXIS_PLAIN)
+            pull_axes(space, level->first, level->first + level->length, theta, gradient);
+        level_chain(level, theta, space_locate_level(space, level, theta), own, 1, gradient);
+        const double *widths = level->widths;
+#pragma omp simd
+        for (size_t j = 0; j < level->length; j++)
+            own[j] *= widths[j];
+    }
+    for (Run run = {0}; next_run(space, &run);)
+        pull_axes(space, run.first, run.end, theta, gradient);
+}
+
+static void push_axes(const Space *space, size_t first, size_t end, const double *theta, double *gradient)
+{
+    for (size_t i = first; i < end; i++)
+        gradient[i] = (gradient[i] - jacobian_slope(&space->axes[i], theta[i])) / slope(&space->axes[i], theta[i]);
+}
+
+void space_push_gradient(const Space *space, const double *theta, double *gradient)
+{
+    for (Run run = {0}; next_run(space, &run);)
+        push_axes(space, run.first, run.end, theta, gradient);
+    for (size_t l = 0; l < level_count(space); l++) {
+        Level *level = active_level(space, l);
+        if (!level)
+            continue;
+        const double *u = space_locate_level(space, level, theta);
+        double *own = gradient + level->first;
+        for (size_t j = 0; j < level->length; j++)
+            own[j] /= level->widths[j];
+        level_chain(level, theta, u, own, -1, gradient);
+        push_axes(space, level->first, level->first + level->length, theta, gradient);
     }
 }
 

@@ -1,8 +1,10 @@
-/* Coordinates in which samplers move, mapped to the parameters' own units one parameter at a time. */
+/* Coordinates in which samplers move. Each parameter has an axis of its own, and except in SPACE_NATURAL the elements
+ * of an active level of the hierarchy are then standardised, given the parameters above them. A space always follows
+ * the target's current hierarchy. */
 #pragma once
 
 #include "base/pack.h"
-#include "model/target.h"
+#include "model/hierarchy.h"
 
 typedef enum {
     SPACE_NATURAL,   /* the parameters' own units */
@@ -20,6 +22,7 @@ typedef struct {
 
 typedef struct {
     size_t dim;
+    Hierarchy *hierarchy; /* or NULL, and then any of the axes make a space of their own */
     Axis axes[];
 } Space;
 
@@ -35,8 +38,14 @@ double space_from_theta(const Space *space, const double *theta, double *x);
 /* Turns the gradient of a log density of theta, in place, into that of the log density of x, Jacobian included. */
 void space_pull_gradient(const Space *space, const double *theta, double *gradient);
 
-/* d theta / d x, for each parameter. */
+/* The inverse. */
+void space_push_gradient(const Space *space, const double *theta, double *gradient);
+
+/* d theta / d x, for each parameter by its own coordinate. */
 void space_derivatives(const Space *space, const double *theta, double *slopes);
+
+/* Calls level_locate, and returns the elements' u, which last as long as its results. */
+const double *space_locate_level(const Space *space, Level *level, const double *theta);
 
 /* Centres each periodic axis on the circular mean of `count` rows of theta or x that lie `stride` doubles apart. */
 void space_centre(Space *space, const double *rows, size_t count, size_t stride);

@@ -5,6 +5,7 @@
 #include "formula/ir/algebra.h"
 #include "formula/labels.h"
 #include "formula/new_data.h"
+#include "model/hierarchy.h"
 #include "model/internal.h"
 #include "model/target_predict.h"
 #include "numeric/dense.h"
@@ -298,7 +299,10 @@ static bool open_parts(Target *target, const Team *team, const Config *config, D
     }
     target->batch_size = target->plugins ? plugins_batch_size(target->plugins) : MAX_LANES;
     find_change_costs(target);
-    return target_compile(target, team, error);
+    if (!target_compile(target, team, error))
+        return false;
+    target->hierarchy = hierarchy_find(target);
+    return true;
 }
 
 static void line_clear(gpointer line)
@@ -353,6 +357,7 @@ void target_free(Target *target)
     TargetParts *parts = target->parts;
     if (target->plugins)
         plugins_free(target->plugins);
+    hierarchy_free(target->hierarchy);
     program_free(parts->program);
     evaluator_free(parts->inspector);
     g_ptr_array_unref(parts->parameters);

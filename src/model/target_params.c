@@ -11,6 +11,9 @@
 /* Without width=, chains start within this share of the start's size, or of a bounded range if that is less. */
 #define DEFAULT_WIDTH 0.1
 
+/* Up to this shape a gamma prior is vague, and chains start within this many powers of e of its centre. */
+static const double VAGUE_SHAPE = 0.25, VAGUE_REACH = 2;
+
 /* A start that keeps missing the bounds is taken as given. */
 enum { START_TRIES = 100 };
 
@@ -227,6 +230,28 @@ static double draw_near_start(const Parameter *parameter, size_t index, const Co
     return start;
 }
 
+/* Of a gamma or inv_gamma prior with constant arguments and a shape so small that its draws span hundreds of powers of
+ * ten: the value that those arguments suggest. Otherwise NaN. */
+static double vague_centre(const Parameter *parameter, size_t index)
+{
+    const char *name = parameter->prior->law->distribution->name;
+    Node *const *arguments = (Node *const *)parameter->prior->operands->pdata + LAW_ARGUMENTS;
+    const bool is_gamma = g_str_equal(name, "gamma");
+    if (!(is_gamma || g_str_equal(name, "inv_gamma")) || !node_is_constant(arguments[0]) ||
+        !node_is_constant(arguments[1]) || node_at(arguments[0], index) > VAGUE_SHAPE)
+        return NAN;
+    return pow(node_at(arguments[0], index) / node_at(arguments[1], index), is_gamma ? 1 : -1);
+}
+
+static double tame(const Parameter *parameter, size_t index, const Column *column, Random *random, double drawn)
+{
+    const double centre = vague_centre(parameter, index);
+    if (isnan(centre))
+        return drawn;
+    const double x = centre * exp(VAGUE_REACH * (2 * random_uniform(random) - 1));
+    return x > column->lower && x < column->upper ? x : drawn;
+}
+
 static void draw(Target *target, Random *random, bool is_start, double *theta)
 {
     const GPtrArray *order = target->parts->draw_order;
@@ -239,6 +264,8 @@ static void draw(Target *target, Random *random, bool is_start, double *theta)
             const Column *column = &target->schema->columns[parameter->first + i];
             if (parameter->start && (is_start || target->improper[parameter->first + i]))
                 values[i] = draw_near_start(parameter, i, column, random);
+            else if (is_start)
+                values[i] = tame(parameter, i, column, random, values[i]);
             values[i] = just_inside(column, values[i]);
         }
     }

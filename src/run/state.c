@@ -281,6 +281,7 @@ bool run_state_plan(RunState *state, GError **error)
     chains_take_walkers(state->chains, state->context.chains, walkers);
     if (!planned)
         return false;
+    round->coordinates = hierarchy_save(state->context.target->hierarchy);
     if (run_state_is_sampling(state)) {
         freeze(state);
         return true;

@@ -36,6 +36,7 @@ void round_pack(Round *round, Pack *pack)
     PACK(pack, round->activity);
     PACK(pack, round->kernel);
     pack_bytes(pack, &round->tuning);
+    pack_bytes(pack, &round->coordinates);
     PACK(pack, round->steps);
     PACK(pack, round->samples_per_step);
     PACK(pack, round->samples_per_round);
@@ -45,6 +46,7 @@ void round_pack(Round *round, Pack *pack)
 void round_clear(Round *round)
 {
     g_clear_pointer(&round->tuning, g_bytes_unref);
+    g_clear_pointer(&round->coordinates, g_bytes_unref);
     *round = (Round){0};
 }
 

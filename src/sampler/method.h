@@ -2,6 +2,7 @@
  * freezes it. It may depend on the seed, the settings and the chain count, but never on the clock or the rank count. */
 #pragma once
 
+#include "model/hierarchy.h"
 #include "numeric/metric.h"
 #include "sampler/kernel.h"
 #include "sampler/points.h"
@@ -17,6 +18,7 @@ typedef struct {
     char activity[16]; /* for the progress line: "climb" */
     char kernel[16];
     GBytes *tuning;
+    GBytes *coordinates; /* from hierarchy_save, once the round is planned; the tuning is in these */
     /* Transitions for each chain. For sampling, a guess at how many make one effective draw, rounded up. */
     int64_t steps;
     size_t samples_per_step,

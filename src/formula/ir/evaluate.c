@@ -141,8 +141,20 @@ static void run_scatter(const Step *step)
 static void run_accumulate(const Step *step)
 {
     double total = 0;
-    for (size_t i = 0; i < step->node->length; i++)
+    for (size_t done = 0; done < step->node->length; done++) {
+        const size_t i = step->node->detail ? step->node->length - 1 - done : done;
         step->values[i] = total += operand_at(step, 0, i);
+    }
+}
+
+static void run_apply(const Step *step)
+{
+    const double *matrix = step->operands[0].values, *vector = step->operands[1].values;
+    const size_t results = step->node->length, inputs = step->node->operands[1]->length;
+    if (step->node->detail)
+        dense_apply_transposed(matrix, vector, inputs, results, step->values);
+    else
+        dense_apply(matrix, vector, results, inputs, step->values);
 }
 
 static void run_factor(const Step *step)
@@ -186,8 +198,7 @@ static void run_step(const Step *step, const double *inputs)
         run_scatter(step);
         break;
     case OP_APPLY:
-        dense_apply(step->operands[0].values, step->operands[1].values, node->length, node->operands[1]->length,
-                    step->values);
+        run_apply(step);
         break;
     case OP_ACCUMULATE:
         run_accumulate(step);
@@ -206,9 +217,14 @@ void evaluator_run(Evaluator *evaluator, const double *inputs)
         run_step(&evaluator->steps[i], inputs);
 }
 
+const double *evaluator_values(const Evaluator *evaluator, const Node *node)
+{
+    return step_of(evaluator, node)->values;
+}
+
 double evaluator_at(const Evaluator *evaluator, const Node *node, size_t index)
 {
-    return step_of(evaluator, node)->values[node->length > 1 ? index : 0];
+    return evaluator_values(evaluator, node)[node->length > 1 ? index : 0];
 }
 
 /* The elements of operand k that element `index` of a step's node is made from. */

@@ -1,5 +1,5 @@
 /* Works a graph out for one point, without compiling it: for constants, for draws from the prior, and to explain a
- * rejection. It does not know the operations that only gradients use. */
+ * rejection. It does not know the gradients of integrals and of multi_normal. */
 #pragma once
 
 #include "formula/ir/graph.h"
@@ -15,6 +15,9 @@ void evaluator_run(Evaluator *evaluator, const double *inputs);
 
 /* After a run: an element of any node that the roots depend on. */
 double evaluator_at(const Evaluator *evaluator, const Node *node, size_t index);
+
+/* All of them, until the next run. */
+const double *evaluator_values(const Evaluator *evaluator, const Node *node);
 
 /* After a run: whether `node` holds a NaN that came of finite numbers, as sqrt(-1) does, rather than of overflow. */
 bool evaluator_is_undefined(const Evaluator *evaluator, const Node *node);

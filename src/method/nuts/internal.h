@@ -69,6 +69,11 @@ double nuts_stickiness(NutsMethod *self, const Walker *walkers);
 /* How many times wider than the draws a fitted metric may be. */
 double nuts_reach(const NutsMethod *self, const Walker *walkers);
 
+/* recentre.c */
+
+/* Fits the hierarchy's coordinates to a pool, and converts the pool, `mean` and `spread` to them. */
+void nuts_recentre(NutsMethod *self, GradientSamples *pool);
+
 /* review.c */
 
 /* Fails if the draws spread without end along a ridge of parameters that have no proper prior. */

@@ -17,6 +17,7 @@ struct Leapfrog {
     /* The axes that are not plain, which are often few, as a space of their own, and where each belongs. */
     Space *bent;
     size_t *bent_index;
+    bool is_hierarchical; /* so the axes cannot be mapped apart */
     double *work, *bent_in, *bent_out;
 };
 
@@ -35,6 +36,7 @@ Leapfrog *leapfrog_new(const Target *target)
         .bent_in = dense_new(dim),
         .bent_out = dense_new(dim),
     };
+    leapfrog->is_hierarchical = hierarchy_is_active(target->hierarchy);
     for (size_t i = 0; i < dim; i++)
         if (leapfrog->space->axes[i].kind != AXIS_PLAIN) {
             leapfrog->bent_index[leapfrog->bent->dim] = i;
@@ -61,14 +63,20 @@ ALWAYS_INLINE const Quad *stretch(Leapfrog *leapfrog, const Metric *metric, cons
 ALWAYS_INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta, double *log_jacobian)
 {
     const size_t count = leapfrog->bent->dim, *index = leapfrog->bent_index;
-    memcpy(theta, x, leapfrog->dim * sizeof *x);
-    for (size_t i = 0; i < count; i++)
-        leapfrog->bent_in[i] = x[index[i]];
-    *log_jacobian = count ? space_to_theta(leapfrog->bent, leapfrog->bent_in, leapfrog->bent_out) : 0;
+    if (leapfrog->is_hierarchical) {
+        *log_jacobian = space_to_theta(leapfrog->space, x, theta);
+    } else {
+        memcpy(theta, x, leapfrog->dim * sizeof *x);
+        for (size_t i = 0; i < count; i++)
+            leapfrog->bent_in[i] = x[index[i]];
+        *log_jacobian = count ? space_to_theta(leapfrog->bent, leapfrog->bent_in, leapfrog->bent_out) : 0;
+        for (size_t i = 0; i < count; i++)
+            theta[index[i]] = leapfrog->bent_out[i];
+    }
     bool inside = true;
     for (size_t i = 0; i < count; i++) {
         const Axis *axis = &leapfrog->bent->axes[i];
-        const double value = theta[index[i]] = leapfrog->bent_out[i];
+        const double value = theta[index[i]];
         inside &= (value > axis->lower && value < axis->upper) || axis->kind == AXIS_PERIODIC;
     }
     return inside;
@@ -76,9 +84,13 @@ ALWAYS_INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta
 
 ALWAYS_INLINE void find_force(Leapfrog *leapfrog, const Metric *metric, const Evaluation *result, Quad *force)
 {
-    const size_t count = leapfrog->bent->dim, *index = leapfrog->bent_index;
+    const size_t count = leapfrog->is_hierarchical ? 0 : leapfrog->bent->dim, *index = leapfrog->bent_index;
     double *scaled = metric->rank ? leapfrog->work : (double *)force;
     const double *gradient = result->gradient, *scale = metric->scale;
+    if (leapfrog->is_hierarchical) {
+        gradient = memcpy(scaled, gradient, leapfrog->dim * sizeof *gradient);
+        space_pull_gradient(leapfrog->space, result->point->theta, scaled);
+    }
 #pragma omp simd
     for (size_t i = 0; i < leapfrog->dim; i++)
         scaled[i] = scale[i] * gradient[i];

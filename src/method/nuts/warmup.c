@@ -189,6 +189,7 @@ static void after_approach(NutsMethod *self, const Walker *walkers)
     while (self->standings[best].shortfall > 0)
         best++;
     g_auto(GradientSamples) pool = nuts_pool(self, walkers);
+    nuts_recentre(self, &pool);
     share_metric(self, fit_pool(self, walkers, &pool, self->own_scales + best * pool.dim));
     self->progress.window = FIRST_WINDOW;
     enter(self, has_room_to_learn(self) ? NUTS_LEARN : NUTS_TUNE);
@@ -207,8 +208,10 @@ static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
     const size_t dim = self->space->dim;
     nuts_assess_chains(self, walkers);
     g_auto(GradientSamples) pool = nuts_pool(self, walkers);
+    const double old_loss = metric_loss(self->metric, &pool);
+    nuts_recentre(self, &pool);
     Metric *metric = fit_pool(self, walkers, &pool, self->metric->scale);
-    const double loss = metric_loss(metric, &pool), excess = metric_loss(self->metric, &pool) / loss;
+    const double loss = metric_loss(metric, &pool), excess = old_loss / loss;
     share_metric(self, metric);
 
     const bool tired = progress->window >= LONGEST_WINDOW || progress->rounds >= MOST_LEARNING_ROUNDS;
