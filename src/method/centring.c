@@ -7,7 +7,7 @@
 
 /* A change of coordinates that moves or rescales no element by this many widths is not worth another climb. */
 static const double SETTLED_CHANGE = 0.5;
-static const double CLIMB_TOLERANCE = 0.5; /* in log density: anywhere in the bulk will do */
+static const double CLIMB_TOLERANCE = 0.5;     /* in log density: anywhere in the bulk will do */
 static const double FAINTEST_CURVATURE = 1e-6; /* less than this, in z, may be rounding */
 enum {
     MOST_CLIMBS = 6,
@@ -97,7 +97,8 @@ static void take_level(Centring *centring)
     level_locate(level, centring->point->theta);
     for (size_t j = 0; j < length; j++) {
         const double shift = fabs(level->centres[j] - centres[j]) / level->widths[j];
-        centring->progress.change = fmax(centring->progress.change, fmax(shift, fabs(log(level->widths[j] / widths[j]))));
+        centring->progress.change =
+            fmax(centring->progress.change, fmax(shift, fabs(log(level->widths[j] / widths[j]))));
     }
 }
 

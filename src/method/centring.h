@@ -2,8 +2,8 @@
  * climbs in the coordinates that follow, and measures again until they stay put. */
 #pragma once
 
-#include "search/bfgs.h"
 #include "sampler/method.h"
+#include "search/bfgs.h"
 
 typedef enum { CENTRING_NEW, CENTRING_MEASURE, CENTRING_CLIMB, CENTRING_DONE } CentringStage;
 

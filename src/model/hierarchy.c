@@ -132,7 +132,7 @@ static bool level_init(Level *level, const Target *target, const Parameter *para
                      .centres = dense_new(length),
                      .widths = dense_new(length),
                      .elements = dense_new(length),
-.formulas = formulas};
+                     .formulas = formulas};
     return true;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
     double *precisions, *pulls; /* p and p y, for each element */
 
     double *locations, *scales, *centres, *widths; /* mu, tau, m and s, at the latest level_locate */
-    double *elements; /* room for u */
+    double *elements;                              /* room for u */
     LevelFormulas *formulas;
 } Level;
 

@@ -53,7 +53,7 @@ typedef struct {
     double *change_cost;      /* for each parameter: the share of all plugins' `cost` that moving it alone spends */
     double operations;        /* a rough count of the formulas' arithmetic for one point, never a timing */
     Plugins *plugins;         /* NULL if the likelihood is formulas alone */
-    Hierarchy *hierarchy; /* NULL if there is none; it holds the current coordinates (model/hierarchy.h) */
+    Hierarchy *hierarchy;     /* NULL if there is none; it holds the current coordinates (model/hierarchy.h) */
     TargetParts *parts;
 } Target;
 

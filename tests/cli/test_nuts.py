@@ -86,13 +86,19 @@ def test_jumps_in_the_density_are_cheap(mcmc):
     assert read(mcmc, "n_steps", "sample_stats").mean() < 20
 
 
-def test_a_centred_funnel_is_sampled_down_its_neck(mcmc):
-    sample(mcmc, ["v = normal(0, 3)", "x[9] = normal(0, exp(v / 2))"], stop__ess=500)
+def test_a_funnel_in_the_priors_costs_no_more_than_a_normal(mcmc):
+    sample(mcmc, ["v = normal(0, 8)", "x[9] = normal(0, exp(v / 2))"])
+    assert_follows(read(mcmc, "v"), stats.norm(0, 8))
+    assert read(mcmc, "n_steps", "sample_stats").mean() < 6
+
+
+def test_a_funnel_that_is_written_out_is_sampled_down_its_neck(mcmc):
+    sample(mcmc, ["v = normal(0, 3)", "x[9] = flat()"], "-sum(x^2) * exp(-v) / 2 - 4.5 * v", stop__ess=500)
     assert_follows(read(mcmc, "v"), stats.norm(0, 3))
 
 
 def test_a_neck_too_deep_is_explained_and_not_converged(mcmc):
-    done = sample(mcmc, ["v = normal(0, 8)", "x = normal(0, exp(min(v, 0)))"], expect=3)
+    done = sample(mcmc, ["v = normal(0, 8)", "x = flat()"], extra="[prior]\nx = normal(0, exp(min(v, 0)))", expect=3)
     assert "the target acceptance rises" in done.stderr
     assert "mostly where v is low" in done.stderr
     assert "part of the posterior is being missed" in done.stderr
