@@ -108,14 +108,14 @@ static bool refuse_statement(IniReading *reading, const char *problem)
     return fail_input(reading->error, "%s: %s\n    %s", reading->origin, problem, excerpt);
 }
 
-/* The text before the first = or : that is not in a column's `header`. */
+/* The text before the first = or : that is not in a column's `header` or in a slice. */
 static size_t key_length(const char *statement)
 {
-    const char *at = statement + strcspn(statement, "=:`");
-    while (*at == '`') {
-        const char *closing = strchr(at + 1, '`');
-        at = (closing ? closing : at) + 1;
-        at += strcspn(at, "=:`");
+    const char *at = statement;
+    for (int brackets = 0; *at && *at != '=' && (*at != ':' || brackets > 0); at++) {
+        brackets += (*at == '[') - (*at == ']');
+        if (*at == '`')
+            at = strchr(at + 1, '`') ?: at;
     }
     return at - statement;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "formula/functions.h"
+#include "formula/internal.h"
 #include "formula/ir/algebra.h"
 #include "formula/ir/calculus.h"
 #include "formula/labels.h"
@@ -65,7 +66,8 @@ static bool check_data(Scope *scope, Symbol *symbol, const Syntax *use)
                             .length = length,
                             .columns = array->columns,
                             .rows = array->file && array->shape == DATA_VECTOR ? array : NULL,
-                            .array = array};
+                            .array = array,
+                            .origin = array->table ? array : NULL};
     return true;
 }
 
@@ -151,7 +153,7 @@ static ptrdiff_t find_argument(const Syntax *name, const Syntax *key)
     return -1;
 }
 
-static const Value *find_bound(const Syntax *name, const Bindings *bindings)
+const Value *bindings_find(const Bindings *bindings, const Syntax *name)
 {
     const ptrdiff_t place = bindings ? find_argument(name, bindings->key) : -1;
     return place < 0 ? NULL : &bindings->values[place];
@@ -170,7 +172,7 @@ static double named_constant(const Syntax *name)
 
 static bool check_name(Scope *scope, const Syntax *name, const Bindings *bindings, Value *value)
 {
-    const Value *bound = find_bound(name, bindings);
+    const Value *bound = bindings_find(bindings, name);
     Symbol *symbol = NULL;
     if (!bound && !(scope_find(scope, name, &symbol) && (!symbol || check_symbol(scope, symbol, name))))
         return false;
@@ -256,39 +258,6 @@ static bool check_call(Scope *scope, const Syntax *call, const Bindings *binding
     if (is_integral(scope, call))
         return check_integral(scope, call, values, result);
     return check_application(scope, call, (const Syntax *const *)call->children->pdata, values, call->count, result);
-}
-
-/* In z[Hennepin], a word that names nothing is a label. */
-static bool check_subscript(Scope *scope, const Syntax *syntax, const Bindings *bindings, const Value *vector,
-                            Value *index)
-{
-    if (syntax_is_plain_name(syntax) && !find_bound(syntax, bindings) &&
-        !g_hash_table_contains(scope->names, syntax->name) && vector->labels &&
-        g_strv_contains((const char *const *)vector->labels->names, syntax->name)) {
-        *index = value_scalar(NULL);
-        index->text = syntax->name;
-        return true;
-    }
-    return check_value(scope, syntax, bindings, index);
-}
-
-static bool check_index(Scope *scope, const Syntax *syntax, const Bindings *bindings, Value *result)
-{
-    Value values[3];
-    if (!check_numbers(scope, syntax_child(syntax, 0), bindings, &values[0]))
-        return false;
-    if (syntax->count - 1 != (size_t)values[0].shape) {
-        g_autofree char *described = value_describe(&values[0]);
-        return scope_fail(scope, syntax, "`%.*s` is %s, so it takes %s", SYNTAX_QUOTE(syntax_child(syntax, 0)),
-                          described,
-                          (const char *[]){"no index", "one index", "two indexes, [row, column]"}[values[0].shape]);
-    }
-    if (syntax->count == 1)
-        return scope_fail(scope, syntax, "expected an index");
-    for (size_t k = 1; k < syntax->count; k++)
-        if (!check_subscript(scope, syntax_child(syntax, k), bindings, &values[0], &values[k]))
-            return false;
-    return value_index(scope, syntax, values, result);
 }
 
 static Node *stack(Graph *graph, Node *const *elements, size_t count)
@@ -391,5 +360,5 @@ bool check_unused(Scope *scope)
         if (symbol->kind == SYMBOL_FUNCTION && !symbol->known && !check_names(scope, symbol->body, symbol->key))
             return false;
     }
-    return true;
+    return check_lookups(scope);
 }

@@ -28,7 +28,7 @@ bool check_extent(Scope *scope, const Syntax *key, Value *shape);
 /* Gives a value the declared shape, which it must have already unless it is a scalar. */
 bool check_fits(Scope *scope, const Syntax *key, const Value *shape, const Syntax *syntax, Value *value);
 
-/* Looks for mistakes in what nothing has used so far. */
+/* Looks for mistakes in what nothing has used so far, and for those that only the whole config shows. */
 bool check_unused(Scope *scope);
 
 /* Applies the function, the config's own or built in, that `name` names. `operands` has the syntax of each value. */

@@ -28,7 +28,7 @@ static ptrdiff_t first_holding(const Node *condition)
 static Node *out_of_domain(Graph *graph, Node *x, Domain domain)
 {
     Node *zero = graph_number(graph, 0);
-    if (domain == DOMAIN_REAL || x->op == OP_INV_LOGIT)
+    if (domain == DOMAIN_REAL || sigmoid_with_sign(graph, x, graph_number(graph, 1)))
         return zero;
     Node *low = x->length > 1 && node_is_nonnegative(x)
                     ? zero

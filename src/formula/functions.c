@@ -5,26 +5,11 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "formula/check.h"
 #include "formula/distributions/distributions.h"
+#include "formula/internal.h"
 #include "formula/ir/algebra.h"
-#include "formula/ir/calculus.h"
 #include "formula/labels.h"
-#include "formula/opt/sums.h"
 #include "numeric/dense.h"
-
-enum {
-    MAX_WRITTEN_OUT = 256, /* inside an integrand, operations on whole vectors are written out element by element */
-    MAX_DIAGONAL = 10000,
-};
-
-typedef struct {
-    Scope *scope;
-    const Syntax *name;
-    const Syntax *const *operands;
-    Value *values;
-    size_t count;
-} Call;
 
 /* One of `op`, `unary`, `binary` and `general` does the work. */
 typedef struct {
@@ -33,7 +18,8 @@ typedef struct {
     Op op;
     Node *(*unary)(Graph *graph, Node *x);
     Node *(*binary)(Graph *graph, Node *a, Node *b);
-    bool (*general)(const Call *call, Value *result);
+    GeneralFunction *general;
+    bool keeps_origin; /* see Value */
 } Function;
 
 static Node *truth(Graph *graph, Node *x)
@@ -97,29 +83,15 @@ static Node *arc_cosine(Graph *graph, Node *x)
     return apply2(graph, OP_ATAN2, other_leg(graph, x), x);
 }
 
-static bool align(const Call *call, Value *result)
+bool call_align(const Call *call, Value *result)
 {
     return values_align(call->scope, call->name, call->operands, call->values, call->count, result);
-}
-
-static bool fail_shape(const Call *call, size_t k, const char *expected)
-{
-    g_autofree char *described = value_describe(&call->values[k]);
-    return scope_fail(call->scope, call->operands[k], "%s needs %s here, but `%.*s` is %s", call->name->name, expected,
-                      SYNTAX_QUOTE(call->operands[k]), described);
-}
-
-static bool check_written_out(const Call *call, size_t k, bool is_written_out)
-{
-    return !is_written_out || call->values[k].length <= MAX_WRITTEN_OUT ||
-           scope_fail(call->scope, call->operands[k], "inside an integrand, %s takes %d elements at most here",
-                      call->name->name, MAX_WRITTEN_OUT);
 }
 
 static bool call_minus(const Call *call, Value *result)
 {
     Graph *graph = call->scope->graph;
-    if (!align(call, result))
+    if (!call_align(call, result))
         return false;
     Node *first = call->values[0].node;
     result->node = call->count == 1 ? negated(graph, first) : subtract(graph, first, call->values[1].node);
@@ -128,161 +100,33 @@ static bool call_minus(const Call *call, Value *result)
 
 static bool call_ifelse(const Call *call, Value *result)
 {
-    if (!align(call, result))
+    if (!call_align(call, result))
         return false;
     result->node = if_else(call->scope->graph, call->values[0].node, call->values[1].node, call->values[2].node);
     return true;
 }
 
-static bool call_sum(const Call *call, Value *result)
+static bool call_normal_cdf(const Call *call, Value *result)
 {
-    const Value *x = &call->values[0];
-    if (!check_written_out(call, 0, x->node->level))
+    Graph *graph = call->scope->graph;
+    if (call->count == 2)
+        return scope_fail(call->scope, call->name, "write normal_cdf(z) or normal_cdf(x, mean, scale)");
+    if (!call_align(call, result))
         return false;
-    Graph *graph = call->scope->graph;
-    *result = value_scalar(graph_sum(graph, x->node, x->length));
-    if (g_str_equal(call->name->name, "mean"))
-        result->node = divide(graph, result->node, graph_number(graph, (double)x->length));
-    return true;
-}
-
-static Node *extreme_of_two(Graph *graph, bool largest, Node *a, Node *b)
-{
-    Node *extreme = largest ? larger(graph, a, b) : smaller(graph, a, b);
-    return node_is_finite(b) ? extreme : pick(graph, OP_IF_EQUAL, b, b, extreme, b);
-}
-
-static Node *extreme_element(Graph *graph, bool largest, Node *x)
-{
-    if (x->level || x->length == 1) {
-        Node *extreme = graph_element(graph, x, 0);
-        for (size_t i = 1; i < x->length; i++)
-            extreme = extreme_of_two(graph, largest, extreme, graph_element(graph, x, i));
-        return extreme;
-    }
-    const double sign = largest ? 1 : -1;
-    x = scaled(graph, sign, x);
-    return scaled(graph, sign, graph_node(graph, &(Node){.op = OP_LARGEST, .count = 1, .length = 1}, &x));
-}
-
-/* Of one vector, or element by element of several. */
-static bool call_extreme(const Call *call, Value *result)
-{
-    Graph *graph = call->scope->graph;
-    const bool largest = g_str_equal(call->name->name, "max");
+    const Value *x = call->values;
     if (call->count == 1) {
-        if (!check_written_out(call, 0, call->values[0].node->level))
-            return false;
-        *result = value_scalar(extreme_element(graph, largest, call->values[0].node));
+        result->node = normal_cdf(graph, x[0].node);
         return true;
     }
-    if (!align(call, result))
-        return false;
-    result->node = call->values[0].node;
-    for (size_t k = 1; k < call->count; k++)
-        result->node = extreme_of_two(graph, largest, result->node, call->values[k].node);
-    return true;
-}
-
-/* For each element of a matrix, its row or its column. */
-static Node *matrix_places(Graph *graph, size_t rows, size_t columns, bool of_rows)
-{
-    double *places = dense_new(rows * columns);
-    for (size_t i = 0; i < rows * columns; i++)
-        places[i] = (double)(of_rows ? i / columns : i % columns);
-    return graph_table(graph, places, rows * columns);
-}
-
-static Node *matrix_times(Graph *graph, const Value *matrix, Node *vector)
-{
-    const size_t columns = matrix->columns, rows = matrix->length / columns;
-    Node *factor, *entries = node_unscaled(matrix->node, &factor);
-    if (node_is_constant(entries) && entries->length == matrix->length)
-        return graph_matrix_times(graph, entries, rows, columns, factor ? multiply(graph, factor, vector) : vector);
-    Node *products =
-        multiply(graph, matrix->node, graph_gather(graph, vector, matrix_places(graph, rows, columns, false)));
-    if (!products->level)
-        return graph_node(graph, &(Node){.op = OP_SCATTER, .count = 2, .length = rows},
-                          (Node *[]){products, matrix_places(graph, rows, columns, true)});
-    Node *sum = graph_number(graph, 0), *starts = scaled(graph, (double)columns, graph_range(graph, 0, rows));
-    for (size_t j = 0; j < columns; j++)
-        sum = add(graph, sum, graph_gather(graph, products, shifted(graph, starts, (double)j)));
-    return sum;
-}
-
-static bool call_dot(const Call *call, Value *result)
-{
-    Graph *graph = call->scope->graph;
-    const Value *a = &call->values[0], *b = &call->values[1];
-    if (a->shape == DATA_SCALAR)
-        return fail_shape(call, 0, "a matrix or a vector");
-    g_autofree char *expected =
-        value_describe(&(Value){.shape = DATA_VECTOR, .length = a->shape == DATA_MATRIX ? a->columns : a->length});
-    if (b->shape != DATA_VECTOR || b->length != (a->shape == DATA_MATRIX ? a->columns : a->length))
-        return fail_shape(call, 1, expected);
-    if (!check_written_out(call, 1, a->node->level || b->node->level) ||
-        (a->shape == DATA_VECTOR && !align(call, result)))
-        return false;
-    *result = a->shape == DATA_MATRIX ? value_vector(matrix_times(graph, a, b->node), a->length / a->columns)
-                                      : value_scalar(graph_sum(graph, multiply(graph, a->node, b->node), a->length));
-    return true;
-}
-
-static bool call_diagonal(const Call *call, Value *result)
-{
-    Graph *graph = call->scope->graph;
-    const size_t n = call->values[0].length;
-    if (call->values[0].shape != DATA_VECTOR || n > MAX_DIAGONAL)
-        return fail_shape(call, 0, "a vector of at most 10000 elements");
-    Node *rows = matrix_places(graph, n, n, true);
-    *result = (Value){pick(graph, OP_IF_EQUAL, rows, matrix_places(graph, n, n, false),
-                           graph_gather(graph, call->values[0].node, rows), graph_number(graph, 0)),
-                      DATA_MATRIX, n * n, .columns = n};
-    return true;
-}
-
-/* A table may run either way. */
-static bool orient_table(const Call *call, Value *xs, Value *ys)
-{
-    if (!node_is_constant(xs->node))
-        return true;
-    const double sign = node_at(xs->node, 1) < node_at(xs->node, 0) ? -1 : 1;
-    for (size_t i = 1; i < xs->length; i++) {
-        if (sign * node_at(xs->node, i) > sign * node_at(xs->node, i - 1))
-            continue;
-        g_autofree char *place = value_locate(xs, i);
-        return scope_fail(call->scope, call->operands[1],
-                          "interp needs `%.*s` in order and without repeats, but %.15g follows %.15g%s",
-                          SYNTAX_QUOTE(call->operands[1]), node_at(xs->node, i), node_at(xs->node, i - 1), place);
-    }
-    if (sign < 0) {
-        Graph *graph = call->scope->graph;
-        Node *reversed = shifted(graph, negated(graph, graph_range(graph, 0, xs->length)), (double)xs->length - 1);
-        xs->node = graph_gather(graph, xs->node, reversed);
-        ys->node = graph_gather(graph, ys->node, reversed);
-    }
-    return true;
-}
-
-static bool call_interp(const Call *call, Value *result)
-{
-    Value *x = &call->values[0], *xs = x + 1, *ys = x + 2;
-    for (size_t k = 1; k < 3; k++)
-        if (x[k].shape != DATA_VECTOR || x[k].length < 2)
-            return fail_shape(call, k, "a vector of at least two elements");
-    if (!values_align(call->scope, call->name, call->operands + 1, xs, 2, result) || !orient_table(call, xs, ys) ||
-        !check_written_out(call, 2, interpolation_is_written_out(x->node, xs->node, ys->node)))
-        return false;
-    *result = *x;
-    result->array = NULL;
-    result->node = graph_interpolate(call->scope->graph, x->node, xs->node, ys->node, xs->length);
+    Node *scale = pick(graph, OP_IF_LESS, x[2].node, graph_number(graph, 0), graph_number(graph, NAN), x[2].node);
+    result->node = normal_cdf(graph, divide(graph, subtract(graph, x[0].node, x[1].node), scale));
     return true;
 }
 
 /* Those that are single operations are named in ir/operations.def. */
 static const Function functions[] = {
-    {"+", 2, 2, .binary = add},
-    {"-", 1, 2, .general = call_minus},
+    {"+", 2, 2, .binary = add, .keeps_origin = true},
+    {"-", 1, 2, .general = call_minus, .keeps_origin = true},
     {"*", 2, 2, .binary = multiply},
     {"/", 2, 2, .binary = divide},
     {"^", 2, 2, .binary = raise_to},
@@ -297,11 +141,17 @@ static const Function functions[] = {
     {"cosh", 1, 1, .unary = hyperbolic_cosine},
     {"lgamma", 1, 1, .unary = log_gamma},
     {"logit", 1, 1, .unary = logit},
-    {"min", 1, SIZE_MAX, .general = call_extreme},
-    {"max", 1, SIZE_MAX, .general = call_extreme},
+    {"min", 1, SIZE_MAX, .general = call_extreme, .keeps_origin = true},
+    {"max", 1, SIZE_MAX, .general = call_extreme, .keeps_origin = true},
     {"sum", 1, 1, .general = call_sum},
     {"mean", 1, 1, .general = call_sum},
-    {"ifelse", 3, 3, .general = call_ifelse},
+    {"sd", 1, 1, .general = call_sd},
+    {"length", 1, 1, .general = call_length},
+    {"log_sum_exp", 1, SIZE_MAX, .general = call_log_sum_exp},
+    {"cumulative_sum", 1, 1, .general = call_cumulative_sum},
+    {"linspace", 3, 3, .general = call_linspace},
+    {"normal_cdf", 1, 3, .general = call_normal_cdf},
+    {"ifelse", 3, 3, .general = call_ifelse, .keeps_origin = true},
     {"dot", 2, 2, .general = call_dot},
     {"diagonal", 1, 1, .general = call_diagonal},
     {"interp", 3, 3, .general = call_interp},
@@ -372,12 +222,24 @@ static bool call_comparison(const Call *call, Value *result)
 {
     Graph *graph = call->scope->graph;
     g_auto(GStrv) relations = g_strsplit(call->name->name, " ", 0);
-    if (!align(call, result))
+    if (!call_align(call, result))
         return false;
     for (size_t r = 0; relations[r]; r++) {
         Node *holds = relate(graph, relations[r], call->values[r].node, call->values[r + 1].node);
         result->node = r ? logical_and(graph, result->node, holds) : holds;
     }
+    return true;
+}
+
+static bool call_elementwise(const Call *call, const Function *function, Value *result)
+{
+    Graph *graph = call->scope->graph;
+    if (!call_align(call, result))
+        return false;
+    Node *a = call->values[0].node, *b = call->values[call->count - 1].node;
+    result->node = function->unary    ? function->unary(graph, a)
+                   : function->binary ? function->binary(graph, a, b)
+                                      : apply2(graph, function->op, a, b);
     return true;
 }
 
@@ -388,23 +250,24 @@ bool functions_apply(Scope *scope, const Syntax *name, const Syntax *const *oper
     const bool is_equality = is_comparison(name) && count == 2 && strchr("=!", *name->name);
     if (is_equality && !values_code_text(scope, operands, values))
         return false;
+    const Function function = find_function(name->name);
     for (size_t k = 0; k < count; k++)
-        if (!require_numbers(scope, operands[k], &values[k]))
+        if ((function.general != call_length || values[k].text) && !require_numbers(scope, operands[k], &values[k]))
             return false;
     if (is_comparison(name))
         return call_comparison(&call, result);
-    const Function function = find_function(name->name);
-    if (count < function.least || count > function.most)
+    if (count < function.least || count > function.most) {
+        const size_t limit = count < function.least ? function.least : function.most;
         return scope_fail(scope, name, "%s takes %s%zu argument%s, not %zu", name->name,
-                          function.most > function.least ? "at least " : "", function.least,
-                          function.least == 1 ? "" : "s", count);
-    if (function.general)
-        return function.general(&call, result);
-    if (!align(&call, result))
+                          function.most == function.least ? ""
+                          : count < limit                 ? "at least "
+                                                          : "at most ",
+                          limit, limit == 1 ? "" : "s", count);
+    }
+    if (!(function.general ? function.general(&call, result) : call_elementwise(&call, &function, result)))
         return false;
-    Node *a = values[0].node, *b = values[count - 1].node;
-    result->node = function.unary    ? function.unary(scope->graph, a)
-                   : function.binary ? function.binary(scope->graph, a, b)
-                                     : apply2(scope->graph, function.op, a, b);
+    result->origin = NULL;
+    for (size_t k = function.general == call_ifelse; k < count && function.keeps_origin && !result->origin; k++)
+        result->origin = values[k].shape == result->shape ? values[k].origin : NULL;
     return true;
 }

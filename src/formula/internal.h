@@ -1,7 +1,49 @@
-/* What the files that build a term share. */
+/* What the files of this folder share. */
 #pragma once
 
+#include "formula/check.h"
 #include "formula/term.h"
+
+/* Of a vector or a matrix that is made from fewer numbers. */
+enum { MAX_ELEMENTS = 10000000 };
+
+/* check.c. The value of a function's argument, or NULL. */
+const Value *bindings_find(const Bindings *bindings, const Syntax *name);
+
+/* labels.c */
+
+/* The place of each element of `keys` among `labels`, or -1. */
+double *find_labels(const Labels *labels, const Value *keys);
+char *spell_key(const Value *keys, size_t index);
+
+/* If the table of `value` has a row for each label, and the labels' column: puts it in their order. */
+bool order_by_label(Scope *scope, const Syntax *where, const Labels *labels, Value *value);
+
+/* index.c */
+
+bool check_index(Scope *scope, const Syntax *syntax, const Bindings *bindings, Value *result);
+
+/* The places in `vector`, from 0, that `index` means. `of` and `where` are their syntax. NULL after a failure. */
+Node *index_places(Scope *scope, const Syntax *of, const Syntax *where, const Value *vector, const Value *index);
+
+/* Fails if a table is indexed both by label and by position, and a number would mean a different row in each. */
+bool check_lookups(Scope *scope);
+
+/* A call of a built-in function. */
+typedef struct {
+    Scope *scope;
+    const Syntax *name;
+    const Syntax *const *operands;
+    Value *values;
+    size_t count;
+} Call;
+
+bool call_align(const Call *call, Value *result);
+
+/* vectors.c. The functions that take or make whole vectors. */
+typedef bool GeneralFunction(const Call *call, Value *result);
+GeneralFunction call_sum, call_sd, call_length, call_extreme, call_log_sum_exp, call_cumulative_sum, call_linspace,
+    call_dot, call_diagonal, call_interp;
 
 /* The operands of a law and its components, as they are gathered. */
 typedef struct {

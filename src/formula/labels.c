@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "formula/check.h"
+#include "formula/internal.h"
 #include "formula/ir/algebra.h"
 #include "numeric/dense.h"
 
@@ -95,8 +95,7 @@ static double place_of(GHashTable *places, const char *name)
     return (double)GPOINTER_TO_SIZE(g_hash_table_lookup(places, name)) - 1;
 }
 
-/* The place of each element of `keys` among `labels`, or -1. */
-static double *find_labels(const Labels *labels, const Value *keys)
+double *find_labels(const Labels *labels, const Value *keys)
 {
     double *found = dense_new(keys->length);
     g_autoptr(GHashTable) places = places_of(labels->names);
@@ -115,7 +114,7 @@ static double *find_labels(const Labels *labels, const Value *keys)
     return found;
 }
 
-static char *spell_key(const Value *keys, size_t index)
+char *spell_key(const Value *keys, size_t index)
 {
     if (keys->text)
         return g_strdup(keys->text);
@@ -123,8 +122,7 @@ static char *spell_key(const Value *keys, size_t index)
     return value_is_text(keys) ? g_strdup(keys->array->levels[(size_t)key]) : spell_number(key);
 }
 
-/* If the table of `value` has a row for each label, and the labels' column: puts it in their order. */
-static bool order_by_label(Scope *scope, const Syntax *where, const Labels *labels, Value *value)
+bool order_by_label(Scope *scope, const Syntax *where, const Labels *labels, Value *value)
 {
     Symbol *key = labels->column && !value->labels && value->length == labels->count
                       ? scope_sibling(scope, value->rows, labels->column->name)
@@ -251,75 +249,6 @@ bool values_align(Scope *scope, const Syntax *where, const Syntax *const *operan
                           : !check_same_order(scope, operands[v], joint->rows, values[v].rows))
             return false;
     }
-    return true;
-}
-
-static Node *places_by_label(Scope *scope, const Syntax *syntax, const Labels *labels, const Value *keys)
-{
-    g_autofree double *places = find_labels(labels, keys);
-    for (size_t i = 0; i < keys->length; i++) {
-        if (places[i] >= 0)
-            continue;
-        g_autofree char *key = spell_key(keys, i), *place = value_locate(keys, i);
-        scope_fail(scope, syntax_child(syntax, 1),
-                   "index out of range: `%.*s` has no element `%s`%s; its labels run from `%s` to `%s`",
-                   SYNTAX_QUOTE(syntax_child(syntax, 0)), key, place, labels->names[0],
-                   labels->names[labels->count - 1]);
-        return NULL;
-    }
-    return graph_constant(scope->graph, g_steal_pointer(&places), keys->length);
-}
-
-static Node *places_by_count(Scope *scope, const Syntax *syntax, size_t k, size_t extent, const Value *index)
-{
-    const Syntax *vector = syntax_child(syntax, 0), *where = syntax_child(syntax, k);
-    if (value_is_text(index)) {
-        scope_fail(scope, where, "`%.*s` holds text, so `%.*s` must be declared over it, as in %.*s[%.*s] = ...",
-                   SYNTAX_QUOTE(where), SYNTAX_QUOTE(vector), SYNTAX_QUOTE(vector), SYNTAX_QUOTE(where));
-        return NULL;
-    }
-    for (size_t i = 0; i < index->node->length; i++) {
-        const double key = index->node->values[i];
-        if (key >= 1 && key <= (double)extent && key == floor(key))
-            continue;
-        g_autofree char *place = value_locate(index, i);
-        scope_fail(scope, where, "index out of range: %.15g%s, where `%.*s` takes whole numbers from 1 to %zu", key,
-                   place, SYNTAX_QUOTE(vector), extent);
-        return NULL;
-    }
-    return shifted(scope->graph, index->node, -1);
-}
-
-/* uranium[county] looks rows up, if uranium's own table has a column county that names each row. Numbers in the very
- * column that indexes are positions. */
-static bool label_by_sibling(Scope *scope, const Syntax *where, Value *vector, const Value *index)
-{
-    Symbol *key = index->array && !vector->labels ? scope_sibling(scope, vector->rows, index->array->name) : NULL;
-    if (!key || (key->array == index->array && !key->array->levels))
-        return true;
-    return check_symbol(scope, key, where) && order_by_label(scope, where, labels_of(scope, &key->value), vector);
-}
-
-bool value_index(Scope *scope, const Syntax *syntax, Value *values, Value *result)
-{
-    const Syntax *const *operands = (const Syntax *const *)syntax->children->pdata;
-    Value *array = &values[0];
-    for (size_t k = 1; k < syntax->count; k++)
-        if (!values[k].text && (!node_is_constant(values[k].node) || values[k].shape == DATA_MATRIX))
-            return scope_fail(scope, operands[k], "an index must be a number or a column of data; see also interp()");
-    if (!label_by_sibling(scope, operands[0], array, &values[1]))
-        return false;
-    values[1].node = array->labels ? places_by_label(scope, syntax, array->labels, &values[1])
-                                   : places_by_count(scope, syntax, 1, array->length / array->columns, &values[1]);
-    if (!values[1].node ||
-        (array->shape == DATA_MATRIX &&
-         !(values[2].node = places_by_count(scope, syntax, 2, array->columns, &values[2]))) ||
-        !values_align(scope, syntax, operands + 1, values + 1, syntax->count - 1, result))
-        return false;
-    Node *places = values[1].node;
-    if (array->shape == DATA_MATRIX)
-        places = add(scope->graph, scaled(scope->graph, (double)array->columns, places), values[2].node);
-    result->node = graph_gather(scope->graph, array->node, places);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* Which element goes with which: labels, indexes and shapes. */
+/* Which element goes with which: labels and shapes. */
 #pragma once
 
 #include "formula/scope.h"
@@ -14,9 +14,6 @@ char **value_labels(const Value *value);
  * value. */
 bool values_align(Scope *scope, const Syntax *where, const Syntax *const *operands, Value *values, size_t count,
                   Value *joint);
-
-/* `values` holds a vector and its index, or a matrix and its two. */
-bool value_index(Scope *scope, const Syntax *syntax, Value *values, Value *result);
 
 /* Replaces two values, of which one is text, by numbers that are equal where the texts are. */
 bool values_code_text(Scope *scope, const Syntax *const *operands, Value *values);

@@ -128,6 +128,7 @@ Scope *scope_new(const Data *data, GError **error)
                      .labels = g_hash_table_new_full(NULL, NULL, NULL, labels_free),
                      .trees = g_ptr_array_new_with_free_func((GDestroyNotify)syntax_free),
                      .open = g_ptr_array_new(),
+                     .lookups = g_array_new(FALSE, FALSE, sizeof(Lookup)),
                      .marks_use = true,
                      .summaries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                      .summary_counts = g_hash_table_new(g_str_hash, g_str_equal),
@@ -158,6 +159,7 @@ void scope_free(Scope *scope)
     g_ptr_array_unref(scope->symbols);
     g_ptr_array_unref(scope->trees);
     g_ptr_array_unref(scope->open);
+    g_array_unref(scope->lookups);
     g_free(scope);
 }
 

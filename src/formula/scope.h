@@ -23,6 +23,7 @@ typedef struct {
     const DataArray *rows;  /* if its elements are the rows of a file: an array from that file */
     const DataArray *array; /* if it is data as it was read */
     const char *text;
+    const DataArray *origin; /* the column that its elements are taken from, perhaps with an offset, as in t - 1 */
 } Value;
 
 typedef enum { SYMBOL_DATA, SYMBOL_DEFINITION, SYMBOL_FUNCTION, SYMBOL_INPUT } SymbolKind;
@@ -42,6 +43,14 @@ struct Symbol {
     Symbol *namesake; /* columns may share a name, with each other and with one other symbol */
 };
 
+/* A use of an index on a table's column. */
+typedef struct {
+    const Syntax *syntax;
+    const DataArray *rows;
+    Symbol *key;  /* the column that named the rows; or NULL, and then */
+    Node *places; /* the positions, from 0 */
+} Lookup;
+
 typedef struct Scope {
     Graph *graph;
     GPtrArray *symbols; /* in the order declared */
@@ -49,6 +58,7 @@ typedef struct Scope {
     GHashTable *labels; /* by column, or by node */
     GPtrArray *trees;   /* all that was parsed */
     GPtrArray *open;    /* the symbols being worked out, outermost first */
+    GArray *lookups;    /* Lookup */
     size_t steps, depth;
     unsigned integrals; /* that enclose the current expression */
     bool marks_use;

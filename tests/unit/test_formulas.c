@@ -121,6 +121,102 @@ static void tables_in_other_orders_are_matched_or_refused(G_GNUC_UNUSED void **s
     }
 }
 
+static void a_lag_goes_by_label_as_its_column_does(G_GNUC_UNUSED void **state)
+{
+    trial_file("newest.csv", "t,y\n4,40\n3,30\n2,20\n1,10\n");
+    trial_file("years.csv", "year,w\n1992,2\n1990,0\n1991,1\n");
+    trial_file("steps.csv", "t,before,year\n2,1,1991\n3,2,1992\n4,3,1992\n");
+    const char *preamble = "[data]\nnewest = newest.csv\nyears = years.csv\nsteps = steps.csv\n[params]\na = flat()\n"
+                           "[model]\nlagged = steps.t - 1\nback(n) = y[steps.t - n]\n";
+    const Example examples[] = {
+        {"sum(y[steps.t])", 90},       {"sum(y[steps.t - 1])", 60},         {"sum(y[lagged])", 60},
+        {"sum(back(1))", 60},          {"sum(y[max(steps.t - 2, 1)])", 40}, {"sum((a * y)[steps.t[2:] - 1])", 50},
+        {"sum(w[steps.year - 1])", 2}, {"sum(w[steps.year - 1989])", 2},
+    };
+    check_examples(preamble, examples, G_N_ELEMENTS(examples), 0);
+
+    const char *const ambiguous[] = {"y[steps.t] - y[before]", "y[1] + y[steps.t]", "y[max(newest.t - 1, 1)]"};
+    for (size_t i = 0; i < G_N_ELEMENTS(ambiguous); i++) {
+        g_autofree char *text = g_strdup_printf("%s[likelihood]\nlog_density = %s\n", preamble, ambiguous[i]);
+        g_autoptr(Trial) trial = trial_attempt(text);
+        if (!trial->error || !strstr(trial->error, "or its row where `t` is"))
+            fail_msg("%s: %s", ambiguous[i], trial->error ? trial->error : "accepted");
+    }
+}
+
+static void slices_and_functions_of_vectors(G_GNUC_UNUSED void **state)
+{
+    trial_file("years.csv", "year,town\n1992,a\n1990,b\n1991,b\n");
+    const char *preamble =
+        "[data]\nyears = years.csv\nm = [[1, 2, 3], [4, 5, 6]]\n[params]\na = flat()\nb[year] = flat()\n"
+        "[model]\nv = linspace(a, 2, 5)\n";
+    const Example examples[] = {
+        {"sum(v[2:4])", 4.5},
+        {"sum(v[2:] - v[:length(v) - 1])", 1},
+        {"sum(b[1991:]) + sum(b[:1990])", 9},
+        {"sum(m[2, :]) * sum(m[:, 3])", 135},
+        {"sum(dot(m[:, 2:], [a, 10])) + m[[2, 2, 1], 2:3][3, 1]", 99},
+        {"length(town) + length(b[:])", 6},
+        {"linspace(0.1, 0.7, 4)[4] == 0.7", 1},
+        {"cumulative_sum(b)[1991] + cumulative_sum([a, a, a])[3] + cumulative_sum(m[1, :])[2]", 11},
+        {"sd(b) + sd(1e9 + m[1, :])", 2},
+        {"log_sum_exp(1000 + b)", 1004 + log(1 + exp(-1) + exp(-2))},
+        {"log_sum_exp(-1000 * a, -inf, -1000)", -1000 + M_LN2},
+        {"log_sum_exp(log(b - b))", -INFINITY},
+        {"normal_cdf(a) + normal_cdf(3, 5, 2 * a)", 1},
+        {"normal_cdf(1, 0, -a)", NAN},
+    };
+    check_examples(preamble, examples, G_N_ELEMENTS(examples), 1e-15);
+    g_autoptr(Trial) trial = trial_open("%s[likelihood]\nv[2:4] = normal(cumulative_sum(b^2)[:], sd(b))\n"
+                                        "log_density = log_sum_exp(b * a) * log_sum_exp(b, a) * normal_cdf(b, a, v[3])",
+                                        preamble);
+    trial_check_gradient(trial, (double[]){0.3, 0.5, -0.7, 1.1});
+}
+
+/* In each, the probability as written rounds to 0 or 1. */
+static void probabilities_do_not_saturate(G_GNUC_UNUSED void **state)
+{
+    const double probit = -1254.8313611394199; /* ln normal_cdf(-50) */
+    const Example failures[] = {
+        {"1 / (1 + exp(-a * x))", -50},
+        {"1 / (exp(-100 * a * x) + 1)", -5000},
+        {"exp(100 * a * x) / (1 + exp(100 * a * x))", -5000},
+        {"1 - 1 / (1 + exp(a * x))", -50},
+        {"0.5 + 0.5 * tanh(a * x)", -100},
+        {"(1 + erf(a * x / sqrt(2))) / 2", probit},
+        {"normal_cdf(a * x)", probit},
+        {"1 - exp(-20 * a * x)", -1000},
+        {"exp(-exp(-a * x))", -50},
+        {"1 / (1 + 10^(-a * x))", -50 * M_LN10},
+        {"x^(20 * a) / (a + x^(20 * a))", -20 * log(50)},
+        {"0.2 + 0.8 * inv_logit(a * x)", log(0.8) - 50},
+        {"a / 4 + (1 - a / 4) / (1 + exp(-a * x))", log(0.75) - 50},
+        {"inv_logit(a * x) * inv_logit(a * x + 1)", log(1 + exp(-1)) - 50},
+        {"ifelse(a > 0, inv_logit(a * x), 0.5)", -50},
+    };
+    g_autoptr(GString) text = g_string_new("[data]\nx = [50, 50.5]\nk = [0, 1]\n[params]\na = flat()\n[likelihood]\n");
+    for (size_t f = 0; f < G_N_ELEMENTS(failures); f++)
+        g_string_append_printf(
+            text, "k * 1^%zu = bernoulli(%s)\nk * 1^%zu = binomial(1, %s)\nlog_density_%zu = (1 - k) * log(1 - (%s))\n",
+            f, failures[f].formula, 100 + f, failures[f].formula, f, failures[f].formula);
+    g_autoptr(Trial) trial = trial_open("%s", text->str);
+    trial_check_gradient(trial, &(double){1});
+    for (size_t f = 0; f < 3 * G_N_ELEMENTS(failures); f++) {
+        g_autofree char *name =
+            g_strdup_printf("log_likelihood_%s_%zu", f % 3 == 2 ? "log_density" : "k_1", f / 3 + 100 * (f % 3 == 1));
+        if (!(fabs(trial_column(trial, name) / failures[f / 3].expected - 1) < 1e-13))
+            fail_msg("%s of %s is %.17g", name, failures[f / 3].formula, trial_column(trial, name));
+    }
+
+    const Example sums[] = {
+        {"log(1 + exp(1000 * a))", 1000},
+        {"log1p(exp(1000 * a))", 1000},
+        {"log(0.25 * exp(-1000 * a) + 0.75 * a * exp(-1001 * a))", log(0.25 + 0.75 * exp(-1)) - 1000},
+        {"log(1 - exp(-1e-20 * a))", log(1e-20)},
+    };
+    check_examples("[params]\na = flat()", sums, G_N_ELEMENTS(sums), 1e-15);
+}
+
 static void integrals_are_right_or_nan(G_GNUC_UNUSED void **state)
 {
     const char *preamble =
@@ -243,6 +339,9 @@ int main(void)
         cmocka_unit_test(operators_bind_as_in_mathematics),
         cmocka_unit_test(labels_match_elements_to_rows),
         cmocka_unit_test(tables_in_other_orders_are_matched_or_refused),
+        cmocka_unit_test(a_lag_goes_by_label_as_its_column_does),
+        cmocka_unit_test(slices_and_functions_of_vectors),
+        cmocka_unit_test(probabilities_do_not_saturate),
         cmocka_unit_test(integrals_are_right_or_nan),
         cmocka_unit_test(gradients_survive_zeros_and_overflow),
         cmocka_unit_test(elementary_functions_are_accurate_everywhere),

@@ -6,9 +6,6 @@
 #include "formula/ir/algebra.h"
 #include "formula/ir/special.h"
 
-/* Below this many standard deviations, erfc comes close to underflow. */
-#define NORMAL_FAR_TAIL (-35.0)
-
 static Node *log_between(Graph *graph, Node *from, Node *to)
 {
     return logarithm(graph, subtract(graph, to, from));
@@ -76,16 +73,7 @@ static void normal_density(Graph *graph, Node *x, Node *const *a, LogDensity *de
 
 static Node *normal_tail(Graph *graph, Node *x, Node *const *a, bool above)
 {
-    Node *z = mirrored(graph, x, a, above), *depth = negated(graph, z);
-    Node *is_far = compare(graph, OP_IF_LESS, z, graph_number(graph, NORMAL_FAR_TAIL));
-    /* Abramowitz and Stegun 26.2.12 */
-    Node *inverse = reciprocal(graph, depth), *series = graph_number(graph, 1);
-    for (int odd = 9; odd > 0; odd -= 2)
-        series = one_minus(graph, multiply(graph, scaled(graph, odd, squared(graph, inverse)), series));
-    Node *mass = if_else(graph, is_far, scaled(graph, exp(-LOG_SQRT_2PI), multiply(graph, series, inverse)),
-                         scaled(graph, 0.5, apply(graph, OP_ERFC, scaled(graph, M_SQRT1_2, depth))));
-    return add(graph, logarithm(graph, mass),
-               if_else(graph, is_far, scaled(graph, -0.5, squared(graph, z)), graph_number(graph, 0)));
+    return logarithm(graph, normal_cdf(graph, mirrored(graph, x, a, above)));
 }
 
 static double normal_draw(Random *random, const double *a)
@@ -125,11 +113,6 @@ static void student_t_density(Graph *graph, Node *x, Node *const *a, LogDensity 
     density_add(density, add(graph, multiply(graph, half, apply(graph, OP_LOG1P, inverse)),
                              subtract(graph, stirling(graph, power), stirling(graph, half))));
     add_scale(graph, a[2], -LOG_SQRT_2PI - 0.5, density);
-}
-
-static Node *log_one_minus_exp(Graph *graph, Node *x)
-{
-    return logarithm(graph, negated(graph, apply(graph, OP_EXPM1, x)));
 }
 
 static Node *student_t_tail(Graph *graph, Node *x, Node *const *a, bool above)

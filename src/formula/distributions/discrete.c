@@ -31,12 +31,19 @@ static void bernoulli_logit_density(Graph *graph, Node *x, Node *const *a, LogDe
     density_add(density, negated(graph, softplus(graph, multiply(graph, one_minus(graph, scaled(graph, 2, x)), a[0]))));
 }
 
+static bool is_logarithm_of(const Node *node, const Node *x)
+{
+    return node->op == OP_LOG && node->operands[0] == x;
+}
+
+/* One logarithm serves both outcomes, unless either has a more stable form. */
 static void bernoulli_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
-    if (a[0]->op == OP_INV_LOGIT)
-        bernoulli_logit_density(graph, x, a[0]->operands, density);
-    else
-        density_add(density, logarithm(graph, if_else(graph, x, a[0], one_minus(graph, a[0]))));
+    Node *chosen = sigmoid_with_sign(graph, a[0], shifted(graph, scaled(graph, 2, x), -1));
+    Node *other = one_minus(graph, a[0]), *yes = logarithm(graph, a[0]), *no = logarithm(graph, other);
+    if (!chosen && is_logarithm_of(yes, a[0]) && is_logarithm_of(no, other))
+        chosen = if_else(graph, x, a[0], other);
+    density_add(density, chosen ? logarithm(graph, chosen) : if_else(graph, x, yes, no));
 }
 
 static Node *log_choose(Graph *graph, Node *n, Node *k)
@@ -61,8 +68,7 @@ static void binomial_density(Graph *graph, Node *x, Node *const *a, LogDensity *
         return;
     }
     density_add(density, apply2(graph, OP_TIMES, x, logarithm(graph, a[1])));
-    density_add(density,
-                apply2(graph, OP_TIMES, subtract(graph, a[0], x), apply(graph, OP_LOG1P, negated(graph, a[1]))));
+    density_add(density, apply2(graph, OP_TIMES, subtract(graph, a[0], x), log_one_minus(graph, a[1])));
     density_add(density, log_choose(graph, a[0], x));
 }
 

@@ -67,14 +67,6 @@ bool law_has_gaps(Graph *graph, const Law *law, Node *const *operands)
     return lowers[0] != lowers[1] || uppers[0] != uppers[1];
 }
 
-/* Where either may be -infinity, `guarded` keeps the case of both from being NaN. */
-static Node *log_add(Graph *graph, Node *a, Node *b, bool guarded)
-{
-    Node *gap = subtract(graph, a, b);
-    Node *sum = add(graph, larger(graph, a, b), apply(graph, OP_LOG1P, apply(graph, OP_DECAY, gap)));
-    return guarded ? pick(graph, OP_IF_EQUAL, larger(graph, a, b), graph_number(graph, -INFINITY), a, sum) : sum;
-}
-
 static Node *log_subtract(Graph *graph, Node *a, Node *b)
 {
     return add(graph, a, logarithm(graph, negated(graph, apply(graph, OP_EXPM1, subtract(graph, b, a)))));
@@ -83,9 +75,7 @@ static Node *log_subtract(Graph *graph, Node *a, Node *b)
 static Node *log_weight(Graph *graph, const Law *mixture, Node *const *operands, size_t component)
 {
     Node *weight = operands[mixture->first + LAW_ARGUMENTS];
-    if (weight->op == OP_INV_LOGIT)
-        return negated(graph, softplus(graph, scaled(graph, component ? 1 : -1, weight->operands[0])));
-    return component ? apply(graph, OP_LOG1P, negated(graph, weight)) : logarithm(graph, weight);
+    return component ? log_one_minus(graph, weight) : logarithm(graph, weight);
 }
 
 /* For any x, in the support or not. */

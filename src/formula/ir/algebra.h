@@ -88,9 +88,6 @@ Node *raise_to(Graph *graph, Node *base, Node *exponent);
 /* ln Gamma, at vector speed where x is known to be positive. */
 Node *log_gamma(Graph *graph, Node *x);
 
-/* ln(1 + exp(x)) */
-Node *softplus(Graph *graph, Node *x);
-
 /* Splits a node into a factor of length 1, or NULL, and the rest. */
 Node *node_unscaled(Node *node, Node **factor);
 
@@ -115,3 +112,24 @@ Node *graph_matrix_times(Graph *graph, Node *matrix, size_t rows, size_t columns
 
 /* What `node` would be on other operands, which may have another length. */
 Node *graph_rebuild(Graph *graph, const Node *node, Node *const *operands);
+
+/* The operation just as it is given. */
+Node *graph_plain(Graph *graph, Op op, Node *const *operands);
+
+/* stable.c. These keep their digits far into the tails. */
+
+/* ln(1 + exp(x)), ln(1 - p) and ln(1 - exp(x)) */
+Node *softplus(Graph *graph, Node *x);
+Node *log_one_minus(Graph *graph, Node *p);
+Node *log_one_minus_exp(Graph *graph, Node *x);
+
+/* ln(exp(a) + exp(b)). Where either may be -infinity, `guarded` keeps the case of both from being NaN. */
+Node *log_add(Graph *graph, Node *a, Node *b, bool guarded);
+
+Node *normal_cdf(Graph *graph, Node *z);
+
+/* An equal expression that does not round to 0 or overflow so soon, or NULL. graph_apply asks for it. */
+Node *stable_form(Graph *graph, Op op, Node *const *operands);
+
+/* If `p` is inv_logit(x) or normal_cdf(x): the same function of sign * x. Else NULL. */
+Node *sigmoid_with_sign(Graph *graph, Node *p, Node *sign);

@@ -1,5 +1,7 @@
 #include "formula/syntax/parse.h"
 
+#include <math.h>
+
 #include "base/memory.h"
 #include "formula/syntax/lex.h"
 
@@ -123,13 +125,35 @@ static Syntax *parse_argument(Parser *parser)
     return value;
 }
 
+static Syntax *open_end(const Parser *parser)
+{
+    Syntax *end = syntax_new(parser, SYNTAX_NUMBER, NULL);
+    end->number = INFINITY;
+    return end;
+}
+
+/* subscript = or | [or] ":" [or] */
+static Syntax *parse_subscript(Parser *parser)
+{
+    Syntax *first = at(parser, ":") ? open_end(parser) : nested(parser, parse_or);
+    if (!first || !at(parser, ":"))
+        return first;
+    g_autoptr(Syntax) slice = syntax_new(parser, SYNTAX_SLICE, ":");
+    if (!adopt(parser, slice, first) || !advance(parser) ||
+        !adopt(parser, slice, at(parser, "]") || at(parser, ",") ? open_end(parser) : nested(parser, parse_or)))
+        return NULL;
+    return g_steal_pointer(&slice);
+}
+
 /* From the opening bracket to the closing one. */
 static bool parse_arguments(Parser *parser, Syntax *parent, const char *closing)
 {
     if (!advance(parser))
         return false;
     while (!at(parser, closing)) {
-        Syntax *argument = parent->kind == SYNTAX_CALL ? parse_argument(parser) : nested(parser, parse_or);
+        Syntax *argument = parent->kind == SYNTAX_CALL    ? parse_argument(parser)
+                           : parent->kind == SYNTAX_INDEX ? parse_subscript(parser)
+                                                          : nested(parser, parse_or);
         const bool repeated = argument && argument->keyword && syntax_keyword(parent, argument->keyword);
         const bool follows_keyword = parent->count < parent->children->len;
         if (!argument || !adopt(parser, parent, argument))
@@ -202,7 +226,7 @@ static Syntax *parse_primary(Parser *parser)
     return advance(parser) ? g_steal_pointer(&syntax) : NULL;
 }
 
-/* indexed = primary {"[" or {"," or} "]"} */
+/* indexed = primary {"[" subscript {"," subscript} "]"} */
 static Syntax *parse_indexed(Parser *parser)
 {
     g_autoptr(Syntax) syntax = parse_primary(parser);

@@ -10,6 +10,7 @@ typedef enum {
     SYNTAX_CALL,  /* an operator is a call too, named by its symbol */
     SYNTAX_INDEX, /* the vector, then the index */
     SYNTAX_LIST,
+    SYNTAX_SLICE, /* its two ends; one that was left out is an infinite number */
 } SyntaxKind;
 
 typedef struct Syntax Syntax;
