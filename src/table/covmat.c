@@ -9,6 +9,9 @@
 /* On the scale of a correlation. It allows for the two halves having been rounded apart when they were printed. */
 static const double symmetry_tolerance = 1e-4;
 
+/* Derived quantities make a covariance nearly singular, and printing six digits can then tip it over. */
+static const double printed_rounding = 1e-5;
+
 static bool symmetrise(Covmat *covmat, const char *path, GError **error)
 {
     const size_t dim = covmat->dim;
@@ -37,6 +40,12 @@ static bool check_names(char **names, const char *path, GError **error)
     return true;
 }
 
+static bool is_positive_definite(const Covmat *covmat)
+{
+    g_autofree double *factor = dense_copy(covmat->matrix, covmat->dim * covmat->dim);
+    return dense_cholesky(factor, covmat->dim);
+}
+
 Covmat *covmat_read(const char *path, GError **error)
 {
     g_autoptr(Matrix) matrix = matrix_read(path, error);
@@ -56,8 +65,10 @@ Covmat *covmat_read(const char *path, GError **error)
     *covmat = (Covmat){matrix->rows, g_steal_pointer(&matrix->names), g_steal_pointer(&matrix->values)};
     if (!check_names(covmat->names, path, error) || !symmetrise(covmat, path, error))
         return NULL;
-    g_autofree double *factor = dense_copy(covmat->matrix, covmat->dim * covmat->dim);
-    if (!dense_cholesky(factor, covmat->dim)) {
+    const bool as_printed = is_positive_definite(covmat);
+    for (size_t i = 0; !as_printed && i < covmat->dim; i++)
+        covmat->matrix[i * covmat->dim + i] *= 1 + printed_rounding;
+    if (!as_printed && !is_positive_definite(covmat)) {
         fail_input(error, "%s is not positive definite, so it cannot be a covariance", path);
         return NULL;
     }

@@ -210,11 +210,11 @@ static bool names_fit(char **names, const Row *data)
     return cover && named && named <= data->count;
 }
 
-/* "# a, b, c" may stand above rows that blanks part, as MontePython writes it. */
+/* "# a, b, c" may stand above rows that blanks or tabs part, as MontePython writes it. */
 static void strip_separators(char **names)
 {
     for (char **name = names; *name; name++) {
-        const size_t length = strlen(*name);
+        const size_t length = strlen(g_strstrip(*name));
         if (length > 1 && strchr(",;", (*name)[length - 1]))
             (*name)[length - 1] = '\0';
     }
@@ -263,8 +263,7 @@ static char **read_header(const char *line, char delimiter, const Row *data)
     for (size_t i = 0; i < G_N_ELEMENTS(gaps); i++) {
         g_strfreev(names);
         names = g_regex_split_simple(gaps[i], valid, 0, 0);
-        for (char **name = names; *name; name++)
-            g_strstrip(*name);
+        strip_separators(names);
         if (names_fit(names, data))
             return g_steal_pointer(&names);
     }

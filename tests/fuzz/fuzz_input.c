@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdint.h>
 
+#include "base/log.h"
 #include "table/covmat.h"
 #include "table/data.h"
 #include "table/matrix.h"
@@ -54,6 +55,7 @@ static void load(const char *text)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+    log_set_level(LOG_SILENT);
     FILE *file = fopen("d.csv", "w");
     g_assert_nonnull(file);
     fwrite(bytes, 1, size, file);
@@ -64,6 +66,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         load(text);
     config_free(config_parse("", "a.ini", (const char *[]){text, NULL}, NULL));
     load("[data]\nt = d.csv\n[likelihood]\ny = normal(x, 1)");
+    load("[data]\nt = table(d.csv, header=2, missing=drop)");
+    load("[data]\nt = table(d.csv, names=[x, y])");
     load("[data]\nm = matrix(d.csv)");
     bool cut;
     matrix_read_chain("d.csv", check_block, NULL, &cut, NULL);

@@ -177,14 +177,23 @@ static void json_files(void **state G_GNUC_UNUSED)
 static void a_covmat_may_have_commas_between_its_names(void **state G_GNUC_UNUSED)
 {
     static const char *const headers[] = {"# a,   b_1", "#a,b_1", "# a, b_1,", "# a\tb_1"};
-    for (size_t i = 0; i < G_N_ELEMENTS(headers); i++) {
-        g_autofree char *text = g_strconcat(headers[i], "\n 4.0e+00   1.0e+00\n 1.0e+00   9.0e+00\n", NULL);
+    static const char *const rows[] = {"\n 4.0   1.0\n 1.0   9.0\n", "\n 4.0\t-1.0\n-1.0\t 9.0\n"};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(headers); i++) {
+        g_autofree char *text = g_strconcat(headers[i / 2], rows[i % 2], NULL);
         save(text);
         g_autoptr(Covmat) covmat = covmat_read(FILE_NAME, NULL);
         assert_non_null(covmat);
         assert_string_equal(covmat->names[0], "a");
         assert_string_equal(covmat->names[1], "b_1");
     }
+}
+
+static void a_covmat_may_be_singular_within_its_rounding(void **state G_GNUC_UNUSED)
+{
+    save("# a b sum\n1 0 1\n0 0.333334 0.333334\n1 0.333334 1.33333\n");
+    g_autoptr(Covmat) covmat = covmat_read(FILE_NAME, NULL);
+    assert_non_null(covmat);
+    assert_true(fabs(covmat->matrix[0] - 1) < 1e-4);
 }
 
 static void names_and_texts(void **state G_GNUC_UNUSED)
@@ -454,6 +463,7 @@ int main(void)
         cmocka_unit_test(ipac_tables),
         cmocka_unit_test(json_files),
         cmocka_unit_test(a_covmat_may_have_commas_between_its_names),
+        cmocka_unit_test(a_covmat_may_be_singular_within_its_rounding),
         cmocka_unit_test(names_and_texts),
         cmocka_unit_test(flaws_stay_in_their_column),
         cmocka_unit_test(broken_tables_are_refused),
