@@ -9,16 +9,22 @@ Schema *schema_new(void)
     return g_new0(Schema, 1);
 }
 
+void schema_add_copy(Schema *schema, const Schema *source, const Variable *variable)
+{
+    Column *columns = schema_add(schema, variable);
+    for (size_t e = 0; e < variable->length; e++) {
+        const Column *original = &source->columns[variable->first_column + e];
+        columns[e].lower = original->lower;
+        columns[e].upper = original->upper;
+        columns[e].periodic = original->periodic;
+    }
+}
+
 Schema *schema_copy(const Schema *schema)
 {
     Schema *copy = schema_new();
     for (size_t v = 0; v < schema->variable_count; v++)
-        schema_add(copy, &schema->variables[v]);
-    for (size_t c = 0; c < copy->column_count; c++) {
-        copy->columns[c].lower = schema->columns[c].lower;
-        copy->columns[c].upper = schema->columns[c].upper;
-        copy->columns[c].periodic = schema->columns[c].periodic;
-    }
+        schema_add_copy(copy, schema, &schema->variables[v]);
     return copy;
 }
 

@@ -16,10 +16,20 @@ enum { MOST_AXES = 30 }; /* HDF5's limit, less `chain` and `draw` */
 
 typedef enum { STORED_AS_DOUBLE, STORED_AS_INTEGER, STORED_AS_BOOLEAN } StoredAs;
 
+/* Where the file keeps a variable's draws. Summaries and plots show only those in the usual place. */
+typedef enum {
+    PLACE_USUAL,         /* posterior or sample_stats, by its role */
+    PLACE_UNCONSTRAINED, /* a part of theta that is not one of the user's own variables */
+    PLACE_POINTWISE,     /* a statistic that is the log likelihood of each observation */
+    PLACE_NOWHERE,       /* it reads as NaN */
+} Place;
+
 typedef struct {
     char *name;
     char *label; /* LaTeX without dollars, or NULL */
     Role role;
+    Place place;
+    bool generated; /* it may be random even at a given theta, and the stopping rule does not wait for it */
     StoredAs stored_as;
     size_t length;       /* 1 for a scalar */
     char **elements;     /* a vector's `length` element labels and a NULL; NULL for a scalar */
@@ -52,6 +62,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schema, schema_free)
 /* Appends a copy of `variable`, working out `length`, `first_column`, and `axes` and `shape` or else `elements`.
  * Returns its columns, unbounded, for the caller to bound; they move at the next call. */
 Column *schema_add(Schema *schema, const Variable *variable);
+
+/* Appends a variable of `source`, with its bounds. */
+void schema_add_copy(Schema *schema, const Schema *source, const Variable *variable);
+
+static inline const Variable *schema_variable_of(const Schema *schema, size_t column)
+{
+    return &schema->variables[schema->columns[column].variable];
+}
 
 /* How many columns have `role` or an earlier one. */
 size_t schema_columns_through(const Schema *schema, Role role);

@@ -3,6 +3,17 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "config/config.h"
+
+void command_add_stan_data(char ***overrides, const char *path)
+{
+    if (!path)
+        return;
+    const guint count = *overrides ? g_strv_length(*overrides) : 0;
+    *overrides = g_renew(char *, *overrides, count + 2);
+    (*overrides)[count] = config_path_setting("stan.data", path);
+    (*overrides)[count + 1] = NULL;
+}
 
 void command_print_error(const GError *error)
 {

@@ -19,5 +19,12 @@ FOR_EACH_COMMAND(DECLARE_COMMAND)
 char **command_parse(const Command *command, char **argv, const GOptionEntry *options, unsigned least, unsigned most,
                      GError **error);
 
+/* The option --data, and what adds its path, if there is one, to the overrides of --set. */
+#define OPTION_STAN_DATA(path)                                                                                         \
+    {                                                                                                                  \
+        "data", 0, 0, G_OPTION_ARG_FILENAME, path, "The data of a Stan program", "FILE.json"                           \
+    }
+void command_add_stan_data(char ***overrides, const char *path);
+
 /* Prints a failure. */
 void command_print_error(const GError *error);

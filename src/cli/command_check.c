@@ -237,16 +237,19 @@ static bool check(const Config *config, Target *target, bool overwrite, GError *
 static ExitStatus run(char **argv, GError **error)
 {
     g_auto(GStrv) overrides = NULL;
+    g_autofree char *data = NULL;
     g_autofree char *at = NULL, *output = NULL;
     gboolean overwrite = FALSE;
     const GOptionEntry options[] = {
         OPTION_SET(&overrides),
+        OPTION_STAN_DATA(&data),
         {"at", 0, 0, G_OPTION_ARG_FILENAME, &at, "Evaluate just this point", "'NAME = VALUE, ...'"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The file that the run would write", "FILE"},
         {"overwrite", 0, 0, G_OPTION_ARG_NONE, &overwrite, "The run would discard what that file holds", NULL},
         {0},
     };
     g_auto(GStrv) words = command_parse(&command_check, argv, options, 1, 1, error);
+    command_add_stan_data(&overrides, data);
     g_autoptr(Config) config =
         words ? config_read(&team_of_one, words[0], (const char *const *)overrides, error) : NULL;
     if (config && output) {

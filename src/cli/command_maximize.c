@@ -79,12 +79,14 @@ static ExitStatus conclude(Comm *comm, const Config *config, const MaximizeReque
 static ExitStatus work(Comm *comm, char **argv, GError **error)
 {
     g_auto(GStrv) overrides = NULL;
+    g_autofree char *data = NULL;
     g_autofree char *covmat = NULL, *name = NULL;
     gboolean likelihood = FALSE;
     OutputFile output = {0};
     ProfileRequest profile = {NULL, NAN, NAN, USUAL_POINTS};
     const GOptionEntry options[] = {
         OPTION_SET(&overrides),
+        OPTION_STAN_DATA(&data),
         {"likelihood", 0, 0, G_OPTION_ARG_NONE, &likelihood, "Maximise the likelihood, within the priors' limits",
          NULL},
         {"profile", 0, 0, G_OPTION_ARG_FILENAME, &name, "Also maximise at each of several values of NAME", "NAME"},
@@ -97,6 +99,7 @@ static ExitStatus work(Comm *comm, char **argv, GError **error)
         {0},
     };
     g_auto(GStrv) words = command_parse(&command_maximize, argv, options, 1, 1, error);
+    command_add_stan_data(&overrides, data);
     if (!words)
         return EXIT_BAD_INPUT;
     if (!name && (!isnan(profile.from) || !isnan(profile.to) || profile.points != USUAL_POINTS)) {

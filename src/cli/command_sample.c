@@ -24,16 +24,19 @@ static void print_result(const mcmc_run *run, ExitStatus status)
 static ExitStatus sample(Comm *comm, char **argv, GError **error)
 {
     g_auto(GStrv) overrides = NULL;
+    g_autofree char *data = NULL;
     g_autofree char *output = NULL;
     gboolean overwrite = FALSE, quiet = FALSE;
     const GOptionEntry options[] = {
         OPTION_SET(&overrides),
+        OPTION_STAN_DATA(&data),
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write the run to FILE", "FILE"},
         {"overwrite", 0, 0, G_OPTION_ARG_NONE, &overwrite, "Discard the run that the output holds", NULL},
         {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print only warnings and failures", NULL},
         {0},
     };
     g_auto(GStrv) words = command_parse(&command_sample, argv, options, 1, 1, error);
+    command_add_stan_data(&overrides, data);
     if (!words)
         return EXIT_BAD_INPUT;
 

@@ -23,6 +23,7 @@ static const Command *find_command(const char *name)
 static void print_help(FILE *out)
 {
     fputs("usage: mpirun -n 64 mcmc-mpi config.ini [--set SECTION.KEY=VALUE]... [-o FILE] [--overwrite] [--quiet]\n"
+          "       mpirun -n 64 mcmc-mpi model.stan --data data.json ...\n"
           "       mcmc-mpi COMMAND ...\n\n",
           out);
     for (const Command *const *command = commands; *command; command++)

@@ -10,7 +10,7 @@
 enum { CONFIG_SIZE_LIMIT = 16 << 20, SECTION_LIMIT = 1000 };
 
 static const char *const section_names[] = {"run",     "stop",  "sampler",    "data",   "params", "model",
-                                            "derived", "prior", "likelihood", "plugin", NULL};
+                                            "derived", "prior", "likelihood", "plugin", "stan",   NULL};
 
 typedef struct {
     Config *config;
@@ -61,11 +61,24 @@ const GPtrArray *config_entries(const Config *config, const char *name)
     return section ? section->entries : &none;
 }
 
+/* A Stan program, or a library built from one, can stand in the place of a config. */
+static bool is_stan_program(const char *path)
+{
+    return g_str_has_suffix(path, ".stan") || g_str_has_suffix(path, ".so");
+}
+
+char *config_path_setting(const char *key, const char *path)
+{
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    const char quote = strchr(absolute, '"') ? '\'' : '"';
+    return g_strdup_printf("%s = %c%s%c", key, quote, absolute, quote);
+}
+
 char *config_resolve(const Config *config, const char *path)
 {
     if (g_str_has_prefix(path, "~/"))
         return g_build_filename(g_get_home_dir(), path + 2, NULL);
-    g_autofree char *folder = g_path_get_dirname(config->path);
+    g_autofree char *folder = is_stan_program(config->path) ? g_strdup(".") : g_path_get_dirname(config->path);
     return g_path_is_absolute(path) || g_str_equal(folder, ".") ? g_strdup(path) : g_build_filename(folder, path, NULL);
 }
 
@@ -110,7 +123,7 @@ static bool section_is(const Section *section, const char *const *names)
 /* Equal for two keys that define the same thing: `Seed` and `seed`, or the parameters `b[3]` and `b[4]`. */
 static char *entry_identity(const Section *section, const char *key)
 {
-    const bool any_case = section_is(section, (const char *[]){"run", "stop", "sampler", "plugin", NULL});
+    const bool any_case = section_is(section, (const char *[]){"run", "stop", "sampler", "plugin", "stan", NULL});
     const bool declares = section_is(section, (const char *[]){"params", "model", NULL});
     GString *identity = g_string_new(NULL);
     g_string_printf(identity, "%p ", (const void *)section);
@@ -188,6 +201,10 @@ Config *config_parse(const char *text, const char *path, const char *const *over
 
 Config *config_read(const Team *team, const char *path, const char *const *overrides, GError **error)
 {
+    if (is_stan_program(path)) {
+        g_autofree char *line = config_path_setting("file", path), *text = g_strconcat("[stan]\n", line, "\n", NULL);
+        return config_parse(text, path, overrides, error);
+    }
     char *text = team->rank == 0 ? text_read(path, CONFIG_SIZE_LIMIT, error) : NULL;
     g_autoptr(GBytes) bytes = text ? g_bytes_new_take(text, strlen(text) + 1) : NULL;
     if (!team->agree(team, error))

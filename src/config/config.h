@@ -25,7 +25,8 @@ typedef struct Config {
     const struct mcmc_callback *callback; /* a likelihood that a program passes to libmcmc, or NULL */
 } Config;
 
-/* Collective: rank 0 reads the file and every rank parses it. `overrides` ends with NULL, or is NULL. */
+/* Collective: rank 0 reads the file and every rank parses it. `overrides` ends with NULL, or is NULL. A path that ends
+ * in .stan or .so stands for a config that names it in [stan]. */
 Config *config_read(const Team *team, const char *path, const char *const *overrides, GError **error);
 
 /* Parses `text` as if it stood in the file `path`. */
@@ -36,6 +37,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 
 /* The entries of the section `name`, which has no qualifier. Empty if there is none. */
 const GPtrArray *config_entries(const Config *config, const char *name);
+
+/* "KEY = PATH", for a path that starts at the working directory. */
+char *config_path_setting(const char *key, const char *path);
 
 /* A path written in the config, ready to open. */
 char *config_resolve(const Config *config, const char *path);

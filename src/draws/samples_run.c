@@ -5,26 +5,57 @@
 typedef struct {
     SampleSource source;
     Reader *reader;
+    Schema *schema;       /* the variables that are shown */
+    size_t *file_columns; /* for each of its columns */
 } RunSource;
 
 static bool read_run(SampleSource *source, Stretch stretch, double *values, GError **error)
 {
-    const Block block = {
-        .kind = stretch.kind,
-        .first_column = stretch.first_column,
-        .columns = stretch.columns,
-        .first_chain = stretch.chain,
-        .chains = 1,
-        .first_draw = (int64_t)stretch.first_row,
-        .draws = (int64_t)stretch.rows,
-    };
-    return reader_read(((RunSource *)source)->reader, block, values, error);
+    const RunSource *run = (RunSource *)source;
+    const size_t *columns = run->file_columns + stretch.first_column;
+    for (size_t done = 0, count; done < stretch.columns; done += count) {
+        for (count = 1; done + count < stretch.columns && columns[done + count] == columns[done] + count;)
+            count++;
+        const Block block = {
+            .kind = stretch.kind,
+            .first_column = columns[done],
+            .columns = count,
+            .first_chain = stretch.chain,
+            .chains = 1,
+            .first_draw = (int64_t)stretch.first_row,
+            .draws = (int64_t)stretch.rows,
+        };
+        if (!reader_read(run->reader, block, values + done * stretch.rows, error))
+            return false;
+    }
+    return true;
+}
+
+static void choose_variables(RunSource *run, const Schema *stored)
+{
+    /* Unconstrained values stand in for the parameters only where there is no other. */
+    bool has_parameter = false;
+    for (size_t v = 0; v < stored->variable_count; v++)
+        has_parameter |= stored->variables[v].role == ROLE_PARAMETER && stored->variables[v].place == PLACE_USUAL;
+    run->schema = schema_new();
+    run->file_columns = g_new(size_t, stored->column_count);
+    for (const Variable *variable = stored->variables; variable < stored->variables + stored->variable_count;
+         variable++) {
+        if (variable->place == PLACE_NOWHERE || (variable->place == PLACE_UNCONSTRAINED && has_parameter))
+            continue;
+        for (size_t e = 0; e < variable->length; e++)
+            run->file_columns[run->schema->column_count + e] = variable->first_column + e;
+        schema_add_copy(run->schema, stored, variable);
+    }
 }
 
 static void close_run(SampleSource *source)
 {
-    reader_close(((RunSource *)source)->reader);
-    g_free(source);
+    RunSource *run = (RunSource *)source;
+    reader_close(run->reader);
+    schema_free(run->schema);
+    g_free(run->file_columns);
+    g_free(run);
 }
 
 static void note_state(Samples *samples)
@@ -59,7 +90,8 @@ bool samples_load_run(Samples *samples, const char *path, GError **error)
     samples->source = &source->source;
 
     const RunHeader *header = reader_header(reader);
-    samples->schema = header->schema;
+    choose_variables(source, header->schema);
+    samples->schema = source->schema;
     samples->chains = header->chains;
     samples->state = reader_run_state(reader);
     samples->provenance = keep_object(header->provenance);

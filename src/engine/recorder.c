@@ -74,14 +74,16 @@ static bool flush_slot(Recorder *recorder, Slot *slot, GError **error)
     const size_t count = slot->count, statistics = recorder->statistic_count;
     if (!count)
         return true;
-    target_describe(recorder->target, (const Point *)slot->points, count, recorder->rows, recorder->width);
+    const Walker *walker = &slot->chain->walker;
+    const int64_t first = slot->chain->stored[slot->kind];
+    const DrawKey key = {walker->random.seed, walker->chain, slot->kind == DRAWS_WARMUP, first};
+    target_describe_draws(recorder->target, key, (const Point *)slot->points, count, recorder->rows, recorder->width);
     for (size_t i = 0; i < count; i++) {
         double *row = recorder->rows + i * recorder->width;
         memcpy(row + recorder->width - statistics, slot->statistics + i * statistics, statistics * sizeof *row);
         if (slot->kind == DRAWS_POSTERIOR)
             batches_add(&slot->chain->batches, row);
     }
-    const int64_t first = slot->chain->stored[slot->kind];
     slot->chain->stored[slot->kind] += count;
     slot->count = 0;
     return writer_put(recorder->writer, slot->kind, slot->chain->walker.chain, first, count, recorder->rows, error);

@@ -202,7 +202,10 @@ static json_t *normalise(FinalDraws *final, LogEstimate mass, const char *method
 json_t *evidence_find(FinalDraws *final)
 {
     const Target *target = final->context->target;
-    for (size_t i = 0; i < target->dim; i++)
+    if (target->lacks_constants)
+        return excuse("a Stan program need not normalise its density. If yours does, priors included, set "
+                      "`normalized = yes` in [stan].");
+    for (size_t i = 0; i < target->dim && !target->stan; i++)
         if (target->improper[i])
             return excuse("the prior of %s is improper, so the evidence has no scale. Give it a proper one.",
                           target->schema->columns[i].name);

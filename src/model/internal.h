@@ -6,6 +6,7 @@
 #include "formula/ir/evaluate.h"
 #include "model/target.h"
 #include "plugin/plugins.h"
+#include "stan/stan.h"
 
 /* A sampled line of [params]. */
 typedef struct {
@@ -97,6 +98,11 @@ bool target_compile(Target *target, const Team *team, GError **error);
 
 /* Whether a line's term is NaN at an evaluated point for a reason other than overflow. */
 bool line_is_undefined(Target *target, const Line *line, const Point *point);
+
+/* What target_open, target_evaluate and target_describe_draws do for a Stan program. */
+bool target_open_stan(Target *target, const Team *team, const Config *config, GError **error);
+bool target_evaluate_stan(Target *target, Evaluation *batch, size_t count, GError **error);
+void target_describe_stan(Target *target, DrawKey key, const Point *point, double *row);
 
 static inline Line *line_at(const TargetParts *parts, size_t index)
 {

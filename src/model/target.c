@@ -268,6 +268,8 @@ static bool call_plugins(Target *target, Evaluation *batch, size_t count, GError
 
 bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **error)
 {
+    if (target->stan)
+        return target_evaluate_stan(target, batch, count, error);
     GroupStep *step = target->plugins ? evaluate_before_plugins : evaluate_formulas;
     LaneGroup groups[2];
     groups[0].count = groups[1].count = 0;
@@ -285,6 +287,10 @@ size_t target_batch_size_now(const Target *target)
 
 static void log_priors_of(const Target *target, const double *thetas, size_t count, bool joint_only, double *log_priors)
 {
+    if (target->stan) {
+        memset(log_priors, 0, count * sizeof *log_priors);
+        return;
+    }
     const Program *program = target->parts->program;
     const double *rows[MAX_LANES];
     for (size_t first = 0; first < count; first += program->width) {
@@ -318,6 +324,10 @@ double target_log_joint_prior(const Target *target, const Point *point)
 
 void target_prior_gradient(Target *target, const double *theta, double *gradient)
 {
+    if (target->stan) {
+        memset(gradient, 0, target->dim * sizeof *gradient);
+        return;
+    }
     const Program *program = target->parts->program;
     const double *rows[MAX_LANES] = {theta, theta, theta, theta, theta, theta, theta, theta};
     program_load(program, 0, target->dim, rows);
@@ -351,7 +361,7 @@ static void describe_derived(Target *target, const Point *points, size_t count, 
     }
 }
 
-void target_describe(Target *target, const Point *points, size_t count, double *rows, size_t stride)
+static void describe_formulas(Target *target, const Point *points, size_t count, double *rows, size_t stride)
 {
     const TargetParts *parts = target->parts;
     if (parts->derived_count)
@@ -370,6 +380,19 @@ void target_describe(Target *target, const Point *points, size_t count, double *
         for (size_t p = 0; p < parts->plugin_count; p++)
             row[parts->plugin_columns[p]] = extras[parts->extras.plugin_likelihoods + p];
     }
+}
+
+void target_describe_draws(Target *target, DrawKey key, const Point *points, size_t count, double *rows, size_t stride)
+{
+    if (!target->stan)
+        describe_formulas(target, points, count, rows, stride);
+    for (size_t i = 0; target->stan && i < count; i++, key.first++)
+        target_describe_stan(target, key, point_at(target, points, i), rows + i * stride);
+}
+
+void target_describe(Target *target, const Point *points, size_t count, double *rows, size_t stride)
+{
+    target_describe_draws(target, (DrawKey){0}, points, count, rows, stride);
 }
 
 size_t target_plugin_column(const Target *target, size_t plugin)

@@ -48,12 +48,14 @@ typedef struct {
     bool has_walls;           /* a constraint or a moving bound cuts the density off inside the columns' bounds */
     bool has_joint_prior;     /* [prior] terms, which leave the prior unnormalised */
     bool prior_needs_plugins; /* some [prior] term uses a plugin's derived value */
+    bool lacks_constants;     /* the density is known only up to a factor, so it gives no evidence */
     bool tolerates_nan;       /* on_error = reject */
     bool *improper;           /* for each parameter: its prior has no finite integral */
     double *change_cost;      /* for each parameter: the share of all plugins' `cost` that moving it alone spends */
     double operations;        /* a rough count of the formulas' arithmetic for one point, never a timing */
     Plugins *plugins;         /* NULL if the likelihood is formulas alone */
     Hierarchy *hierarchy;     /* NULL if there is none; it holds the current coordinates (model/hierarchy.h) */
+    struct StanModel *stan;   /* NULL unless a Stan program is the whole model: then all of it counts as likelihood */
     TargetParts *parts;
 } Target;
 
@@ -93,6 +95,17 @@ void target_prior_gradient(Target *target, const double *theta, double *gradient
 /* Fills the schema's columns for `count` evaluated points, which lie `point_size` apart, into rows that lie `stride`
  * doubles apart. Never calls a plugin. */
 void target_describe(Target *target, const Point *points, size_t count, double *rows, size_t stride);
+
+/* Which draws of a run some points are. */
+typedef struct {
+    uint64_t seed;
+    int chain;
+    bool warmup;
+    int64_t first;
+} DrawKey;
+
+/* The same, with generated quantities that depend on the key and the point alone. */
+void target_describe_draws(Target *target, DrawKey key, const Point *points, size_t count, double *rows, size_t stride);
 
 /* The schema's column for a plugin's log likelihood. */
 size_t target_plugin_column(const Target *target, size_t plugin);

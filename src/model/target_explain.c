@@ -59,6 +59,8 @@ static char *explain_line(Target *target, const Line *line, const Point *point)
 
 char *target_explain_refusal(Target *target, const Point *point)
 {
+    if (target->stan)
+        return stan_explain_refusal(target->stan, point->theta);
     const TargetParts *parts = target->parts;
     const double *extras = point->theta + target->dim;
     if (!isfinite(extras[0]))
@@ -110,6 +112,8 @@ static void add_order(json_t *fingerprint, const Schema *schema, Role role, cons
 
 json_t *target_fingerprint(const Target *target)
 {
+    if (target->stan)
+        return stan_fingerprint(target->stan);
     const TargetParts *parts = target->parts;
     json_t *fingerprint = json_object();
     for (size_t s = 0; s < parts->scope->symbols->len; s++) {

@@ -332,6 +332,10 @@ Target *target_read(const Config *config, Data *data, const Target *fit, GError 
 {
     g_autoptr(Target) target = target_new();
     target->parts->data = data;
+    if (stan_is_declared(config)) {
+        fail_input(error, "a Stan program has no formulas; it predicts in its generated quantities");
+        return NULL;
+    }
     if (!read_formulas(target, config, fit, error))
         return NULL;
     target->parts->scope->error = NULL;
@@ -342,11 +346,13 @@ Target *target_open(const Team *team, const Config *config, DatasetReader *read_
 {
     g_autoptr(Target) target = target_new();
     GError *failure = NULL;
-    if (!open_parts(target, team, config, read_dataset, &failure)) {
+    if (!(stan_is_declared(config) ? target_open_stan(target, team, config, &failure)
+                                   : open_parts(target, team, config, read_dataset, &failure))) {
         g_propagate_error(error, failure);
         return NULL;
     }
-    target->parts->scope->error = NULL;
+    if (target->parts->scope)
+        target->parts->scope->error = NULL;
     return g_steal_pointer(&target);
 }
 
@@ -358,6 +364,7 @@ void target_free(Target *target)
     if (target->plugins)
         plugins_free(target->plugins);
     hierarchy_free(target->hierarchy);
+    stan_free(target->stan);
     program_free(parts->program);
     evaluator_free(parts->inspector);
     g_ptr_array_unref(parts->parameters);

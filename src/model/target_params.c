@@ -254,6 +254,8 @@ static double tame(const Parameter *parameter, size_t index, const Column *colum
 
 static void draw(Target *target, Random *random, bool is_start, double *theta)
 {
+    if (target->stan)
+        stan_draw_start(target->stan, random, is_start, theta);
     const GPtrArray *order = target->parts->draw_order;
     for (size_t p = 0; p < order->len; p++) {
         const Parameter *parameter = order->pdata[p];

@@ -17,7 +17,7 @@ _mcmc_mpi() {
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
     if ((COMP_CWORD == 1)) && [[ $word != -* ]]; then
-        mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -X '!*.ini' -o plusdirs -- "$word")
+        mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -X '!*.ini' -o plusdirs -- "$word"; compgen -f -X '!*.stan' -- "$word")
     fi
 }
 complete -o default -o filenames -F _mcmc_mpi mcmc-mpi

@@ -73,6 +73,8 @@ void table_print(FILE *out, const Schema *schema, const Estimate *estimates, siz
     bool abridged = false;
     for (size_t c = 0, length; c < count; c += length) {
         length = MIN(schema->variables[schema->columns[c].variable].length, count - c);
+        if (schema_variable_of(schema, c)->place != PLACE_USUAL)
+            continue;
         if (count > LONGEST_FULL_TABLE && length > 2 * ELEMENTS_SHOWN) {
             add_abridged(grid, schema->columns + c, estimates + c, length);
             abridged = true;

@@ -17,7 +17,10 @@ typedef struct {
 
 bool postprocess_is_due(const RunState *state)
 {
-    return json_integer_value(json_object_get(state->postprocessed, "transitions")) != state->course.total.transitions;
+    return json_integer_value(json_object_get(state->postprocessed, "transitions")) !=
+               state->course.total.transitions ||
+           json_is_true(json_object_get(state->postprocessed, "lacks_constants")) !=
+               state->context.target->lacks_constants;
 }
 
 int64_t postprocess_calls(const RunState *state)
@@ -118,8 +121,9 @@ Interrupt postprocess_write(Session *session, const Supervisor *supervisor)
         json_object_set(found, "modes", modes);
     const json_int_t calls = postprocess_calls(state) + final->calls;
     json_decref(state->postprocessed);
-    state->postprocessed = json_pack("{s:I, s:I, s:O}", "transitions", (json_int_t)state->course.total.transitions,
-                                     "calls", calls, "record", found);
+    state->postprocessed =
+        json_pack("{s:I, s:I, s:O, s:b}", "transitions", (json_int_t)state->course.total.transitions, "calls", calls,
+                  "record", found, "lacks_constants", session->target->lacks_constants);
     return INTERRUPT_NONE;
 }
 

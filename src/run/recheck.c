@@ -94,6 +94,8 @@ static char *find_change(Target *target, const double *saved, const Points *poin
         target_describe(target, points_at(points, row), 1, fresh + row * width, width);
     /* Backwards, so that a term is named rather than the total. */
     for (size_t column = width; column-- > target->dim;) {
+        if (schema_variable_of(schema, column)->generated || schema_variable_of(schema, column)->place == PLACE_NOWHERE)
+            continue;
         double size = 0;
         for (size_t row = 0; row < count; row++)
             size = fmax(size, isfinite(saved[row * width + column]) ? fabs(saved[row * width + column]) : 0);

@@ -91,7 +91,9 @@ static void note_exempt(json_t *record, const RunState *state)
     for (size_t v = 0; v < schema->variable_count; v++) {
         const Variable *variable = &schema->variables[v];
         bool constant = false, not_finite = false;
-        for (size_t i = 0; variable->role == ROLE_DERIVED && i < variable->length; i++) {
+        for (size_t i = 0; variable->role == ROLE_DERIVED && !variable->generated && variable->place == PLACE_USUAL &&
+                           i < variable->length;
+             i++) {
             constant |= state->estimates[variable->first_column + i].constant;
             not_finite |= state->estimates[variable->first_column + i].not_finite;
         }

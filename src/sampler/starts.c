@@ -130,6 +130,7 @@ bool starts_fail(const Starts *starts, Target *target, GError **error)
     g_autofree char *point = schema_format_point(target->schema, starts->refused->theta, target->dim);
     return fail_input(error,
                       "none of %" PRId64 " starts has a finite density: %s.\nFor example, %s refused\n    %s\n"
-                      "If only a small region is allowed, point to it with start= and width= in [params].",
-                      starts->drawn, CAUSES[starts->refusal], culprit, point);
+                      "If only a small region is allowed, point to it with %s.",
+                      starts->drawn, CAUSES[starts->refusal], culprit, point,
+                      target->stan ? "`init = FILE.json` in [stan]" : "start= and width= in [params]");
 }

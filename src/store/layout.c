@@ -34,8 +34,13 @@ void layout_pack(Layout *layout, Pack *pack)
         pack_memory(pack, layout->variables[kind], layout->schema->variable_count * sizeof(uint64_t));
 }
 
-const char *layout_group(DrawKind kind, Role role)
+const char *layout_group(DrawKind kind, const Variable *variable)
 {
+    const Role role = variable->role;
+    if (variable->place == PLACE_UNCONSTRAINED)
+        return kind == DRAWS_WARMUP ? "warmup_unconstrained_posterior" : "unconstrained_posterior";
+    if (variable->place != PLACE_USUAL)
+        return variable->place == PLACE_POINTWISE && kind == DRAWS_POSTERIOR ? "log_likelihood" : NULL;
     if (kind == DRAWS_WARMUP)
         return role < ROLE_STATISTIC ? "warmup_posterior" : "warmup_sample_stats";
     return role < ROLE_STATISTIC ? "posterior" : role == ROLE_STATISTIC ? "sample_stats" : NULL;
@@ -50,7 +55,7 @@ const char *layout_name(const Variable *variable, int format)
 
 char *layout_dataset(DrawKind kind, const Variable *variable, int format)
 {
-    const char *group = layout_group(kind, variable->role);
+    const char *group = layout_group(kind, variable);
     return group ? g_strconcat("/", group, "/", layout_name(variable, format), NULL) : NULL;
 }
 
@@ -79,7 +84,7 @@ Series layout_series(const Layout *layout, DrawKind kind, size_t index, Part par
         series.first_draw = extents->draws[kind];
         series.draws = extents->overhang[kind];
     }
-    if (!layout_group(kind, variable->role))
+    if (!layout_group(kind, variable))
         series.draws = 0;
     series.value_bytes = series.stored_as == STORED_AS_BOOLEAN ? sizeof(int8_t) : sizeof(double);
     return series;

@@ -41,7 +41,7 @@ void layout_clear(Layout *layout);
 void layout_pack(Layout *layout, Pack *pack);
 
 /* The group of a variable's dataset, or NULL if draws of this kind lack the variable. */
-const char *layout_group(DrawKind kind, Role role);
+const char *layout_group(DrawKind kind, const Variable *variable);
 
 /* The dataset's name, and its path or NULL likewise. */
 const char *layout_name(const Variable *variable, int format);

@@ -50,6 +50,10 @@ static void pack_variable(Pack *pack, Variable *variable, int format)
     pack_string(pack, &variable->name);
     pack_string(pack, &variable->label);
     variable->role = pack_number(pack, variable->role);
+    if (format > 1) {
+        variable->place = pack_number(pack, variable->place);
+        variable->generated = pack_number(pack, variable->generated);
+    }
     variable->stored_as = pack_number(pack, variable->stored_as);
     variable->integer_labels = pack_number(pack, variable->integer_labels);
     const size_t labels = pack_number(pack, variable->elements ? variable->length : 0);

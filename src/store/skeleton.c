@@ -46,15 +46,13 @@ static bool describe(Handle object)
            netcdf_set_text(object, "inference_library_version", MCMC_VERSION);
 }
 
-/* The group that holds variables of `role`, with those of other roles that belong there too. */
-static bool write_draws_group(Handle root, Layout *layout, DrawKind kind, Role role)
+static bool write_draws_group(Handle root, Layout *layout, DrawKind kind, const char *name)
 {
     const Schema *schema = layout->schema;
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t v = 0; v < schema->variable_count; v++)
         g_hash_table_add(taken, schema->variables[v].name);
 
-    const char *name = layout_group(kind, role);
     Group *group = group_new(root, name);
     bool whole = describe(group_handle(group));
     size_t dimensions[H5S_MAX_RANK];
@@ -62,7 +60,7 @@ static bool write_draws_group(Handle root, Layout *layout, DrawKind kind, Role r
     dimensions[1] = add_counter(group, "draw", layout->extents.draws[kind]);
     for (size_t v = 0; v < schema->variable_count && whole; v++) {
         const Variable *variable = &schema->variables[v];
-        if (g_strcmp0(layout_group(kind, variable->role), name) != 0)
+        if (g_strcmp0(layout_group(kind, variable), name) != 0)
             continue;
         for (size_t axis = 0; axis < variable->axes; axis++)
             dimensions[2 + axis] = add_axis(group, variable, axis, taken);
@@ -74,6 +72,17 @@ static bool write_draws_group(Handle root, Layout *layout, DrawKind kind, Role r
                 (!variable->label || netcdf_set_text(dataset, "label", variable->label));
     }
     return group_close(group) && whole;
+}
+
+static bool write_draws_groups(Handle root, Layout *layout, DrawKind kind)
+{
+    g_autoptr(GHashTable) written = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t v = 0; v < layout->schema->variable_count; v++) {
+        const char *name = layout_group(kind, &layout->schema->variables[v]);
+        if (name && g_hash_table_add(written, (char *)name) && !write_draws_group(root, layout, kind, name))
+            return false;
+    }
+    return true;
 }
 
 /* Returns the address. An empty array is left out. */
@@ -144,8 +153,7 @@ static bool build_image(const File *image, const RunHeader *header, const json_t
     const Handle root = create_in_memory(image);
     bool whole = netcdf_set_integer(root, FORMAT_ATTRIBUTE, FORMAT_VERSION) && describe(root);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
-        whole = whole && write_draws_group(root, layout, kind, ROLE_PARAMETER) &&
-                write_draws_group(root, layout, kind, ROLE_STATISTIC);
+        whole = whole && write_draws_groups(root, layout, kind);
     whole = whole && write_run_group(root, header->provenance, layout->extents.finished ? record : NULL) &&
             write_restart_group(root, layout, g_bytes_get_size(sealed), &header_address);
     return H5Fclose(root) >= 0 && whole &&
