@@ -12,8 +12,9 @@ enum {
     PILOT = 16384,      /* draws that choose the range */
     PLUG_IN_STAGES = 5, /* derivatives estimated on the way to the bandwidth; more change nothing */
     BANDWIDTH_ROUNDS = 30,
-    KERNEL_REACH = 5,     /* bandwidths */
-    LEAST_EFFECTIVE = 50, /* smoothing for fewer draws would merge modes that the draws show plainly */
+    LEAST_FOR_AN_EDGE = 500, /* draws, which puts ten in the outermost 2% */
+    KERNEL_REACH = 5,        /* bandwidths */
+    LEAST_EFFECTIVE = 50,    /* smoothing for fewer draws would merge modes that the draws show plainly */
 };
 
 #define TAIL_LEFT_OUT 0.0005
@@ -21,6 +22,7 @@ enum {
 #define MARGIN 0.08          /* of the range; a bound within it ends the range */
 #define WIDEST_BANDWIDTH 0.2 /* of the range */
 
+/* Sorts the values. */
 static bool find_pilot_range(double *values, size_t count, double range[2])
 {
     const Sorted sorted = sort_in_place(values, count);
@@ -30,6 +32,16 @@ static bool find_pilot_range(double *values, size_t count, double range[2])
     range[1] = low < high ? fmin(sorted_quantile(sorted, 1 - TAIL_LEFT_OUT), high + HEAVY_TAIL_REACH * (high - low))
                           : values[count - 1];
     return range[0] < range[1] && isfinite(range[1] - range[0]);
+}
+
+/* Whether the draws stop short at one end, as at a constraint. The outermost 2% then span about a quarter as much as
+ * the next 8%, where in a normal tail they span more than those. */
+static bool ends_sharply(Sorted sorted, bool upper)
+{
+    const double widest_ratio = 0.45, extreme = sorted.values[upper ? sorted.count - 1 : 0];
+    const double outer = sorted_quantile(sorted, upper ? 0.98 : 0.02),
+                 inner = sorted_quantile(sorted, upper ? 0.9 : 0.1);
+    return sorted.count >= LEAST_FOR_AN_EDGE && fabs(outer - extreme) < widest_ratio * fabs(inner - outer);
 }
 
 /* `centre` is NaN unless the column is periodic. */
@@ -47,14 +59,17 @@ static bool choose_range(const double *values, const double *weights, size_t cou
     if (!finite || !find_pilot_range(pilot, finite, range))
         return false;
 
+    const Sorted sorted = {pilot, NULL, finite};
+    const bool edges[] = {!column->periodic && ends_sharply(sorted, false),
+                          !column->periodic && ends_sharply(sorted, true)};
     const double margin = MARGIN * (range[1] - range[0]), period = column->upper - column->lower;
     density->from = range[0] - margin;
     density->to = range[1] + margin;
     /* Draws far beyond a bound show that it is none, as when a .ranges file is out of date. */
     density->at_lower = !column->periodic && fabs(range[0] - column->lower) <= margin;
     density->at_upper = !column->periodic && fabs(range[1] - column->upper) <= margin;
-    density->from = density->at_lower ? column->lower : density->from;
-    density->to = density->at_upper ? column->upper : density->to;
+    density->from = density->at_lower ? column->lower : edges[0] ? pilot[0] : density->from;
+    density->to = density->at_upper ? column->upper : edges[1] ? pilot[finite - 1] : density->to;
     density->wraps = column->periodic && density->to - density->from >= period;
     if (density->wraps) {
         density->from = centre - period / 2;

@@ -1,4 +1,5 @@
-/* The density of one quantity: a Gaussian kernel estimate that keeps its height and slope at hard bounds. */
+/* The density of one quantity: a Gaussian kernel estimate that keeps its height and slope at hard bounds, and at
+ * edges that the draws show. */
 #pragma once
 
 #include <stddef.h>

@@ -89,6 +89,28 @@ static bool is_dropped(const TableReading *table, const Records *records)
     return false;
 }
 
+/* A spreadsheet does not quote a label such as #12, and the row would vanish as a comment. */
+static bool check_comments(const TableReading *table, GError **error)
+{
+    const char delimiter = table->dialect->delimiter;
+    if (delimiter == DELIMITER_BLANKS || !table->columns->array || !table->columns->array->not_numeric)
+        return true;
+    for (Place at = table->dialect->body; *at.at; at.line++) {
+        const char *end = strchrnul(at.at, '\n');
+        if (*at.at == '#' && line_is_comment(at.at) && !strchr("# \t\n", at.at[1])) {
+            g_autofree char *row = g_strndup(at.at + 1, end - at.at - 1);
+            g_auto(Records) records = records_open((Place){row, 1}, delimiter);
+            if (records_next(&records) && records.count == table->count)
+                return fail_input(error,
+                                  "%s, line %zu: this begins with #, but could be a row. Quote its first cell if it is "
+                                  "data, or put a blank after the # if it is a comment",
+                                  table->path, at.line);
+        }
+        at.at = end + (*end == '\n');
+    }
+    return true;
+}
+
 static void resize_columns(TableReading *table, size_t rows)
 {
     for (ColumnReading *column = table->columns; column < table->columns + table->named; column++)
@@ -296,5 +318,5 @@ bool columns_read(const Dialect *dialect, const char *path, const Entry *entry, 
     if (!read_numbers(&table, error))
         return false;
     finish_columns(&table);
-    return true;
+    return check_comments(&table, error);
 }

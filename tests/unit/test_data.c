@@ -114,6 +114,8 @@ static void headers_in_brackets_or_of_the_wrong_length(void **state G_GNUC_UNUSE
         {"#id x y spare\na 1.5 2\nb 3.5 4\n", "error 2: *line 1: the header has 4 names, but the rows have 3*"},
         {"id,x,y,spare\na,1,2\nb,3,4\n", "error 2: *line 1: the header has 4 names, but the rows have 3*"},
         {"#p q r s\na 1.5 2\nb 3.5 4\n", "error 2: *line 1: the header has 4 names*"},
+        {"id,x\na,1\n#7,2\n", "error 2: *line 3: this begins with #, but could be a row*"},
+        {"id,x\na,1\n# b,2\n#remark\n\"#7\",3\n", "id='a','#7' x=1,3"},
         {"# by year\nid 2019 2020\na 1 2\n", "id='a' _2019=1 _2020=2"},
     };
     assert_files("t = d.csv", cases, G_N_ELEMENTS(cases));

@@ -35,6 +35,19 @@ static void the_density_is_right_at_a_bound(void **state G_GNUC_UNUSED)
     assert_near(density_at(&density, 1), exp(-1), tolerance(&density, exp(-1), 1));
 }
 
+static void the_density_is_right_at_an_edge_that_is_not_declared(void **state G_GNUC_UNUSED)
+{
+    Random random = random_stream(1, 0);
+    g_autofree double *values = dense_new(DRAWS);
+    for (size_t i = 0; i < DRAWS; i++)
+        values[i] = 3 - fabs(random_normal(&random));
+    Density density;
+    assert_true(density_estimate(values, NULL, DRAWS, NAN, &unbounded, &density));
+    const double peak = 2 * gsl_ran_ugaussian_pdf(0);
+    assert_near(density.height[DENSITY_POINTS - 1], peak, tolerance(&density, peak, 10));
+    assert_true(density_at(&density, 3.001) == 0 && density.height[0] < 0.01);
+}
+
 static void narrow_modes_stay_narrow_under_weights(void **state G_GNUC_UNUSED)
 {
     Random random = random_stream(2, 0);
@@ -161,6 +174,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_density_is_right_at_a_bound),
+        cmocka_unit_test(the_density_is_right_at_an_edge_that_is_not_declared),
         cmocka_unit_test(narrow_modes_stay_narrow_under_weights),
         cmocka_unit_test(a_periodic_density_joins_up),
         cmocka_unit_test(settled_chains_seldom_show_symptoms),
