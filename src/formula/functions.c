@@ -53,11 +53,6 @@ static Node *common_logarithm(Graph *graph, Node *x)
     return graph_constant(graph, values, x->length);
 }
 
-static Node *logit(Graph *graph, Node *p)
-{
-    return subtract(graph, logarithm(graph, p), apply(graph, OP_LOG1P, negated(graph, p)));
-}
-
 static Node *hyperbolic_sine(Graph *graph, Node *x)
 {
     return scaled(graph, 0.5, subtract(graph, apply(graph, OP_EXPM1, x), apply(graph, OP_EXPM1, negated(graph, x))));

@@ -167,6 +167,25 @@ static void extreme_arguments_keep_their_digits(G_GNUC_UNUSED void **state)
     assert_near(trial_column(trial, "log_likelihood_m"), normal - log(1e4), 1e-3);
 }
 
+static void gradients_hold_far_beyond_a_bound(G_GNUC_UNUSED void **state)
+{
+    const char *const lines[] = {
+        "x = normal(-1e10 * a, 1e5 * b, lower=0)",
+        "x = normal(a, 1e17 * b, lower=0, upper=5)",
+        "x = lognormal(-1e10 * a, 1e5 * b, lower=1, upper=5)",
+        "x = poisson(1e17 * a, upper=5)",
+        "x = poisson_log(-800 * a, lower=1)",
+        "x = neg_binomial(a, 1e17 * b, lower=1)",
+        "x = neg_binomial(1e-14 * a, 1e-14 * b, lower=1)",
+        "x = student_t(3 * a, b, 2, lower=b)",
+    };
+    g_autoptr(GString) text = g_string_new("[data]\nx = [2, 3, 4]\n[params]\na = flat()\nb = flat()\n[likelihood]\n");
+    for (size_t l = 0; l < G_N_ELEMENTS(lines); l++)
+        g_string_append_printf(text, "0 * %zu + %s\n", l, lines[l]);
+    g_autoptr(Trial) trial = trial_open("%s", text->str);
+    trial_check_gradient(trial, (double[]){1.3, 0.7});
+}
+
 static double reference_multi_normal(const double *residual, double *covariance, size_t dim)
 {
     gsl_matrix_view factor = gsl_matrix_view_array(covariance, dim, dim);
@@ -306,6 +325,7 @@ int main(void)
         cmocka_unit_test(discrete_densities_match_gsl),
         cmocka_unit_test(bernoulli_is_right_in_its_tails),
         cmocka_unit_test(extreme_arguments_keep_their_digits),
+        cmocka_unit_test(gradients_hold_far_beyond_a_bound),
         cmocka_unit_test(multi_normal_takes_fixed_and_varying_covariances),
         cmocka_unit_test(draws_follow_the_prior),
         cmocka_unit_test(counts_are_drawn_as_their_density_says),

@@ -1,4 +1,5 @@
 /* Continuous distributions, with Stan's arguments. */
+#include <float.h>
 #include <gsl/gsl_randist.h>
 #include <math.h>
 
@@ -76,6 +77,15 @@ static Node *normal_tail(Graph *graph, Node *x, Node *const *a, bool above)
     return logarithm(graph, normal_cdf(graph, mirrored(graph, x, a, above)));
 }
 
+static Node *normal_from_edge(Graph *graph, Node *x, Node *edge, Node *const *a, LogDensity *density)
+{
+    Node *step = subtract(graph, x, edge),
+         *derivative = divide(graph, subtract(graph, a[0], edge), squared(graph, a[1]));
+    density_add(density, multiply(graph, derivative, step));
+    density_add(density, scaled(graph, -0.5, squared(graph, divide(graph, step, a[1]))));
+    return derivative;
+}
+
 static double normal_draw(Random *random, const double *a)
 {
     return a[0] + a[1] * random_normal(random);
@@ -90,6 +100,14 @@ static void lognormal_density(Graph *graph, Node *x, Node *const *a, LogDensity 
 static Node *lognormal_tail(Graph *graph, Node *x, Node *const *a, bool above)
 {
     return normal_tail(graph, logarithm(graph, x), a, above);
+}
+
+static Node *lognormal_from_edge(Graph *graph, Node *x, Node *edge, Node *const *a, LogDensity *density)
+{
+    Node *step = logarithm(graph, divide(graph, x, edge));
+    density_add(density, negated(graph, step));
+    return normal_from_edge(graph, step, graph_number(graph, 0),
+                            (Node *[]){subtract(graph, a[0], logarithm(graph, edge)), a[1]}, density);
 }
 
 static double lognormal_draw(Random *random, const double *a)
@@ -117,19 +135,26 @@ static void student_t_density(Graph *graph, Node *x, Node *const *a, LogDensity 
 
 static Node *student_t_tail(Graph *graph, Node *x, Node *const *a, bool above)
 {
-    Node *z = mirrored(graph, x, a + 1, above), *zero = graph_number(graph, 0), *one = graph_number(graph, 1);
+    Node *z = mirrored(graph, x, a + 1, above);
     if (node_is(z, 0))
         return graph_number(graph, -M_LN2);
-    /* The mass within |z| has all its digits near the centre, and the mass beyond has them elsewhere. */
-    Node *ratio = divide(graph, squared(graph, z), a[0]), *near = compare(graph, OP_IF_LESS, squared(graph, z), one);
-    Node *half = graph_number(graph, 0.5), *half_degrees = scaled(graph, 0.5, a[0]);
-    Node *mass =
-        graph_apply(graph, OP_LOG_BETA_BELOW,
-                    (Node *[]){divide(graph, if_else(graph, near, ratio, one), shifted(graph, ratio, 1)),
-                               if_else(graph, near, half, half_degrees), if_else(graph, near, half_degrees, half)});
-    Node *lesser = shifted(graph, if_else(graph, near, log_one_minus_exp(graph, mass), mass), -M_LN2);
-    return pick(graph, OP_IF_LESS, z, zero, lesser,
+    Node *log_odds =
+        subtract(graph, logarithm(graph, a[0]), scaled(graph, 2, logarithm(graph, apply(graph, OP_ABS, z))));
+    Node *beyond =
+        graph_apply(graph, OP_LOG_BETA_BELOW, (Node *[]){log_odds, scaled(graph, 0.5, a[0]), graph_number(graph, 0.5)});
+    Node *lesser = shifted(graph, beyond, -M_LN2);
+    return pick(graph, OP_IF_LESS, z, graph_number(graph, 0), lesser,
                 apply(graph, OP_LOG1P, negated(graph, apply(graph, OP_EXP, lesser))));
+}
+
+static Node *student_t_from_edge(Graph *graph, Node *x, Node *edge, Node *const *a, LogDensity *density)
+{
+    Node *step = subtract(graph, x, edge), *offset = subtract(graph, edge, a[1]),
+         *power = negated(graph, shifted(graph, a[0], 1));
+    Node *spread = add(graph, multiply(graph, a[0], squared(graph, a[2])), squared(graph, offset));
+    Node *growth = divide(graph, multiply(graph, step, add(graph, step, scaled(graph, 2, offset))), spread);
+    density_add(density, multiply(graph, scaled(graph, 0.5, power), apply(graph, OP_LOG1P, growth)));
+    return divide(graph, multiply(graph, power, offset), spread);
 }
 
 static double student_t_draw(Random *random, const double *a)
@@ -166,6 +191,15 @@ static Node *laplace_tail(Graph *graph, Node *x, Node *const *a, bool above)
     Node *z = mirrored(graph, x, a, above);
     return pick(graph, OP_IF_LESS, z, graph_number(graph, 0), shifted(graph, z, -M_LN2),
                 apply(graph, OP_LOG1P, scaled(graph, -0.5, apply(graph, OP_EXP, negated(graph, z)))));
+}
+
+/* Far from its centre, the logistic distribution is the same. */
+static Node *laplace_from_edge(Graph *graph, Node *x, Node *edge, Node *const *a, LogDensity *density)
+{
+    Node *derivative =
+        divide(graph, pick(graph, OP_IF_LESS, a[0], edge, graph_number(graph, -1), graph_number(graph, 1)), a[1]);
+    density_add(density, multiply(graph, derivative, subtract(graph, x, edge)));
+    return derivative;
 }
 
 static double laplace_draw(Random *random, const double *a)
@@ -230,7 +264,10 @@ static void weibull_density(Graph *graph, Node *x, Node *const *a, LogDensity *d
 
 static Node *weibull_tail(Graph *graph, Node *x, Node *const *a, bool above)
 {
-    return unit_exponential_tail(graph, apply(graph, OP_EXP, weibull_exponent(graph, x, a)), above);
+    Node *exponent = weibull_exponent(graph, x, a);
+    Node *tail = unit_exponential_tail(graph, apply(graph, OP_EXP, exponent), above);
+    /* Its exponential may underflow. */
+    return above ? tail : pick(graph, OP_IF_LESS, exponent, graph_number(graph, log(DBL_EPSILON)), exponent, tail);
 }
 
 static double weibull_draw(Random *random, const double *a)
@@ -293,7 +330,8 @@ static void beta_density(Graph *graph, Node *x, Node *const *a, LogDensity *dens
 
 static Node *beta_tail(Graph *graph, Node *x, Node *const *a, bool above)
 {
-    return graph_apply(graph, OP_LOG_BETA_BELOW, (Node *[]){above ? one_minus(graph, x) : x, a[above], a[!above]});
+    return graph_apply(graph, OP_LOG_BETA_BELOW,
+                       (Node *[]){scaled(graph, above ? -1 : 1, logit(graph, x)), a[above], a[!above]});
 }
 
 static double beta_draw(Random *random, const double *a)
@@ -307,15 +345,28 @@ static double beta_draw(Random *random, const double *a)
 const Distribution continuous_distributions[] = {
     {"uniform", {{"from", DOMAIN_REAL}, {"to", DOMAIN_REAL}}, SUPPORT_BETWEEN, FUNCTIONS(uniform)},
     {"log_uniform", {{"from", DOMAIN_POSITIVE}, {"to", DOMAIN_POSITIVE}}, SUPPORT_BETWEEN, FUNCTIONS(log_uniform)},
-    {"normal", {{"mean", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(normal)},
+    {"normal", {{"mean", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(normal), normal_from_edge},
     {"student_t",
      {{"degrees", DOMAIN_POSITIVE}, {"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}},
      SUPPORT_REAL,
-     FUNCTIONS(student_t)},
+     FUNCTIONS(student_t),
+     student_t_from_edge},
     {"cauchy", {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(cauchy)},
-    {"laplace", {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(laplace)},
-    {"logistic", {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(logistic)},
-    {"lognormal", {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, FUNCTIONS(lognormal)},
+    {"laplace",
+     {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}},
+     SUPPORT_REAL,
+     FUNCTIONS(laplace),
+     laplace_from_edge},
+    {"logistic",
+     {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}},
+     SUPPORT_REAL,
+     FUNCTIONS(logistic),
+     laplace_from_edge},
+    {"lognormal",
+     {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}},
+     SUPPORT_POSITIVE,
+     FUNCTIONS(lognormal),
+     lognormal_from_edge},
     {"exponential", {{"rate", DOMAIN_POSITIVE}}, SUPPORT_NONNEGATIVE, FUNCTIONS(exponential)},
     {"gamma", {{"shape", DOMAIN_POSITIVE}, {"rate", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, FUNCTIONS(gamma)},
     {"inv_gamma", {{"shape", DOMAIN_POSITIVE}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, FUNCTIONS(inv_gamma)},

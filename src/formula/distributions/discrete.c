@@ -46,10 +46,18 @@ static void bernoulli_density(Graph *graph, Node *x, Node *const *a, LogDensity 
     density_add(density, chosen ? logarithm(graph, chosen) : if_else(graph, x, yes, no));
 }
 
+/* k ln(1 + rest / k) */
+static Node *log_share(Graph *graph, Node *k, Node *rest)
+{
+    return apply2(graph, OP_TIMES, k, apply(graph, OP_LOG1P, divide(graph, rest, k)));
+}
+
+/* Factorials of a large n would cancel. */
 static Node *log_choose(Graph *graph, Node *n, Node *k)
 {
-    return subtract(graph, log_factorial(graph, n),
-                    add(graph, log_factorial(graph, k), log_factorial(graph, subtract(graph, n, k))));
+    Node *rest = subtract(graph, n, k);
+    Node *peaks = subtract(graph, add(graph, log_peak(graph, k), log_peak(graph, rest)), log_peak(graph, n));
+    return add(graph, add(graph, log_share(graph, k, rest), log_share(graph, rest, k)), peaks);
 }
 
 static void binomial_logit_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
@@ -72,16 +80,29 @@ static void binomial_density(Graph *graph, Node *x, Node *const *a, LogDensity *
     density_add(density, log_choose(graph, a[0], x));
 }
 
-static Node *binomial_tail(Graph *graph, Node *x, Node *const *a, bool above)
+static Node *binomial_logit_tail(Graph *graph, Node *x, Node *const *a, bool above)
 {
     Node *more = shifted(graph, x, 1), *left = subtract(graph, a[0], x);
     return graph_apply(graph, OP_LOG_BETA_BELOW,
-                       above ? (Node *[]){a[1], more, left} : (Node *[]){one_minus(graph, a[1]), left, more});
+                       above ? (Node *[]){a[1], more, left} : (Node *[]){negated(graph, a[1]), left, more});
 }
 
-static Node *binomial_logit_tail(Graph *graph, Node *x, Node *const *a, bool above)
+static Node *binomial_tail(Graph *graph, Node *x, Node *const *a, bool above)
 {
-    return binomial_tail(graph, x, (Node *[]){a[0], apply(graph, OP_INV_LOGIT, a[1])}, above);
+    return binomial_logit_tail(graph, x, (Node *[]){a[0], logit(graph, a[1])}, above);
+}
+
+static Node *binomial_logit_from_edge(Graph *graph, Node *x, Node *edge, Node *const *a, LogDensity *density)
+{
+    density_add(density, apply2(graph, OP_TIMES, subtract(graph, x, edge), a[1]));
+    density_add(density, subtract(graph, log_choose(graph, a[0], x), log_choose(graph, a[0], edge)));
+    Node *middle = shifted(graph, edge, 0.5);
+    return add(graph, a[1], logarithm(graph, divide(graph, shifted(graph, subtract(graph, a[0], edge), 0.5), middle)));
+}
+
+static Node *binomial_from_edge(Graph *graph, Node *x, Node *edge, Node *const *a, LogDensity *density)
+{
+    return binomial_logit_from_edge(graph, x, edge, (Node *[]){a[0], logit(graph, a[1])}, density);
 }
 
 static Node *bernoulli_tail(Graph *graph, Node *x, Node *const *a, bool above)
@@ -117,6 +138,26 @@ static Node *poisson_log_tail(Graph *graph, Node *x, Node *const *a, bool above)
     return poisson_tail(graph, x, (Node *[]){apply(graph, OP_EXP, a[0])}, above);
 }
 
+static Node *poisson_log_from_edge(Graph *graph, Node *x, Node *edge, Node *const *a, LogDensity *density)
+{
+    density_add(density, apply2(graph, OP_TIMES, subtract(graph, x, edge), a[0]));
+    density_add(density, subtract(graph, log_factorial(graph, edge), log_factorial(graph, x)));
+    return subtract(graph, a[0], logarithm(graph, shifted(graph, edge, 0.5)));
+}
+
+static Node *poisson_from_edge(Graph *graph, Node *x, Node *edge, Node *const *a, LogDensity *density)
+{
+    return poisson_log_from_edge(graph, x, edge, (Node *[]){logarithm(graph, a[0])}, density);
+}
+
+/* ln Gamma(x + dispersion) - ln Gamma(dispersion) - x ln dispersion + x: the same for equal counts */
+static Node *log_rising(Graph *graph, Node *x, Node *dispersion)
+{
+    Node *total = add(graph, x, dispersion);
+    Node *rising = multiply(graph, shifted(graph, total, -0.5), apply(graph, OP_LOG1P, divide(graph, x, dispersion)));
+    return add(graph, rising, subtract(graph, apply(graph, OP_STIRLING, total), apply(graph, OP_STIRLING, dispersion)));
+}
+
 /* Written so that it tends to the Poisson density as the dispersion grows. */
 static void neg_binomial_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
 {
@@ -124,17 +165,24 @@ static void neg_binomial_density(Graph *graph, Node *x, Node *const *a, LogDensi
     Node *log_ratio = subtract(graph, logarithm(graph, a[0]), logarithm(graph, at_least_one(graph, x)));
     Node *excess = multiply(graph, total, apply(graph, OP_LOG1P, divide(graph, a[0], a[1])));
     density_add(density, subtract(graph, apply2(graph, OP_TIMES, x, log_ratio), excess));
-    /* ln Gamma(x + dispersion) - ln Gamma(dispersion) - x ln dispersion + x: the same for equal counts */
-    Node *rising = multiply(graph, shifted(graph, total, -0.5), apply(graph, OP_LOG1P, divide(graph, x, a[1])));
-    density_add(density,
-                add(graph, rising, subtract(graph, apply(graph, OP_STIRLING, total), apply(graph, OP_STIRLING, a[1]))));
+    density_add(density, log_rising(graph, x, a[1]));
     density_add(density, log_peak(graph, x));
 }
 
 static Node *neg_binomial_tail(Graph *graph, Node *x, Node *const *a, bool above)
 {
-    Node *share = divide(graph, a[!above], add(graph, a[0], a[1])), *more = shifted(graph, x, 1);
-    return graph_apply(graph, OP_LOG_BETA_BELOW, (Node *[]){share, above ? more : a[1], above ? a[1] : more});
+    Node *log_odds = subtract(graph, logarithm(graph, a[!above]), logarithm(graph, a[above])),
+         *more = shifted(graph, x, 1);
+    return graph_apply(graph, OP_LOG_BETA_BELOW, (Node *[]){log_odds, above ? more : a[1], above ? a[1] : more});
+}
+
+static Node *neg_binomial_from_edge(Graph *graph, Node *x, Node *edge, Node *const *a, LogDensity *density)
+{
+    Node *log_rate = subtract(graph, logarithm(graph, a[0]), apply(graph, OP_LOG1P, divide(graph, a[0], a[1])));
+    density_add(density, subtract(graph, subtract(graph, log_rising(graph, x, a[1]), log_rising(graph, edge, a[1])),
+                                  subtract(graph, x, edge)));
+    return add(graph, poisson_log_from_edge(graph, x, edge, &log_rate, density),
+               apply(graph, OP_LOG1P, divide(graph, edge, a[1])));
 }
 
 static double bernoulli_draw(Random *random, const double *a)
@@ -216,16 +264,22 @@ static double neg_binomial_draw(Random *random, const double *a)
 const Distribution discrete_distributions[] = {
     {"bernoulli", {{"probability", DOMAIN_PROBABILITY}}, SUPPORT_BINARY, FUNCTIONS(bernoulli)},
     {"bernoulli_logit", {{"log_odds", DOMAIN_REAL}}, SUPPORT_BINARY, FUNCTIONS(bernoulli_logit)},
-    {"binomial", {{"trials", DOMAIN_COUNT}, {"probability", DOMAIN_PROBABILITY}}, SUPPORT_TRIALS, FUNCTIONS(binomial)},
+    {"binomial",
+     {{"trials", DOMAIN_COUNT}, {"probability", DOMAIN_PROBABILITY}},
+     SUPPORT_TRIALS,
+     FUNCTIONS(binomial),
+     binomial_from_edge},
     {"binomial_logit",
      {{"trials", DOMAIN_COUNT}, {"log_odds", DOMAIN_REAL}},
      SUPPORT_TRIALS,
-     FUNCTIONS(binomial_logit)},
-    {"poisson", {{"rate", DOMAIN_NONNEGATIVE}}, SUPPORT_COUNT, FUNCTIONS(poisson)},
-    {"poisson_log", {{"log_rate", DOMAIN_REAL}}, SUPPORT_COUNT, FUNCTIONS(poisson_log)},
+     FUNCTIONS(binomial_logit),
+     binomial_logit_from_edge},
+    {"poisson", {{"rate", DOMAIN_NONNEGATIVE}}, SUPPORT_COUNT, FUNCTIONS(poisson), poisson_from_edge},
+    {"poisson_log", {{"log_rate", DOMAIN_REAL}}, SUPPORT_COUNT, FUNCTIONS(poisson_log), poisson_log_from_edge},
     {"neg_binomial",
      {{"mean", DOMAIN_NONNEGATIVE}, {"dispersion", DOMAIN_POSITIVE}},
      SUPPORT_COUNT,
-     FUNCTIONS(neg_binomial)},
+     FUNCTIONS(neg_binomial),
+     neg_binomial_from_edge},
     {0},
 };

@@ -22,7 +22,7 @@ typedef enum {
 /* The last three have no functions here: law.c puts them together. */
 typedef enum { FAMILY_PLAIN, FAMILY_FLAT, FAMILY_MIXTURE, FAMILY_MULTI_NORMAL } Family;
 
-enum { MAX_ARGUMENTS = 3, MAX_PARTS = 12 };
+enum { MAX_ARGUMENTS = 3, MAX_PARTS = 16 };
 
 /* A log density in parts, each of which is summed over rows by itself. So a part that is the same in many rows costs
  * little, and terms that cancel must share a part. */
@@ -43,6 +43,10 @@ typedef struct {
     Node *(*log_tail)(Graph *graph, Node *x, Node *const *arguments, bool above); /* ln P(X > x) or ln P(X <= x) */
     double (*draw)(Random *random, const double *arguments);
     Family family;
+    /* For those whose bulk can move any distance from a bound while the density there keeps its shape; else NULL. Adds
+     * ln f(x) - ln f(edge) in a form that does not cancel, and returns the derivative of ln f at the edge. For positive
+     * numbers, that is the derivative by ln x of the density of ln x. */
+    Node *(*from_edge)(Graph *graph, Node *x, Node *edge, Node *const *arguments, LogDensity *density);
 } Distribution;
 
 /* NULL if there is none. */

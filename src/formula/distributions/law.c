@@ -5,6 +5,16 @@
 
 #include "formula/ir/algebra.h"
 
+/* A log density less a log mass of -T is off by 1e-16 T. The expansion about the bound is off by 1 / T. */
+#define FAR_LOG_MASS (-1e8)
+
+/* If each count is less likely than the last by this much in the logarithm, only the first has any mass. */
+#define STEEP_DECAY 40.0
+
+/* Log tails of -T that lie g apart give the mass between them to 1e-16 T / g, and the midpoint rule gives it to
+ * g^2 / 24. The latter is used where g^3 / T is below this. */
+#define NARROW_GAP_CUBED 1e-14
+
 void law_free(Law *law)
 {
     if (!law)
@@ -69,7 +79,7 @@ bool law_has_gaps(Graph *graph, const Law *law, Node *const *operands)
 
 static Node *log_subtract(Graph *graph, Node *a, Node *b)
 {
-    return add(graph, a, logarithm(graph, negated(graph, apply(graph, OP_EXPM1, subtract(graph, b, a)))));
+    return add(graph, a, log_one_minus_exp(graph, subtract(graph, b, a)));
 }
 
 static Node *log_weight(Graph *graph, const Law *mixture, Node *const *operands, size_t component)
@@ -114,6 +124,46 @@ static Node *mixture_log_mass(Graph *graph, const Law *law, Node *const *operand
     return log_add(graph, masses[0], masses[1], true);
 }
 
+/* Densities are expanded in x, in ln x for positive numbers, and in the log odds between 0 and 1. This is the width of
+ * an interval in that coordinate. */
+static Node *natural_width(Graph *graph, Support support, Node *from, Node *to)
+{
+    Node *width = subtract(graph, to, from);
+    if (support != SUPPORT_POSITIVE && support != SUPPORT_UNIT)
+        return support >= SUPPORT_COUNT ? shifted(graph, width, 1) : width;
+    Node *logs = apply(graph, OP_LOG1P, divide(graph, width, from));
+    return support == SUPPORT_UNIT
+               ? add(graph, logs, apply(graph, OP_LOG1P, divide(graph, width, one_minus(graph, to))))
+               : logs;
+}
+
+/* The logarithm of x's derivative by that coordinate. */
+static Node *log_natural_scale(Graph *graph, Support support, Node *x)
+{
+    Node *sum = support == SUPPORT_POSITIVE || support == SUPPORT_UNIT ? logarithm(graph, x) : graph_number(graph, 0);
+    return support == SUPPORT_UNIT ? add(graph, sum, log_one_minus(graph, x)) : sum;
+}
+
+/* Scalars first, so that they are added up outside the loop over rows. */
+static Node *add_parts(Graph *graph, Node *sum, const LogDensity *density)
+{
+    for (int is_long = 0; is_long < 2; is_long++)
+        for (size_t p = 0; p < density->count; p++)
+            if ((density->parts[p]->length > 1) == is_long)
+                sum = add(graph, sum, density->parts[p]);
+    return sum;
+}
+
+static Node *log_mass_by_midpoint(Graph *graph, const Law *law, Node *const *operands, Node *from, Node *to)
+{
+    const Support support = law->distribution->support;
+    Node *middle = support == SUPPORT_POSITIVE ? multiply(graph, apply(graph, OP_SQRT, from), apply(graph, OP_SQRT, to))
+                                               : scaled(graph, 0.5, add(graph, from, to));
+    LogDensity density = {{log_natural_scale(graph, support, middle)}, 1};
+    law->distribution->density(graph, middle, operands + law->first + LAW_ARGUMENTS, &density);
+    return add_parts(graph, logarithm(graph, natural_width(graph, support, from, to)), &density);
+}
+
 Node *law_log_mass(Graph *graph, const Law *law, Node *const *operands, Node *from, Node *to)
 {
     const bool open_below = node_is(from, -INFINITY), open_above = node_is(to, INFINITY);
@@ -137,7 +187,14 @@ Node *law_log_mass(Graph *graph, const Law *law, Node *const *operands, Node *fr
     Node *greater = if_else(graph, use_below, below_to, above_from);
     Node *lesser = if_else(graph, use_below, log_tail(graph, law, operands, from, false),
                            log_tail(graph, law, operands, to, true));
-    return pick(graph, OP_IF_AT_MOST, greater, lesser, none, log_subtract(graph, greater, lesser));
+    Node *mass = pick(graph, OP_IF_AT_MOST, greater, lesser, none, log_subtract(graph, greater, lesser));
+    if (law_is_discrete(law))
+        return mass;
+    Node *gap = subtract(graph, greater, lesser);
+    mass = pick(graph, OP_IF_LESS, multiply(graph, gap, squared(graph, gap)),
+                scaled(graph, NARROW_GAP_CUBED, one_minus(graph, greater)),
+                log_mass_by_midpoint(graph, law, operands, from, to), mass);
+    return pick(graph, OP_IF_AT_MOST, to, from, none, mass);
 }
 
 /* A NaN counts as outside. */
@@ -149,19 +206,15 @@ static Node *outside_of(Graph *graph, Node *x, Node *lower, Node *upper, Op rela
     return node_is(upper, INFINITY) ? outside : pick(graph, relation, x, upper, outside, one);
 }
 
-/* Scalars first, so that they are added up outside the loop over rows. */
-static Node *add_parts(Graph *graph, Node *sum, const LawDensity *density)
+static Node *weighted_density(Graph *graph, Node *log_weight, const LawDensity *density)
 {
-    for (int is_long = 0; is_long < 2; is_long++)
-        for (size_t p = 0; p < density->density.count; p++)
-            if ((density->density.parts[p]->length > 1) == is_long)
-                sum = add(graph, sum, density->density.parts[p]);
-    return if_else(graph, density->outside, graph_number(graph, -INFINITY), sum);
+    return if_else(graph, density->outside, graph_number(graph, -INFINITY),
+                   add_parts(graph, log_weight, &density->density));
 }
 
 Node *law_density_value(Graph *graph, const LawDensity *density)
 {
-    return add_parts(graph, graph_number(graph, 0), density);
+    return weighted_density(graph, graph_number(graph, 0), density);
 }
 
 static LawDensity mixture_density(Graph *graph, const Law *law, Node *const *operands, Node *x)
@@ -169,12 +222,47 @@ static LawDensity mixture_density(Graph *graph, const Law *law, Node *const *ope
     Node *weighted[2], *outside[2], *zero = graph_number(graph, 0);
     for (size_t c = 0; c < 2; c++) {
         const LawDensity component = law_density(graph, law->components[c], operands, x);
-        weighted[c] = add_parts(graph, log_weight(graph, law, operands, c), &component);
+        weighted[c] = weighted_density(graph, log_weight(graph, law, operands, c), &component);
         outside[c] = component.outside;
     }
     const bool guarded = !node_is(outside[0], 0) && !node_is(outside[1], 0);
     return (LawDensity){{{log_add(graph, weighted[0], weighted[1], guarded)}, 1},
                         guarded ? if_else(graph, outside[0], outside[1], zero) : zero};
+}
+
+/* Where the bulk lies so far beyond a bound that the density and the mass cancel, measures both from that bound. The
+ * mass is then that of an exponential or geometric decay. */
+static void expand_about_bound(Graph *graph, const Law *law, Node *const *operands, Node *x, Node *log_mass,
+                               LogDensity *density)
+{
+    const Distribution *distribution = law->distribution;
+    Node *const *arguments = operands + law->first + LAW_ARGUMENTS, *lower, *upper, *zero = graph_number(graph, 0);
+    law_bounds(graph, law, operands, false, &lower, &upper);
+    Node *falls = graph_number(graph, !node_is(lower, -INFINITY));
+    if (!node_is(lower, -INFINITY) && !node_is(upper, INFINITY))
+        falls =
+            compare(graph, OP_IF_LESS, distribution->from_edge(graph, lower, lower, arguments, &(LogDensity){0}), zero);
+    LogDensity far = {0};
+    Node *edge = if_else(graph, falls, lower, upper),
+         *derivative = distribution->from_edge(graph, x, edge, arguments, &far);
+    Node *decay = if_else(graph, falls, negated(graph, derivative), derivative);
+    Node *is_far = compare(graph, OP_IF_LESS, log_mass, graph_number(graph, FAR_LOG_MASS));
+    if (law_is_discrete(law))
+        is_far = either(graph, compare(graph, OP_IF_LESS, graph_number(graph, STEEP_DECAY), decay), is_far);
+    if (node_is(is_far, 0))
+        return;
+    density_add(&far, law_is_discrete(law) ? log_one_minus_exp(graph, negated(graph, decay))
+                                           : subtract(graph, logarithm(graph, decay),
+                                                      log_natural_scale(graph, distribution->support, edge)));
+    if (!node_is(lower, -INFINITY) && !node_is(upper, INFINITY)) {
+        Node *drop = multiply(graph, decay, natural_width(graph, distribution->support, lower, upper));
+        density_add(&far, pick(graph, OP_IF_LESS, drop, graph_number(graph, STEEP_DECAY),
+                               negated(graph, log_one_minus_exp(graph, negated(graph, drop))), zero));
+    }
+    for (size_t p = 0; p < density->count; p++)
+        density->parts[p] = if_else(graph, is_far, zero, density->parts[p]);
+    for (size_t p = 0; p < far.count; p++)
+        density_add(density, if_else(graph, is_far, far.parts[p], zero));
 }
 
 LawDensity law_density(Graph *graph, const Law *law, Node *const *operands, Node *x)
@@ -194,6 +282,9 @@ LawDensity law_density(Graph *graph, const Law *law, Node *const *operands, Node
     result.outside = outside_of(graph, x, lower, upper, is_open ? OP_IF_LESS : OP_IF_AT_MOST, result.outside);
     result.outside = outside_of(graph, x, operands[law->first + LAW_LOWER], operands[law->first + LAW_UPPER],
                                 OP_IF_AT_MOST, result.outside);
-    density_add(&result.density, negated(graph, law_log_kept_mass(graph, law, operands)));
+    Node *log_mass = law_log_kept_mass(graph, law, operands);
+    density_add(&result.density, negated(graph, log_mass));
+    if (distribution->from_edge && !node_is(log_mass, 0))
+        expand_about_bound(graph, law, operands, x, log_mass, &result.density);
     return result;
 }

@@ -126,6 +126,7 @@ Node *log_one_minus_exp(Graph *graph, Node *x);
 /* ln(exp(a) + exp(b)). Where either may be -infinity, `guarded` keeps the case of both from being NaN. */
 Node *log_add(Graph *graph, Node *a, Node *b, bool guarded);
 
+Node *logit(Graph *graph, Node *p);
 Node *normal_cdf(Graph *graph, Node *z);
 
 /* An equal expression that does not round to 0 or overflow so soon, or NULL. graph_apply asks for it. */

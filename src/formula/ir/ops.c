@@ -22,20 +22,12 @@ static Node *incomplete_derivative(Graph *graph, Node *node, size_t k)
         return pick(graph, OP_IF_EQUAL, node, graph_number(graph, -INFINITY), graph_number(graph, 0),
                     divide(graph, change, scaled(graph, 2 * SHAPE_STEP, x[k])));
     }
-    Node *log_density = multiply(graph, shifted(graph, x[1], -1), logarithm(graph, x[0]));
-    log_density = subtract(graph, log_density, log_gamma(graph, x[1]));
-    Node *inside = compare(graph, OP_IF_LESS, graph_number(graph, 0), x[0]);
-    if (node->op == OP_LOG_BETA_BELOW) {
-        Node *upper = multiply(graph, shifted(graph, x[2], -1), apply(graph, OP_LOG1P, negated(graph, x[0])));
-        Node *norm = subtract(graph, log_gamma(graph, add(graph, x[1], x[2])), log_gamma(graph, x[2]));
-        log_density = add(graph, log_density, add(graph, upper, norm));
-        inside = pick(graph, OP_IF_LESS, x[0], graph_number(graph, 1), inside, graph_number(graph, 0));
-    } else {
-        log_density = subtract(graph, log_density, x[0]);
-    }
-    Node *derivative =
-        if_else(graph, inside, apply(graph, OP_EXP, subtract(graph, log_density, node)), graph_number(graph, 0));
-    return node->op == OP_LOG_GAMMA_ABOVE ? negated(graph, derivative) : derivative;
+    const bool is_beta = node->op == OP_LOG_BETA_BELOW;
+    Node *log_density = graph_apply(graph, is_beta ? OP_LOG_BETA_DENSITY : OP_LOG_GAMMA_DENSITY, x);
+    Node *hazard = apply(graph, OP_EXP, subtract(graph, log_density, node));
+    hazard = is_beta ? hazard : divide(graph, hazard, x[0]);
+    return pick(graph, OP_IF_LESS, graph_number(graph, -INFINITY), log_density,
+                node->op == OP_LOG_GAMMA_ABOVE ? negated(graph, hazard) : hazard, graph_number(graph, 0));
 }
 
 static Node *power_derivative(Graph *graph, Node *node, size_t k)

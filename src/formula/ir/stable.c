@@ -26,6 +26,11 @@ Node *log_one_minus(Graph *graph, Node *p)
     return p->op == OP_EXP ? log_one_minus_exp(graph, p->operands[0]) : apply(graph, OP_LOG1P, negated(graph, p));
 }
 
+Node *logit(Graph *graph, Node *p)
+{
+    return p->op == OP_INV_LOGIT ? p->operands[0] : subtract(graph, logarithm(graph, p), log_one_minus(graph, p));
+}
+
 Node *log_add(Graph *graph, Node *a, Node *b, bool guarded)
 {
     Node *gap = subtract(graph, a, b);

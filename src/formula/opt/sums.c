@@ -52,6 +52,9 @@ static Node *sum_within(Graph *graph, Node *node, size_t length, int depth)
     Node *factor, *rest = node_unscaled(node, &factor), *const *x = node->operands;
     if (factor)
         return multiply(graph, factor, sum_within(graph, rest, length, depth));
+    if (op_is_choice(node->op) && x[0]->length == 1 && x[1]->length == 1 && depth > 0)
+        return pick(graph, node->op, x[0], x[1], sum_within(graph, x[2], length, depth - 1),
+                    sum_within(graph, x[3], length, depth - 1));
     if (is_addition(node) && has_short_cut(node, depth))
         return apply2(graph, node->op, sum_within(graph, x[0], length, depth - 1),
                       sum_within(graph, x[1], length, depth - 1));
