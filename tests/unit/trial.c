@@ -95,7 +95,8 @@ double trial_evaluate(Trial *trial, const double *theta)
 
 double trial_column(const Trial *trial, const char *name)
 {
-    const ptrdiff_t column = schema_find_column(trial->target->schema, name);
+    const Schema *schema = trial->target->schema;
+    const ptrdiff_t column = MAX(schema_find_column(schema, name), schema_find_statistic(schema, name));
     if (column < 0)
         fail_msg("there is no column %s", name);
     return trial->row[column];
