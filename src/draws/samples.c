@@ -67,6 +67,7 @@ Samples *samples_open(const char *path, double burn_in, GError **error)
         return NULL;
     }
     g_autoptr(Samples) samples = g_new0(Samples, 1);
+    samples->path = g_strdup(path);
     samples->notes = g_ptr_array_new_with_free_func(g_free);
     if (!load(samples, path, burn_in, error))
         return NULL;
@@ -92,6 +93,7 @@ void samples_close(Samples *samples)
         samples->source->close(samples->source);
     g_ptr_array_unref(samples->notes);
     g_strfreev(samples->chain_names);
+    g_free(samples->path);
     g_free(samples->name);
     g_free(samples);
 }

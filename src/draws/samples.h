@@ -16,6 +16,7 @@ typedef struct SampleSource SampleSource;
 /* For text chains the warm-up is what `--burn-in` drops, and the statistics are `lp` alone. */
 typedef struct {
     char *name; /* the file or root without folder or extension, for legends */
+    char *path; /* as it was given */
     const Schema *schema;
     size_t parameters, quantities; /* the first columns: those sampled, and those sampled or derived */
     int chains;

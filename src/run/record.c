@@ -27,11 +27,13 @@ json_t *record_provenance(const Config *config, const Target *target, uint64_t s
     json_t *overrides = json_array();
     for (char **override = config->overrides; override && *override; override++)
         json_array_append_new(overrides, json_text(*override));
-    return json_pack("{s:s, s:I, s:s, s:o, s:o, s:o, s:o, s:I, s:o, s:o}", "version", MCMC_VERSION, "seed",
-                     (json_int_t)seed, "created", created, "host", json_text(g_get_host_name()), "config_path",
-                     json_text(config->path), "config_text", json_text(config->text), "overrides", overrides, "thin",
-                     (json_int_t)config->settings.run.thin, "fingerprint", record_fingerprint(config, target),
-                     "plugins", target->plugins ? plugins_provenance(target->plugins) : json_object());
+    g_autofree char *directory = g_get_current_dir();
+    return json_pack("{s:s, s:o, s:I, s:s, s:o, s:o, s:o, s:o, s:I, s:o, s:o}", "version", MCMC_VERSION, "directory",
+                     json_text(directory), "seed", (json_int_t)seed, "created", created, "host",
+                     json_text(g_get_host_name()), "config_path", json_text(config->path), "config_text",
+                     json_text(config->text), "overrides", overrides, "thin", (json_int_t)config->settings.run.thin,
+                     "fingerprint", record_fingerprint(config, target), "plugins",
+                     target->plugins ? plugins_provenance(target->plugins) : json_object());
 }
 
 static void set_number(json_t *record, const char *key, double value)

@@ -82,7 +82,17 @@ void format_1_upgrade_record(const Schema *schema, json_t *record);
  * shows `record` as text. */
 bool skeleton_write(const File *file, const RunHeader *header, const json_t *record, Layout *layout, GError **error);
 
-/* The reverse. Opens `file`, whose name is set, and fills in `header` and `layout`. Failure is bad input. */
+/* Parts of that, for other files in ArviZ's layout. HDF5 writes to an image in memory, which is then copied. */
+Handle image_create(const File *image);
+bool image_copy(const File *image, const File *file, GError **error);
+bool image_fail(const File *file, GError **error);
+Handle value_type(StoredAs stored_as);
+bool netcdf_describe(Handle object);
+size_t group_add_counter(Group *group, const char *name, int64_t length);
+size_t group_add_axis(Group *group, const Variable *variable, size_t axis, GHashTable *taken);
+
+/* The reverse of skeleton_write. Opens `file`, whose name is set, and fills in `header` and `layout`. Failure is bad
+ * input. */
 bool skeleton_read(File *file, RunHeader *header, Layout *layout, GError **error);
 
 /* Whether `path` holds something that no run wrote. A damaged run is not foreign, nor is an empty file. */

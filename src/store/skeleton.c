@@ -7,14 +7,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static Handle value_type(StoredAs stored_as)
+Handle value_type(StoredAs stored_as)
 {
     if (stored_as == STORED_AS_DOUBLE)
         return H5T_IEEE_F64LE;
     return stored_as == STORED_AS_INTEGER ? H5T_STD_I64LE : H5T_STD_I8LE;
 }
 
-static size_t add_counter(Group *group, const char *name, int64_t length)
+size_t group_add_counter(Group *group, const char *name, int64_t length)
 {
     g_autofree int64_t *numbers = g_new(int64_t, length + 1);
     for (int64_t i = 0; i < length; i++)
@@ -23,24 +23,25 @@ static size_t add_counter(Group *group, const char *name, int64_t length)
 }
 
 /* It gets ArviZ's usual name, and underscores for as long as a variable has that one. */
-static size_t add_axis(Group *group, const Variable *variable, size_t axis, GHashTable *taken)
+size_t group_add_axis(Group *group, const Variable *variable, size_t axis, GHashTable *taken)
 {
     g_autoptr(GString) name = g_string_new(variable->name);
     g_string_append_printf(name, "_dim_%zu", axis);
     while (g_hash_table_contains(taken, name->str))
         g_string_append_c(name, '_');
     const size_t length = variable->shape[axis];
-    if (variable->axes == 1 && !variable->integer_labels) {
+    const bool has_labels = variable->axes == 1 && variable->elements;
+    if (has_labels && !variable->integer_labels) {
         g_auto(Handle) text = netcdf_text_type();
         return group_add_dimension(group, name->str, length, text, variable->elements);
     }
     g_autofree int64_t *numbers = g_new(int64_t, length);
     for (size_t i = 0; i < length; i++)
-        numbers[i] = variable->axes == 1 ? g_ascii_strtoll(variable->elements[i], NULL, 10) : (int64_t)i + 1;
+        numbers[i] = has_labels ? g_ascii_strtoll(variable->elements[i], NULL, 10) : (int64_t)i + 1;
     return group_add_dimension(group, name->str, length, H5T_NATIVE_INT64, numbers);
 }
 
-static bool describe(Handle object)
+bool netcdf_describe(Handle object)
 {
     return netcdf_set_text(object, "inference_library", "mcmc-mpi") &&
            netcdf_set_text(object, "inference_library_version", MCMC_VERSION);
@@ -54,16 +55,16 @@ static bool write_draws_group(Handle root, Layout *layout, DrawKind kind, const 
         g_hash_table_add(taken, schema->variables[v].name);
 
     Group *group = group_new(root, name);
-    bool whole = describe(group_handle(group));
+    bool whole = netcdf_describe(group_handle(group));
     size_t dimensions[H5S_MAX_RANK];
-    dimensions[0] = add_counter(group, "chain", layout->chains);
-    dimensions[1] = add_counter(group, "draw", layout->extents.draws[kind]);
+    dimensions[0] = group_add_counter(group, "chain", layout->chains);
+    dimensions[1] = group_add_counter(group, "draw", layout->extents.draws[kind]);
     for (size_t v = 0; v < schema->variable_count && whole; v++) {
         const Variable *variable = &schema->variables[v];
         if (g_strcmp0(layout_group(kind, variable), name) != 0)
             continue;
         for (size_t axis = 0; axis < variable->axes; axis++)
-            dimensions[2 + axis] = add_axis(group, variable, axis, taken);
+            dimensions[2 + axis] = group_add_axis(group, variable, axis, taken);
         const StoredAs stored_as = layout_series(layout, kind, v, PART_SHOWN).stored_as;
         g_auto(Handle) dataset = group_add_array(group, layout_name(variable, FORMAT_VERSION), value_type(stored_as),
                                                  dimensions, 2 + (int)variable->axes);
@@ -131,7 +132,7 @@ static bool write_run_group(Handle root, const json_t *provenance, const json_t 
 
 /* HDF5 does not survive a failed write: it can neither close the file nor forget it. So it writes to `image`, a sparse
  * file in memory, which has no name that HDF5 could open and therefore takes the place of /dev/null. */
-static Handle create_in_memory(const File *image)
+Handle image_create(const File *image)
 {
     g_auto(Handle) creation = netcdf_ordered(H5P_FILE_CREATE);
     g_auto(Handle) access = hdf_serial_access();
@@ -150,8 +151,8 @@ static bool build_image(const File *image, const RunHeader *header, const json_t
     HDF_QUIETLY;
     g_autoptr(GBytes) sealed = header_encode(header, layout->extents);
     uint64_t header_address = 0;
-    const Handle root = create_in_memory(image);
-    bool whole = netcdf_set_integer(root, FORMAT_ATTRIBUTE, FORMAT_VERSION) && describe(root);
+    const Handle root = image_create(image);
+    bool whole = netcdf_set_integer(root, FORMAT_ATTRIBUTE, FORMAT_VERSION) && netcdf_describe(root);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
         whole = whole && write_draws_groups(root, layout, kind);
     whole = whole && write_run_group(root, header->provenance, layout->extents.finished ? record : NULL) &&
@@ -161,7 +162,7 @@ static bool build_image(const File *image, const RunHeader *header, const json_t
 }
 
 /* Skips the holes, which are the draws' places. */
-static bool copy_image(const File *image, const File *file, GError **error)
+bool image_copy(const File *image, const File *file, GError **error)
 {
     enum { PIECE_BYTES = 1 << 20 };
     g_autofree void *bytes = g_malloc(PIECE_BYTES);
@@ -175,7 +176,7 @@ static bool copy_image(const File *image, const File *file, GError **error)
 }
 
 /* The limit on the size of files holds in memory too, and is the one ordinary reason for a failure there. */
-static bool fail_building(const File *file, GError **error)
+bool image_fail(const File *file, GError **error)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
@@ -190,9 +191,9 @@ bool skeleton_write(const File *file, const RunHeader *header, const json_t *rec
     if (image.descriptor < 0)
         return file_fail(file, "write", error);
     if (!build_image(&image, header, record, layout))
-        return fail_building(file, error);
+        return image_fail(file, error);
     layout->file_bytes = lseek(image.descriptor, 0, SEEK_END);
-    return file_reserve(file, layout->file_bytes, error) && copy_image(&image, file, error);
+    return file_reserve(file, layout->file_bytes, error) && image_copy(&image, file, error);
 }
 
 static bool read_format(Handle root, const char *path, int *version, GError **error)
