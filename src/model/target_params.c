@@ -13,6 +13,9 @@
 
 /* Up to this shape a gamma prior is vague, and chains start within this many powers of e of its centre. */
 static const double VAGUE_SHAPE = 0.25, VAGUE_REACH = 2;
+/* From this scale up a normal prior about zero may be vague, as is a precision of 0.001. This share of the starts then
+ * take it as a standard normal. */
+static const double VAGUE_SCALE = 30, NARROW_SHARE = 0.5;
 
 /* A start that keeps missing the bounds is taken as given. */
 enum { START_TRIES = 100 };
@@ -230,26 +233,32 @@ static double draw_near_start(const Parameter *parameter, size_t index, const Co
     return start;
 }
 
-/* Of a gamma or inv_gamma prior with constant arguments and a shape so small that its draws span hundreds of powers of
- * ten: the value that those arguments suggest. Otherwise NaN. */
-static double vague_centre(const Parameter *parameter, size_t index)
+/* An argument of a prior, or NaN unless it is a constant. */
+static double argument_of(const Parameter *parameter, size_t argument, size_t index)
 {
-    const char *name = parameter->prior->law->distribution->name;
-    Node *const *arguments = (Node *const *)parameter->prior->operands->pdata + LAW_ARGUMENTS;
-    const bool is_gamma = g_str_equal(name, "gamma");
-    if (!(is_gamma || g_str_equal(name, "inv_gamma")) || !node_is_constant(arguments[0]) ||
-        !node_is_constant(arguments[1]) || node_at(arguments[0], index) > VAGUE_SHAPE)
-        return NAN;
-    return pow(node_at(arguments[0], index) / node_at(arguments[1], index), is_gamma ? 1 : -1);
+    const Node *node = parameter->prior->operands->pdata[LAW_ARGUMENTS + argument];
+    return node_is_constant(node) ? node_at(node, index) : NAN;
 }
 
-static double tame(const Parameter *parameter, size_t index, const Column *column, Random *random, double drawn)
+/* A start for a textbook vague prior, or `drawn` for any other. Draws from a gamma prior of tiny shape span hundreds of
+ * powers of ten. Those from a wide normal prior overflow an exponential, but it may be wide in earnest, so it is left
+ * alone unless `*narrow`: one toss for all parameters, or -1 until it is needed. */
+static double tame(const Parameter *parameter, size_t index, Random *random, int *narrow, double drawn)
 {
-    const double centre = vague_centre(parameter, index);
-    if (isnan(centre))
+    const char *name = parameter->prior->law->distribution->name;
+    const bool is_gamma = g_str_equal(name, "gamma");
+    if (!is_gamma && !g_str_equal(name, "inv_gamma") && !g_str_equal(name, "normal"))
         return drawn;
-    const double x = centre * exp(VAGUE_REACH * (2 * random_uniform(random) - 1));
-    return x > column->lower && x < column->upper ? x : drawn;
+    const double first = argument_of(parameter, 0, index), second = argument_of(parameter, 1, index);
+    if (g_str_equal(name, "normal")) {
+        if (first != 0 || !(second >= VAGUE_SCALE))
+            return drawn;
+        *narrow = *narrow < 0 ? random_uniform(random) < NARROW_SHARE : *narrow;
+        return *narrow ? drawn / second : drawn;
+    }
+    if (!(first <= VAGUE_SHAPE && second > 0))
+        return drawn;
+    return pow(first / second, is_gamma ? 1 : -1) * exp(VAGUE_REACH * (2 * random_uniform(random) - 1));
 }
 
 static void draw(Target *target, Random *random, bool is_start, double *theta)
@@ -257,6 +266,7 @@ static void draw(Target *target, Random *random, bool is_start, double *theta)
     if (target->stan)
         stan_draw_start(target->stan, random, is_start, theta);
     const GPtrArray *order = target->parts->draw_order;
+    int narrow = -1;
     for (size_t p = 0; p < order->len; p++) {
         const Parameter *parameter = order->pdata[p];
         double *values = theta + parameter->first;
@@ -266,8 +276,9 @@ static void draw(Target *target, Random *random, bool is_start, double *theta)
             const Column *column = &target->schema->columns[parameter->first + i];
             if (parameter->start && (is_start || target->improper[parameter->first + i]))
                 values[i] = draw_near_start(parameter, i, column, random);
-            else if (is_start)
-                values[i] = tame(parameter, i, column, random, values[i]);
+            const double tamed = is_start && !parameter->start ? tame(parameter, i, random, &narrow, values[i]) : NAN;
+            if (tamed > column->lower && tamed < column->upper)
+                values[i] = tamed;
             values[i] = just_inside(column, values[i]);
         }
     }

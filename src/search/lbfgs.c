@@ -46,6 +46,16 @@ void lbfgs_free(Lbfgs *lbfgs)
     FREE_ALL(lbfgs->x, lbfgs);
 }
 
+void lbfgs_pack(Lbfgs **place, size_t dim, Pack *pack)
+{
+    if (!pack_presence(pack, *place))
+        return;
+    g_autofree double *origin = dense_new(dim);
+    Lbfgs *lbfgs = *place = pack->reading ? lbfgs_new(dim, origin, 0) : *place;
+    pack_memory(pack, lbfgs, offsetof(Lbfgs, x));
+    pack_memory(pack, lbfgs->x, (5 + 2 * MEMORY) * dim * sizeof(double));
+}
+
 const double *lbfgs_ask(const Lbfgs *lbfgs)
 {
     return lbfgs->trial;

@@ -1,14 +1,16 @@
 /* Limited-memory BFGS ascent (Nocedal 1980), which asks for one gradient at a time. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/pack.h"
 
 typedef struct Lbfgs Lbfgs;
 
 /* It ends when it expects to gain less than `tolerance`. */
 Lbfgs *lbfgs_new(size_t dim, const double *start, double tolerance);
 void lbfgs_free(Lbfgs *lbfgs);
+
+/* `*place` may be NULL, and must be when reading. */
+void lbfgs_pack(Lbfgs **place, size_t dim, Pack *pack);
 
 const double *lbfgs_ask(const Lbfgs *lbfgs);
 

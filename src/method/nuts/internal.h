@@ -5,9 +5,14 @@
 #include "method/nuts/warmup.h"
 #include "model/space.h"
 #include "sampler/metric_fit.h"
+#include "search/lbfgs.h"
+
+static const double ASCENT_START = 1e10, ASCENT_END = 1e5, ASCENT_RENEWAL = 1e12;
+enum { MOST_ASCENT_ROUNDS = 2000 };
 
 typedef enum {
     NUTS_NEW,
+    NUTS_ASCEND,   /* chains with very poor starts are optimised for a while */
     NUTS_APPROACH, /* each chain finds the posterior, with scales and a step size of its own */
     NUTS_LEARN,    /* the chains share a metric */
     NUTS_TUNE,     /* the metric is frozen, and they share a step size */
@@ -21,6 +26,11 @@ typedef struct {
     double mass, shortfall; /* ln of the posterior mass around it, and how far that is below the best chain's */
     double rescaling;       /* the largest factor by which one of its own scales changed */
 } Standing;
+
+typedef struct {
+    Lbfgs *lbfgs; /* NULL unless it is at work */
+    double unit;  /* of the log densities that it is told, whose squares could overflow */
+} Ascender;
 
 /* Plain data, saved as it is. */
 typedef struct {
@@ -45,10 +55,18 @@ typedef struct {
     Metric *metric;        /* NULL until the chains share one */
     double *own_scales;    /* a row for each chain, until then */
     double *step_sizes;    /* for each chain */
+    Ascender *ascenders;   /* likewise */
     Standing *standings;   /* likewise */
     double *mean, *spread; /* of x, in the last pooled draws */
     double *unstable_at;   /* x, summed over the unstable transitions since the freeze */
 } NutsMethod;
+
+/* ascent.c */
+
+/* Takes in the last round, and plans another while any chain is ascending. Returns whether it did. */
+bool nuts_ascend(NutsMethod *self, Walker *walkers, Round *round);
+void nuts_ascent_pack(NutsMethod *self, Pack *pack);
+void nuts_ascent_clear(NutsMethod *self);
 
 /* chains.c. All need a round that kept adaptation samples. */
 

@@ -90,6 +90,7 @@ static Method *nuts_create(const MethodContext *context, GError **error)
         .warm_widths = method_warm_widths(context),
         .own_scales = dense_new(context->chains * dim),
         .step_sizes = dense_new(context->chains),
+        .ascenders = g_new0(Ascender, context->chains),
         .standings = g_new0(Standing, context->chains),
         .mean = dense_new(dim),
         .spread = dense_new(dim),
@@ -101,7 +102,8 @@ static Method *nuts_create(const MethodContext *context, GError **error)
 static void nuts_destroy(Method *method)
 {
     NutsMethod *self = (NutsMethod *)method;
-    g_free(self->space);
+    nuts_ascent_clear(self);
+    FREE_ALL(self->space, self->ascenders);
     metric_free(self->metric);
     FREE_ALL(self->warm_widths, self->own_scales, self->step_sizes, self->standings, self->mean, self->spread,
              self->unstable_at, self);
@@ -112,6 +114,7 @@ static void nuts_pack(Method *method, Pack *pack)
     NutsMethod *self = (NutsMethod *)method;
     const size_t dim = self->space->dim, chains = method->context->chains;
     PACK(pack, self->progress);
+    nuts_ascent_pack(self, pack);
     metric_pack(&self->metric, pack);
     pack_memory(pack, self->warm_widths, dim * sizeof(double));
     pack_doubles(pack, &self->own_scales, chains * dim);
@@ -368,6 +371,9 @@ static bool nuts_plan(Method *method, Walker *walkers, Round *round, GError **er
     self->progress.rounds++;
     switch (self->progress.phase) {
     case NUTS_NEW:
+    case NUTS_ASCEND:
+        if (nuts_ascend(self, walkers, round))
+            return true;
         after_start(self, walkers);
         break;
     case NUTS_APPROACH:
