@@ -22,6 +22,7 @@ typedef enum {
     PLACE_UNCONSTRAINED, /* a part of theta that is not one of the user's own variables */
     PLACE_POINTWISE,     /* a statistic that is the log likelihood of each observation */
     PLACE_NOWHERE,       /* it reads as NaN */
+    PLACE_CHECKSUM,      /* the store's own */
 } Place;
 
 typedef struct {

@@ -11,6 +11,7 @@ void checkpoint_clear(Checkpoint *checkpoint)
 {
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
         g_free(checkpoint->counts[kind]);
+    g_free(checkpoint->receipts);
     json_decref(checkpoint->record);
     g_bytes_unref(checkpoint->state);
     *checkpoint = (Checkpoint){0};

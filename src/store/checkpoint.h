@@ -15,10 +15,16 @@ typedef struct {
     json_t *provenance; /* seed, version, config text, fingerprint and the like */
 } RunHeader;
 
+/* Where a rank has saved the state of a chain. */
+typedef struct {
+    uint64_t offset, size, checksum;
+} Receipt;
+
 typedef struct {
     int64_t *counts[DRAWS_KINDS]; /* committed draws of each chain */
     json_t *record;               /* progress and findings, for people and for the commands that read a run */
     GBytes *state;                /* for the sampler alone */
+    Receipt *receipts;            /* for each chain, or NULL */
 } Checkpoint;
 
 void run_header_clear(RunHeader *header);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #define PARTIAL_MARK ".partial-"
-enum { PARTIAL_DIGITS = 8, MOST_LINKS = 40 /* as in the kernel */ };
+enum { PARTIAL_DIGITS = 8, LONGEST_STEM = 128, MOST_LINKS = 40 /* as in the kernel */ };
 
 bool file_fail(const File *file, const char *verb, GError **error)
 {
@@ -84,9 +84,27 @@ char *path_follow_links(const char *path)
     return place;
 }
 
+char *path_beside(const char *path, const char *ending)
+{
+    const char *base = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    if (strlen(base) <= LONGEST_STEM)
+        return g_strconcat(path, ending, NULL);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_MD5, base, -1);
+    return g_strdup_printf("%.*s%s%s", (int)(base - path), path, hash, ending);
+}
+
+/* ROMIO takes a colon for the end of a prefix. */
+static char *partial_stem(const char *path)
+{
+    char *stem = path_beside(path, PARTIAL_MARK);
+    g_strdelimit(strrchr(stem, '/') ? strrchr(stem, '/') : stem, ":", '_');
+    return stem;
+}
+
 char *partial_name(const char *path)
 {
-    return g_strdup_printf("%s" PARTIAL_MARK "%0*x", path, PARTIAL_DIGITS, g_random_int());
+    g_autofree char *stem = partial_stem(path);
+    return g_strdup_printf("%s%0*x", stem, PARTIAL_DIGITS, g_random_int());
 }
 
 bool partial_install(const File *file, const char *partial, const char *path, GError **error)
@@ -108,8 +126,7 @@ bool partial_install(const File *file, const char *partial, const char *path, GE
 void partials_remove(const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *base = g_path_get_basename(path);
-    g_autofree char *prefix = g_strconcat(base, PARTIAL_MARK, NULL);
+    g_autofree char *stem = partial_stem(path), *prefix = g_path_get_basename(stem);
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         if (g_str_has_prefix(name, prefix) && strspn(name + strlen(prefix), "0123456789abcdef") == PARTIAL_DIGITS) {

@@ -27,6 +27,9 @@ bool file_reserve(const File *file, uint64_t size, GError **error);
 /* Where `path` leads, whether or not a file is there yet. Renaming onto a symbolic link would replace the link. */
 char *path_follow_links(const char *path);
 
+/* `path` with an ending. A long name is shortened so that the ending fits, here and in MPI-IO's side files. */
+char *path_beside(const char *path, const char *ending);
+
 /* A new name beside `path`, for the file that will replace it. */
 char *partial_name(const char *path);
 

@@ -4,7 +4,7 @@
 
 enum {
     STRIPE_BYTES = 1 << 20, /* shares meet at multiples of this: Lustre's usual stripe, and whole pages for NFS */
-    BATCH_VALUES = 1 << 15, /* written at a time; they stay in the cache */
+    BATCH_VALUES = STRIPE_BYTES / sizeof(double), /* written at a time */
 };
 
 /* One dataset's part in one rank's share. */
@@ -15,19 +15,24 @@ typedef struct {
     Series series;
 } FillJob;
 
+/* A checksum is worked out anew if the draw's stored variables change. */
 static bool read_rows(const FillJob *job, Slice slice, double *rows, GError **error)
 {
-    slice.variable = job->variable;
-    slice.elements = job->series.length;
-    const Destination destination = {rows, slice.elements, 1};
-    return layout_read_slice(job->fill->old_layout, job->fill->old_file, slice, destination, error);
+    const Fill *fill = job->fill;
+    const Schema *schema = fill->new_layout->schema;
+    if (schema->variables[job->variable].place == PLACE_CHECKSUM &&
+        (slice.kind != job->kind || fill->old_layout->format == 1 ||
+         schema->variable_count != fill->old_layout->schema->variable_count))
+        return checksums_compute(fill->old_layout, fill->old_file, slice, schema, job->kind, rows, error);
+    return layout_read_like(fill->old_layout, fill->old_file, schema, job->variable, slice, rows, error);
 }
 
 /* The draws `first` and on of those that move from the posterior to the warm-up. */
 static bool demoted_rows(const FillJob *job, int chain, int64_t first, int64_t count, double *rows, GError **error)
 {
     const Demotion *demotion = &job->fill->demotion;
-    if (job->fill->new_layout->schema->variables[job->variable].role == ROLE_WARMUP_STATISTIC) {
+    const Variable *variable = &job->fill->new_layout->schema->variables[job->variable];
+    if (variable->role == ROLE_WARMUP_STATISTIC && variable->place != PLACE_CHECKSUM) {
         for (size_t i = 0; i < count * job->series.length; i++) {
             const int64_t draw = first + i / job->series.length;
             rows[i] = demotion->iteration + draw * demotion->iteration_stride;
@@ -77,11 +82,11 @@ static bool make_batch(const FillJob *job, uint64_t row, uint64_t end, double *r
 static void encode(StoredAs stored_as, double *values, size_t count)
 {
     for (size_t i = 0; i < count && stored_as != STORED_AS_DOUBLE; i++) {
-        const int64_t integer = fabs(values[i]) < 0x1p63 ? (int64_t)values[i] : -1;
+        const int64_t integer = layout_integer(stored_as, values[i]);
         if (stored_as == STORED_AS_INTEGER)
             memcpy(&values[i], &integer, sizeof integer);
         else
-            ((char *)values)[i] = (char)(integer > 0);
+            ((char *)values)[i] = (char)integer;
     }
 }
 

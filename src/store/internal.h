@@ -67,6 +67,9 @@ bool header_read(const File *file, uint64_t address, uint64_t room, int format, 
 /* What a slot needs besides the state and the record's text. */
 uint64_t slot_overhead(int chains);
 
+/* The most that a slot needs for this checkpoint. */
+uint64_t slot_size(const Checkpoint *checkpoint, int chains);
+
 /* Slots alternate, and the one with the higher sequence number is the newer. */
 GBytes *slot_encode(const Checkpoint *checkpoint, int chains, uint64_t sequence);
 
@@ -122,3 +125,116 @@ void stream_close(Stream *stream, const File *own);
 
 bool stream_put(Stream *stream, DrawKind kind, int chain, int64_t first, int64_t count, const double *rows,
                 GError **error);
+
+/* checksum.c */
+enum { CHECKED_DRAWS = 4096 }; /* at a time */
+
+/* Sets the last column of `count` rows of a layout's schema. */
+void checksums_fill(const Schema *schema, DrawKind kind, double *rows, size_t count);
+
+/* What the checksums of a slice's draws would be as draws of `kind` under `schema`. */
+bool checksums_compute(const Layout *layout, const File *file, Slice slice, const Schema *schema, DrawKind kind,
+                       double *checksums, GError **error);
+
+/* A mismatch is bad input. Format 1 has nothing to check. */
+bool checksums_verify(const Layout *layout, const File *file, DrawKind kind, int chain, int64_t first, int64_t end,
+                      GError **error);
+
+/* pending.c: Draws that have been put but not yet written, as rows of the layout's schema. */
+typedef struct {
+    int64_t first, count, room;
+    double *rows;
+} PendingRun;
+
+typedef struct {
+    int chains;
+    PendingRun *runs; /* [kind][chain] */
+    uint64_t bytes;
+} Pending;
+
+Pending pending_new(int chains);
+void pending_drop(Pending *pending);
+
+/* Room for `count` more rows, which must follow on from any that the chain has waiting. */
+bool pending_continues(const Pending *pending, DrawKind kind, int chain, int64_t first);
+double *pending_add(Pending *pending, DrawKind kind, int chain, int64_t first, int64_t count, size_t width);
+
+/* Two ways to write them. The second joins nearby pieces by rewriting what lies between them as it was, so no other
+ * rank may be writing. */
+bool pending_stream(const Pending *pending, Stream *stream, GError **error);
+bool pending_write_alone(const Pending *pending, const Layout *layout, const File *file, GError **error);
+
+/* Collective. Moves every rank's rows to rank 0. */
+void pending_gather(Pending *pending, size_t width, const Team *team, MPI_Comm comm);
+
+/* chain_states.c: The states of one rank's chains. */
+typedef struct {
+    size_t count;
+    Receipt *receipts;
+    GBytes *bytes;
+    uint64_t offset;
+} ChainStates;
+
+ChainStates chain_states_collect(const ChainSource *source, const Team *team, int chains);
+void chain_states_clear(ChainStates *states);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ChainStates, chain_states_clear)
+
+/* Completes the receipts, for the rank's area number `turn`. */
+void chain_states_place(ChainStates *states, const Extents *extents, int rank, int turn);
+bool chain_states_write(const ChainStates *states, const Layout *layout, const File *file, GError **error);
+
+/* Collective. On rank 0, the receipts of all chains, if any were saved. */
+Receipt *chain_states_gather(const ChainStates *states, const Team *team, MPI_Comm comm, int chains);
+
+GBytes *chain_state_read(const Layout *layout, const File *file, Receipt receipt, GError **error);
+
+/* extents.c */
+Extents extents_live(const Schema *schema, int chains, int ranks, const Checkpoint *checkpoint, Capacity needed);
+Extents extents_finished(int chains, int ranks, const Checkpoint *checkpoint, Capacity needed);
+
+/* ranks.c: All are collective. Rank 0 gets every rank's bytes in turn, under 2 GB in all, and the others none. */
+GBytes *gather_bytes(GBytes *own, const Team *team, MPI_Comm comm);
+bool spans_nodes(const Team *team, MPI_Comm comm);
+
+/* Bad input if nodes could overwrite one another's parts of `file`. */
+bool require_shared_locks(const File *file, const Team *team, GError **error);
+
+/* writer.c and replace.c: One file in the succession. */
+typedef struct {
+    File file;
+    Layout layout;
+    size_t omitted; /* as in a Capacity */
+    Stream *stream; /* NULL unless it takes draws */
+} Version;
+
+struct Writer {
+    const Team *team;
+    MPI_Comm comm;
+    char *name, *path; /* as given, and with links followed */
+    const RunHeader *header;
+    bool inherits; /* the file of an earlier job is yet to be opened */
+    bool started;
+    bool spread; /* over several nodes, which do not share a page cache */
+    bool lost;   /* some draws could not be written, so no later checkpoint may count them */
+    Version current;
+    Pending pending;
+    ChainSource source;
+    int turn;          /* the area in which this rank last saved its chains */
+    int turn_in_use;   /* on rank 0: the one that the newest checkpoint uses */
+    uint64_t sequence; /* of the newest checkpoint, which is in slot (sequence - 1) % SLOTS */
+};
+
+/* What the next version must hold. */
+typedef struct {
+    const Checkpoint *checkpoint; /* on rank 0 */
+    Capacity needed;
+    Demotion demotion;
+    bool finished;
+} Plan;
+
+/* Collective. The first does what writer_new must not. A failure of the second leaves the file as it was. */
+bool writer_start(Writer *writer, GError **error);
+bool writer_replace(Writer *writer, const Plan *plan, GError **error);
+
+void version_close(Version *version);
+bool version_write_slot(const Version *version, uint64_t sequence, GBytes *sealed, GError **error);

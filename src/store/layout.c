@@ -8,11 +8,14 @@ enum {
     WIDE_GAP_BYTES = 4096,  /* copying this much costs about as much as another system call */
 };
 
-Layout layout_new(const RunHeader *header, Extents extents)
+Layout layout_new(const RunHeader *header, int format, Extents extents)
 {
-    Layout layout = {.schema = header->schema, .format = FORMAT_VERSION, .chains = header->chains, .extents = extents};
+    Layout layout = {schema_copy(header->schema), format, header->chains, extents};
+    if (format > 1)
+        schema_add(layout.schema,
+                   &(Variable){.name = "checksum", .role = ROLE_WARMUP_STATISTIC, .place = PLACE_CHECKSUM});
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
-        layout.variables[kind] = g_new0(uint64_t, header->schema->variable_count);
+        layout.variables[kind] = g_new0(uint64_t, layout.schema->variable_count);
     return layout;
 }
 
@@ -20,15 +23,16 @@ void layout_clear(Layout *layout)
 {
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
         g_free(layout->variables[kind]);
+    schema_free(layout->schema);
     *layout = (Layout){0};
 }
 
 void layout_pack(Layout *layout, Pack *pack)
 {
-    PACK(pack, layout->format);
     PACK(pack, layout->extents);
     PACK(pack, layout->file_bytes);
     PACK(pack, layout->slots);
+    PACK(pack, layout->chain_states);
     PACK(pack, layout->overhangs);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
         pack_memory(pack, layout->variables[kind], layout->schema->variable_count * sizeof(uint64_t));
@@ -37,6 +41,8 @@ void layout_pack(Layout *layout, Pack *pack)
 const char *layout_group(DrawKind kind, const Variable *variable)
 {
     const Role role = variable->role;
+    if (variable->place == PLACE_CHECKSUM)
+        return kind == DRAWS_WARMUP ? "run/warmup_checksums" : "run/checksums";
     if (variable->place == PLACE_UNCONSTRAINED)
         return kind == DRAWS_WARMUP ? "warmup_unconstrained_posterior" : "unconstrained_posterior";
     if (variable->place != PLACE_USUAL)
@@ -183,4 +189,34 @@ bool layout_read_block(const Layout *layout, const File *file, Block block, doub
         values += slice.elements * column_values;
     }
     return true;
+}
+
+/* Versions differ only in their last few variables. */
+static ptrdiff_t find_like(const Schema *schema, const Variable *wanted, size_t index)
+{
+    for (size_t tried = 0; tried < schema->variable_count; tried++) {
+        const size_t v = tried ? schema->variable_count - tried : MIN(index, schema->variable_count - 1);
+        if (schema->variables[v].role == wanted->role && g_str_equal(schema->variables[v].name, wanted->name))
+            return (ptrdiff_t)v;
+    }
+    return -1;
+}
+
+bool layout_read_like(const Layout *layout, const File *file, const Schema *schema, size_t index, Slice slice,
+                      double *rows, GError **error)
+{
+    const ptrdiff_t found = find_like(layout->schema, &schema->variables[index], index);
+    slice.variable = found;
+    slice.elements = schema->variables[index].length;
+    for (size_t i = 0; found < 0 && i < slice.draws * slice.elements; i++)
+        rows[i] = NAN;
+    return found < 0 || layout_read_slice(layout, file, slice, (Destination){rows, slice.elements, 1}, error);
+}
+
+void layout_pick(const Schema *schema, size_t index, const double *rows, size_t count, double *values)
+{
+    const size_t length = schema->variables[index].length, first = schema->variables[index].first_column;
+    for (size_t draw = 0; draw < count; draw++)
+        for (size_t e = 0; e < length; e++)
+            values[draw * length + e] = rows[draw * schema->column_count + first + e];
 }

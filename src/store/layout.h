@@ -9,6 +9,7 @@
 #define FORMAT_ATTRIBUTE "mcmc_mpi_format"
 #define RESTART_GROUP "/run/restart"
 #define HEADER_DATASET "header"
+#define CHAINS_DATASET "chains"
 enum { FORMAT_VERSION = 2, SLOTS = 2 };
 extern const char *const slot_datasets[SLOTS];
 extern const char *const overhang_datasets[DRAWS_KINDS];
@@ -20,24 +21,25 @@ typedef struct {
     int64_t draws[DRAWS_KINDS];    /* the length of the `draw` dimension */
     int64_t overhang[DRAWS_KINDS]; /* how many more the longest chain keeps aside */
     uint64_t slot_bytes[SLOTS];
-    int64_t finished; /* no padding, so that integers and booleans need not be doubles for the sake of NaN */
+    int64_t finished;           /* no padding, so that integers and booleans need not be doubles for the sake of NaN */
+    uint64_t areas, area_bytes; /* for the chains' states; not in format 1 */
 } Extents;
 
 typedef struct {
-    const Schema *schema;
+    Schema *schema; /* the header's and, after format 1, the checksum */
     int format, chains;
     Extents extents;
     uint64_t file_bytes;
-    uint64_t slots[SLOTS];
+    uint64_t slots[SLOTS], chain_states;
     uint64_t overhangs[DRAWS_KINDS];
     uint64_t *variables[DRAWS_KINDS];
 } Layout;
 
 /* Leaves the addresses to be filled in. */
-Layout layout_new(const RunHeader *header, Extents extents);
+Layout layout_new(const RunHeader *header, int format, Extents extents);
 void layout_clear(Layout *layout);
 
-/* Everything but the schema and the chain count. */
+/* The extents and the addresses. */
 void layout_pack(Layout *layout, Pack *pack);
 
 /* The group of a variable's dataset, or NULL if draws of this kind lack the variable. */
@@ -79,3 +81,17 @@ typedef struct {
 /* What the file has no place for reads as NaN. Both are safe in threads. */
 bool layout_read_slice(const Layout *layout, const File *file, Slice slice, Destination destination, GError **error);
 bool layout_read_block(const Layout *layout, const File *file, Block block, double *values, GError **error);
+
+/* Reads whole rows of a variable of `schema`, which may be that of another version of the file. */
+bool layout_read_like(const Layout *layout, const File *file, const Schema *schema, size_t index, Slice slice,
+                      double *rows, GError **error);
+
+/* Copies one variable out of `count` rows of the schema's width. */
+void layout_pick(const Schema *schema, size_t index, const double *rows, size_t count, double *values);
+
+/* A count or a flag as a finished file holds it. */
+static inline int64_t layout_integer(StoredAs stored_as, double value)
+{
+    const int64_t integer = fabs(value) < 0x1p63 ? (int64_t)value : -1;
+    return stored_as == STORED_AS_BOOLEAN ? integer > 0 : integer;
+}

@@ -47,7 +47,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sighting, sighting_clear)
 char *lease_path(const char *output)
 {
     g_autofree char *target = path_follow_links(output);
-    return g_strconcat(target, ".lease", NULL);
+    return path_beside(target, ".lease");
 }
 
 /* Process numbers mean something within one boot and one namespace. Host names can repeat. */

@@ -22,6 +22,9 @@ const RunHeader *reader_header(const Reader *reader);
 const Checkpoint *reader_checkpoint(const Reader *reader);
 GBytes *reader_state(Reader *reader, GError **error);
 
+/* What the chain's rank saved with writer_save_chains. Empty if it saved nothing. */
+GBytes *reader_chain_state(Reader *reader, int chain, GError **error);
+
 /* The number of draws that every chain has committed. */
 int64_t reader_draws(const Reader *reader, DrawKind kind);
 
@@ -39,8 +42,11 @@ typedef struct {
     int64_t first_draw, draws;
 } Block;
 
-/* Safe in threads. A warm-up statistic reads as NaN in the posterior. */
+/* Safe in threads. A warm-up statistic reads as NaN in the posterior. A draw that fails its checksum is bad input. */
 bool reader_read(Reader *reader, Block block, double *values, GError **error);
+
+/* Tries the checksums of all committed draws. */
+bool reader_verify(Reader *reader, GError **error);
 
 /* Reads an array from any HDF5 file, for [data]. */
 DatasetReader store_read_dataset;

@@ -93,7 +93,7 @@ static void pack_schema(Pack *pack, Schema *schema, int format)
 static void pack_header(Pack *pack, int format, RunHeader *header, Extents *extents)
 {
     header->chains = pack_number(pack, header->chains);
-    PACK(pack, *extents);
+    pack_memory(pack, extents, format == 1 ? offsetof(Extents, areas) : sizeof *extents);
     pack_as_json(pack, &header->provenance);
     pack_schema(pack, header->schema, format);
 }
@@ -127,12 +127,21 @@ static void pack_checkpoint(Pack *pack, Checkpoint *checkpoint, int chains, uint
     }
     pack_as_json(pack, &checkpoint->record);
     pack_bytes(pack, &checkpoint->state);
+    if (pack->reading && pack->left)
+        checkpoint->receipts = g_new(Receipt, chains);
+    pack_memory(pack, checkpoint->receipts, checkpoint->receipts ? chains * sizeof(Receipt) : 0);
 }
 
 uint64_t slot_overhead(int chains)
 {
     enum { FRAMING_BYTES = 64 }; /* the seal, the sequence number and two lengths, rounded up */
-    return FRAMING_BYTES + sizeof(int64_t) * DRAWS_KINDS * chains;
+    return FRAMING_BYTES + (sizeof(int64_t) * DRAWS_KINDS + sizeof(Receipt)) * chains;
+}
+
+uint64_t slot_size(const Checkpoint *checkpoint, int chains)
+{
+    return slot_overhead(chains) + json_dumpb(checkpoint->record, NULL, 0, JSON_COMPACT) +
+           (checkpoint->state ? g_bytes_get_size(checkpoint->state) : 0);
 }
 
 GBytes *slot_encode(const Checkpoint *checkpoint, int chains, uint64_t sequence)

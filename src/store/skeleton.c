@@ -103,6 +103,7 @@ static bool write_restart_group(Handle root, Layout *layout, size_t header_bytes
     *header_address = add_bytes(group, HEADER_DATASET, header_bytes);
     for (int slot = 0; slot < SLOTS; slot++)
         layout->slots[slot] = add_bytes(group, slot_datasets[slot], layout->extents.slot_bytes[slot]);
+    layout->chain_states = add_bytes(group, CHAINS_DATASET, layout->extents.areas * layout->extents.area_bytes);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
         layout->overhangs[kind] = add_bytes(group, overhang_datasets[kind], layout_overhang_bytes(layout, kind));
     return group_close(group);
@@ -152,11 +153,11 @@ static bool build_image(const File *image, const RunHeader *header, const json_t
     g_autoptr(GBytes) sealed = header_encode(header, layout->extents);
     uint64_t header_address = 0;
     const Handle root = image_create(image);
-    bool whole = netcdf_set_integer(root, FORMAT_ATTRIBUTE, FORMAT_VERSION) && netcdf_describe(root);
+    bool whole = netcdf_set_integer(root, FORMAT_ATTRIBUTE, FORMAT_VERSION) && netcdf_describe(root) &&
+                 write_run_group(root, header->provenance, layout->extents.finished ? record : NULL);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
         whole = whole && write_draws_groups(root, layout, kind);
-    whole = whole && write_run_group(root, header->provenance, layout->extents.finished ? record : NULL) &&
-            write_restart_group(root, layout, g_bytes_get_size(sealed), &header_address);
+    whole = whole && write_restart_group(root, layout, g_bytes_get_size(sealed), &header_address);
     return H5Fclose(root) >= 0 && whole &&
            file_write(image, header_address, g_bytes_get_data(sealed, NULL), g_bytes_get_size(sealed), NULL);
 }
@@ -233,6 +234,9 @@ static bool locate_all(const File *file, Handle restart, Layout *layout, GError 
         if (!locate(file, restart, slot_datasets[slot], H5T_STD_U8LE, layout->extents.slot_bytes[slot],
                     &layout->slots[slot], error))
             return false;
+    if (!locate(file, restart, CHAINS_DATASET, H5T_STD_U8LE, layout->extents.areas * layout->extents.area_bytes,
+                &layout->chain_states, error))
+        return false;
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
         if (!locate(file, restart, overhang_datasets[kind], H5T_STD_U8LE, layout_overhang_bytes(layout, kind),
                     &layout->overhangs[kind], error))
@@ -263,13 +267,12 @@ bool skeleton_read(File *file, RunHeader *header, Layout *layout, GError **error
     g_auto(Handle) space = H5Dget_space(dataset);
     const uint64_t size = H5Sget_simple_extent_npoints(space);
     uint64_t address = 0;
-    Extents extents;
+    Extents extents = {0};
     if (!locate(file, root, RESTART_GROUP "/" HEADER_DATASET, H5T_STD_U8LE, size, &address, error))
         return false;
     if (!header_read(file, address, size, version, header, &extents))
         return fail_input(error, "%s is damaged: its header fails its checksum", file->name);
-    *layout = layout_new(header, extents);
-    layout->format = version;
+    *layout = layout_new(header, version, extents);
     if (!locate_all(file, restart, layout, error))
         return false;
     if (version == 1)

@@ -15,7 +15,7 @@ struct Stream {
     const Schema *schema;
     Handle file;
     StreamTarget *targets[DRAWS_KINDS];
-    GArray *buffer;
+    File folder;
 };
 
 /* HDF5 keeps MPI's reason in the innermost entry of its error stack. */
@@ -51,10 +51,14 @@ Stream *stream_open(MPI_Comm comm, const char *path, const char *name, const Sch
 {
     HDF_QUIETLY;
     Stream *stream = g_new(Stream, 1);
-    *stream = (Stream){.name = name, .schema = schema, .buffer = g_array_new(FALSE, FALSE, sizeof(double))};
+    *stream = (Stream){.name = name, .schema = schema, .folder = {-1, name}};
     g_auto(Handle) access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_fapl_mpio(access, comm, MPI_INFO_NULL);
-    stream->file = H5Fopen(path, H5F_ACC_RDWR, access);
+    /* Through the folder's descriptor, since Open MPI aborts on a long path and ROMIO takes a colon for a prefix. */
+    g_autofree char *folder = g_path_get_dirname(path), *base = g_path_get_basename(path);
+    file_open(&stream->folder, folder, O_PATH | O_DIRECTORY, NULL);
+    g_autofree char *short_path = g_strdup_printf("/proc/self/fd/%d/%s", stream->folder.descriptor, base);
+    stream->file = H5Fopen(short_path, H5F_ACC_RDWR, access);
     bool whole = stream->file >= 0 || fail_streaming(stream, "open", NULL, error);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
         stream->targets[kind] = g_new0(StreamTarget, schema->variable_count);
@@ -94,19 +98,8 @@ void stream_close(Stream *stream, const File *own)
         g_free(stream->targets[kind]);
     }
     H5Fclose(stream->file);
-    g_array_unref(stream->buffer);
+    file_close(&stream->folder);
     g_free(stream);
-}
-
-static const double *gather(Stream *stream, const Variable *variable, int64_t count, const double *rows)
-{
-    const size_t width = stream->schema->column_count, length = variable->length;
-    g_array_set_size(stream->buffer, count * length);
-    double *values = &g_array_index(stream->buffer, double, 0);
-    for (int64_t draw = 0; draw < count; draw++)
-        for (size_t e = 0; e < length; e++)
-            values[draw * length + e] = rows[draw * width + variable->first_column + e];
-    return values;
 }
 
 bool stream_put(Stream *stream, DrawKind kind, int chain, int64_t first, int64_t count, const double *rows,
@@ -123,7 +116,8 @@ bool stream_put(Stream *stream, DrawKind kind, int chain, int64_t first, int64_t
             extent[2 + axis] = variable->shape[axis];
         g_auto(Handle) memory = H5Screate_simple(2 + (int)variable->axes, extent, NULL);
         H5Sselect_hyperslab(target->space, H5S_SELECT_SET, start, NULL, extent, NULL);
-        const double *values = gather(stream, variable, count, rows);
+        g_autofree double *values = g_new(double, (count * variable->length));
+        layout_pick(stream->schema, v, rows, count, values);
         errno = 0;
         if (H5Dwrite(target->dataset, H5T_NATIVE_DOUBLE, memory, target->space, H5P_DEFAULT, values) < 0)
             return fail_streaming(stream, "write", errno ? g_strerror(errno) : NULL, error);

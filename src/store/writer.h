@@ -12,11 +12,30 @@ typedef struct Writer Writer;
 typedef struct {
     int64_t draws[DRAWS_KINDS]; /* for each chain */
     uint64_t checkpoint_bytes;  /* the state and the record's text */
+    uint64_t rank_bytes;        /* the most that one rank saves of its chains' states */
+    size_t omitted;             /* how many of the schema's last statistics the file leaves out */
 } Capacity;
+
+/* Whether `room` will do for `needed`. */
+bool capacity_fits(Capacity needed, Capacity room);
 
 /* Touches nothing. With `resume` the file at `path` is this run's; otherwise the first writer_reserve replaces it.
  * `team` spans `comm`. The header's provenance is read on rank 0 only. All must outlive the writer. */
 Writer *writer_new(const Team *team, MPI_Comm comm, const char *path, const RunHeader *header, bool resume);
+
+/* Gives the state of one of this rank's chains, which are rank, rank + ranks and so on. */
+typedef struct {
+    GBytes *(*state)(void *data, int chain);
+    void *data;
+} ChainSource;
+
+/* On every rank or on none. Each collective call that takes a checkpoint then saves the chains' states with it, and
+ * ignores its receipts. */
+void writer_set_chain_source(Writer *writer, ChainSource source);
+
+/* Saves the states of this rank's chains, and gives a receipt for each in turn. Follow it with writer_sync, and call it
+ * again only once rank 0 has committed these receipts or a collective call has replaced the file. */
+bool writer_save_chains(Writer *writer, Receipt *receipts, GError **error);
 
 /* Collective; closes the file as it stands. */
 void writer_free(Writer *writer);
@@ -26,7 +45,7 @@ void writer_free(Writer *writer);
  * communication if the open file will do. */
 bool writer_reserve(Writer *writer, Capacity needed, const Checkpoint *checkpoint, GError **error);
 
-/* Writes `count` rows of the schema's width. */
+/* Takes `count` rows of the schema's width. They may wait in memory until writer_sync or a collective call. */
 bool writer_put(Writer *writer, DrawKind kind, int chain, int64_t first, int64_t count, const double *rows,
                 GError **error);
 

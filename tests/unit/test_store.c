@@ -93,6 +93,8 @@ static void advance(Bench *bench, DrawKind kind, int chain, int64_t count)
         for (size_t c = 0; c < schema->column_count; c++)
             rows[draw * schema->column_count + c] = value_at(schema, kind, chain, *first + draw, c);
     assert_true(writer_put(bench->writer, kind, chain, *first, count, rows, &bench->error));
+    if (chain == CHAINS - 1 || count < 3)
+        assert_true(writer_sync(bench->writer, &bench->error));
     *first += count;
 }
 
@@ -178,6 +180,77 @@ static void test_header_and_state_come_back(void **state)
     assert_int_equal(reader_draws(reader, DRAWS_POSTERIOR), 0);
     g_autoptr(GBytes) saved = reader_state(reader, NULL);
     assert_true(g_bytes_equal(saved, bench->checkpoint.state));
+}
+
+/* Its length and its bytes tell the chain and the moment. */
+static GBytes *chain_state(void *data, int chain)
+{
+    const int moment = *(int *)data;
+    return g_bytes_new_take(g_strnfill(1000 * chain + moment, (char)moment), 1000 * chain + moment);
+}
+
+static void assert_chain_states(const Bench *bench, int moment)
+{
+    g_autoptr(Reader) reader = reader_open(bench->path, NULL);
+    for (int chain = 0; chain < CHAINS; chain++) {
+        g_autoptr(GBytes) saved = reader_chain_state(reader, chain, NULL), expected = chain_state(&moment, chain);
+        assert_true(g_bytes_equal(saved, expected));
+    }
+}
+
+static void test_saving_chains_spares_those_committed(void **state)
+{
+    Bench *bench = *state;
+    int moment = 1;
+    writer_set_chain_source(bench->writer, (ChainSource){chain_state, &moment});
+    assert_true(writer_reserve(bench->writer, (Capacity){.rank_bytes = 5000}, &bench->checkpoint, &bench->error));
+    bench->checkpoint.receipts = g_new(Receipt, CHAINS);
+    for (moment = 2; moment < 5; moment++) {
+        assert_true(writer_save_chains(bench->writer, bench->checkpoint.receipts, &bench->error));
+        assert_chain_states(bench, moment - 1);
+        assert_true(writer_commit(bench->writer, &bench->checkpoint, &bench->error));
+        assert_chain_states(bench, moment);
+    }
+    assert_true(writer_finish(bench->writer, &bench->checkpoint, &bench->error));
+    assert_chain_states(bench, moment);
+}
+
+static void test_statistics_can_be_left_out_and_brought_back(void **state)
+{
+    Bench *bench = *state;
+    advance_all(bench, DRAWS_WARMUP, 4);
+    assert_true(writer_reserve(bench->writer, (Capacity){.omitted = 2}, &bench->checkpoint, &bench->error));
+    g_autoptr(Reader) reader = reader_open(bench->path, NULL);
+    assert_int_equal(schema_find_statistic(reader_header(reader)->schema, "n_steps"), -1);
+    assert_true(reader_verify(reader, NULL));
+    restart(bench, true);
+    advance_all(bench, DRAWS_WARMUP, 1);
+    assert_true(writer_finish(bench->writer, &bench->checkpoint, &bench->error));
+    const Schema *schema = bench->header.schema;
+    const size_t last = schema->column_count - 1;
+    assert_near(read_one(bench, DRAWS_WARMUP, "n_steps", 1, 3), -1, 0);
+    assert_near(read_one(bench, DRAWS_WARMUP, "n_steps", 1, 4), value_at(schema, DRAWS_WARMUP, 1, 4, last - 2), 0);
+    assert_near(read_one(bench, DRAWS_WARMUP, "iteration", 1, 3), value_at(schema, DRAWS_WARMUP, 1, 3, last), 0);
+}
+
+static void test_any_flipped_bit_of_a_draw_is_caught(void **state)
+{
+    Bench *bench = *state;
+    advance_all(bench, DRAWS_POSTERIOR, 3);
+    assert_true(writer_finish(bench->writer, &bench->checkpoint, &bench->error));
+    const Layout *layout = &bench->writer->current.layout;
+    g_auto(File) file = {-1, bench->path};
+    assert_true(file_open(&file, bench->path, O_RDWR, NULL));
+    for (int bit = 0; bit < 64; bit++) {
+        const uint64_t address = layout->variables[DRAWS_POSTERIOR][bit % 6] + sizeof(double) * (bit % 9);
+        uint64_t word = 0;
+        assert_true(file_read(&file, address, &word, sizeof word, NULL));
+        assert_true(file_write(&file, address, &(uint64_t){word ^ (uint64_t)1 << bit}, sizeof word, NULL));
+        assert_false(checksums_verify(layout, &file, DRAWS_POSTERIOR, 0, 0, 3, NULL) &&
+                     checksums_verify(layout, &file, DRAWS_POSTERIOR, 1, 0, 3, NULL) &&
+                     checksums_verify(layout, &file, DRAWS_POSTERIOR, 2, 0, 3, NULL));
+        assert_true(file_write(&file, address, &word, sizeof word, NULL));
+    }
 }
 
 static void test_a_state_beyond_4_gib_comes_back(void **state)
@@ -340,6 +413,9 @@ int main(void)
         TEST(test_a_link_and_the_permissions_survive),
         TEST(test_the_lease_tells_running_from_killed),
         TEST(test_a_state_beyond_4_gib_comes_back),
+        TEST(test_saving_chains_spares_those_committed),
+        TEST(test_statistics_can_be_left_out_and_brought_back),
+        TEST(test_any_flipped_bit_of_a_draw_is_caught),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     MPI_Finalize();
