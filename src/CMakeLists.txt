@@ -67,5 +67,6 @@ library(predict model draws)
 library(plot predict)
 library(report plot maximize)
 library(cli api check report reweight)
+library(python api report)
 
 include(packaging.cmake)

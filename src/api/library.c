@@ -1,8 +1,7 @@
 /* libmcmc's interface: sampling, from a config to a finished file. */
-#include <gsl/gsl_errno.h>
 #include <inttypes.h>
-#include <locale.h>
 
+#include "api/guest.h"
 #include "api/result.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -23,6 +22,8 @@ struct mcmc_run {
     MPI_Comm mpi;
     char *config_path, *output;
     GPtrArray *overrides; /* ends with NULL */
+    ConfigReader *reader;
+    void *reader_data;
     bool overwrite, quiet;
     mcmc_callback callback;
     double began;
@@ -57,6 +58,12 @@ void mcmc_set_flag(mcmc_run *run, mcmc_flag flag)
 void mcmc_set_callback(mcmc_run *run, const mcmc_callback *callback)
 {
     run->callback = *callback;
+}
+
+void run_set_reader(mcmc_run *run, ConfigReader *reader, void *data)
+{
+    run->reader = reader;
+    run->reader_data = data;
 }
 
 void run_set_began(mcmc_run *run, double began)
@@ -142,7 +149,9 @@ static void share_result(const Session *session, Result *result)
 
 static Config *read_config(const mcmc_run *run, const Team *team, GError **error)
 {
-    Config *config = config_read(team, run->config_path, (const char *const *)run->overrides->pdata, error);
+    Config *config = run->reader
+                         ? run->reader(team, run->reader_data, error)
+                         : config_read(team, run->config_path, (const char *const *)run->overrides->pdata, error);
     if (config && run->callback.loglike)
         config->callback = &run->callback;
     if (config && run->output) {
@@ -180,11 +189,7 @@ mcmc_status mcmc_sample(mcmc_run *run)
 {
     const double began = isnan(run->began) ? clock_seconds() : run->began;
     result_clear(&run->result);
-    /* The host's locale may write numbers with commas, and its GSL handler may abort. */
-    locale_t own_locale = newlocale(LC_NUMERIC_MASK, "C", duplocale(uselocale(NULL))),
-             host_locale = uselocale(own_locale);
-    gsl_error_handler_t *host_handler = gsl_set_error_handler_off();
-    store_start();
+    const HostSettings settings = guest_enter();
     interrupts_catch();
     Comm *comm = comm_new(run->mpi);
     log_set_level(comm->team.rank ? LOG_SILENT : run->quiet ? LOG_QUIET : LOG_NORMAL);
@@ -198,8 +203,6 @@ mcmc_status mcmc_sample(mcmc_run *run)
 
     comm_free(comm);
     interrupts_release();
-    gsl_set_error_handler(host_handler);
-    uselocale(host_locale);
-    freelocale(own_locale);
+    guest_leave(&settings);
     return (mcmc_status)run->result.status;
 }

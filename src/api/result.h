@@ -3,7 +3,12 @@
 
 #include <mcmc/mcmc.h>
 
+#include "config/config.h"
 #include "stats/estimate.h"
+
+/* Collective. Stands in for reading the file and applying the settings. */
+typedef Config *ConfigReader(const Team *team, void *data, GError **error);
+void run_set_reader(mcmc_run *run, ConfigReader *reader, void *data);
 
 /* The full estimates, or NULL if the run stopped or failed. They last as long as mcmc_message. */
 const Estimate *run_estimates(const mcmc_run *run, const Schema **schema);

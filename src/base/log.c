@@ -1,18 +1,42 @@
 #include "base/log.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 static LogLevel current_level = LOG_NORMAL;
 static bool transient_shown;
+static LogSink *sink;
+static bool sink_is_live;
 
 void log_set_level(LogLevel level)
 {
     current_level = level;
 }
 
+void log_redirect(LogSink *to, bool is_live)
+{
+    log_clear_transient();
+    sink = to;
+    sink_is_live = is_live;
+}
+
+bool log_is_live(void)
+{
+    if (sink)
+        return sink_is_live;
+    if (!g_getenv("OMPI_COMM_WORLD_RANK"))
+        return isatty(STDERR_FILENO);
+    /* mpirun relays our output through a pipe, so it is mpirun's own that counts. */
+    g_autofree char *link = g_strdup_printf("/proc/%d/fd/2", getppid());
+    g_autofree char *device = g_file_read_link(link, NULL);
+    return device && (g_str_has_prefix(device, "/dev/pts/") || g_str_has_prefix(device, "/dev/tty"));
+}
+
 void log_clear_transient(void)
 {
-    if (transient_shown)
+    if (transient_shown && sink)
+        sink("", true);
+    else if (transient_shown)
         fputs("\r\033[K", stderr);
     transient_shown = false;
 }
@@ -21,8 +45,10 @@ void log_transient(const char *line)
 {
     if (current_level < LOG_NORMAL)
         return;
-    /* Wrapping is off meanwhile, since the next line could not erase one that took two rows. */
-    fprintf(stderr, "\033[?7l\r%s\033[K\033[?7h", line);
+    if (sink)
+        sink(line, true);
+    else /* wrapping is off meanwhile, since the next line could not erase one that took two rows */
+        fprintf(stderr, "\033[?7l\r%s\033[K\033[?7h", line);
     transient_shown = true;
 }
 
@@ -35,5 +61,9 @@ void log_line(LogLevel level, const char *format, ...)
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     log_clear_transient();
-    fprintf(stderr, "%s%s\n", level == LOG_QUIET ? "warning: " : "", text);
+    g_autofree char *line = g_strconcat(level == LOG_QUIET ? "warning: " : "", text, NULL);
+    if (sink)
+        sink(line, false);
+    else
+        fprintf(stderr, "%s\n", line);
 }

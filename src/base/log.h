@@ -20,6 +20,13 @@ static inline const char *plural(double count)
     return count == 1 ? "" : "s";
 }
 
-/* A line that the next one replaces. For terminals only. */
+/* Takes the lines in place of standard error, until it is set to NULL. An empty transient line erases the last. */
+typedef void LogSink(const char *line, bool is_transient);
+void log_redirect(LogSink *to, bool is_live);
+
+/* Whether someone is watching, at a terminal or in a notebook. */
+bool log_is_live(void);
+
+/* A line that the next one replaces. For a live log only. */
 void log_transient(const char *line);
 void log_clear_transient(void);

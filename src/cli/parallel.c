@@ -3,25 +3,14 @@
 #include <stdio.h>
 
 #include "base/log.h"
-
-/* Without a launcher, Open MPI needs no helper daemon. Nor does it need a session folder, which all such processes
- * would share, and remove from under one another. */
-static void start_quickly_if_alone(void)
-{
-    if (g_getenv("PMIX_RANK") || g_getenv("PMI_RANK"))
-        return;
-    g_setenv("OMPI_MCA_ess_singleton_isolated", "1", FALSE);
-    g_setenv("OMPI_MCA_orte_create_session_dirs", "0", FALSE);
-}
+#include "parallel/startup.h"
 
 ExitStatus parallel_run(ExitStatus (*work)(Comm *comm, char **argv, GError **error), char **argv)
 {
     /* Help is served as the options are parsed, and needs no MPI. */
     if (g_strv_contains((const char *const *)argv, "--help") || g_strv_contains((const char *const *)argv, "-h"))
         return work(&(Comm){.team = team_of_one}, argv, &(GError *){NULL});
-    start_quickly_if_alone();
-    int provided = 0;
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    startup_mpi(MPI_THREAD_FUNNELED);
     Comm *comm = comm_new(MPI_COMM_WORLD);
     if (comm->team.rank != 0)
         log_set_level(LOG_SILENT);

@@ -23,6 +23,8 @@ typedef struct Config {
     GPtrArray *sections; /* Section */
     Settings settings;
     const struct mcmc_callback *callback; /* a likelihood that a program passes to libmcmc, or NULL */
+    struct Host *host;                    /* or one that an interpreter serves */
+    const char *python;                   /* the default interpreter of plugins, or NULL */
 } Config;
 
 /* Collective: rank 0 reads the file and every rank parses it. `overrides` ends with NULL, or is NULL. A path that ends

@@ -79,6 +79,22 @@ static const Setting table[] = {
 
 enum { SETTING_COUNT = G_N_ELEMENTS(table) };
 
+const char **settings_keys(void)
+{
+    const char **keys = g_new0(const char *, SETTING_COUNT + 1);
+    for (size_t s = 0; s < SETTING_COUNT; s++)
+        keys[s] = table[s].key;
+    return keys;
+}
+
+const char *settings_section(const char *key)
+{
+    for (size_t s = 0; s < SETTING_COUNT; s++)
+        if (g_str_equal(table[s].key, key))
+            return table[s].section;
+    return NULL;
+}
+
 static bool refuse_range(const Setting *setting, const Entry *entry, GError **error)
 {
     g_autoptr(GString) range = g_string_new(setting->type == WHOLE ? "a whole number " : "");

@@ -61,5 +61,10 @@ struct Config;
 bool settings_read(const struct Config *config, Settings *settings, GError **error);
 void settings_clear(Settings *settings);
 
+/* All keys, and a NULL. Free the list with g_free. */
+const char **settings_keys(void);
+/* NULL for an unknown key. */
+const char *settings_section(const char *key);
+
 /* Adds the settings that shape the draws, but for those at their defaults, so that a release can bring new ones. */
 void settings_fingerprint(const Settings *settings, json_t *fingerprint);

@@ -137,22 +137,46 @@ static GArray *draw_priors(Target *target, Random *random, size_t count)
     return thetas;
 }
 
+static double evaluated_joint_prior(const Target *target, const Point *point)
+{
+    return isfinite(point_log_density(point)) ? target_log_joint_prior(target, point) : -INFINITY;
+}
+
+/* The [prior] terms at FIRST_PRIOR_DRAWS points, without a call of the likelihood. */
+static bool log_joint_priors(Target *target, const double *thetas, double *log_terms, GError **error)
+{
+    if (!target->prior_needs_plugins) {
+        target_log_joint_priors(target, thetas, FIRST_PRIOR_DRAWS, log_terms);
+        return true;
+    }
+    g_autofree char *points = g_malloc0(FIRST_PRIOR_DRAWS * target->point_size);
+    g_autofree Evaluation *batch = g_new(Evaluation, FIRST_PRIOR_DRAWS);
+    for (size_t d = 0; d < FIRST_PRIOR_DRAWS; d++) {
+        batch[d] = (Evaluation){(Point *)(points + d * target->point_size), .likelihood_weight = 1, .chain = -1};
+        memcpy(batch[d].point->theta, thetas + d * target->dim, target->dim * sizeof *thetas);
+    }
+    plugins_ask_only_prior(target->plugins, true);
+    const bool done = target_evaluate(target, batch, FIRST_PRIOR_DRAWS, error);
+    plugins_ask_only_prior(target->plugins, false);
+    for (size_t d = 0; done && d < FIRST_PRIOR_DRAWS; d++)
+        log_terms[d] = evaluated_joint_prior(target, batch[d].point);
+    return done;
+}
+
 /* The mean of exp([prior] terms) over [params]. `error_beside` is that of the integral which it will divide. */
 static LogEstimate prior_mass(FinalDraws *final, double error_beside, GError **error)
 {
     const MethodContext *context = final->context;
     Target *target = context->target;
     Random random = random_stream(context->seed, RANDOM_STREAM_DRIVER - 301);
-    if (target->prior_needs_plugins) {
+    if (target->prior_needs_plugins && !plugins_have_prior(target->plugins)) {
         g_autoptr(GArray) thetas = draw_priors(target, &random, calls_allowed(final));
         g_autoptr(Points) points = final->evaluate(final, thetas, error);
         if (!points)
             return (LogEstimate){NAN, NAN};
         g_autofree double *log_terms = dense_new(points_count(points));
-        for (size_t p = 0; p < points_count(points); p++) {
-            const Point *point = points_at(points, p);
-            log_terms[p] = isfinite(point_log_density(point)) ? target_log_joint_prior(target, point) : -INFINITY;
-        }
+        for (size_t p = 0; p < points_count(points); p++)
+            log_terms[p] = evaluated_joint_prior(target, points_at(points, p));
         return log_mean_estimate(log_terms, points_count(points));
     }
     /* The goal is eased as the draws come to take a noticeable time. */
@@ -163,7 +187,8 @@ static LogEstimate prior_mass(FinalDraws *final, double error_beside, GError **e
         while (log_terms->len < count) {
             g_autoptr(GArray) thetas = draw_priors(target, &random, FIRST_PRIOR_DRAWS);
             double batch[FIRST_PRIOR_DRAWS];
-            target_log_joint_priors(target, (const double *)thetas->data, FIRST_PRIOR_DRAWS, batch);
+            if (!log_joint_priors(target, (const double *)thetas->data, batch, error))
+                return (LogEstimate){NAN, NAN};
             g_array_append_vals(log_terms, batch, FIRST_PRIOR_DRAWS);
         }
         const LogEstimate mass = log_mean_estimate((const double *)log_terms->data, count);

@@ -11,15 +11,19 @@
 static const int CAUGHT[] = {SIGUSR1, SIGTERM, SIGINT};
 static struct sigaction previous[G_N_ELEMENTS(CAUGHT)];
 static int depth;
-static volatile sig_atomic_t signalled;
+static volatile sig_atomic_t signalled, last_signal;
 
 static void raise_flag(int number)
 {
-    /* A second Ctrl-C is someone who will not wait. SLURM may send TERM twice, so that means nothing more. */
+    /* A second Ctrl-C is someone who will not wait, so it does what it did before we caught it. SLURM may send TERM
+     * twice, so that means nothing more. */
     if (number == SIGINT && signalled == INTERRUPT_TERMINATED) {
-        signal(SIGINT, SIG_DFL);
+        sigaction(SIGINT, &previous[G_N_ELEMENTS(CAUGHT) - 1], NULL);
         raise(SIGINT);
+        return;
     }
+    if (number != SIGUSR1 || !last_signal)
+        last_signal = number;
     (*(number == SIGUSR1 ? &warnings_caught : &terminations_caught))++;
     signalled = MAX(signalled, number == SIGUSR1 ? INTERRUPT_WARNED : INTERRUPT_TERMINATED);
 }
@@ -27,6 +31,8 @@ static void raise_flag(int number)
 void interrupts_catch(void)
 {
     const struct sigaction action = {.sa_handler = raise_flag, .sa_flags = SA_RESTART};
+    if (!depth)
+        last_signal = 0;
     for (size_t s = 0; s < G_N_ELEMENTS(CAUGHT); s++)
         sigaction(CAUGHT[s], &action, depth ? NULL : &previous[s]);
     depth++;
@@ -44,6 +50,11 @@ void interrupts_release(void)
 Interrupt interrupts_signalled(void)
 {
     return signalled;
+}
+
+int interrupts_last_signal(void)
+{
+    return last_signal;
 }
 
 const char *interrupt_explain(Interrupt interrupt)

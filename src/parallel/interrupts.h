@@ -10,6 +10,8 @@ void interrupts_catch(void);
 void interrupts_release(void);
 
 Interrupt interrupts_signalled(void);
+/* Its number, or 0. USR1 yields to the others. It outlasts the release. */
+int interrupts_last_signal(void);
 const char *interrupt_explain(Interrupt interrupt);
 
 /* Seconds from now in which to stop, by `max_time` (counted from `elapsed` seconds ago) or by the limit of the SLURM

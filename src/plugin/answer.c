@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "plugin/internal.h"
+#include "plugin/graph.h"
 
 static void add_bytes(Plugin *plugin, const void *bytes, size_t size)
 {
@@ -108,9 +108,10 @@ static void answer_layout(Plugin *plugin)
         const DataArray *array = plugin->data->arrays->pdata[i];
         json_object_set_new(data, array->name, json_integer(array->shape));
     }
-    g_autoptr(json_t) layout = json_pack("{so so so so sI sI}", "inputs", inputs, "outputs", outputs, "options",
-                                         options, "data", data, "input_length", (json_int_t)plugin->sizes.inputs,
-                                         "result_length", (json_int_t)result_length(&plugin->sizes, false));
+    g_autoptr(json_t) layout =
+        json_pack("{si so so so so sI sI}", "batch_size", PLUGIN_BATCH_SIZE, "inputs", inputs, "outputs", outputs,
+                  "options", options, "data", data, "input_length", (json_int_t)plugin->sizes.inputs, "result_length",
+                  (json_int_t)result_length(&plugin->sizes, false));
     char *text = json_dumps(layout, 0);
     add_bytes(plugin, text, strlen(text));
     free(text);

@@ -62,8 +62,21 @@ static void put_cause(const Sink *sink, const Plugin *plugin, Ending ending)
     }
 }
 
+static void put_point(const Sink *sink, const Plugin *plugin, const double *theta)
+{
+    for (size_t c = 0, dim = schema_columns_through(plugin->parameters, ROLE_PARAMETER); c < dim; c++) {
+        put_quoted(sink, plugin->parameters->columns[c].name);
+        put_short(sink, " = %.17g%s", theta[c], c + 1 < dim ? ", " : "");
+    }
+}
+
 static void put_replay(const Sink *sink, const Plugin *plugin, const double *theta)
 {
+    if (plugin->config->host) { /* the command lacks its likelihood */
+        put_text(sink, " at ");
+        put_point(sink, plugin, theta);
+        return;
+    }
     put_text(sink, ". To replay that point:\n    mcmc-mpi check '");
     put_quoted(sink, plugin->config->path);
     for (char **override = plugin->config->overrides; override && *override; override++) {
@@ -71,10 +84,7 @@ static void put_replay(const Sink *sink, const Plugin *plugin, const double *the
         put_quoted(sink, *override);
     }
     put_text(sink, "' --at '");
-    for (size_t c = 0, dim = schema_columns_through(plugin->parameters, ROLE_PARAMETER); c < dim; c++) {
-        put_quoted(sink, plugin->parameters->columns[c].name);
-        put_short(sink, " = %.17g%s", theta[c], c + 1 < dim ? ", " : "");
-    }
+    put_point(sink, plugin, theta);
     put_text(sink, "'");
 }
 
@@ -82,7 +92,7 @@ void plugin_describe_ending(const Plugin *plugin, const Site *site, Ending endin
                             void (*put)(void *context, const char *text), void *context)
 {
     const Sink sink = {put, context};
-    put_text(&sink, plugin->title);
+    put_text(&sink, plugin->runner == &runner_in_host ? "the likelihood" : plugin->title);
     put_cause(&sink, plugin, ending);
     if (!site) {
         put_text(&sink, " while it was set up");

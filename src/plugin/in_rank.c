@@ -194,8 +194,7 @@ static bool open_in_rank(Plugin *plugin, GError **error)
     return !failure || fail_input(error, "%s: %s: %s", plugin->origin, plugin->title, failure);
 }
 
-/* It grows whenever a child process has ended. */
-static long children_faults(void)
+long children_faults(void)
 {
     struct rusage usage = {0};
     getrusage(RUSAGE_CHILDREN, &usage);

@@ -45,7 +45,10 @@ typedef struct {
     void (*close)(Plugin *plugin);
 } Runner;
 
-extern const Runner runner_in_rank, runner_in_worker;
+extern const Runner runner_in_rank, runner_in_worker, runner_in_host;
+
+/* It grows whenever a child process has ended. */
+long children_faults(void);
 
 struct Plugin {
     /* What the section says. */
@@ -74,6 +77,7 @@ struct Plugin {
     const Runner *runner;
     void *running;
     uint64_t abilities;
+    bool only_prior;     /* see plugins_ask_only_prior */
     double slowest;      /* seconds */
     char *crash_record;  /* a file to which a crash adds its report, or NULL */
     atomic_int *speaker; /* shared by the ranks of a node: the first to raise it reports a crash */

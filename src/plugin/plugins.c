@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/nearest.h"
 #include "plugin/graph.h"
+#include "plugin/hosted.h"
 
 /* It bounds the work of ordering them. */
 enum { MOST_PLUGINS = 256 };
@@ -41,7 +42,7 @@ static bool read_sections(Plugins *plugins, const Config *config, GError **error
             return fail_input(error, "%s: only one [plugin] can go without a `file`", section->origin);
         callback_has_section = true;
     }
-    return !config->callback || callback_has_section || add_node(plugins, config, NULL, error);
+    return !(config->callback || config->host) || callback_has_section || add_node(plugins, config, NULL, error);
 }
 
 static bool find_providers(const Plugins *plugins, Plugin *plugin, GError **error)
@@ -214,7 +215,8 @@ static bool open_plugin(Plugin *plugin, const Team *team, GError **error)
     if (!team->agree(team, error) || (plugin->kind == PLUGIN_SOURCE && !plugin_compile(plugin, team, error)))
         return false;
     const bool apart = plugin->kind == PLUGIN_PYTHON || (plugin->rejects && plugin->kind != PLUGIN_CALLBACK);
-    plugin->runner = apart ? &runner_in_worker : &runner_in_rank;
+    const bool hosted = plugin->kind == PLUGIN_CALLBACK && plugin->config->host;
+    plugin->runner = apart ? &runner_in_worker : hosted ? &runner_in_host : &runner_in_rank;
     if (plugin->runner->open(plugin, error) || plugin->refusal) {
         g_clear_error(error); /* a refusal of data is the cause of whatever followed */
         plugin_check_answers(plugin, error);
@@ -228,7 +230,7 @@ static void allocate(Plugins *plugins)
     plugins->batch_size = 1;
     for (PluginNode *node = plugins->nodes; node < plugins->nodes + plugins->count; node++) {
         const Plugin *plugin = node->plugin;
-        node->takes_batches = plugin->runner == &runner_in_worker && plugin->sizes.inputs &&
+        node->takes_batches = plugin->runner != &runner_in_rank && plugin->sizes.inputs &&
                               (plugin->abilities & CAN_BATCH || plugins->count == 1);
         if (node->takes_batches)
             plugins->batch_size = PLUGIN_BATCH_SIZE;
@@ -281,6 +283,18 @@ bool plugins_have_gradient(const Plugins *plugins)
             return false;
     }
     return true;
+}
+
+bool plugins_have_prior(const Plugins *plugins)
+{
+    const Plugin *plugin = plugins->nodes->plugin;
+    return plugins->count == 1 && plugin->runner == &runner_in_host && plugin->config->host->has_prior;
+}
+
+void plugins_ask_only_prior(Plugins *plugins, bool only)
+{
+    plugins->nodes->plugin->only_prior = only;
+    plugins_forget(plugins);
 }
 
 bool plugins_tolerate_nan(const Plugins *plugins)

@@ -80,6 +80,11 @@ size_t plugins_batch_size_now(const Plugins *plugins);
 bool plugins_have_gradient(const Plugins *plugins);
 bool plugins_tolerate_nan(const Plugins *plugins);
 
+/* Whether what [prior] needs of them comes without the likelihood. While only that is asked for, the log likelihood is
+ * 0 wherever [prior] allows the point. */
+bool plugins_have_prior(const Plugins *plugins);
+void plugins_ask_only_prior(Plugins *plugins, bool only);
+
 /* The share of all `cost` spent when just the marked inputs change. `changed` is laid out like a call's `inputs`. */
 double plugins_change_cost(const Plugins *plugins, const bool *changed);
 

@@ -157,7 +157,7 @@ static bool read_command(const Plugin *plugin, const Entry *entry, char ***words
 static bool read_file(Plugin *plugin, const Entry *entry, GError **error)
 {
     if (!entry)
-        return plugin->config->callback ||
+        return plugin->config->callback || plugin->config->host ||
                fail_input(error, "%s: %s needs a line such as `file = like.c`", plugin->origin, plugin->title);
     plugin->origin = entry->origin;
     plugin->path = absolute_path(plugin, entry->value);
@@ -189,7 +189,7 @@ static bool read_toolchain(Plugin *plugin, const Entry **found, GError **error)
     for (char **source = plugin->sources; *source; source++)
         make_absolute(plugin, source);
     if (!plugin->python)
-        plugin->python = g_strdupv((char *[]){"python3", NULL});
+        plugin->python = g_strdupv((char *[]){(char *)plugin->config->python ?: "python3", NULL});
     return true;
 }
 

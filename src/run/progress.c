@@ -1,24 +1,13 @@
 #include "run/internal.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 
-static bool reaches_terminal(void)
-{
-    if (!g_getenv("OMPI_COMM_WORLD_RANK"))
-        return isatty(STDERR_FILENO);
-    /* mpirun relays our output through a pipe, so it is mpirun's own that counts. */
-    g_autofree char *link = g_strdup_printf("/proc/%d/fd/2", getppid());
-    g_autofree char *device = g_file_read_link(link, NULL);
-    return device && (g_str_has_prefix(device, "/dev/pts/") || g_str_has_prefix(device, "/dev/tty"));
-}
-
 Progress progress_start(void)
 {
-    return (Progress){.on_terminal = reaches_terminal(), .began = clock_seconds(), .sampling_began = NAN};
+    return (Progress){.on_terminal = log_is_live(), .began = clock_seconds(), .sampling_began = NAN};
 }
 
 /* Mid-round, rank 0's first chain stands for all. */

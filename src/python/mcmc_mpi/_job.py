@@ -1,0 +1,175 @@
+"""A task for the C library, and how every rank carries it out."""
+
+import base64
+import contextlib
+import ctypes
+import dataclasses
+import itertools
+import json
+import math
+import os
+import pickle
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+
+from . import _native, _unnamed
+from ._errors import BadInput, Failure, Status
+from ._likelihood import Likelihood, Server
+from ._priors import split_key
+
+Sink = Callable[[str, bool], None]  # gets a line, and whether the next one replaces it
+
+
+@dataclass(frozen=True)
+class Job:
+    path: str  # of the config, or what messages call `text`
+    text: str | None
+    overrides: Sequence[str]
+    likelihood: Likelihood | None
+    task: str = "sample"
+    output: str | None = None
+    overwrite: bool = False
+    quiet: bool = False
+    likelihood_only: bool = False
+    profile: str | None = None
+    limits: tuple[float, float] = (math.nan, math.nan)
+    points: int = 21
+
+    @property
+    def section(self) -> str:
+        """Of the likelihood. A config may have a [plugin] of its own."""
+        return "plugin" if self.text is not None else "plugin.python"
+
+
+@dataclass
+class Outcome:
+    """The same on every rank."""
+
+    status: int
+    message: str
+    output: str = ""
+    result: Any = None
+    signal: int = 0
+    exception: BaseException | None = None  # the likelihood's
+
+
+class RemoteTraceback(Exception):
+    """The cause of an exception that another process raised, since a traceback cannot be pickled."""
+
+
+def pack_exception(exception: BaseException) -> tuple[bytes, str]:
+    text = "".join(traceback.format_exception(exception))
+    # Plain pickle names a class where cloudpickle would copy it, and the other ranks of a script have their own. The
+    # second form suits a class whose __init__ takes other arguments than it passes on.
+    forms = exception, (type(exception), exception.args, vars(exception))
+    for dumps, form in itertools.product((pickle.dumps, cloudpickle.dumps), forms):
+        with contextlib.suppress(Exception):
+            pickle.loads(packed := dumps(form))
+            return packed, text
+    return cloudpickle.dumps(Failure(f"{type(exception).__name__}: {exception}")), text
+
+
+def unpack_exception(packed: bytes, text: str) -> BaseException:
+    form = pickle.loads(packed)
+    exception: BaseException = form if isinstance(form, BaseException) else form[0].__new__(form[0], *form[1])
+    if exception is not form:
+        vars(exception).update(form[2])
+    exception.__cause__ = RemoteTraceback(f"on the rank that raised it:\n{text.rstrip()}")
+    return exception
+
+
+class Team:
+    """The ranks of a communicator."""
+
+    # The library's signal handlers and log belong to the process.
+    lock = threading.RLock()
+    is_busy = False
+
+    def __init__(self, comm: Any = None, sink: Sink | None = None, live: bool = False) -> None:
+        self.library = _native.library()
+        world = _native.world()
+        self.handle = world if comm is None else comm.py2f()
+        self.rank: int = self.library.bridge_rank(self.handle)
+        self.size: int = self.library.bridge_size(self.handle)
+        self.sink, self.live = sink, live
+
+    def share(self, value: Any) -> Any:
+        """Collective: the value of the lowest rank that has one other than None."""
+        if self.size == 1:
+            return value
+        text = self.library.bridge_share(self.handle, None if value is None else base64.b64encode(pickle.dumps(value)))
+        return pickle.loads(base64.b64decode(text)) if text else None
+
+    def perform(self, job: Job) -> Outcome:
+        """Collective."""
+        with Team.lock:
+            if Team.is_busy:
+                raise BadInput("a likelihood cannot itself sample or maximize: a process does one at a time")
+            Team.is_busy = True
+            try:
+                return self.perform_alone(job)
+            finally:
+                Team.is_busy = False
+
+    def perform_alone(self, job: Job) -> Outcome:
+        if job.likelihood and job.likelihood.derived is None:
+            trial = self.order(dataclasses.replace(job, task="try", quiet=True))
+            if trial.status != Status.DONE:
+                return trial
+            derived = ["".join(split_key(key)) for key in trial.result]
+            job = dataclasses.replace(job, likelihood=dataclasses.replace(job.likelihood, derived=derived))
+        if job.task != "sample" or job.output or job.text is None:
+            return self.order(job)
+
+        unnamed = _unnamed.UnnamedRun(job.text, job.likelihood.function if job.likelihood else None)
+        path, resumed = self.share(unnamed.claim(not job.overwrite) if self.rank == 0 else None)
+        outcome = self.order(dataclasses.replace(job, output=path))
+        if resumed and outcome.status == Status.BAD_INPUT:  # it was a run of other data, or with other settings
+            path, _ = self.share(unnamed.replace(path) if self.rank == 0 else None)
+            outcome = self.order(dataclasses.replace(job, output=path))
+        if outcome.status not in (Status.DONE, Status.NOT_CONVERGED):
+            outcome.output = self.share(unnamed.put_back(path) if self.rank == 0 else None)
+        return outcome
+
+    def order(self, job: Job) -> Outcome:
+        server = Server(job.likelihood, is_trial=job.task == "try") if job.likelihood else None
+        overrides = list(job.overrides)
+        if job.likelihood and job.likelihood.outputs():
+            overrides.append(f"{job.section}.derived={', '.join(job.likelihood.outputs())}")
+        sink = self.sink
+        order = _native.Order(
+            job.task.encode(),
+            os.fsencode(job.path),
+            None if job.text is None else job.text.encode(),
+            (ctypes.c_char_p * (len(overrides) + 1))(*map(os.fsencode, overrides)),
+            os.fsencode(job.output) if job.output else None,
+            os.fsencode(sys.executable),
+            ctypes.pointer(server.host) if server else None,
+            _native.LogSink(lambda text, brief: sink(text.decode(errors="replace"), brief))
+            if sink
+            else _native.LogSink(),
+            self.live,
+            job.overwrite,
+            job.quiet,
+            job.likelihood_only,
+            job.profile.encode() if job.profile else None,
+            *job.limits,
+            job.points,
+        )
+        report = json.loads(self.library.bridge_perform(self.handle, order))
+        outcome = Outcome(report["status"], report["message"], os.fsdecode(base64.b64decode(report["output"])))
+        result = server.found if server and server.is_trial else report.get("result")
+        outcome.result = self.share(result if self.rank == 0 else None)
+        outcome.signal = self.share(report["signal"] or None) or 0
+        if outcome.status in (Status.FAILED, Status.BAD_INPUT):
+            # One that on_error = reject dealt with is not the cause.
+            own = server.exception if server and server.exception and server.is_cause(outcome.message) else None
+            first = self.share(pack_exception(own) if own and self.size > 1 else None)
+            outcome.exception = own or (unpack_exception(*first) if first else None)
+        return outcome

@@ -1,0 +1,254 @@
+"""A run's file, and the commands that read it."""
+
+import builtins
+import html
+import json
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import BadInput
+from ._native import command
+from ._priors import is_hidden, own_name
+
+PathLike = str | os.PathLike[str]
+
+
+def absolute(path: PathLike) -> str:
+    return str(Path(path).expanduser().absolute())
+
+
+class Report(dict[str, Any]):
+    """What a command gives with --json. It prints as the command's text."""
+
+    def __init__(self, figures: Mapping[str, Any], text: Callable[[], str]) -> None:
+        super().__init__(figures)
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text().rstrip()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+class Figure:
+    """A plot, which a notebook shows."""
+
+    def __init__(self, draw: Callable[[PathLike], Any]) -> None:
+        self._draw = draw
+
+    def save(self, path: PathLike) -> None:
+        """As .png, .svg or .pdf."""
+        self._draw(path)
+
+    def _repr_svg_(self) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(path := Path(folder, "figure.svg"))
+            return path.read_text(encoding="utf-8")
+
+
+class Draws(Mapping[str, NDArray[Any]]):
+    """Arrays of the shape (chain, draw, ...), each read when it is asked for."""
+
+    def __init__(self, run: "Run", group: Any, count: int) -> None:
+        self._file, self._group, self._count = run._file, group, count
+        self._names = [name for name, data in group.items() if not data.is_scale and not is_hidden(name)]
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._names:
+            raise KeyError(f"{name!r} is not one of {', '.join(self._names)}")
+        return np.asarray(self._group[name][:, : self._count])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"<{self._count} draws in each chain of {', '.join(self._names)}>"
+
+
+class OpenFile:
+    """A run goes on by replacing its file, so this keeps showing what it showed when it was opened."""
+
+    def __init__(self, path: Path, is_temporary: bool) -> None:
+        import h5py
+
+        self.stream = path.open("rb")
+        # Through a Python file, so that HDF5 takes no lock that another reader could trip over.
+        self.root = h5py.File(self.stream)
+        weakref.finalize(self, self.close, self.root, self.stream, path if is_temporary else None, os.getpid())
+
+    @staticmethod
+    def close(root: Any, stream: Any, temporary: Path | None, owner: int) -> None:
+        root.close()
+        stream.close()
+        if temporary and owner == os.getpid():
+            temporary.unlink(missing_ok=True)
+
+
+class Run:
+    """The result of `sample` or `open`. It can stand wherever a path is wanted.
+
+    Attributes:
+        path: The HDF5 file.
+        draws: The parameters and derived quantities.
+        stats: `lp`, `log_likelihood` and the sampler's other figures for each draw.
+        record: The run's state, tallies and notes.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        maximize: Callable[..., Report] | None = None,
+        is_temporary: bool = False,
+        record: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.path = Path(path).absolute()
+        self._maximize = maximize
+        self._file = OpenFile(self.path, is_temporary)
+        root = self._file.root
+        self._is_live = "record" not in root["run"]
+        if self._is_live:
+            self.record = record or json.loads(command("status", self.path, "--json"))
+        else:
+            self.record = json.loads(root["run/record"][()])
+        self._count: int = self.record["draws"] if self._is_live else len(root["posterior/draw"])
+        self.draws: Mapping[str, NDArray[Any]] = Draws(self, root["posterior"], self._count)
+        self.stats: Mapping[str, NDArray[Any]] = Draws(self, root["sample_stats"], self._count)
+        self._hidden = [name for name in root["posterior"] if is_hidden(name)]
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.record["state"] == "converged")
+
+    @property
+    def calls(self) -> int:
+        """Of the likelihood, warm-up included."""
+        return int(self.record["calls"])
+
+    @property
+    def log_evidence(self) -> tuple[float, float] | None:
+        """ln Z and its standard error. Where there is none, the summary says why."""
+        found = self.record.get("log_evidence") or {}
+        return (found["value"], found["error"]) if "value" in found else None
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        state = self.record["state"].replace("_", " ")
+        chains = len(self._file.root["posterior/chain"])
+        return f"<Run, {state}: {chains} chains of {self._count} draws from {self.calls} calls, in {self.path}>"
+
+    def _repr_html_(self) -> str | None:
+        return self.summary()._repr_html_() if self._count else None
+
+    def _report(self, *arguments: str) -> Report:
+        text = command(*arguments, self.path)
+        return Report(json.loads(command(*arguments, self.path, "--json")), lambda: text)
+
+    def summary(self, levels: Sequence[float] = (0.68, 0.95)) -> Report:
+        """Means, intervals, correlations and the evidence."""
+        return self._report("summary", f"--level={','.join(map(str, levels))}")
+
+    def diagnose(self) -> Report:
+        """Whether the draws can be trusted, in ["verdict"], and the figures behind that."""
+        return self._report("diagnose")
+
+    def plot(
+        self,
+        kind: str = "corner",
+        names: Sequence[str] = (),
+        *,
+        output: PathLike | None = None,
+        others: Sequence[PathLike] = (),
+        **options: Any,
+    ) -> Figure:
+        """As `mcmc-mpi plot`, with options such as `mark={"w": -1}`, `range={"a": (0, 1)}` or `legend=["A", "B"]`."""
+        names = [names] if isinstance(names, str) else list(names)
+        transformed = [own_name(name) for name in self._hidden if own_name(name) != name]
+        if not names and transformed:
+            names = list(self.draws)[: 3 if kind == "scatter" else None]
+        flags = [f"--{key.replace('_', '-')}={word}" for key, value in options.items() for word in words(value)]
+        figure = Figure(lambda path: command("plot", kind, self, *others, *names, *flags, "-o", path))
+        if output is not None:
+            figure.save(output)
+        return figure
+
+    def report(self, output: PathLike) -> None:
+        """Writes the summary, the diagnosis and the plots as one HTML page."""
+        command("report", self, "-o", output)
+
+    def maximize(
+        self,
+        likelihood: bool = False,
+        profile: str | None = None,
+        limits: tuple[float, float] | None = None,
+        points: int = 21,
+    ) -> Report:
+        """`mcmc_mpi.maximize` on the model of this run."""
+        if not self._maximize:
+            raise BadInput("a run's file does not hold its likelihood; call mcmc_mpi.maximize with that or the config")
+        return self._maximize(likelihood, profile, limits, points)
+
+    def save(self, path: PathLike) -> None:
+        """Copies the run to a new file."""
+        with builtins.open(path, "xb") as copy:
+            self._file.stream.seek(0)
+            shutil.copyfileobj(self._file.stream, copy)
+
+    def to_arviz(self) -> Any:
+        import arviz
+
+        data = arviz.from_netcdf(self.path)
+        data = data.load()
+        for name in self._hidden:
+            del data.posterior[name]
+        return data.sel(draw=slice(0, self._count - 1)) if self._is_live else data
+
+    def to_getdist(self) -> Any:
+        from getdist import MCSamples, loadMCSamples
+
+        with tempfile.TemporaryDirectory() as folder:
+            command("export", self, "--format", "getdist", "-o", root := os.path.join(folder, "run"))
+            loaded = loadMCSamples(root, no_cache=True)
+        if not self._hidden:
+            return loaded
+        kept = {i: info for i, info in enumerate(loaded.paramNames.names) if not is_hidden(info.name.partition("[")[0])}
+        chains = loaded.getSeparateChains()
+        return MCSamples(
+            samples=[chain.samples[:, list(kept)] for chain in chains],
+            weights=[chain.weights for chain in chains],
+            loglikes=[chain.loglikes for chain in chains],
+            names=[info.name for info in kept.values()],
+            labels=[info.label for info in kept.values()],
+            ranges=loaded.ranges,
+        )
+
+
+def words(value: Any) -> list[str]:
+    """An option's values on the command line."""
+    if isinstance(value, Mapping):
+        ends = {name: at if isinstance(at, tuple | list) else [at] for name, at in value.items()}
+        return [f"{name}={':'.join('' if end is None else str(end) for end in at)}" for name, at in ends.items()]
+    return list(map(str, value)) if isinstance(value, tuple | list) else [str(value)]
+
+
+def open(path: PathLike) -> Run:
+    """Opens a run, finished or not."""
+    path = absolute(path)
+    # The command explains a file that is missing, damaged or no run.
+    return Run(path, record=json.loads(command("status", path, "--json")))

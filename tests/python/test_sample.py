@@ -1,0 +1,335 @@
+"""mcmc_mpi.sample on one rank, in this process."""
+
+import math
+import re
+import signal
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import mcmc_mpi
+
+NORMAL = {"a": "normal(0, 1)", "b": "normal(0, 1)"}
+NORMAL_EVIDENCE = stats.norm(0, math.sqrt(2)).logpdf([1, -2]).sum() + math.log(2 * math.pi)
+
+
+def by_name(a, b):
+    return -((a - 1) ** 2 + (b + 2) ** 2) / 2
+
+
+def check_mean(draws, mean, sd, ess=1000):
+    assert draws.mean(axis=(0, 1)) == pytest.approx(mean, abs=4 * sd / math.sqrt(ess))
+
+
+def check_normal(run):
+    assert run.converged
+    check_mean(run.draws["a"], 0.5, 0.5**0.5)
+    check_mean(run.draws["b"], -1, 0.5**0.5)
+    check_evidence(run, NORMAL_EVIDENCE)
+
+
+def check_evidence(run, exact):
+    value, error = run.log_evidence
+    assert error < 0.05 and value == pytest.approx(exact, abs=4 * error)
+
+
+def test_the_readme_example(mcmc, capsys):
+    example = re.search(r"```python\n(.*?)```", (mcmc.root / "README.md").read_text(), re.DOTALL)[1]
+    assert len([line for line in example.splitlines() if line]) == 5
+    exec(example, names := {})
+    assert names["run"].converged and "R-hat" in capsys.readouterr().out
+
+
+def test_every_way_to_take_the_parameters_gives_the_same_draws():
+    class Model:
+        def method(self, b, a, unused=3):
+            return by_name(a, b)
+
+        def __call__(self, p):
+            return by_name(*p)
+
+    def spoils_its_array(theta):
+        value = by_name(*theta)
+        theta[:] = 0
+        return np.array([value])
+
+    first = mcmc_mpi.sample(by_name, NORMAL, seed=1)
+    check_normal(first)
+    for function, options in [
+        (Model().method, {}),
+        (Model(), {}),
+        (spoils_its_array, {}),
+        (lambda **point: by_name(**point), {}),
+        (lambda a, *, b: by_name(a, b), {}),
+        (lambda a, one, b, two: by_name(a * one, b * two / 2), {"args": [1], "kwargs": {"two": 2}}),
+        (lambda p, a: by_name(*p) * a, {"args": [1]}),
+        (lambda *given: by_name(*given[0]) * given[1], {"args": [1]}),
+    ]:
+        run = mcmc_mpi.sample(function, NORMAL, seed=1, **options)
+        assert np.array_equal(run.draws["a"], first.draws["a"]) and run.calls == first.calls
+
+
+def test_vectorised_functions_get_batches():
+    sizes = []
+
+    def loglike(theta):
+        sizes.append(len(theta))
+        return by_name(*theta.T), {"total": theta.sum(axis=1), "both": theta}
+
+    run = mcmc_mpi.sample(loglike, NORMAL, vectorize=True, seed=1)
+    check_normal(run)
+    assert max(sizes) > 4
+    assert np.array_equal(run.draws["total"], run.draws["a"] + run.draws["b"])
+    assert np.array_equal(run.draws["both"][..., 1], run.draws["b"])
+
+
+def test_an_emcee_model_needs_only_another_call():
+    random = np.random.default_rng(1)
+    x = np.linspace(0, 1, 20)
+    y = 2 * x - 1 + 0.1 * random.standard_normal(20)
+
+    def log_probability(theta, x, y, error):
+        slope, intercept = theta
+        if not -10 < slope < 10:
+            return -np.inf, None, None
+        residuals = (y - slope * x - intercept) / error
+        return -residuals @ residuals / 2, slope + intercept, residuals[:3]
+
+    walkers = 1e-4 * random.standard_normal((32, 2))
+    run = mcmc_mpi.sample(log_probability, start=walkers, args=(x, y, 0.1), seed=1)
+    best, covariance = np.polyfit(x, y, 1, w=np.full(20, 10), cov="unscaled")
+    check_mean(run.draws["theta"], best, math.sqrt(covariance.max()))
+    assert np.array_equal(run.draws["blob_0"], run.draws["theta"].sum(axis=2))
+    assert run.draws["blob_1"].shape[2] == 3 and run.log_evidence is None
+    named = mcmc_mpi.sample(
+        log_probability, start=walkers, args=(x, y, 0.1), names=["m", "c"], derived=["end", "first[3]"], seed=1
+    )
+    assert list(named.draws) == ["m", "c", "end", "first"]
+
+
+def test_a_dynesty_model_needs_only_another_call():
+    run = mcmc_mpi.sample(lambda a: by_name(*a), prior_transform=stats.norm.ppf, names=["a", "b"], seed=1)
+    check_normal(run)
+    assert list(run.draws) == list(run.to_arviz().posterior) == run.to_getdist().getParamNames().list() == ["a", "b"]
+    assert run.to_getdist().mean("b") == pytest.approx(run.draws["b"].mean())
+    assert run.maximize(likelihood=True)["parameters"]["b"]["value"] == pytest.approx(-2, abs=1e-3)
+    with pytest.raises(mcmc_mpi.BadInput, match="likelihood=True"):
+        run.maximize()
+    assert "__unit" not in run.plot()._repr_svg_()
+
+
+def test_scipy_priors_keep_their_densities():
+    priors = [
+        stats.uniform(1, 2),
+        stats.norm(1, 2),
+        stats.truncnorm(-1, 2, loc=1, scale=2),
+        stats.halfnorm(1, 2),
+        stats.cauchy(1, 2),
+        stats.halfcauchy(scale=2),
+        stats.laplace(1, 2),
+        stats.logistic(1, 2),
+        stats.t(3, 1, 2),
+        stats.loguniform(0.01, 10, scale=2),
+        stats.lognorm(0.5, scale=2),
+        stats.expon(scale=3),
+        stats.gamma(2, scale=3),
+        stats.invgamma(3, scale=2),
+        stats.weibull_min(2, scale=3),
+        stats.beta(2, 3),
+        stats.norm([1, 2], 3),
+    ]
+    named = {f"p{i}": prior for i, prior in enumerate(priors)}
+    with pytest.warns(mcmc_mpi.ConvergenceWarning):
+        run = mcmc_mpi.sample(lambda theta: 0, named, method="metropolis", burn_in=10, max_draws=20, seed=1)
+    densities = [prior.logpdf(run.draws[name]).reshape(*run.stats["lp"].shape, -1) for name, prior in named.items()]
+    assert not run.converged and run.stats["lp"] == pytest.approx(np.concatenate(densities, axis=2).sum(axis=2))
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_gradients_reach_through_any_scipy_prior(together):
+    def loglike(a, b, fixed):
+        return (by_name(a, b), gradient(a, b, fixed)) if together else by_name(a, b)
+
+    def gradient(a, b, fixed):
+        return {"a": fixed - a, "b": -2 - b, "fixed": 0} if together else np.array([fixed - a, -2 - b, 0])
+
+    # This is the standard normal, by a name that has no counterpart.
+    priors = {"a": stats.gennorm(2, scale=math.sqrt(2)), "b": "normal(0, 1)", "fixed": 1}
+    run = mcmc_mpi.sample(loglike, priors, gradient=together or gradient, method="nuts", start={"a": 0.3}, seed=1)
+    check_normal(run)
+    assert run.stats["n_steps"].mean() < 8
+
+
+def test_a_joint_prior_is_normalised_and_spares_the_likelihood():
+    def loglike(a, b):
+        assert a + b < -1
+        return 0.0
+
+    priors = {"a": "normal(0, 1)", "b": "uniform(-1, 1)", "edge": -1}
+    run = mcmc_mpi.sample(loglike, priors, log_prior=lambda a, b, edge: 3 if a + b < edge else -math.inf, seed=1)
+    check_evidence(run, 0)
+    assert list(run.draws) == ["a", "b"] and (run.stats["log_prior_log_density_joint"] == 3).all()
+
+
+def test_a_config_with_a_python_plugin_or_a_function(mcmc):
+    params = "[params]\na = normal(0, 1)\nb = normal(0, 1)\n"
+    mcmc.write("like.py", "import scipy\ndef loglike(a):\n    return -(a - 1)**2 / 2")
+    config = mcmc.write("fit.ini", f"{params}[plugin]\nfile = like.py\nparams = a\n")
+    run = mcmc_mpi.sample(lambda b: -((b + 2) ** 2) / 2, config=config, seed=1)
+    check_normal(run)
+    assert run.path == mcmc.folder / "fit.h5"
+    line = mcmc_mpi.sample(config=mcmc.root / "configs/line/line.ini", seed=1, output="line.h5")
+    assert line.summary()["parameters"]["slope"]["mean"] == pytest.approx(line.draws["slope"].mean())
+
+
+def test_results(mcmc):
+    run = mcmc_mpi.sample(by_name, NORMAL, labels={"a": r"$\alpha$"}, seed=1)
+    assert run.calls == mcmc.json("status", run.path)["calls"]
+    assert run.diagnose()["verdict"]["trusted"] and "R-hat" in repr(run.summary()) and "<pre>" in run._repr_html_()
+    best = run.maximize()["parameters"]["a"]
+    assert (best["value"], best["error"]) == pytest.approx((0.5, 0.5**0.5), 1e-3)
+    assert run.to_getdist().paramNames.parWithName("a").label == r"\alpha"
+    run.plot("marginal", "a", mark={"a": 0.5}, range={"a": (None, 3)}, output="a.svg")
+    assert "<svg" in Path("a.svg").read_text()
+    with pytest.raises(mcmc_mpi.BadInput, match="nothing"):
+        run.plot("trace", "nothing", output="a.svg")
+
+    run.save("kept.h5")
+    temporary, draws = run.path, run.draws["a"]
+    del run
+    kept = mcmc_mpi.open("kept.h5")
+    assert not temporary.exists() and np.array_equal(kept.to_arviz().posterior["a"], draws)
+    longer = mcmc_mpi.sample(by_name, NORMAL, seed=1, ess=5000, output="kept.h5")
+    assert np.array_equal(longer.draws["a"][:, : draws.shape[1]], draws) and kept.draws["a"].shape == draws.shape
+    with pytest.raises(mcmc_mpi.BadInput, match="likelihood has changed"):
+        mcmc_mpi.sample(lambda a, b: 2 * by_name(a, b), NORMAL, output="kept.h5")
+
+
+class Mishap(Exception):
+    pass
+
+
+def fragile(a, b):
+    if a > 1.5:
+        raise Mishap("too far")
+    return by_name(a, b)
+
+
+def test_an_exception_arrives_as_itself_unless_it_is_rejected():
+    with pytest.raises(Mishap, match="too far") as caught:
+        mcmc_mpi.sample(fragile, NORMAL, seed=1)
+    assert caught.traceback[-1].name == "fragile"
+    with pytest.raises(SystemExit, match="7"):
+        mcmc_mpi.sample(lambda a: exit(7), NORMAL, on_error="reject")
+    with pytest.raises(StopIteration):
+        mcmc_mpi.sample(lambda a: next(iter(())), NORMAL)
+    run = mcmc_mpi.sample(fragile, NORMAL, seed=1, on_error="reject", output="rejecting.h5")
+    assert 1.4 < run.draws["a"].max() <= 1.5 and run.record["rejected"]["crashed"]
+
+
+@pytest.mark.parametrize(
+    ("loglike", "options", "message"),
+    [
+        (by_name, {"priors": {"a": "nromal(0, 1)", "b": 1}}, "did you mean `normal`"),
+        (by_name, {"priors": {"a": "normal(0, 1)"}}, "takes `b`"),
+        (by_name, {"priors": {"a": stats.norm}}, "with its arguments"),
+        (by_name, {"priors": {"a": stats.poisson(3)}}, "discrete"),
+        (by_name, {"priors": {"a": stats.norm(0, -1)}}, "does not allow"),
+        (by_name, {"priors": {"a": (0, 1)}}, "uniform"),
+        (by_name, {"priors": {"a\n[run]": "normal(0, 1)"}}, "cannot name"),
+        (by_name, {}, "give `priors`"),
+        (by_name, {"priors": NORMAL, "ess": -1}, "ess must be"),
+        (by_name, {"priors": NORMAL, "sede": 1}, "did you mean `seed`"),
+        (by_name, {"priors": NORMAL, "ranks": 0}, "from 1"),
+        (by_name, {"priors": NORMAL, "start": [1, 2, 3]}, "there are 2"),
+        (by_name, {"priors": NORMAL, "periodic": ["c"]}, "names 'c'"),
+        (by_name, {"priors": NORMAL, "derived": ["c"]}, "must give c"),
+        (by_name, {"priors": NORMAL, "output": "missing/fit.h5"}, "missing"),
+        (by_name, {"prior_transform": lambda u: u[:1], "names": ["a", "b"]}, "must be 2 numbers"),
+        (lambda a: None, {"priors": NORMAL}, "must be a number, not None"),
+        (lambda a: "1", {"priors": NORMAL, "derived": []}, "must be a number"),
+        (lambda theta: theta, {"priors": NORMAL}, "must be a number"),
+        (lambda a: 0.0, {"priors": NORMAL, "vectorize": True}, "numbers, not 0.0"),
+        (lambda a: -math.inf, {"priors": NORMAL}, "start"),
+        (lambda a: mcmc_mpi.sample(by_name, NORMAL), {"priors": NORMAL}, "one at a time"),
+        ("fit.ini", {}, "config="),
+    ],
+)
+def test_mistakes_are_explained(mcmc, loglike, options, message):
+    with pytest.raises((mcmc_mpi.BadInput, TypeError), match=message):
+        mcmc_mpi.sample(loglike, **{"output": "fit.h5", **options})
+    assert not list(mcmc.folder.iterdir())
+
+
+def interrupting(number, after):
+    calls = []
+
+    def loglike(a, b):
+        calls.append(a)
+        if len(calls) == after:
+            signal.raise_signal(number)
+        return by_name(a, b)
+
+    return loglike, calls
+
+
+@pytest.mark.parametrize(
+    ("number", "raised", "output"),
+    [(signal.SIGINT, KeyboardInterrupt, None), (signal.SIGTERM, mcmc_mpi.Stopped, "fit.h5")],
+)
+def test_a_signal_saves_the_run_and_the_same_call_continues(number, raised, output):
+    options = {"seed": 1, "method": "metropolis", "ess": 3000}
+    whole = mcmc_mpi.sample(by_name, NORMAL, **options)
+    loglike, calls = interrupting(number, after=whole.calls // 2)
+    with pytest.raises(raised):
+        mcmc_mpi.sample(loglike, NORMAL, output=output, **options)
+    assert len(calls) < 0.9 * whole.calls
+    run = mcmc_mpi.sample(loglike, NORMAL, output=output, **options)
+    assert np.array_equal(run.draws["a"], whole.draws["a"]) and len(calls) < 1.1 * whole.calls
+
+
+def test_an_unnamed_run_of_other_data_is_not_continued():
+    def model(centre, stop_at):
+        loglike, _ = interrupting(signal.SIGINT, stop_at)
+        return lambda a, b: loglike(a - centre, b)
+
+    with pytest.raises(KeyboardInterrupt):
+        mcmc_mpi.sample(model(4, 5000), NORMAL, seed=1, method="metropolis")
+    check_normal(mcmc_mpi.sample(model(0, None), NORMAL, seed=1, method="metropolis"))
+    assert mcmc_mpi.sample(model(4, None), NORMAL, seed=1, method="metropolis").converged
+
+
+def test_a_second_ctrl_c_leaves_the_call():
+    def loglike(a):
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+        pytest.fail("the call went on")
+
+    with pytest.raises(KeyboardInterrupt):
+        mcmc_mpi.sample(loglike, NORMAL, derived=[], output="fit.h5")
+
+
+def test_a_time_limit_of_ones_own_returns_what_there_is():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        run = mcmc_mpi.sample(by_name, NORMAL, ess=1e9, max_time=0.5, output="fit.h5")
+    assert not run.converged and "time is up" in str(caught[0].message)
+
+
+def test_the_host_keeps_its_signals_and_can_still_launch(python):
+    script = """if True:
+        import ctypes, os, mcmc_mpi
+        def handlers():
+            actions = [ctypes.create_string_buffer(256) for _ in range(32)]
+            for number, action in enumerate(actions):
+                ctypes.CDLL(None).sigaction(number, None, action)
+            return [action.raw[:8] for action in actions]
+        before = handlers()
+        mcmc_mpi.sample(lambda a: 0, {"a": "normal(0, 1)"}, progress=False)
+        assert handlers() == before
+        assert os.system("mpirun -n 1 true") == 0
+    """
+    assert python("-c", script).stderr == ""
