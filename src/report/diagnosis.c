@@ -5,36 +5,38 @@
 #include "stats/circle.h"
 #include "stats/r_minus_1.h"
 
-static void test_chains(const ColumnReader *reader, ChainTests *tests)
-{
-    const Samples *samples = reader->samples;
-    for (int chain = 0; chain < samples->chains; chain++) {
-        const size_t length = samples_chain_length(samples, chain);
-        g_autofree double *draws = g_new(double, length);
-        samples_chain(samples, chain, reader->values, draws);
-        const size_t ordered = samples->independent ? 0 : length;
-        tests[chain] = (ChainTests){spread_of(draws, length), geweke(draws, ordered), raftery_lewis(draws, ordered)};
-    }
-}
-
-static bool test_quantity(ColumnReader *reader, size_t column, QuantityTests *tests, GError **error)
+/* The tests that the verdict rests on, for the column that `reader` holds, whose estimate is in `tests`. */
+static void find_symptoms(ColumnReader *reader, size_t column, QuantityTests *tests)
 {
     const Samples *samples = reader->samples;
     const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
-    const size_t chains = (size_t)samples->chains;
-    if (!column_reader_read(reader, column, &tests->estimate, error))
-        return false;
     if (samples->schema->columns[column].periodic) {
         unwrap_all(reader->values, rows->weights, rows->count, &samples->schema->columns[column]);
         if (reader->even != reader->values)
             samples_even(samples, reader->values, reader->even);
     }
-    tests->psrf = samples->independent ? (Psrf){NAN, NAN} : psrf(reader->even, chains, reader->length);
-    tests->autocorrelation_time = samples->independent ? NAN : samples_weight(samples) / tests->estimate.ess_bulk;
     if (!samples->independent && !tests->estimate.not_finite && !tests->estimate.constant)
-        tests->symptoms = symptoms_find(reader->even, chains, reader->length, samples->quantities);
-    tests->chains = g_new(ChainTests, chains);
-    test_chains(reader, tests->chains);
+        tests->symptoms = symptoms_find(reader->even, (size_t)samples->chains, reader->length, samples->quantities);
+    tests->chains = g_new0(ChainTests, samples->chains);
+    for (int chain = 0; chain < samples->chains; chain++)
+        tests->chains[chain].spread = spread_of(reader->values + rows->starts[chain], rows_in_chain(rows, chain));
+}
+
+static bool test_quantity(ColumnReader *reader, size_t column, QuantityTests *tests, GError **error)
+{
+    const Samples *samples = reader->samples;
+    if (!column_reader_read(reader, column, &tests->estimate, error))
+        return false;
+    find_symptoms(reader, column, tests);
+    tests->psrf = samples->independent ? (Psrf){NAN, NAN} : psrf(reader->even, (size_t)samples->chains, reader->length);
+    tests->autocorrelation_time = samples->independent ? NAN : samples_weight(samples) / tests->estimate.ess_bulk;
+    for (int chain = 0; chain < samples->chains; chain++) {
+        const size_t length = samples_chain_length(samples, chain), ordered = samples->independent ? 0 : length;
+        g_autofree double *draws = g_new(double, length);
+        samples_chain(samples, chain, reader->values, draws);
+        tests->chains[chain].geweke = geweke(draws, ordered);
+        tests->chains[chain].raftery_lewis = raftery_lewis(draws, ordered);
+    }
     return true;
 }
 
@@ -87,15 +89,27 @@ static bool find_r_minus_1(Diagnosis *diagnosis, GError **error)
     return true;
 }
 
-Diagnosis *diagnosis_new(const Samples *samples, GError **error)
+Diagnosis *diagnosis_begin(const Samples *samples)
 {
-    g_autoptr(Diagnosis) diagnosis = g_new(Diagnosis, 1);
+    Diagnosis *diagnosis = g_new(Diagnosis, 1);
     *diagnosis = (Diagnosis){
         .samples = samples,
         .quantities = g_new0(QuantityTests, samples->quantities),
         .chains = g_new0(ChainFacts, samples->chains),
         .r_minus_1 = NAN,
     };
+    return diagnosis;
+}
+
+void diagnosis_take_column(Diagnosis *diagnosis, ColumnReader *reader, size_t column, const Estimate *estimate)
+{
+    diagnosis->quantities[column].estimate = *estimate;
+    find_symptoms(reader, column, &diagnosis->quantities[column]);
+}
+
+Diagnosis *diagnosis_new(const Samples *samples, GError **error)
+{
+    g_autoptr(Diagnosis) diagnosis = diagnosis_begin(samples);
     g_auto(ColumnReader) reader = column_reader_start(samples);
     for (size_t c = 0; c < samples->quantities; c++)
         if (!test_quantity(&reader, c, &diagnosis->quantities[c], error))

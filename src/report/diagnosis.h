@@ -1,7 +1,7 @@
 /* Whether a run can be trusted: the tests, and a verdict in plain words. */
 #pragma once
 
-#include "draws/samples.h"
+#include "draws/column_reader.h"
 #include "report/grid.h"
 #include "stats/chain_tests.h"
 #include "stats/estimate.h"
@@ -52,6 +52,11 @@ typedef struct {
 Diagnosis *diagnosis_new(const Samples *samples, GError **error);
 void diagnosis_free(Diagnosis *diagnosis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diagnosis, diagnosis_free)
+
+/* For a caller that reads the columns of text chains anyway, and wants only verdict_reach: begin, and then hand over
+ * each column as soon as it is read. */
+Diagnosis *diagnosis_begin(const Samples *samples);
+void diagnosis_take_column(Diagnosis *diagnosis, ColumnReader *reader, size_t column, const Estimate *estimate);
 
 /* The tests of each quantity. Row r + 1 is about column r of the schema. */
 Grid *diagnosis_quantities_grid(const Diagnosis *diagnosis);

@@ -87,7 +87,7 @@ static bool find_best_row(Summary *summary, double *values, ptrdiff_t *best, GEr
     return true;
 }
 
-static bool add_marginals(Summary *summary, GError **error)
+static bool add_marginals(Summary *summary, Diagnosis *diagnosis, GError **error)
 {
     const Samples *samples = summary->samples;
     const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
@@ -103,6 +103,8 @@ static bool add_marginals(Summary *summary, GError **error)
         if (!column_reader_read(&reader, c, &marginal->estimate, error))
             return false;
         marginal->best = best < 0 ? NAN : reader.values[best];
+        if (diagnosis)
+            diagnosis_take_column(diagnosis, &reader, c, &marginal->estimate);
         for (size_t l = 0; l < summary->level_count; l++)
             marginal->credible[l] = credible_undefined();
         if (rows->count && !marginal->estimate.not_finite)
@@ -129,17 +131,15 @@ static bool add_correlations(Summary *summary, GError **error)
 }
 
 /* A run is judged by its own stopping rule. Text chains have none, and get the verdict of `diagnose`. */
-static bool judge(Summary *summary, GError **error)
+static void judge(Summary *summary, Diagnosis *diagnosis)
 {
     const Samples *samples = summary->samples;
-    g_autoptr(Diagnosis) diagnosis = samples->state ? NULL : diagnosis_new(samples, error);
-    if (!samples->state && !diagnosis)
-        return false;
-    summary->converged = diagnosis ? diagnosis->verdict.trusted : g_str_equal(samples->state, "converged");
+    if (diagnosis)
+        diagnosis->verdict = verdict_reach(diagnosis);
+    summary->converged = diagnosis ? diagnosis->verdict.trusted : g_strcmp0(samples->state, "converged") == 0;
     if (!summary->converged && samples->rows[DRAWS_POSTERIOR].count)
         g_ptr_array_insert(summary->notes, 0,
                            g_strdup("Not converged: do not quote these figures. `mcmc-mpi diagnose` says why."));
-    return true;
 }
 
 Summary *summary_new(const Samples *samples, const double *levels, size_t level_count, GError **error)
@@ -156,8 +156,10 @@ Summary *summary_new(const Samples *samples, const double *levels, size_t level_
     };
     for (size_t l = 0; l < level_count; l++)
         summary->levels[l] = levels[l];
-    if (!add_marginals(summary, error) || !add_correlations(summary, error) || !judge(summary, error))
+    g_autoptr(Diagnosis) diagnosis = samples->state ? NULL : diagnosis_begin(samples);
+    if (!add_marginals(summary, diagnosis, error) || !add_correlations(summary, error))
         return NULL;
+    judge(summary, diagnosis);
     return g_steal_pointer(&summary);
 }
 
