@@ -63,7 +63,7 @@ static bool check_row(const TableReading *table, const Records *records, GError 
 }
 
 /* A spreadsheet's row of totals would count as one more observation. */
-static bool check_last_row(const TableReading *table, Place place, GError **error)
+static bool check_last_row(const TableReading *table, TextPlace place, GError **error)
 {
     static const char *const labels[] = {"total", "total:", "totals", "grand total", "sum", "mean", "average", NULL};
     g_auto(Records) last = records_open(place, table->dialect->delimiter);
@@ -95,11 +95,11 @@ static bool check_comments(const TableReading *table, GError **error)
     const char delimiter = table->dialect->delimiter;
     if (delimiter == DELIMITER_BLANKS || !table->columns->array || !table->columns->array->not_numeric)
         return true;
-    for (Place at = table->dialect->body; *at.at; at.line++) {
+    for (TextPlace at = table->dialect->body; *at.at; at.line++) {
         const char *end = strchrnul(at.at, '\n');
         if (*at.at == '#' && line_is_comment(at.at) && !strchr("# \t\n", at.at[1])) {
             g_autofree char *row = g_strndup(at.at + 1, end - at.at - 1);
-            g_auto(Records) records = records_open((Place){row, 1}, delimiter);
+            g_auto(Records) records = records_open((TextPlace){row, 1}, delimiter);
             if (records_next(&records) && records.count == table->count)
                 return fail_input(error,
                                   "%s, line %zu: this begins with #, but could be a row. Quote its first cell if it is "
@@ -121,7 +121,7 @@ static void resize_columns(TableReading *table, size_t rows)
 static bool read_numbers(TableReading *table, GError **error)
 {
     g_auto(Records) records = records_open(table->dialect->body, table->dialect->delimiter);
-    Place last = {0};
+    TextPlace last = {0};
     for (size_t capacity = 0; records_next(&records);) {
         if (!check_row(table, &records, error))
             return false;

@@ -11,7 +11,7 @@ enum { MOST_MISFIT = 2 };
 #define COMMENT_VOTE 0.01
 
 typedef struct {
-    Place start, next;
+    TextPlace start, next;
     size_t count, filled; /* cells, and cells up to the last that holds anything */
     size_t present, numbers;
     bool decorative; /* units in brackets, or a rule of dashes */
@@ -67,7 +67,7 @@ static void take_sample(Sample *sample, const char *text, char delimiter)
 {
     sample->delimiter = delimiter;
     sample->count = sample->width = sample->first = 0;
-    g_auto(Records) records = records_open((Place){text, 1}, delimiter);
+    g_auto(Records) records = records_open((TextPlace){text, 1}, delimiter);
     while (sample->count < SAMPLE_ROWS && (sample->count < 3 || records.next.at - text < SAMPLE_BYTES) &&
            records_next(&records))
         sample->rows[sample->count++] = describe_row(&records);
@@ -108,7 +108,7 @@ static double comment_agreement(const Sample *sample, const char *text)
         if (!line_is_comment(line))
             continue;
         g_autofree char *comment = g_strndup(line, strcspn(line, "\n"));
-        g_auto(Records) records = records_open((Place){comment + strspn(comment, " \t#"), 1}, sample->delimiter);
+        g_auto(Records) records = records_open((TextPlace){comment + strspn(comment, " \t#"), 1}, sample->delimiter);
         if (!records_next(&records) || describe_row(&records).count != sample->width)
             continue;
         size_t words = 0;
@@ -192,7 +192,7 @@ char *dialect_identifier(const char *written)
 
 static char **split_names(const char *line, char delimiter)
 {
-    g_auto(Records) records = records_open((Place){line, 1}, delimiter);
+    g_auto(Records) records = records_open((TextPlace){line, 1}, delimiter);
     const size_t count = records_next(&records) ? records.count : 0;
     char **names = g_new0(char *, count + 1);
     for (size_t i = 0; i < count; i++)
@@ -328,7 +328,8 @@ static Header find_row_header(const Sample *sample, size_t count, const Row *dat
 static void find_misfit(Dialect *dialect, const char *text, const Row *data, GHashTable *wanted)
 {
     const bool measured = memchr(data->start.at, '.', data->next.at - data->start.at) && data->numbers;
-    for (Place line = {text, 1}; line.at < data->start.at; line = (Place){strchr(line.at, '\n') + 1, line.line + 1}) {
+    for (TextPlace line = {text, 1}; line.at < data->start.at;
+         line = (TextPlace){strchr(line.at, '\n') + 1, line.line + 1}) {
         const char *start = line.at + strspn(line.at, " \t#");
         g_autofree char *words = g_strndup(start, strcspn(start, "\n"));
         g_auto(GStrv) names = split_bracketed(words) ?: split_names(words, dialect->delimiter);
@@ -416,7 +417,7 @@ Dialect dialect_stated(const char *text, GHashTable *wanted, const TableOptions 
         size_t first = 0;
         while (options->header && first + 1 < sample->count && sample->rows[first].decorative)
             first++;
-        dialect.body = (Place){sample->rows[first].start.at, sample->rows[first].start.line + options->header};
+        dialect.body = (TextPlace){sample->rows[first].start.at, sample->rows[first].start.line + options->header};
     }
     g_strfreev(dialect.names);
     header += strspn(header, " \t#");

@@ -31,7 +31,7 @@ typedef struct {
     size_t width;      /* the usual number of cells in a row; 0 if there are no rows */
     char **names;      /* the header's cells as written, or NULL; an empty one leaves its column unnamed */
     bool names_wanted; /* at least one is in the set that dialect_detect was given */
-    Place body;
+    TextPlace body;
     size_t misfit_line, misfit_names; /* without names: a line that would be the header but for its length, or 0 */
 } Dialect;
 

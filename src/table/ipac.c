@@ -97,6 +97,6 @@ char *ipac_convert(const char *text, Dialect *dialect)
         header_line += *text == '|';
         g_string_append_c(out, '\n');
     }
-    dialect->body = (Place){out->str, 1};
+    dialect->body = (TextPlace){out->str, 1};
     return g_string_free(out, FALSE);
 }

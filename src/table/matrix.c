@@ -69,14 +69,14 @@ static void find_start(MatrixReading *reading, Dialect *dialect, const char *tex
         reading->labels = 1;
     } else if (dialect->names && holds_numbers(dialect->names)) {
         g_clear_pointer(&dialect->names, g_strfreev);
-        dialect->body = (Place){text, 1};
+        dialect->body = (TextPlace){text, 1};
     } else if (dialect->names) {
         reading->labels = g_strcmp0(dialect->names[0], "") == 0;
     }
 }
 
 /* Returns the place of the first row. */
-static Place begin(MatrixReading *reading, const char *text)
+static TextPlace begin(MatrixReading *reading, const char *text)
 {
     g_auto(Dialect) dialect = dialect_detect(text, NULL);
     find_start(reading, &dialect, text);
@@ -103,7 +103,7 @@ Matrix *matrix_parse(const char *text, const char *path, GError **error)
 {
     g_autoptr(Matrix) matrix = g_new0(Matrix, 1);
     MatrixReading reading = {.path = path, .matrix = matrix};
-    const Place first = begin(&reading, text);
+    const TextPlace first = begin(&reading, text);
     g_auto(Records) records = records_open(first, reading.delimiter);
     while (records_next(&records))
         if (!read_row(&reading, &records, error))
@@ -139,7 +139,7 @@ bool matrix_read_chain(const char *path, MatrixVisitor *visit, void *context, bo
     do {
         if (!text_stream_next(&stream, path, error))
             return false;
-        const Place first = line == 1 ? begin(&reading, stream.block->str) : (Place){stream.block->str, line};
+        const TextPlace first = line == 1 ? begin(&reading, stream.block->str) : (TextPlace){stream.block->str, line};
         g_auto(Records) records = records_open(first, reading.delimiter);
         for (block->rows = 0; records_next(&records); previous_length = records.next.at - records.start.at - 1) {
             *cut = stream.ended && !*records.next.at && is_cut(&reading, &records, previous_length);

@@ -6,7 +6,7 @@
 
 #include "config/number.h"
 
-Records records_open(Place place, char delimiter)
+Records records_open(TextPlace place, char delimiter)
 {
     return (Records){.delimiter = delimiter, .next = place, .unquoted = g_string_chunk_new(BUFSIZ)};
 }
@@ -154,7 +154,7 @@ bool records_next(Records *records)
         records->count = 0;
         records->bad_quotes = false;
         const char *end = split_record(records, records->start.at);
-        records->next = (Place){end + (*end == '\n'), records->next.line + 1};
+        records->next = (TextPlace){end + (*end == '\n'), records->next.line + 1};
         /* A lone "" is how a single column shows a missing value. */
         if (records->bad_quotes || records_filled(records) || (records->count == 1 && records->cells[0].quoted))
             return true;

@@ -19,12 +19,12 @@ typedef struct {
 typedef struct {
     const char *at;
     size_t line;
-} Place;
+} TextPlace;
 
 typedef struct {
     char delimiter;
-    Place start, next; /* of this record, and of what follows it */
-    Cell *cells;       /* these last until the next record */
+    TextPlace start, next; /* of this record, and of what follows it */
+    Cell *cells;           /* these last until the next record */
     size_t count;
     bool bad_quotes; /* the cells are then not to be trusted */
     size_t capacity;
@@ -32,7 +32,7 @@ typedef struct {
 } Records;
 
 /* The text at `place` is normalised, as by text_read. */
-Records records_open(Place place, char delimiter);
+Records records_open(TextPlace place, char delimiter);
 void records_close(Records *records);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Records, records_close)
 
