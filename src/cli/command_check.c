@@ -13,6 +13,7 @@
 #include "plugin/plugins.h"
 #include "run/restart.h"
 #include "run/warm_start.h"
+#include "store/file.h"
 #include "store/reader.h"
 
 /* What runs on test posteriors have needed, roughly. */
@@ -106,7 +107,7 @@ static bool replay(Target *target, const char *text, GError **error)
 /* By making a file, since permissions say nothing of quotas or read-only mounts. */
 static bool try_output(const char *output, GError **error)
 {
-    g_autofree char *probe = g_strconcat(output, ".XXXXXX", NULL);
+    g_autofree char *probe = path_beside(output, ".XXXXXX");
     const int file = g_file_test(output, G_FILE_TEST_IS_DIR) ? (errno = EISDIR, -1) : g_mkstemp(probe);
     const bool writable = file >= 0 && write(file, "", 1) == 1 && (g_access(output, W_OK) == 0 || errno == ENOENT);
     const int cause = errno;

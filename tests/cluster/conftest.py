@@ -22,6 +22,7 @@ def store(tmp_path_factory):
     compile_library("paced.c", folder / "plain.so")
     compile_library("paced.c", folder / "gradient.so", "-DWITH_GRADIENT")
     compile_library("turnstile.c", folder / "turnstile.so")
+    compile_library("nfs.c", folder / "nfs.so")
     return folder
 
 

@@ -146,6 +146,21 @@ def test_a_warm_start_skips_most_of_the_warm_up(finished):
     assert warm < cold / 2
 
 
+@pytest.mark.parametrize("dataset", ["posterior/b", "sample_stats/lp", "warmup_posterior/a"])
+def test_a_flipped_bit_in_the_draws_is_never_believed(finished, dataset):
+    with h5py.File(finished.output, "r+") as file:
+        values = file[dataset][()]
+        values.view(np.uint64)[3, 7] ^= 1
+        file[dataset][...] = values
+    words = "draw 7 of chain 3 fails its checksum"
+    assert_refused(finished, words)
+    assert_refused(finished, words, ranks=2, settings={"stop.ess": 5000})
+    readers = [["summary"], ["diagnose"], ["export", "--format", "csv", "-o", "out"]]
+    for command, *rest in [["plot", "-o", "trace.svg"]] if "warmup" in dataset else readers:
+        kind = ["trace"] if command == "plot" else []
+        assert words in finished.mcmc.run(command, *kind, "run.h5", *rest, expect=2).stderr
+
+
 def cut_short(path):
     path.write_bytes(path.read_bytes()[:-5000])
 

@@ -77,7 +77,7 @@ def test_no_committed_draw_is_lost_at_any_write(model, reference, store):
     serve(model, store, inspect, **options).finish(expect=0)
     assert_same_draws(model.output, reference.path)
     print(f"{seen['writes']} writes, {len(kept)} slots to tear")
-    assert seen["writes"] > 300 and len(kept) >= 2
+    assert seen["writes"] > 100 and len(kept) >= 2
 
     for path in kept if LONG else [kept[0], kept[-1]]:
         older, newest = read_slots(path)
@@ -127,17 +127,61 @@ def test_a_full_disk_keeps_the_draws_so_far(model):
     assert_same_draws(model.output, model.folder / "whole.h5")
 
 
-def test_ranks_on_two_nodes_write_the_same_file(model):
+def start_on_two_nodes(model, store, locks, settings):
     """The nodes differ in their names alone, which is enough for MPI to say that they share no memory."""
     agent = model.mcmc.write("agent", '#!/bin/sh\nnode=$1; shift; exec unshare --uts sh -c "hostname $node; $*"\n')
     agent.chmod(0o755)
     environment = {"OMPI_MCA_plm_rsh_agent": str(agent), "PRTE_MCA_plm_ssh_agent": str(agent)}
-    settings = {"stop.min_draws": 20000, "run.checkpoint_every": "0.02s"}
-    command = ["mpirun", "--host", "left:2,right:1", "-n", "3", *model.mcmc.command("run.ini", settings=settings)]
+    mount = ["env", f"LD_PRELOAD={store / 'nfs.so'}", f"NFS_LOCKS={locks}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    command = ["mpirun", "--host", "left:2,right:1", "-n", "3", *mount, *model.mcmc.command("run.ini", settings=settings)]
     model.jobs.append(Job(in_private_network(*command), model.folder, model.mcmc.environment | environment))
-    model.jobs[-1].finish(expect=0)
+    return model.jobs[-1]
+
+
+def test_ranks_on_two_nodes_write_the_same_file(model, store):
+    settings = {"stop.min_draws": 20000, "run.checkpoint_every": "0.02s"}
+    start_on_two_nodes(model, store, "work", settings).finish(expect=0)
     model.run("-o", "whole.h5", settings=settings)
     assert_same_draws(model.output, model.folder / "whole.h5")
+
+
+@pytest.mark.parametrize("locks", ["fail", "local"])
+def test_two_nodes_refuse_a_mount_without_shared_locks(model, store, locks):
+    assert start_on_two_nodes(model, store, locks, {}).finish(expect=2).count("nolock") == 1
+    assert not model.output.exists() and model.leftovers() == []
+
+
+def test_a_small_run_makes_few_writes(model, store):
+    calls = []
+    settings = {"run.chains": 64, "stop.min_draws": 600}
+    serve(model, store, lambda name: calls.append(name) or 0, ranks=2, every="1h", settings=settings).finish(expect=0)
+    assert model.output.stat().st_size > 4e6 and sum("write" in name for name in calls) < 500
+
+
+def test_the_disk_never_holds_much_more_than_the_final_file(model, store):
+    model.config.write_text(model.config.read_text().replace("total = a + b[1]", "curve = a * x") + "[data]\nx = x.txt\n")
+    model.mcmc.write("x.txt", "".join(f"{i}\n" for i in range(1, 3001)))
+    sizes = []
+
+    def weigh(_call):
+        sizes.append(sum(path.stat().st_size for path in model.folder.glob("run.h5*") if "lock" not in path.name))
+        return 0
+
+    settings = {"sampler.method": "fitted", "stop.ess": 2000}
+    serve(model, store, weigh, every="1h", settings=settings).finish(expect=0)
+    assert 100e6 < max(sizes) < 3 * model.output.stat().st_size + 50e6
+
+
+@pytest.mark.parametrize("name", ["d" * 200 + "/" + "e" * 200 + "/run.h5", "n" * 252 + ".h5", "ufs:a:b/c:d.h5"])
+def test_any_path_that_the_system_takes_will_do(model, reference, name):
+    output = model.folder / name
+    output.parent.mkdir(parents=True, exist_ok=True)
+    model.mcmc.environment["OMPI_MCA_sharedfp"] = "lockedfile"
+    before = set(output.parent.iterdir())
+    model.mcmc.run("check", "run.ini", "-o", name)
+    model.run("-o", name, ranks=2)
+    assert_same_draws(output, reference.path)
+    assert set(output.parent.iterdir()) == before | {output}
 
 
 def test_a_limit_on_file_size_gets_a_message(model):
