@@ -48,7 +48,7 @@ static void compare_schemas(const Schema *before, const Schema *now, GString *ch
     }
 }
 
-bool restart_check_config(const Reader *reader, const Config *config, const Target *target, const Schema *schema,
+bool restart_check_config(Reader *reader, const Config *config, const Target *target, const Schema *schema,
                           uint64_t *seed, int *chains, GError **error)
 {
     const RunSettings *run = &config->settings.run;
@@ -67,5 +67,8 @@ bool restart_check_config(const Reader *reader, const Config *config, const Targ
         g_string_printf(changes, "its seed is %" PRIu64 ", not %" PRId64, *seed, run->seed);
     if (!changes->len && run->chains != UNSET && run->chains != *chains)
         g_string_printf(changes, "it has %d chains, not %" PRId64, *chains, run->chains);
-    return !changes->len || restart_refuse(reader, run->output, changes->str, error);
+    if (changes->len)
+        return restart_refuse(reader, run->output, changes->str, error);
+    /* The ranks share this work when they copy a run that goes on. */
+    return !g_str_has_suffix(reader_run_state(reader), "converged") || reader_verify(reader, error);
 }

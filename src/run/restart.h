@@ -6,7 +6,7 @@
 #include "store/reader.h"
 
 /* Compares the config with what the file was started with, and takes the seed and chain count from the file. */
-bool restart_check_config(const Reader *reader, const Config *config, const Target *target, const Schema *schema,
+bool restart_check_config(Reader *reader, const Config *config, const Target *target, const Schema *schema,
                           uint64_t *seed, int *chains, GError **error);
 
 /* Says that the file is a run of something else, and what to do. Returns false. */

@@ -133,7 +133,15 @@ def start_on_two_nodes(model, store, locks, settings):
     agent.chmod(0o755)
     environment = {"OMPI_MCA_plm_rsh_agent": str(agent), "PRTE_MCA_plm_ssh_agent": str(agent)}
     mount = ["env", f"LD_PRELOAD={store / 'nfs.so'}", f"NFS_LOCKS={locks}", "ASAN_OPTIONS=verify_asan_link_order=0"]
-    command = ["mpirun", "--host", "left:2,right:1", "-n", "3", *mount, *model.mcmc.command("run.ini", settings=settings)]
+    command = [
+        "mpirun",
+        "--host",
+        "left:2,right:1",
+        "-n",
+        "3",
+        *mount,
+        *model.mcmc.command("run.ini", settings=settings),
+    ]
     model.jobs.append(Job(in_private_network(*command), model.folder, model.mcmc.environment | environment))
     return model.jobs[-1]
 
@@ -159,7 +167,9 @@ def test_a_small_run_makes_few_writes(model, store):
 
 
 def test_the_disk_never_holds_much_more_than_the_final_file(model, store):
-    model.config.write_text(model.config.read_text().replace("total = a + b[1]", "curve = a * x") + "[data]\nx = x.txt\n")
+    model.config.write_text(
+        model.config.read_text().replace("total = a + b[1]", "curve = a * x") + "[data]\nx = x.txt\n"
+    )
     model.mcmc.write("x.txt", "".join(f"{i}\n" for i in range(1, 3001)))
     sizes = []
 
