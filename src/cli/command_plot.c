@@ -54,8 +54,8 @@ static bool open_runs(char ***words, double burn_in, GPtrArray *runs, GError **e
 
 static ExitStatus run_plot(char **argv, GError **error)
 {
-    g_autofree char *output = NULL;
-    g_auto(GStrv) legends = NULL, ranges = NULL, marks = NULL;
+    g_autofree char *output = NULL, *x = NULL, *points = NULL, *curve = NULL;
+    g_auto(GStrv) data = NULL, legends = NULL, ranges = NULL, marks = NULL;
     double burn_in = NAN;
     PlotRequest request = {0};
     const GOptionEntry options[] = {
@@ -66,6 +66,9 @@ static ExitStatus run_plot(char **argv, GError **error)
         {"mark", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &marks, "A value to draw a dashed line at", "NAME=VALUE"},
         {"width", 0, 0, G_OPTION_ARG_DOUBLE, &request.inches, "The figure's width; text keeps its size", "INCHES"},
         {"dpi", 0, 0, G_OPTION_ARG_DOUBLE, &request.dots_per_inch, "The resolution of a PNG (200)", "N"},
+        {"x", 0, 0, G_OPTION_ARG_FILENAME, &x, "For a band: the column to draw the curve against", "NAME"},
+        {"points", 0, 0, G_OPTION_ARG_FILENAME, &points, "For a band: the data to show", "X,Y[,ERROR]"},
+        {"data", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &data, "For a band: a table that the config lacks", "NAME=FILE"},
         SAMPLES_BURN_IN_OPTION(burn_in),
         {0},
     };
@@ -78,8 +81,21 @@ static ExitStatus run_plot(char **argv, GError **error)
 
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)samples_close);
     request.names = words + 1;
+    if (kind == &plot_band && words[2]) /* a formula may look like a path */
+        curve = g_steal_pointer(&words[g_strv_length(words) - 1]);
     if (!open_runs(&request.names, burn_in, runs, error))
         return EXIT_BAD_INPUT;
+    if (kind == &plot_band ? !curve || *request.names : x || points || data) {
+        fail_input(error, "%s\nusage: mcmc-mpi plot band RUN... CURVE --x NAME -o FILE",
+                   kind == &plot_band ? "name one curve, in quotes if it has spaces"
+                                      : "--x, --points and --data are for a band");
+        return EXIT_BAD_INPUT;
+    }
+    char *curves[] = {curve, NULL};
+    request.names = curve ? curves : request.names;
+    request.x = x;
+    request.points = points;
+    request.data = data;
     if (legends && g_strv_length(legends) > runs->len) {
         fail_input(error, "--legend is given %u times, for %u runs", g_strv_length(legends), runs->len);
         return EXIT_BAD_INPUT;
@@ -95,7 +111,7 @@ static ExitStatus run_plot(char **argv, GError **error)
 
 const Command command_plot = {
     .name = "plot",
-    .arguments = "trace|corner|scatter|marginal|autocorr|progress RUN... [NAME...] -o FILE.png|svg|pdf",
-    .purpose = "Draw traces, marginals, contours or diagnostics",
+    .arguments = "trace|corner|scatter|marginal|autocorr|progress|band RUN... [NAME...] -o FILE.png|svg|pdf",
+    .purpose = "Draw traces, marginals, contours, diagnostics, or a curve's bands over the data",
     .run = run_plot,
 };

@@ -76,7 +76,9 @@ void figure_add_run_keys(Figure *figure, Style (*style)(size_t run))
 static void draw_key(Canvas *canvas, const LegendKey *key, Box box, double font)
 {
     const double middle = box.y + box.height / 2;
-    if (key->style.fill)
+    if (key->style.fill && key->style.width > 0 && !key->style.stroke)
+        canvas_dot(canvas, (Position){box.x + 1.4 * font, middle}, key->style.width, key->style.fill);
+    else if (key->style.fill)
         canvas_box(canvas, (Box){box.x, middle - 0.4 * font, 1.9 * font, 0.8 * font}, key->style);
     else
         canvas_line(canvas, (Position){box.x, middle}, (Position){box.x + 1.9 * font, middle}, key->style);

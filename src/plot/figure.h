@@ -26,7 +26,7 @@ static inline const Subject *figure_subject(const Figure *figure, size_t index)
 /* LaTeX for a run's name, with a warning if it has not converged. NULL for a lone run that needs no remark. */
 char *figure_run_label(const Figure *figure, size_t run);
 
-/* The key is a box if the style has a fill, and otherwise a line. */
+/* The key is a line, or a box if the style has a fill, or a dot if it also has a width but no stroke. */
 void figure_add_key(Figure *figure, const char *latex, Style style);
 
 /* A key for each run that has a label. */

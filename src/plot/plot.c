@@ -4,8 +4,8 @@
 
 const PlotKind *plot_kind_find(const char *name, GError **error)
 {
-    static const PlotKind *const kinds[] = {&plot_trace,    &plot_corner,   &plot_scatter,
-                                            &plot_marginal, &plot_autocorr, &plot_progress};
+    static const PlotKind *const kinds[] = {&plot_trace,    &plot_corner,   &plot_scatter, &plot_marginal,
+                                            &plot_autocorr, &plot_progress, &plot_band};
     g_autoptr(GString) known = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         if (g_str_equal(kinds[i]->name, name))

@@ -11,11 +11,13 @@
 typedef struct {
     const Samples *runs[PLOT_MAX_RUNS];
     size_t run_count;
-    char **legends; /* in place of the runs' names: text, with LaTeX between dollar signs */
-    char **names;   /* columns or whole vectors; with none, the kind of plot chooses */
-    char **ranges;  /* "NAME=LOW:HIGH" */
-    char **marks;   /* "NAME=VALUE" */
-    size_t limit;   /* if not zero, how many to choose, without a word about the rest */
+    char **legends;         /* in place of the runs' names: text, with LaTeX between dollar signs */
+    char **names;           /* columns or whole vectors; with none, the kind of plot chooses */
+    char **ranges;          /* "NAME=LOW:HIGH" */
+    char **marks;           /* "NAME=VALUE" */
+    const char *x, *points; /* these three are for a band, as in predict/band.h; its curve is the one name */
+    char **data;
+    size_t limit; /* if not zero, how many to choose, without a word about the rest */
     Format format;
     double inches, dots_per_inch; /* the width and the resolution; zero leaves the choice to the plot */
 } PlotRequest;
@@ -30,7 +32,7 @@ typedef struct {
     bool (*draw)(Figure *figure, GError **error);
 } PlotKind;
 
-extern const PlotKind plot_trace, plot_corner, plot_scatter, plot_marginal, plot_autocorr, plot_progress;
+extern const PlotKind plot_trace, plot_corner, plot_scatter, plot_marginal, plot_autocorr, plot_progress, plot_band;
 
 const PlotKind *plot_kind_find(const char *name, GError **error);
 

@@ -156,7 +156,12 @@ GArray *subjects_choose(const PlotKind *kind, const PlotRequest *request, GError
 {
     g_autoptr(GArray) subjects = g_array_new(FALSE, FALSE, sizeof(Subject));
     g_array_set_clear_func(subjects, subject_clear);
-    for (char **name = request->names; name && *name; name++)
+    if (kind == &plot_band) { /* which names its own axes */
+        const Subject axes[] = {{request->x ? request->x : request->names[0], .range = {NAN, NAN}, NAN, NAN},
+                                {request->x ? request->names[0] : "count", .range = {NAN, NAN}, NAN, NAN}};
+        g_array_append_vals(subjects, axes, G_N_ELEMENTS(axes));
+    }
+    for (char **name = request->names; kind != &plot_band && name && *name; name++)
         if (!add_named(subjects, kind, request, *name, error))
             return NULL;
     if (!subjects->len)

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/fingerprint.h"
-#include "base/nearest.h"
 #include "numeric/dense.h"
 #include "predict/internal.h"
 #include "store/reader.h"
@@ -18,89 +16,10 @@ enum {
 /* No chain's stream has this bit. */
 #define PREDICTION_STREAMS (UINT64_C(1) << 62)
 
-static const char *provenance_text(const Samples *run, const char *key)
-{
-    return json_string_value(json_object_get(run->provenance, key));
-}
-
-static Config *stored_config(const Samples *run, const char *path, GError **error)
-{
-    const json_t *stored = json_object_get(run->provenance, "overrides");
-    g_autofree const char **overrides = g_new0(const char *, json_array_size(stored) + 1);
-    for (size_t i = 0; i < json_array_size(stored); i++)
-        overrides[i] = json_string_value(json_array_get(stored, i));
-    return config_parse(provenance_text(run, "config_text"), path, overrides, error);
-}
-
-bool run_has_terms(const Samples *run)
-{
-    g_autoptr(Config) config = provenance_text(run, "config_text") ? stored_config(run, run->name, NULL) : NULL;
-    return config && config_entries(config, "likelihood")->len;
-}
-
-static bool read_model(Fit *fit, GError **error)
-{
-    Data *data = data_load(&team_of_one, fit->config, store_read_dataset, error);
-    fit->target = data ? target_read(fit->config, data, NULL, error) : NULL;
-    return fit->target;
-}
-
-static bool check_unchanged(const Fit *fit, GError **error)
-{
-    Target formulas = *fit->target;
-    formulas.plugins = NULL; /* which are not loaded */
-    g_autoptr(json_t) now = target_fingerprint(&formulas);
-    g_autoptr(GArray) changes = fingerprint_compare(json_object_get(fit->run->provenance, "fingerprint"), now);
-    for (guint c = 0; c < changes->len; c++) {
-        const FingerprintChange *change = &g_array_index(changes, FingerprintChange, c);
-        if (g_str_equal(change->group, "arrays") && change->before && change->now)
-            return fail_input(error,
-                              "the data in %s has changed since the run; put it back. New data goes in "
-                              "`predict --data NAME=FILE`",
-                              change->name);
-    }
-    return true;
-}
-
-/* Where the config may stand, for the sake of its data: where it was, or moved along with the run. */
-static GPtrArray *config_places(const Samples *run)
-{
-    const char *path = provenance_text(run, "config_path"), *directory = provenance_text(run, "directory");
-    g_autofree char *name = g_path_get_basename(path), *beside = g_path_get_dirname(run->path);
-    GPtrArray *places = g_ptr_array_new_with_free_func(g_free);
-    if (directory)
-        g_ptr_array_add(places, g_canonicalize_filename(path, directory));
-    g_ptr_array_add(places, g_strdup(path));
-    g_ptr_array_add(places, g_build_filename(beside, path, NULL));
-    g_ptr_array_add(places, g_build_filename(beside, name, NULL));
-    g_ptr_array_add(places, g_strdup(name));
-    return places;
-}
-
-static bool find_model(Fit *fit, GError **error)
-{
-    g_autoptr(GPtrArray) places = config_places(fit->run);
-    g_autoptr(GError) first = NULL;
-    for (guint p = 0; p < places->len; p++) {
-        g_autoptr(GError) cause = NULL;
-        g_clear_pointer(&fit->target, target_free);
-        g_clear_pointer(&fit->config, config_free);
-        fit->config = stored_config(fit->run, places->pdata[p], &cause);
-        if (fit->config && read_model(fit, &cause) && check_unchanged(fit, &cause))
-            return true;
-        first = first ? first : g_steal_pointer(&cause);
-    }
-    return fail_input(error,
-                      "%s\nThe model of %s needs the data that it was fitted to: where it was then, beside the "
-                      "run, or in the working folder.",
-                      first ? first->message : "", fit->run->path);
-}
-
 static const Variable *find_variable(const Schema *schema, const char *name)
 {
     for (size_t v = 0; v < schema->variable_count; v++)
-        if (g_str_equal(schema->variables[v].name, name) && schema->variables[v].role <= ROLE_DERIVED &&
-            schema->variables[v].place != PLACE_NOWHERE)
+        if (g_str_equal(schema->variables[v].name, name) && schema->variables[v].role <= ROLE_DERIVED)
             return &schema->variables[v];
     return NULL;
 }
@@ -154,14 +73,15 @@ Symbol *fit_symbol(const Fit *fit, const Variable *variable)
 
 Fit *fit_open(const Samples *run, GError **error)
 {
-    if (!provenance_text(run, "config_text") || !provenance_text(run, "config_path")) {
-        fail_input(error, "%s holds draws but no model; this needs a run of mcmc-mpi", run->path);
-        return NULL;
-    }
+    return fit_open_with(run, NULL, error);
+}
+
+Fit *fit_open_with(const Samples *run, char *const *lines, GError **error)
+{
     g_autoptr(Fit) fit = g_new(Fit, 1);
     *fit = (Fit){run, .chains = (size_t)run->chains,
                  .seed = (uint64_t)json_integer_value(json_object_get(run->provenance, "seed"))};
-    if (!samples_require_draws(run, error) || !find_model(fit, error))
+    if (!samples_require_draws(run, error) || !fit_find_model(fit, lines, error))
         return NULL;
     fit_thin(fit, 1);
     match_columns(fit);
@@ -172,7 +92,8 @@ Fit *fit_open_config(const char *path, size_t draws, GError **error)
 {
     g_autoptr(Fit) fit = g_new(Fit, 1);
     *fit = (Fit){.chains = 1, .length = draws, .thin = 1, .config = config_read(&team_of_one, path, NULL, error)};
-    if (!fit->config || !read_model(fit, error))
+    Data *data = fit->config ? data_load(&team_of_one, fit->config, store_read_dataset, error) : NULL;
+    if (!data || !(fit->target = target_read(fit->config, data, NULL, error)))
         return NULL;
     match_columns(fit);
     return g_steal_pointer(&fit);
@@ -186,21 +107,6 @@ void fit_free(Fit *fit)
     config_free(fit->config);
     config_free(fit->fitted_config);
     FREE_ALL(fit->unseen, fit->columns, fit->page, fit);
-}
-
-/* The --set that a --data stands for. A new file stays within the old one's matrix(...) or table(...). */
-static char *data_override(const Entry *entry, const char *value)
-{
-    g_autofree char *file =
-        g_strndup(value, strstr(value, ":/") ? (size_t)(strstr(value, ":/") - value) : strlen(value));
-    if (!g_file_test(file, G_FILE_TEST_EXISTS) && !g_regex_match_simple("^[^(]*\\.[A-Za-z]\\w*$", file, 0, 0))
-        return g_strdup_printf("data.%s=%s", entry->key, value);
-    g_autofree char *absolute = g_canonicalize_filename(file, NULL);
-    g_auto(GStrv) call = g_regex_split_simple("^((?:matrix|table)\\s*\\()\\s*(?:\"[^\"]*\"|'[^']*'|[^,)]*)",
-                                              entry->value, G_REGEX_CASELESS, 0);
-    const bool is_call = g_strv_length(call) == 3;
-    return g_strdup_printf("data.%s=%s\"%s%s\"%s", entry->key, is_call ? call[1] : "", absolute, value + strlen(file),
-                           is_call ? call[2] : "");
 }
 
 static bool add_override(const Config *config, const char *replacement, GPtrArray *overrides, GPtrArray *replaced,

@@ -2,9 +2,28 @@
 #pragma once
 
 #include "formula/distributions/draw.h"
+#include "formula/ir/algebra.h"
+#include "predict/band.h"
 #include "predict/fit.h"
 
+/* stored_model.c */
+
+/* The config that a run stored, or NULL. */
+Config *run_config(const Samples *run);
+
+/* Sets the config and the target of a fit that has its run. */
+bool fit_find_model(Fit *fit, char *const *lines, GError **error);
+
+/* fit.c */
+
+/* As fit_open, with more lines for the config, each SECTION.KEY=VALUE. In a run that has no formulas, such as Stan's,
+ * these may use the stored quantities. */
+Fit *fit_open_with(const Samples *run, char *const *lines, GError **error);
+
 /* new_data.c */
+
+/* The --set that gives a line of [data] a new value, whose file is named from the working folder. */
+char *data_override(const Entry *entry, const char *value);
 
 /* The data of `config`, in which `replaced` names the new lines, made ready for the model of `fit`: text columns have
  * its labels too, and observations that were not given are NaN. */
@@ -83,3 +102,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Psis, psis_free)
 
 /* All NaN unless the log likelihoods are finite. */
 PsisResult psis_run(Psis *psis, const double *log_likelihoods);
+
+/* band_levels.c */
+
+/* The bands of a node's elements, or else of an observable's replicates, at the places `x`. */
+bool band_add_rows(Band *band, Fit *fit, Node *node, Observable *observable, const double *x, size_t length,
+                   GError **error);
+
+bool band_add_histogram(Band *band, Fit *fit, Observable *observable, GError **error);

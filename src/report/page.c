@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "plot/plot.h"
+#include "predict/band.h"
+#include "predict/fit.h"
 #include "report/diagnosis.h"
 #include "report/summary.h"
 
@@ -10,6 +12,7 @@ extern const char embedded_page_style[];
 /* What fits the page's width and is quick to scroll through. `mcmc-mpi plot` draws more. */
 #define MAX_IN_CORNER 10
 #define MAX_IN_GRID 32
+#define MAX_CHECKS 4
 #define PAGE_INCHES 10.5
 
 /* Grids with fewer panels than this keep their own size. */
@@ -170,6 +173,24 @@ static void add_results(const Page *page)
                    "Marginal densities, shaded where they hold 68% and 95% of the posterior.", "scalars first");
 }
 
+static void add_checks(const Page *page)
+{
+    if (!run_has_terms(page->samples))
+        return;
+    g_autoptr(GError) cause = NULL;
+    g_auto(GStrv) names = band_checkable(page->samples, &cause);
+    if (!names || *names)
+        add(page, "<h2 id=\"check\">Predictive check</h2>\n");
+    if (!names)
+        add(page, "<p>There is none: %s</p>\n", cause->message);
+    for (size_t n = 0; names && names[n] && n < MAX_CHECKS; n++)
+        add_figure(
+            page, &plot_band, (PlotRequest){.names = (char *[]){names[n], NULL}},
+            "A histogram of the observations, and of data drawn afresh from the fitted model. Points that lie far "
+            "outside the bands show what the model misses.",
+            NULL);
+}
+
 static void add_convergence(Page *page)
 {
     g_autofree char **slowest = slowest_parameters(page);
@@ -265,6 +286,7 @@ GBytes *page_render(const Samples *samples, GError **error)
     add_head(&page);
     add_verdict(&page);
     add_results(&page);
+    add_checks(&page);
     add_convergence(&page);
     add_provenance(&page);
     add(&page, "</body>\n</html>\n");
