@@ -47,11 +47,11 @@ static LocationScale on_log_axis(Graph *graph, Node *gap, Node *scale)
 }
 
 /* Zeros if the prior has no such form. */
-static LocationScale read_prior(Graph *graph, const Parameter *parameter)
+static LocationScale read_prior(Graph *graph, const Term *term)
 {
-    const Law *law = parameter->prior->law;
-    Node *const *operands = (Node *const *)parameter->prior->operands->pdata, *const *arguments =
-                                                                                  operands + LAW_ARGUMENTS;
+    const Law *law = term->law;
+    Node *const *operands = (Node *const *)term->operands->pdata;
+    Node *const *arguments = operands + LAW_ARGUMENTS;
     Node *lower = operands[LAW_LOWER], *upper = operands[LAW_UPPER];
     const bool open_below = node_is(lower, -INFINITY), open_above = node_is(upper, INFINITY);
     const bool is_positive = law->distribution->support == SUPPORT_POSITIVE;
@@ -102,7 +102,7 @@ static Node *to_first_order(Graph *graph, Node *node, size_t first, size_t lengt
 static bool level_init(Level *level, const Target *target, const Parameter *parameter)
 {
     Graph *graph = target->parts->scope->graph;
-    const LocationScale prior = read_prior(graph, parameter);
+    const LocationScale prior = read_prior(graph, parameter->prior);
     GPtrArray *parents = prior.scale && !node_is_constant(prior.scale) ? find_parents(graph, prior) : NULL;
     if (!parents)
         return false;
@@ -143,6 +143,26 @@ Hierarchy *hierarchy_find(const Target *target)
     for (size_t p = 0; p < order->len; p++)
         hierarchy->count += level_init(&hierarchy->levels[hierarchy->count], target, order->pdata[p]);
     return hierarchy->count ? g_steal_pointer(&hierarchy) : NULL;
+}
+
+bool target_may_be_scale(const Target *target, size_t parameter)
+{
+    if (target->stan)
+        return target->schema->columns[parameter].lower == 0;
+    Graph *graph = target->parts->scope->graph;
+    for (size_t l = 0; l < target->parts->lines->len; l++) {
+        const Term *term = line_at(target->parts, l)->term;
+        if (!term->law || node_is_constant(term->operands->pdata[term->operands->len - 1]))
+            continue;
+        Node *scale = read_prior(graph, term).scale;
+        g_autoptr(GPtrArray) parents = scale ? find_parents(graph, (LocationScale){scale, scale}) : NULL;
+        for (size_t k = 0; parents && k < parents->len; k++) {
+            const Node *parent = parents->pdata[k];
+            if (parameter >= parent->detail && parameter < parent->detail + parent->length)
+                return true;
+        }
+    }
+    return false;
 }
 
 void hierarchy_free(Hierarchy *hierarchy)

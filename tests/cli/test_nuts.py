@@ -102,7 +102,22 @@ def test_a_neck_too_deep_is_explained_and_not_converged(mcmc):
     assert "the target acceptance rises" in done.stderr
     assert "mostly where v is low" in done.stderr
     assert "part of the posterior is being missed" in done.stderr
+    assert "If v is the scale" in done.stderr
     assert read(mcmc, "diverging", "sample_stats").any()
+
+
+@pytest.mark.parametrize(
+    "params, density, cause",
+    [
+        (["a = normal(0, 1)", "b = flat()"], "-(a - 1)^2 - ((b - 2459000) / 3e-10)^2", "b is fixed to more digits"),
+        (["a = normal(0, 1)", "b = normal(0, 1)"], "-1e17 - 1e4 * (a^2 + b^2)", "lost in rounding"),
+        (["a = flat(lower=1, upper=2)"], "-0.95 * log(a - 1)", "within rounding of the bound at 1"),
+    ],
+)
+def test_advice_names_the_cause(mcmc, params, density, cause):
+    done = sample(mcmc, params, density, expect=3)
+    assert cause in done.stderr
+    assert "non-centre" not in done.stderr
 
 
 def test_a_cauchy(mcmc):
@@ -123,6 +138,20 @@ def test_chains_in_a_negligible_mode_are_restarted_and_reported(mcmc):
     sample(mcmc, ["x = uniform(-30, 30)"], two_modes(1e-20), run__chains=16)
     assert_follows(read(mcmc, "x"), stats.norm(-15))
     assert "The warm-up restarted" in notes(mcmc)
+
+
+def test_scattered_chains_are_not_gathered_on_the_best_of_them(mcmc):
+    """Each of 200 wells is e^30 heavier than the one before, so no chain is likely to start in the last."""
+    wells = "30 * x + 3000 * cos(2 * pi * x)"
+    sample(
+        mcmc,
+        ["x = flat(start=-100, width=30)"],
+        wells + " - ifelse(x > 0, 1e4 * x^2, 0)",
+        expect=3,
+        stop__max_draws=200,
+    )
+    assert len(set(read(mcmc, "x")[:, -1].round())) > 4
+    assert "modes that none has found" in notes(mcmc)
 
 
 def test_chains_in_a_lighter_mode_are_kept(mcmc):

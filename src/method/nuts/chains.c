@@ -5,17 +5,6 @@
 #include "method/nuts/internal.h"
 #include "numeric/dense.h"
 
-static const double OPEN_REACH = 100;      /* most that a fitted width may exceed the draws' own spread */
-static const double WALLED_REACH = 2;      /* the same with hard bounds or periods, which gradients do not show */
-static const double MASS_REACH = 1e6;      /* no limit in effect, or a slow chain's mass would be underrated */
-static const double RAPID_RESCALING = 20;  /* more than the noise in a scale from a few draws */
-static const double CATCHING_UP = 0.2;     /* the share of its shortfall that a chain makes good in a round */
-static const double SHARED_VARIANCE = 0.5; /* of any parameter, at least this much must lie within chains */
-/* A slow rise in log density is mostly along a ridge, where a pooled metric beats per-chain scales. */
-static const double STEEP_CLIMB = 30;
-static const double STRAGGLING_SHARE = 0.25; /* of the chains: the approach does not wait long for so few */
-enum { ROUNDS_FOR_ANY_CLIMB = 5, ROUNDS_FOR_STEEP_CLIMBS = 40, ROUNDS_FOR_RESCALING = 100 };
-
 /* In ln(mass): one part in 20,000, and several times the noise in the estimate. */
 static double negligible_shortfall(size_t dim)
 {
@@ -128,14 +117,14 @@ void nuts_assess_chains(NutsMethod *self, const Walker *walkers)
 }
 
 /* A chain's last rise in mean log density, against chance: at stationarity its sd is sqrt(dim / 2). */
-static double multistart(const NutsMethod *self, int chain)
+static double rise(const NutsMethod *self, int chain)
 {
     return self->standings[chain].gain / (3 + 2 * sqrt(self->space->dim));
 }
 
 static bool catches_up(const NutsMethod *self, int chain)
 {
-    return multistart(self, chain) > 1 && self->standings[chain].gain > CATCHING_UP * self->standings[chain].shortfall;
+    return rise(self, chain) > 1 && self->standings[chain].gain > CATCHING_UP * self->standings[chain].shortfall;
 }
 
 bool nuts_chains_approaching(const NutsMethod *self)
@@ -143,9 +132,9 @@ bool nuts_chains_approaching(const NutsMethod *self)
     const int rounds = self->progress.rounds, chains = self->method.context->chains;
     int steep = 0;
     for (int c = 0; c < chains; c++) {
-        const bool lags = nuts_chain_lags(self, c), is_steep = multistart(self, c) > STEEP_CLIMB;
+        const bool lags = nuts_chain_lags(self, c), is_steep = rise(self, c) > STEEP_CLIMB;
         steep += is_steep && (!lags || catches_up(self, c));
-        if ((rounds < ROUNDS_FOR_ANY_CLIMB && multistart(self, c) > 1) ||
+        if ((rounds < ROUNDS_FOR_ANY_CLIMB && rise(self, c) > 1) ||
             (rounds < ROUNDS_FOR_STEEP_CLIMBS && is_steep && !lags) ||
             (rounds < ROUNDS_FOR_RESCALING && self->standings[c].rescaling > RAPID_RESCALING && !lags))
             return true;
@@ -157,7 +146,12 @@ void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient)
 {
     const MethodContext *context = self->method.context;
     NutsProgress *progress = &self->progress;
-    int donor = 0;
+    int donor = 0, quorum = 0;
+    for (int c = 0; c < context->chains; c++)
+        quorum += !nuts_chain_lags(self, c);
+    progress->scattered = quorum < fmax(2, QUORUM_SHARE * context->chains);
+    if (progress->scattered)
+        return;
     for (int c = 0; c < context->chains; c++) {
         if (!nuts_chain_lags(self, c) || (patient && catches_up(self, c)))
             continue;

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "method/nuts/kernel.h"
+#include "method/nuts/tuning.h"
 #include "method/nuts/warmup.h"
 #include "model/space.h"
 #include "sampler/metric_fit.h"
 #include "search/lbfgs.h"
-
-static const double ASCENT_START = 1e10, ASCENT_END = 1e5, ASCENT_RENEWAL = 1e12;
-enum { MOST_ASCENT_ROUNDS = 2000 };
 
 typedef enum {
     NUTS_NEW,
@@ -43,6 +41,7 @@ typedef struct {
     int caution, relearned; /* how often sampling began again, for divergences and for slow mixing */
     bool doubted;           /* there have been too many divergences since the freeze */
     int restarted;          /* chains moved away from places of negligible mass */
+    bool scattered;         /* too few stood at the best place for the others to be moved there */
     double least_shortfall; /* of those */
     double transitions, steps, saturated, walls, unstable; /* since the freeze */
 } NutsProgress;
@@ -76,7 +75,8 @@ void nuts_assess_chains(NutsMethod *self, const Walker *walkers);
 bool nuts_chains_approaching(const NutsMethod *self);
 /* Whether a chain stands where the mass is negligible. */
 bool nuts_chain_lags(const NutsMethod *self, int chain);
-/* Moves the lagging chains onto others, sparing those that are catching up if `patient`. */
+/* Moves the lagging chains onto others, sparing those that are catching up if `patient`. Moves none unless
+ * enough others vouch for the place. */
 void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient);
 /* The draws of the chains that do not lag, one chain after another. Sets `mean` and `spread`. */
 GradientSamples nuts_pool(NutsMethod *self, const Walker *walkers);

@@ -5,11 +5,6 @@
 #include "method/nuts/internal.h"
 #include "numeric/dense.h"
 
-/* A precision is sought, by golden section, from where it would be negligible in the widest draw to where the data
- * would be all that counts in the narrowest. */
-static const double LEAST_DATA_SHARE = 0.01, GREATEST_GAIN = 1e4, LOG_TOLERANCE = 0.1;
-enum { MOST_DRAWS = 256 }; /* these give a precision to about a tenth */
-
 /* One element's draws, a row of `count` for each member. */
 typedef struct {
     size_t count;
@@ -47,10 +42,11 @@ static Site fit_element(const ElementDraws *draws, bool relative)
         most = fmax(most, draws->prior_precisions[n]);
     }
     const double golden = (sqrt(5) - 1) / 2;
-    /* The bracket runs from `near` to `far`, with the best so far at its golden section nearer the first. */
-    double near = log(LEAST_DATA_SHARE * least), far = log(GREATEST_GAIN * most), at = far - golden * (far - near);
+    /* Golden section. The bracket runs from `near` to `far`, with the best so far at its golden section nearer the
+     * first. */
+    double near = log(LEAST_DATA_SHARE * least), far = log(GREATEST_DATA_GAIN * most), at = far - golden * (far - near);
     Site best = try_precision(draws, exp(at), relative);
-    while (fabs(far - near) > LOG_TOLERANCE) {
+    while (fabs(far - near) > PRECISION_TOLERANCE) {
         const double next = near + golden * (far - near);
         const Site site = try_precision(draws, exp(next), relative);
         if (site.loss < best.loss) {
@@ -96,7 +92,7 @@ static double *tabulate(const Space *space, Level *level, const GradientSamples 
 
 static void fit_level(const Space *space, Level *level, const GradientSamples *natural)
 {
-    const size_t count = MIN(natural->count, MOST_DRAWS), length = level->length;
+    const size_t count = MIN(natural->count, MOST_RECENTRING_DRAWS), length = level->length;
     g_autofree double *table = tabulate(space, level, natural, count);
     g_autofree Site *sites = g_new(Site, 2 * length);
     double losses[2] = {0}, share = 0;

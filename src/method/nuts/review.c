@@ -1,19 +1,9 @@
 /* Decides whether NUTS's draws can be trusted, and explains its divergences. */
+#include <float.h>
 #include <math.h>
 
 #include "method/nuts/internal.h"
 #include "numeric/dense.h"
-
-static const double UNMIXED_RHAT = 1.3; /* about three effective draws in each chain */
-static const double NOTABLE_SATURATION = 0.2;
-/* A metric this elongated has run out of digits. With this loss, the draws are still a hundred times longer. */
-static const double THINNEST_RIDGE = 1e6, RUNAWAY_LOSS = 1e4;
-enum {
-    MOST_RELEARNING = 2,
-    PATIENCE = 10, /* windows of sampling before slow mixing is blamed on the warm-up */
-    FEWEST_PATIENT_STEPS = 500,
-    HOPELESS_STEPS = 20000, /* chains that are unmixed by then would need about a million */
-};
 
 bool nuts_check_ridge(const NutsMethod *self, double loss, GError **error)
 {
@@ -54,8 +44,14 @@ static void add_tallies(NutsMethod *self, const Walker *walkers)
     }
 }
 
-/* ", mostly where tau is small (near 0.2)", if one parameter stands out by more than chance. */
-static char *locate_divergences(const NutsMethod *self)
+/* Where the divergences happen, if one parameter stands out by more than chance. */
+typedef struct {
+    ptrdiff_t parameter; /* or -1 */
+    double value;
+    bool is_low;
+} Whereabouts;
+
+static Whereabouts locate_divergences(const NutsMethod *self)
 {
     const size_t dim = self->space->dim;
     const double count = self->progress.unstable;
@@ -71,39 +67,81 @@ static char *locate_divergences(const NutsMethod *self)
         }
     }
     if (found < 0)
-        return g_strdup("");
+        return (Whereabouts){.parameter = -1};
     space_to_theta(self->space, x, theta);
-    const bool low = (x[found] < self->mean[found]) != (self->space->axes[found].kind == AXIS_BELOW);
-    return g_strdup_printf(", mostly where %s is %s (near %.3g)",
-                           self->method.context->target->schema->columns[found].name, low ? "low" : "high",
-                           theta[found]);
+    return (Whereabouts){found, theta[found],
+                         (x[found] < self->mean[found]) != (self->space->axes[found].kind == AXIS_BELOW)};
+}
+
+static const Column *column_of(const NutsMethod *self, size_t parameter)
+{
+    return &self->method.context->target->schema->columns[parameter];
 }
 
 static char *count_divergences(const NutsMethod *self)
 {
-    g_autofree char *where = locate_divergences(self);
-    return g_strdup_printf("%.0f of %.0f transitions diverged%s", self->progress.unstable, self->progress.transitions,
-                           where);
+    const Whereabouts where = locate_divergences(self);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%.0f of %.0f transitions diverged", self->progress.unstable, self->progress.transitions);
+    if (where.parameter >= 0)
+        g_string_append_printf(text, ", mostly where %s is %s (near %.3g)", column_of(self, where.parameter)->name,
+                               where.is_low ? "low" : "high", where.value);
+    return g_string_free(text, FALSE);
 }
 
-static Review review_divergences(NutsMethod *self, const Sampled *sampled, char **reason)
+/* NULL unless a parameter is too fine for a double's digits. */
+static char *blame_rounding(const NutsMethod *self, const Walker *walkers)
+{
+    const size_t dim = self->space->dim;
+    const Point *point = walkers->point;
+    g_autofree double *slopes = dense_new(dim);
+    space_derivatives(self->space, point->theta, slopes);
+    for (size_t i = 0; i < dim; i++)
+        if (fabs(slopes[i]) * self->metric->scale[i] < FEWEST_DIGITS * fabs(point->theta[i]))
+            return g_strdup_printf("%s is fixed to more digits than a double holds. Sample its offset from %.15g "
+                                   "instead.",
+                                   column_of(self, i)->name, point->theta[i]);
+    return NULL;
+}
+
+static char *blame_divergences(const NutsMethod *self)
+{
+    const Target *target = self->method.context->target;
+    const Whereabouts where = locate_divergences(self);
+    if (where.parameter < 0)
+        return g_strdup_printf("No one parameter marks the place. Look for a cusp or a pole in the density%s.",
+                               target->plugins ? ", and test the plugin's gradient with `mcmc-mpi check`" : "");
+    const Column *column = column_of(self, where.parameter);
+    const double bound = where.is_low ? column->lower : column->upper;
+    if (fabs(where.value - bound) < fmax(sqrt(FEWEST_DIGITS) * fabs(bound), sqrt(DBL_MIN)) && isfinite(bound))
+        return g_strdup_printf("It has mass within rounding of the bound at %.15g. Sample the logarithm of the "
+                               "distance from that bound instead.",
+                               bound);
+    if (target_may_be_scale(target, where.parameter))
+        return g_strdup_printf("If %s is the scale of other parameters, that is a funnel: %s.", column->name,
+                               target->stan ? "declare them with <offset=..., multiplier=...>, which non-centres them"
+                                            : "give them their priors in [params], where they are non-centred for you");
+    return g_strdup_printf("It narrows there faster than any one step size can follow. Use parameters whose widths "
+                           "depend less on %s.",
+                           column->name);
+}
+
+static Review review_divergences(NutsMethod *self, const Walker *walkers, const Sampled *sampled, char **reason)
 {
     NutsProgress *progress = &self->progress;
     const double final_ess = fmax(method_effective_draws(self->method.context), sampled->ess);
-    const double allowed = TAIL_ERROR * sqrt(final_ess), count = progress->unstable;
     const bool can_slow_down = progress->target_acceptance < HIGHEST_ACCEPTANCE;
-    /* It is cheaper to begin again as soon as the count is sure to end too high. */
-    const double forecast = (count - 2 * sqrt(count)) * final_ess / sampled->ess;
-    if (count <= allowed && !(can_slow_down && forecast > allowed))
+    /* Only a sure excess is worth the draws so far, and it is cheaper to begin again as soon as one is forecast. */
+    const double surely = progress->unstable - SURE_EXCESS * sqrt(progress->unstable);
+    if (!(surely * (can_slow_down ? fmax(final_ess / sampled->ess, 1) : 1) > TAIL_ERROR * sqrt(final_ess)))
         return REVIEW_TRUST;
     progress->doubted = true;
     g_autofree char *what = count_divergences(self);
     if (!can_slow_down) {
-        *reason = g_strdup_printf(
-            "%s, even at a target acceptance of %.3g, so part of the posterior is being missed. It narrows there "
-            "faster than any one step size can follow. If a scale parameter is the cause, write a = normal(mu, tau) as "
-            "z = normal(0, 1), with a = mu + tau * z in [model].",
-            what, progress->target_acceptance);
+        g_autofree char *rounding = blame_rounding(self, walkers), *cause = blame_divergences(self);
+        *reason =
+            g_strdup_printf("%s, even at a target acceptance of %.3g, so part of the posterior is being missed. %s",
+                            what, progress->target_acceptance, rounding ? rounding : cause);
         return REVIEW_GIVE_UP;
     }
     progress->caution++;
@@ -112,7 +150,7 @@ static Review review_divergences(NutsMethod *self, const Sampled *sampled, char 
     return REVIEW_REWARM;
 }
 
-static Review review_mixing(NutsMethod *self, const Sampled *sampled, char **reason)
+static Review review_mixing(NutsMethod *self, const Walker *walkers, const Sampled *sampled, char **reason)
 {
     NutsProgress *progress = &self->progress;
     if (sampled->steps < MAX(PATIENCE * progress->window, FEWEST_PATIENT_STEPS) || sampled->rhat < UNMIXED_RHAT)
@@ -126,6 +164,8 @@ static Review review_mixing(NutsMethod *self, const Sampled *sampled, char **rea
     }
     if (!saturated && sampled->steps < HOPELESS_STEPS)
         return REVIEW_TRUST;
+    if ((*reason = blame_rounding(self, walkers)))
+        return REVIEW_GIVE_UP;
     *reason =
         g_strdup(saturated ? "The chains do not mix, and their trajectories reach max_depth without turning back. "
                              "Some combination of parameters may be held neither by the data nor by a prior."
@@ -137,8 +177,18 @@ Review nuts_review(Method *method, Walker *walkers, const Sampled *sampled, char
 {
     NutsMethod *self = (NutsMethod *)method;
     add_tallies(self, walkers);
-    const Review verdict = review_divergences(self, sampled, reason);
-    return verdict == REVIEW_TRUST ? review_mixing(self, sampled, reason) : verdict;
+    double highest = -INFINITY;
+    for (int c = 0; c < method->context->chains; c++)
+        highest = fmax(highest, point_log_density(walkers[c].point));
+    if (fabs(highest) * DBL_EPSILON > COARSEST_LOG_DENSITY) {
+        *reason = g_strdup_printf("The log density is near %.3g, so its changes are lost in rounding. Drop any huge "
+                                  "constant from it. If it has none, the chains never found the posterior, so give "
+                                  "them better starts.",
+                                  highest);
+        return REVIEW_GIVE_UP;
+    }
+    const Review verdict = review_divergences(self, walkers, sampled, reason);
+    return verdict == REVIEW_TRUST ? review_mixing(self, walkers, sampled, reason) : verdict;
 }
 
 static void describe_divergences(const NutsMethod *self, json_t *record)
@@ -146,7 +196,8 @@ static void describe_divergences(const NutsMethod *self, json_t *record)
     const NutsProgress *progress = &self->progress;
     g_autofree char *what = progress->unstable > 0 ? count_divergences(self) : NULL;
     if (what)
-        method_note(record, "%s.%s", what, progress->doubted ? "" : " So few hide less than the Monte Carlo error.");
+        method_note(record, "%s.%s", what,
+                    progress->doubted ? "" : " So few hide about as little as the Monte Carlo error.");
     if (progress->walls > 0)
         method_note(
             record,
@@ -166,6 +217,9 @@ void nuts_describe(const Method *method, json_t *record)
             "at 1e-%.0f of theirs, or less.",
             progress->restarted, progress->restarted == 1 ? "chain" : "chains",
             progress->restarted == 1 ? "it" : "them", fmin(floor(progress->least_shortfall / M_LN10), 300));
+    if (progress->scattered)
+        method_note(record, "Most chains stopped far below the best one, so the posterior may have modes that none "
+                            "has found. They were left where they were.");
     if (progress->phase != NUTS_SAMPLE)
         return;
     describe_divergences(self, record);

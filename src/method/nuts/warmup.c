@@ -9,30 +9,6 @@
 #include "method/nuts/internal.h"
 #include "numeric/dense.h"
 
-static const double APPROACH_SHARE = 0.3, LEARN_SHARE = 0.85; /* where the phases end, within a given burn_in */
-static const double SETTLED_LOSS = 1.3;  /* a metric whose loss is within this factor of its successor's has settled */
-static const double POOR_LOSS = 4;       /* and one beyond this is still improving faster than more draws would help */
-static const double SETTLED_STEP = 0.08; /* in ln(step size) */
-/* From one draw to the next. Beyond this, halving the trajectories costs more in draws than it saves in steps. */
-static const double TOLERATED_CORRELATION = 0.35;
-static const double LEAST_SAVING = 1.12; /* in steps, for a trial of shorter trajectories to be worth its round */
-enum {
-    APPROACH_STEPS = 10,
-    APPROACH_DEPTH = 6, /* until the metric is known, many short trajectories get further than a few long ones */
-    FEWEST_NOTED = 3,
-    FIRST_WINDOW = 12,
-    LONGEST_WINDOW = 300, /* chains that still disagree are left to the stopping rule */
-    MOST_LEARNING_ROUNDS = 30,
-    MOST_LAGGING_ROUNDS = 4,
-    FEWEST_POOLED = 300,
-    MOST_POOLED = 4000,
-    MOST_NOTED_DOUBLES = 1 << 23,
-    FEWEST_TUNING_DRAWS = 128, /* these give the acceptance to about 0.02 */
-    MOST_TUNING_ROUNDS = 8,
-    LEAST_USUAL_DEPTH = 2,
-    FIRST_HALVINGS = 8,
-};
-
 /* Whether there was one to take. A width in the parameter's own units says little near a bound. */
 static bool take_warm_scale(const NutsMethod *self, size_t i, double slope, double *scale)
 {
@@ -140,7 +116,7 @@ static double draws_wanted(const NutsMethod *self)
     const double dim = self->space->dim, needed = method_effective_draws(self->method.context);
     const bool dense = self->method.context->settings->sampler.metric == METRIC_DENSE;
     const double wanted = fmax(fmax(FEWEST_POOLED, dense ? 3 * dim : 0), fmax(fmin(4 * dim, needed / 8), needed / 100));
-    return fmin(wanted, fmin(MOST_POOLED, MOST_NOTED_DOUBLES / (4 * dim)));
+    return fmin(wanted, fmin(MOST_POOLED, MOST_SAMPLED_DOUBLES / (4 * dim)));
 }
 
 static void enter(NutsMethod *self, NutsPhase phase)
@@ -224,6 +200,7 @@ static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
     const bool agree = nuts_chains_agree(self, &pool, pooled_chains);
     /* A chain is judged only once it has had a round with a fair metric. */
     progress->lagging_rounds = together ? 0 : progress->lagging_rounds + !improving;
+    progress->scattered &= !together;
     if (progress->lagging_rounds > 1 || tired)
         nuts_restart_laggards(self, walkers, !tired && progress->lagging_rounds < MOST_LAGGING_ROUNDS);
     const bool enough = (double)progress->window * self->method.context->chains >= draws_wanted(self);
@@ -300,7 +277,7 @@ static int64_t steps_of_round(const NutsMethod *self)
             return self->progress.rounds < 3 ? (left + 2) / 3 : left;
         return MAX((int64_t)(fmax(FEWEST_TUNING_DRAWS, draws_wanted(self) / 4) / context->chains), 5);
     case NUTS_SHORTEN:
-        return MAX((int64_t)(fmin(draws_wanted(self), 2 * FEWEST_POOLED) / context->chains), 2 * FEWEST_NOTED);
+        return MAX((int64_t)(fmin(draws_wanted(self), 2 * FEWEST_POOLED) / context->chains), FEWEST_SAMPLES);
     default:
         return 2;
     }
@@ -310,7 +287,7 @@ static int64_t steps_of_round(const NutsMethod *self)
 static void plan_samples(const NutsMethod *self, Round *round, NutsTuning *tuning)
 {
     const size_t dim = self->space->dim;
-    const int64_t most = MAX((int64_t)(2 * draws_wanted(self) / self->method.context->chains), 2 * FEWEST_NOTED);
+    const int64_t most = MAX((int64_t)(2 * draws_wanted(self) / self->method.context->chains), FEWEST_SAMPLES);
     tuning->sample_after = self->metric ? round->steps / 8 : round->steps / 3;
     const int64_t eligible = round->steps - tuning->sample_after;
     tuning->sample_every = MAX((eligible + most - 1) / most, 1);

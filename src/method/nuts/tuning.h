@@ -1,0 +1,81 @@
+/* The numbers that steer NUTS's warm-up and review. Those that tempering shares are in warmup.h, and those of a single
+ * trajectory in kernel.c and leapfrog.c. */
+#pragma once
+
+/* The ascent. It serves a start whose log density is below minus the first, until that is above minus the second, where
+ * a Hamiltonian has ten digits to spare. L-BFGS begins afresh whenever the log density has shrunk by the third. */
+static const double ASCENT_START = 1e10, ASCENT_END = 1e5, ASCENT_RENEWAL = 1e12;
+enum { MOST_ASCENT_ROUNDS = 2000 }; /* down an exponential, each gains a factor of about 2 */
+
+/* The approach. A rise in a chain's log density is measured against what chance gives. A slow one is mostly along a
+ * ridge, where a pooled metric beats per-chain scales. */
+static const double STEEP_CLIMB = 30;
+static const double STRAGGLING_SHARE = 0.25; /* of the chains: the approach does not wait long for so few */
+static const double RAPID_RESCALING = 20;    /* more than the noise in a scale from a few draws */
+enum {
+    APPROACH_STEPS = 10,
+    APPROACH_DEPTH = 6, /* until the metric is known, many short trajectories get further than a few long ones */
+    ROUNDS_FOR_ANY_CLIMB = 5,
+    ROUNDS_FOR_STEEP_CLIMBS = 40,
+    ROUNDS_FOR_RESCALING = 100,
+};
+
+/* The metric. */
+static const double APPROACH_SHARE = 0.3, LEARN_SHARE = 0.85; /* where the phases end, within a given burn_in */
+static const double SETTLED_LOSS = 1.3; /* a metric whose loss is within this factor of its successor's has settled */
+static const double POOR_LOSS = 4;      /* and one beyond this is still improving faster than more draws would help */
+static const double SHARED_VARIANCE = 0.5; /* of any parameter, at least this much must lie within chains */
+static const double OPEN_REACH = 100;      /* most that a fitted width may exceed the draws' own spread */
+static const double WALLED_REACH = 2;      /* the same with hard bounds or periods, which gradients do not show */
+enum {
+    FIRST_WINDOW = 12,
+    LONGEST_WINDOW = 300, /* chains that still disagree are left to the stopping rule */
+    MOST_LEARNING_ROUNDS = 30,
+    FEWEST_SAMPLES = 6, /* of each chain in a round */
+    FEWEST_POOLED = 300,
+    MOST_POOLED = 4000,
+    MOST_SAMPLED_DOUBLES = 1 << 23,
+};
+
+/* Chains that lag. */
+static const double MASS_REACH = 1e6;  /* no limit in effect, or a slow chain's mass would be underrated */
+static const double CATCHING_UP = 0.2; /* the share of its shortfall that a chain makes good in a round */
+/* They are moved only to mass that this share of the chains, and at least two, found by themselves. The best of many
+ * scattered chains is seldom the best there is. */
+static const double QUORUM_SHARE = 0.25;
+enum { MOST_LAGGING_ROUNDS = 4 };
+
+/* The hierarchy's coordinates. A precision is sought from where the data would give this share in the widest draw, to
+ * where they would outweigh the prior by this factor in the narrowest, and to this tolerance in its logarithm. */
+static const double LEAST_DATA_SHARE = 0.01, GREATEST_DATA_GAIN = 1e4, PRECISION_TOLERANCE = 0.1;
+enum { MOST_RECENTRING_DRAWS = 256 }; /* these give a precision to about a tenth */
+
+/* The step size. */
+static const double SETTLED_STEP = 0.08; /* in its logarithm */
+enum {
+    FEWEST_TUNING_DRAWS = 128, /* these give the acceptance to about 0.02 */
+    MOST_TUNING_ROUNDS = 8,
+    FIRST_HALVINGS = 8,
+};
+
+/* The length. Beyond this correlation from one draw to the next, halving the trajectories costs more in draws than it
+ * saves in steps. */
+static const double TOLERATED_CORRELATION = 0.35;
+static const double LEAST_SAVING = 1.12; /* in steps, for a trial of shorter trajectories to be worth its round */
+enum { LEAST_USUAL_DEPTH = 2 };
+
+/* The review. */
+static const double UNMIXED_RHAT = 1.3; /* about three effective draws in each chain */
+static const double NOTABLE_SATURATION = 0.2;
+static const double SURE_EXCESS = 2; /* standard deviations of a count of divergences */
+/* A metric this elongated has run out of digits. With this loss, the draws are still a hundred times longer. */
+static const double THINNEST_RIDGE = 1e6, RUNAWAY_LOSS = 1e4;
+/* A step is lost in rounding where a parameter's width is less than this share of it. */
+static const double FEWEST_DIGITS = 1e-13;
+static const double COARSEST_LOG_DENSITY = 0.1; /* rounding by more than this would distort the posterior */
+enum {
+    MOST_RELEARNING = 2,
+    PATIENCE = 10, /* windows of sampling before slow mixing is blamed on the warm-up */
+    FEWEST_PATIENT_STEPS = 500,
+    HOPELESS_STEPS = 20000, /* chains that are unmixed by then would need about a million */
+};
