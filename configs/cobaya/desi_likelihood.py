@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from cobaya.likelihood import Likelihood  # type: ignore[import-untyped]
+from cobaya.likelihood import Likelihood
 
 
 class Distances(Likelihood):  # type: ignore[misc]

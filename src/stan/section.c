@@ -81,7 +81,7 @@ bool stan_section_read(const Config *config, StanSection *section, GError **erro
     section->file = config_resolve(config, found[KEY_FILE]->value);
     section->is_library = g_str_has_suffix(section->file, ".so");
     section->data = found[KEY_DATA] ? config_resolve(config, found[KEY_DATA]->value) : NULL;
-    const char *python = found[KEY_PYTHON] ? found[KEY_PYTHON]->value : "python3";
+    const char *python = found[KEY_PYTHON] ? found[KEY_PYTHON]->value : config->python ?: "python3";
     section->python = strchr(python, '/') ? config_resolve(config, python) : g_strdup(python);
     return refuse_other_models(config, error) && read_init(config, found[KEY_INIT], section, error) &&
            read_include_paths(config, found[KEY_INCLUDE_PATHS], section, error) &&

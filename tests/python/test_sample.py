@@ -185,6 +185,13 @@ def test_a_config_with_a_python_plugin_or_a_function(mcmc):
     assert line.summary()["parameters"]["slope"]["mean"] == pytest.approx(line.draws["slope"].mean())
 
 
+def test_a_stan_program(mcmc):
+    pytest.importorskip("stanli")
+    program = "data { int n; vector[n] y; } parameters { real a; } model { a ~ normal(0, 1); y ~ normal(a, 1); }"
+    run = mcmc_mpi.sample(stan=mcmc.write("m.stan", program), data={"n": np.int64(3), "y": np.arange(3.0)}, seed=1)
+    check_mean(run.draws["a"], 0.75, 0.5)
+
+
 def test_results(mcmc):
     run = mcmc_mpi.sample(by_name, NORMAL, labels={"a": r"$\alpha$"}, seed=1)
     assert run.calls == mcmc.json("status", run.path)["calls"]

@@ -26,6 +26,10 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """What would be slow or impossible to import unasked."""
+    if name == "CobayaSampler":
+        from .cobaya_sampler import CobayaSampler
+
+        return CobayaSampler
     if name == "__version__":
         from importlib.metadata import version
 

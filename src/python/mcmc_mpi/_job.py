@@ -34,6 +34,7 @@ class Job:
     likelihood: Likelihood | None
     task: str = "sample"
     output: str | None = None
+    is_unnamed: bool = False
     overwrite: bool = False
     quiet: bool = False
     likelihood_only: bool = False
@@ -124,10 +125,10 @@ class Team:
                 return trial
             derived = ["".join(split_key(key)) for key in trial.result]
             job = dataclasses.replace(job, likelihood=dataclasses.replace(job.likelihood, derived=derived))
-        if job.task != "sample" or job.output or job.text is None:
+        if job.task != "sample" or not job.is_unnamed:
             return self.order(job)
 
-        unnamed = _unnamed.UnnamedRun(job.text, job.likelihood.function if job.likelihood else None)
+        unnamed = _unnamed.UnnamedRun(job.text or job.path, job.likelihood.function if job.likelihood else None)
         path, resumed = self.share(unnamed.claim(not job.overwrite) if self.rank == 0 else None)
         outcome = self.order(dataclasses.replace(job, output=path))
         if resumed and outcome.status == Status.BAD_INPUT:  # it was a run of other data, or with other settings

@@ -37,6 +37,19 @@ def split_key(key: Any) -> tuple[str, str]:
     return match[1], match[2] or ""
 
 
+def plain_names(names: Sequence[str]) -> dict[str, str]:
+    """For another program's names, different ones that a config accepts."""
+    plain: dict[str, str] = {}
+    taken = {"chain", "draw"}
+    for name in names:
+        word = re.sub(r"\W|^(?=\d)", "_", name)
+        while word in taken:
+            word += "_"
+        taken.add(word)
+        plain[name] = word
+    return plain
+
+
 def literal(value: Any) -> str:
     return repr(np.asarray(value, dtype=float).tolist())
 
@@ -133,7 +146,7 @@ def read_starts(start: Any, keys: Sequence[str]) -> dict[str, tuple[Any, Any]]:
 
 
 def quoted(label: str) -> str:
-    label = " ".join(label.strip("$").split())
+    label = " ".join(label.replace("$", "").split())
     mark = "'" if '"' in label else '"'
     if mark in label:
         raise BadInput(f"the label {label} holds both kinds of quotation mark")
@@ -149,6 +162,7 @@ class Parameters:
         self.lines: list[str] = []
         self.transformed: list[str] = []  # the keys of those that have a latent parameter
         self.quantiles: dict[str, Quantiles] = {}
+        self.sampled_names: dict[str, str] = {}  # of those latent parameters
         names = [split_key(key)[0] for key in priors]
         sampled = [key for key, prior in priors.items() if not isinstance(prior, numbers.Real)]
         starts = read_starts(start, sampled)
@@ -169,6 +183,7 @@ class Parameters:
         if text is None:
             suffix = UNIT if prior is None or periodic else NORMAL
             self.transformed.append(name + extent)
+            self.sampled_names[name] = name + suffix
             if prior is not None:
                 self.quantiles[name] = Quantiles(prior, suffix)
                 start = start if start[0] is None else self.quantiles[name].start(*start)

@@ -1,18 +1,22 @@
 """`sample` and `maximize`: from their arguments to a job, and from its outcome to a result or an exception."""
 
+import atexit
 import dataclasses
+import json
 import math
 import numbers
 import os
 import signal
+import tempfile
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from . import _native, _ranks
+from . import _native, _ranks, _unnamed
 from ._console import Console
 from ._errors import BadInput, ConvergenceWarning, Status, Stopped, error_for
 from ._job import Job, Outcome, Team
@@ -47,6 +51,17 @@ def place_options(options: Mapping[str, Any], plugin: str | None) -> dict[str, A
     return placed
 
 
+def stan_lines(data: PathLike | Mapping[str, Any] | None) -> dict[str, Any]:
+    if isinstance(data, Mapping):
+        text = json.dumps(dict(data), default=lambda value: np.asarray(value).tolist())
+        _unnamed.folder().mkdir(parents=True, exist_ok=True)
+        handle, data = tempfile.mkstemp(".json", dir=_unnamed.folder())
+        atexit.register(Path(data).unlink, missing_ok=True)
+        with os.fdopen(handle, "w") as file:
+            file.write(text)
+    return {} if data is None else {"stan.data": Path(data)}
+
+
 def name_parameters(names: Sequence[str] | int | None, start: Any) -> list[str]:
     """For a prior transform, or for a function that includes its prior as emcee's do."""
     if names is None and start is not None:
@@ -77,6 +92,8 @@ def describe_job(
     gradient: Callable[..., Any] | bool = False,
     vectorize: bool = False,
     config: PathLike | None = None,
+    stan: PathLike | None = None,
+    data: PathLike | Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     progress: bool = True,
     **options: Any,
@@ -87,6 +104,14 @@ def describe_job(
             raise TypeError(f"`{name}` must be a function, not {function!r:.80}{hint}")
     if priors is not None and not isinstance(priors, Mapping):
         raise TypeError('`priors` must be a dictionary such as {"a": "normal(0, 1)"}')
+    if stan is not None:
+        if any(given is not None for given in (loglike, priors, prior_transform, config)):
+            raise BadInput("a Stan program is the whole model, so `stan` takes no likelihood, priors or config")
+        if not os.fspath(stan).endswith((".stan", ".so")):
+            raise BadInput("`stan` must be the path of a .stan file, or of a library that BridgeStan has built")
+        config = stan
+    elif data is not None:
+        raise BadInput("`data` goes with `stan`; a function gets its data through `args` or `kwargs`")
     if sum(given is not None for given in (priors, prior_transform, config)) > 1:
         raise BadInput("give only one of `priors`, `prior_transform` and `config`")
     if names is not None and (priors is not None or config is not None):
@@ -95,7 +120,7 @@ def describe_job(
         raise BadInput("with `config`, starts, periods and labels belong in its [params]")
     if prior_transform and (gradient or start is not None):
         raise BadInput("`gradient` and `start` need `priors` rather than a `prior_transform`, which has no inverse")
-    if loglike is None and config is None:
+    if loglike is None and (config is None or log_prior):
         raise BadInput("give a log likelihood, or a `config`")
 
     parameters = None
@@ -120,7 +145,11 @@ def describe_job(
     lines = {f"{job.section}.on_error": "stop"} if likelihood else {}
     if log_prior:
         lines["prior.log_density_joint"] = JOINT_PRIOR
+    if stan is not None:
+        lines |= stan_lines(data)
     chosen = {key: value for key, value in options.items() if value is not None}
+    if parameters and "fast" in chosen:
+        chosen["fast"] = [parameters.sampled_names.get(name, name) for name in chosen["fast"]]
     lines |= place_options(chosen, job.section if likelihood else None)
     return dataclasses.replace(job, overrides=[override(*line) for line in {**lines, **(settings or {})}.items()])
 
@@ -136,6 +165,7 @@ def carry_out(job: Job, ranks: int | None, comm: Any) -> tuple[Outcome, bool]:
         team = Team(comm, console.show if console.is_redirected else None, console.live)
         outcome, is_first = team.perform(job), team.rank == 0
     message = outcome.message.removeprefix("--set: ").replace("Run the same command", "Make the same call")
+    message = message.replace("--overwrite", "overwrite=True").replace("output (-o)", "output")
     if outcome.exception:
         if hasattr(outcome.exception, "add_note") and outcome.status == Status.FAILED:
             outcome.exception.add_note(f"mcmc-mpi: {message.splitlines()[0]}")
@@ -173,6 +203,8 @@ def sample(
     gradient: Callable[..., Any] | bool = False,
     vectorize: bool = False,
     config: PathLike | None = None,
+    stan: PathLike | None = None,
+    data: PathLike | Mapping[str, Any] | None = None,
     output: PathLike | None = None,
     overwrite: bool = False,
     ranks: int | None = None,
@@ -200,6 +232,7 @@ def sample(
         gradient: A function for the gradient of `loglike`, or True if that returns its value and gradient.
         vectorize: The functions take many points at once, along a first axis.
         config: An INI file, in place of the priors. `loglike` adds to its likelihood.
+        stan, data: A Stan program, in place of all the above, and its data as a JSON file or a dictionary.
         output: The run's file. Without one, use `Run.save` to keep the run.
         overwrite: Discard the run that `output` holds.
         ranks: Start this many processes. Under mpirun or srun, theirs are used instead.
@@ -226,13 +259,17 @@ def sample(
         gradient=gradient,
         vectorize=vectorize,
         config=config,
+        stan=stan,
+        data=data,
         settings=settings,
         progress=progress,
         **options,
     )
-    job = dataclasses.replace(job, output=None if output is None else absolute(output), overwrite=overwrite)
+    is_unnamed = output is None and config is None
+    path = None if output is None else absolute(output)
+    job = dataclasses.replace(job, output=path, is_unnamed=is_unnamed, overwrite=overwrite)
     outcome, is_first = carry_out(job, ranks, comm)
-    is_unnamed = output is None and config is None and outcome.status != Status.STOPPED
+    is_unnamed = is_unnamed and outcome.status != Status.STOPPED
     # What took a cluster's time is never deleted, and other ranks may still be reading it.
     is_kept = _native.is_launched()
     if is_unnamed and is_kept and is_first and progress:

@@ -1,0 +1,89 @@
+"""The sampler behind `bilby.run_sampler(..., sampler="mcmc_mpi")`."""
+
+import datetime
+import math
+import os
+from typing import Any
+
+import numpy as np
+from bilby.core.sampler.base_sampler import Sampler
+from bilby.core.utils import logger
+
+from ._errors import Stopped
+from ._priors import plain_names
+from ._run import Run
+from ._sample import sample
+
+OPTIONS = (
+    "seed chains thin method starts ess rhat r_minus_1 min_draws max_draws max_time checkpoint_every on_error settings"
+)
+
+
+class BilbySampler(Sampler):  # type: ignore[misc]
+    """The options are those of `mcmc_mpi.sample`, with `npool` for `ranks`, and `resume`."""
+
+    sampler_name = external_sampler_name = "mcmc_mpi"
+    sampling_seed_key = "seed"
+    default_kwargs = dict.fromkeys(OPTIONS.split()) | {"resume": True, "progress": True}
+
+    def _translate_kwargs(self, kwargs: dict[str, Any]) -> Any:
+        for key in self.check_point_equiv_kwargs:
+            if key in kwargs:
+                kwargs["checkpoint_every"] = kwargs.pop(key)
+        return super()._translate_kwargs(kwargs)
+
+    def from_unit_cube(self, cube: Any) -> Any:
+        return np.hstack(self.prior_transform(cube))  # a joint prior gives its values together
+
+    def log_likelihood_or_refusal(self, theta: Any, /) -> Any:
+        value = self.log_likelihood(theta)
+        return -math.inf if value == -np.finfo(float).max else value  # how bilby's likelihoods refuse a point
+
+    def log_constraints(self, theta: Any, /) -> float:
+        point = self.parameters | dict(zip(self.search_parameter_keys, theta, strict=True))
+        return 0.0 if self.priors.evaluate_constraints(point) else -math.inf
+
+    def run_sampler(self) -> Any:
+        names = plain_names(self.search_parameter_keys)
+        options = dict(self.kwargs)
+        _, (folder,) = self.get_expected_outputs(self.outdir, self.label)
+        os.makedirs(folder, exist_ok=True)
+        try:
+            run = sample(
+                self.log_likelihood_or_refusal,
+                prior_transform=self.from_unit_cube,
+                names=list(names.values()),
+                periodic=[name for key, name in names.items() if self.priors[key].boundary == "periodic"],
+                labels={name: self.priors[key].latex_label for key, name in names.items()},
+                log_prior=self.log_constraints if self.constraint_parameter_keys else None,
+                derived=[],
+                output=os.path.join(folder, "run.h5"),
+                overwrite=not options.pop("resume"),
+                ranks=self.npool,
+                **options,
+            )
+        except Stopped:
+            raise SystemExit(self.exit_code) from None
+        if run.record["state"] == "stopped":  # bilby would keep a result for good
+            raise SystemExit(self.exit_code)
+        return self.fill_result(run, list(names.values()))
+
+    def _run_test(self) -> Any:
+        self.kwargs.update(method="metropolis", starts=1, max_draws=20, settings={"sampler.burn_in": 10})
+        return self.run_sampler()
+
+    def fill_result(self, run: Run, names: list[str]) -> Any:
+        # bilby takes its samples for independent, and may spend a waveform on each.
+        totals = run.stats["total_log_likelihood"]
+        stride = max(1, int(totals.size / (run.record["ess"] or totals.size)))
+        result = self.result
+        result.sampler = self.sampler_name
+        result.samples = np.stack([run.draws[name][:, ::stride].ravel() for name in names], axis=1)
+        result.log_likelihood_evaluations = totals[:, ::stride].ravel()
+        result.log_evidence, result.log_evidence_err = run.log_evidence or (math.nan, math.nan)
+        if not run.log_evidence:
+            logger.warning("There is no evidence: %s", run.record["log_evidence"]["reason"])
+        result.num_likelihood_evaluations = run.calls
+        result.sampling_time = datetime.timedelta(seconds=run.record["seconds"])
+        result.meta_data["mcmc_mpi"] = {"path": str(run.path), "converged": run.converged}
+        return result

@@ -1,0 +1,47 @@
+"""The bilby sampler, found through the entry point that pyproject.toml declares."""
+
+import json
+import math
+import re
+
+import pytest
+from scipy import special
+
+SCRIPT = """
+    import json, sys
+    import bilby, numpy as np
+    from bilby.core import prior
+
+    class Likelihood(bilby.Likelihood):
+        def noise_log_likelihood(self):
+            return -3.0
+
+        def log_likelihood(self, parameters):
+            a, b, phase, fixed = (parameters[name] for name in ("a", "b", "phase", "fixed"))
+            assert a > b
+            return 8 * np.cos(phase) + np.log(a) - fixed
+
+    priors = prior.PriorDict(conversion_function=lambda point: {**point, "gap": point["a"] - point["b"]})
+    priors.update(a=prior.Uniform(0, 1), b=prior.Uniform(0, 1), fixed=2.0, gap=prior.Constraint(0, 1))
+    priors["phase"] = prior.Uniform(0, 2 * np.pi, boundary="periodic", latex_label=r"$\\phi$ [rad]")
+    result = bilby.run_sampler(Likelihood(), priors, sampler="mcmc_mpi", seed=1, npool=2)
+    found = bilby.read_in_result(outdir="outdir", label="label")
+    figures = found.log_evidence, found.log_evidence_err, found.log_bayes_factor, found.posterior.to_dict("list")
+    print(json.dumps(figures))
+"""
+
+
+def test_constraints_periods_and_the_evidence(mcmc, python):
+    entry = re.search(r'"bilby.samplers"\]\n(.*)', (mcmc.root / "pyproject.toml").read_text())[1].replace('"', "")
+    mcmc.write("mcmc_mpi-0.dist-info/METADATA", "Name: mcmc-mpi\nVersion: 0")
+    mcmc.write("mcmc_mpi-0.dist-info/entry_points.txt", f"[bilby.samplers]\n{entry}")
+    value, error, bayes_factor, posterior = json.loads(python(mcmc.write("fit.py", SCRIPT)).stdout)
+    # With the constraint, a has the prior 2a and the posterior 3a^2.
+    assert value == pytest.approx(math.log(special.i0(8) * 2 / 3) - 2, abs=4 * error) and error < 0.05
+    assert bayes_factor == pytest.approx(value + 3)
+    count = len(posterior["a"])
+    assert sum(posterior["a"]) / count == pytest.approx(0.75, abs=4 * math.sqrt(3 / 80 / 1000))
+    assert sum(phase > math.pi for phase in posterior["phase"]) / count == pytest.approx(0.5, abs=4 * 0.5 / 1000**0.5)
+    a, phase = posterior["a"][0], posterior["phase"][0]
+    assert posterior["log_likelihood"][0] == pytest.approx(8 * math.cos(phase) + math.log(a) - 2 + 3)
+    assert mcmc.json("status", "outdir/mcmc_mpi_label/run.h5")["ranks"] == 2
