@@ -109,6 +109,16 @@ bool check_fits(Scope *scope, const Syntax *key, const Value *shape, const Synta
     return true;
 }
 
+static bool check_shares(Scope *scope, Symbol *symbol, const Syntax *use)
+{
+    if (!check_symbol(scope, symbol->weights, use))
+        return false;
+    Value *value = &symbol->value;
+    *value = symbol->weights->value;
+    value->node = divide(scope->graph, value->node, graph_total(scope->graph, value->node, value->length));
+    return true;
+}
+
 static bool check_definition(Scope *scope, Symbol *symbol)
 {
     Value *value = &symbol->value, shape;
@@ -138,7 +148,9 @@ bool check_symbol(Scope *scope, Symbol *symbol, const Syntax *use)
         return false;
     const unsigned integrals = scope->integrals;
     scope->integrals = 0;
-    symbol->known = symbol->kind == SYMBOL_DATA ? check_data(scope, symbol, use) : check_definition(scope, symbol);
+    symbol->known = symbol->kind == SYMBOL_DATA ? check_data(scope, symbol, use)
+                    : symbol->weights           ? check_shares(scope, symbol, use)
+                                                : check_definition(scope, symbol);
     scope->integrals = integrals;
     close_symbol(scope, symbol);
     return symbol->known;
@@ -178,6 +190,8 @@ static bool check_name(Scope *scope, const Syntax *name, const Bindings *binding
         return false;
     if (!bound && !symbol && isnan(named_constant(name)))
         return scope_fail_unknown(scope, name);
+    if (symbol && scope->trace)
+        return trace_symbol(scope, symbol, value);
     *value = bound ? *bound : symbol ? symbol->value : value_scalar(graph_number(scope->graph, named_constant(name)));
     return true;
 }
@@ -252,12 +266,19 @@ static bool check_call(Scope *scope, const Syntax *call, const Bindings *binding
     if (!check_call_form(scope, call))
         return false;
     g_autofree Value *values = g_new(Value, call->count + 1);
-    for (size_t a = is_integral(scope, call); a < call->count; a++)
-        if (!check_value(scope, syntax_child(call, a), bindings, &values[a]))
-            return false;
-    if (is_integral(scope, call))
-        return check_integral(scope, call, values, result);
-    return check_application(scope, call, (const Syntax *const *)call->children->pdata, values, call->count, result);
+    /* For a Jacobian, what is made from a whole vector, as mean(y) is, counts as fixed. */
+    struct Trace *trace = scope->trace;
+    if (!g_hash_table_contains(scope->functions, call->name) && !functions_is_elementwise(call))
+        scope->trace = NULL;
+    bool checked = true;
+    for (size_t a = is_integral(scope, call); checked && a < call->count; a++)
+        checked = check_value(scope, syntax_child(call, a), bindings, &values[a]);
+    checked = checked &&
+              (is_integral(scope, call) ? check_integral(scope, call, values, result)
+                                        : check_application(scope, call, (const Syntax *const *)call->children->pdata,
+                                                            values, call->count, result));
+    scope->trace = trace;
+    return checked;
 }
 
 static Node *stack(Graph *graph, Node *const *elements, size_t count)

@@ -5,8 +5,8 @@
 #include "formula/ir/algebra.h"
 #include "formula/opt/sums.h"
 
-static const char *const domain_names[] = {"finite", "positive", "zero or positive", "between 0 and 1",
-                                           "a whole number from 0 up, given as data"};
+static const char *const domain_names[] = {
+    "finite", "positive", "zero or positive", "between 0 and 1", "a whole number from 0 up, given as data", "positive"};
 
 void refuse_where(TermBuilder *builder, Node *condition)
 {
@@ -30,9 +30,11 @@ static Node *out_of_domain(Graph *graph, Node *x, Domain domain)
     Node *zero = graph_number(graph, 0);
     if (domain == DOMAIN_REAL || sigmoid_with_sign(graph, x, graph_number(graph, 1)))
         return zero;
-    Node *low = x->length > 1 && node_is_nonnegative(x)
-                    ? zero
-                    : compare(graph, domain == DOMAIN_POSITIVE ? OP_IF_AT_MOST : OP_IF_LESS, x, zero);
+    Node *low =
+        x->length > 1 && node_is_nonnegative(x)
+            ? zero
+            : compare(graph, domain == DOMAIN_POSITIVE || domain == DOMAIN_UPPER_END ? OP_IF_AT_MOST : OP_IF_LESS, x,
+                      zero);
     return domain == DOMAIN_PROBABILITY ? either(graph, compare(graph, OP_IF_LESS, graph_number(graph, 1), x), low)
                                         : low;
 }
@@ -105,6 +107,21 @@ static bool check_order(TermBuilder *builder, const Law *law, size_t first)
                       node_at(upper, (size_t)row), place);
 }
 
+static bool check_ends(TermBuilder *builder, const Law *law)
+{
+    Graph *graph = builder->scope->graph;
+    if (!check_order(builder, law, law->first + LAW_ARGUMENTS + law->count - 2))
+        return false;
+    LogDensity density = {0};
+    law->distribution->density(graph, graph_number(graph, 1),
+                               (Node *const *)builder->term->operands->pdata + law->first + LAW_ARGUMENTS, &density);
+    for (size_t p = 0; p < density.count; p++)
+        if (node_is_constant(density.parts[p]) && !node_is_finite(density.parts[p]))
+            return scope_fail(builder->scope, law->syntax, "this %s has no finite integral between its ends",
+                              law->syntax->name);
+    return true;
+}
+
 bool check_law_arguments(TermBuilder *builder, const Law *law)
 {
     const Distribution *distribution = law->distribution;
@@ -119,7 +136,7 @@ bool check_law_arguments(TermBuilder *builder, const Law *law)
             !check_domain(builder, b, DOMAIN_COUNT, "a bound on a count"))
             return false;
     return check_order(builder, law, law->first + LAW_LOWER) &&
-           (distribution->support != SUPPORT_BETWEEN || check_order(builder, law, law->first + LAW_ARGUMENTS)) &&
+           (distribution->support != SUPPORT_BETWEEN || check_ends(builder, law)) &&
            (!law->components[0] ||
             (check_law_arguments(builder, law->components[0]) && check_law_arguments(builder, law->components[1])));
 }

@@ -174,6 +174,15 @@ bool functions_has(const Syntax *name)
     return is_comparison(name) || find_function(name->name).name || g_str_equal(name->name, "integral");
 }
 
+bool functions_is_elementwise(const Syntax *call)
+{
+    const Function function = find_function(call->name);
+    if (function.most == SIZE_MAX)
+        return call->count > 1;
+    return function.name && (!function.general || function.general == call_minus || function.general == call_ifelse ||
+                             function.general == call_normal_cdf);
+}
+
 bool functions_check_name(Scope *scope, const Syntax *name)
 {
     if (g_str_equal(name->name, "integral"))

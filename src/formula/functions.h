@@ -5,6 +5,9 @@
 
 bool functions_has(const Syntax *name);
 
+/* Whether each element of the result comes from the same element of the arguments. */
+bool functions_is_elementwise(const Syntax *call);
+
 /* Fails, with the nearest, unless `name` names one. */
 bool functions_check_name(Scope *scope, const Syntax *name);
 

@@ -138,7 +138,10 @@ static bool check_subscript(Scope *scope, const Syntax *syntax, const Bindings *
         index->text = syntax->name;
         return true;
     }
-    return check_value(scope, syntax, bindings, index);
+    struct Trace *trace = g_steal_pointer(&scope->trace);
+    const bool checked = check_value(scope, syntax, bindings, index);
+    scope->trace = trace;
+    return checked;
 }
 
 /* Each end means what it would as an index. */

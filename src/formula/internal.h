@@ -51,12 +51,43 @@ typedef struct {
     GArray *values;
     GPtrArray *syntaxes;
     Term *term;
+    Value categories; /* the probabilities of a categorical, if they are one vector */
 } TermBuilder;
 
 static inline Value *operand(const TermBuilder *builder, size_t index)
 {
     return &g_array_index(builder->values, Value, index);
 }
+
+/* term.c */
+
+void add_value(TermBuilder *builder, const Syntax *syntax, Value value);
+
+/* Whether the key is `word` or word_NAME. */
+bool key_is(const Syntax *key, const char *word);
+
+/* Adds a part of the log density, for the elements where `holds`, a condition on data. */
+void term_add_part(Graph *graph, Term *term, Node *part, Node *holds);
+
+/* joint.c. Laws that tie the elements of a vector together, and categorical. */
+
+bool build_multi_normal(TermBuilder *builder);
+bool build_dirichlet(TermBuilder *builder);
+bool build_categorical(TermBuilder *builder);
+bool build_order(TermBuilder *builder);
+
+/* Adds an operand for each category. */
+bool read_categories(TermBuilder *builder, Law *law);
+
+/* Replaces observed categories by their numbers, from 1. */
+bool number_categories(TermBuilder *builder, Value *x);
+
+/* jacobian.c */
+
+bool term_add_jacobian(Scope *scope, Term *term, const Value *left, const GPtrArray *section, bool is_prior);
+
+/* The value of a symbol that has been checked, while `scope->trace` is set. */
+bool trace_symbol(Scope *scope, Symbol *symbol, Value *value);
 
 /* domains.c */
 

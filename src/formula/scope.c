@@ -27,6 +27,16 @@ bool scope_fail(Scope *scope, const Syntax *where, const char *format, ...)
     return entry_fail_at(where->entry, where->spot, scope->error, "%s", message);
 }
 
+bool scope_flag(Scope *scope, const Syntax *call, const char *keyword, bool *flag)
+{
+    const Syntax *syntax = syntax_keyword(call, keyword);
+    if (!syntax)
+        return true;
+    g_autofree char *word = syntax->kind == SYNTAX_TEXT ? g_strdup(syntax->name)
+                                                        : g_strndup(syntax->spot, (gsize)(syntax->end - syntax->spot));
+    return entry_flag(&(Entry){(char *)keyword, word, syntax->entry->origin}, flag, scope->error);
+}
+
 static bool is_column(const Symbol *symbol)
 {
     return symbol->array && symbol->array->table;

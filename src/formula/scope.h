@@ -40,6 +40,7 @@ struct Symbol {
     Value value;
     bool known, busy;
     bool used;        /* it shapes the posterior or its derived quantities */
+    Symbol *weights;  /* for a dirichlet: what is sampled in its place */
     Symbol *namesake; /* columns may share a name, with each other and with one other symbol */
 };
 
@@ -62,6 +63,7 @@ typedef struct Scope {
     size_t steps, depth;
     unsigned integrals; /* that enclose the current expression */
     bool marks_use;
+    struct Trace *trace;     /* while data is kept from being folded, for a Jacobian */
     const struct Scope *fit; /* if this is a fitted model on other data (new_data.h) */
     GHashTable *summaries, *summary_counts;
     GError **error; /* where every function that takes the scope reports */
@@ -88,6 +90,9 @@ bool scope_fail_unknown(Scope *scope, const Syntax *name);
 
 /* The column called `name` in the table of `column`, or NULL. */
 Symbol *scope_sibling(Scope *scope, const DataArray *column, const char *name);
+
+/* Reads the argument keyword=yes or keyword=no of a call, if it is there. */
+bool scope_flag(Scope *scope, const Syntax *call, const char *keyword, bool *flag);
 
 /* Bad input, with a caret. Returns false. */
 bool scope_fail(Scope *scope, const Syntax *where, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -8,8 +8,12 @@
 #include "formula/distributions/law.h"
 #include "formula/internal.h"
 #include "formula/ir/algebra.h"
+#include "formula/ir/rows.h"
 #include "formula/labels.h"
 #include "formula/opt/sums.h"
+#include "numeric/dense.h"
+
+static const char *const limit_keywords[] = {"is_upper_limit", "is_lower_limit"};
 
 bool term_is_law(const Scope *scope, const Syntax *syntax)
 {
@@ -33,7 +37,7 @@ bool term_require_law(Scope *scope, const Syntax *syntax)
     return scope_fail(scope, syntax, "unknown distribution `%s`; %s", syntax->name, advice);
 }
 
-static void add_value(TermBuilder *builder, const Syntax *syntax, Value value)
+void add_value(TermBuilder *builder, const Syntax *syntax, Value value)
 {
     g_array_append_val(builder->values, value);
     g_ptr_array_add(builder->syntaxes, (gpointer)syntax);
@@ -57,9 +61,12 @@ static size_t arity(const Distribution *distribution)
     return count;
 }
 
-static bool check_form(Scope *scope, const Syntax *call, const Distribution *distribution, const char *const *keywords)
+static bool check_form(const TermBuilder *builder, const Syntax *call, const Distribution *distribution,
+                       const char *const *keywords)
 {
-    if (call->count != arity(distribution)) {
+    Scope *scope = builder->scope;
+    const Family family = distribution->family;
+    if (call->count != arity(distribution) && (family != FAMILY_CATEGORICAL || call->count == 0)) {
         g_autoptr(GString) names = g_string_new(NULL);
         for (size_t a = 0; a < arity(distribution); a++)
             g_string_append_printf(names, "%s%s", a ? ", " : "", distribution->arguments[a].name);
@@ -68,8 +75,13 @@ static bool check_form(Scope *scope, const Syntax *call, const Distribution *dis
                           call->count > arity(distribution) ? "; bounds are written lower= and upper=" : "");
     }
     g_autoptr(GPtrArray) known = g_ptr_array_new();
-    for (size_t k = 0; k < 2 && distribution->family != FAMILY_MULTI_NORMAL; k++)
+    for (size_t k = 0; k < 2 && family <= FAMILY_MIXTURE; k++) {
         g_ptr_array_add(known, k ? "upper" : "lower");
+        if (call == builder->term->body && !builder->term->is_declaration && family != FAMILY_FLAT)
+            g_ptr_array_add(known, (char *)limit_keywords[k]);
+    }
+    if (call == builder->term->body && builder->term->is_declaration && family <= FAMILY_MIXTURE)
+        g_ptr_array_add(known, "ordered");
     for (; keywords && *keywords; keywords++)
         g_ptr_array_add(known, (char *)*keywords);
     g_ptr_array_add(known, NULL);
@@ -94,7 +106,7 @@ static bool read_components(TermBuilder *builder, Law *mixture)
         const Law *law = mixture->components[c] = read_law(builder, syntax, NULL);
         if (!law)
             return false;
-        if (law->distribution->family == FAMILY_FLAT || law->distribution->family == FAMILY_MULTI_NORMAL)
+        if (law->distribution->family == FAMILY_FLAT || law->distribution->family > FAMILY_MIXTURE)
             return scope_fail(builder->scope, syntax, "%s cannot be part of a mixture", syntax->name);
     }
     return law_is_discrete(mixture->components[0]) == law_is_discrete(mixture->components[1]) ||
@@ -110,10 +122,12 @@ static Law *read_law(TermBuilder *builder, const Syntax *call, const char *const
     *law = (Law){distribution_find(call->name), call, builder->values->len};
     const bool is_mixture = law->distribution->family == FAMILY_MIXTURE;
     law->count = is_mixture ? 1 : call->count;
-    if (!check_form(builder->scope, call, law->distribution, keywords) ||
+    if (!check_form(builder, call, law->distribution, keywords) ||
         !add_operand(builder, call, syntax_keyword(call, "lower"), -INFINITY) ||
         !add_operand(builder, call, syntax_keyword(call, "upper"), INFINITY))
         return NULL;
+    if (law->distribution->family == FAMILY_CATEGORICAL && call->count == 1)
+        return read_categories(builder, law) ? g_steal_pointer(&law) : NULL;
     for (size_t a = 0; a < law->count; a++)
         if (!add_operand(builder, call, syntax_child(call, a), 0))
             return NULL;
@@ -129,23 +143,76 @@ static bool is_always_inside(Graph *graph, const Term *term, const Node *x)
            !law_has_gaps(graph, term->law, operands);
 }
 
+void term_add_part(Graph *graph, Term *term, Node *part, Node *holds)
+{
+    size_t count = node_is(holds, 0) ? 0 : term->shape.length;
+    if (holds->length > 1) {
+        double *rows = dense_new(count);
+        count = 0;
+        for (size_t i = 0; i < holds->length; i++)
+            if (holds->values[i] != 0)
+                rows[count++] = (double)i;
+        part = graph_take(graph, part, graph_table(graph, rows, count));
+    }
+    if (count)
+        term->smooth = add(graph, term->smooth, graph_sum(graph, part, count));
+}
+
+static bool has_limits(const Term *term)
+{
+    return syntax_keyword(term->body, limit_keywords[0]) || syntax_keyword(term->body, limit_keywords[1]);
+}
+
+/* The two conditions are the operands before x. */
+static bool check_limits(TermBuilder *builder)
+{
+    Graph *graph = builder->scope->graph;
+    const size_t first = builder->values->len - 3;
+    Node *count = graph_number(graph, 0);
+    for (size_t k = 0; k < 2; k++) {
+        const Value *flags = operand(builder, first + k);
+        const Syntax *syntax = builder->syntaxes->pdata[first + k];
+        for (size_t i = 0; i < flags->node->length; i++)
+            if (!node_is_constant(flags->node) || (flags->node->values[i] != 0 && flags->node->values[i] != 1))
+                return scope_fail(builder->scope, syntax,
+                                  "%s= takes a condition on the data, or a column of 0 and 1; the limit itself goes on "
+                                  "the left side",
+                                  limit_keywords[k]);
+        count = add(graph, count, flags->node);
+        for (size_t i = 0; i < count->length; i++) {
+            g_autofree char *place = count->values[i] > 1 ? value_locate(&builder->term->shape, i) : NULL;
+            if (place)
+                return scope_fail(builder->scope, syntax, "a value cannot be both an upper and a lower limit%s", place);
+        }
+    }
+    builder->term->is_measured = one_minus(graph, count);
+    return true;
+}
+
 static bool build_elementwise(TermBuilder *builder)
 {
     Term *term = builder->term;
     Graph *graph = builder->scope->graph;
+    Node *const *operands = (Node *const *)term->operands->pdata;
     const Value *x = operand(builder, builder->values->len - 1);
-    if (!check_law_arguments(builder, term->law))
+    if (!check_law_arguments(builder, term->law) || (has_limits(term) && !check_limits(builder)))
         return false;
-    const LawDensity density = law_density(graph, term->law, (Node *const *)term->operands->pdata, x->node);
-    if (!check_support(builder, x, density.outside))
+    const LawDensity density = law_density(graph, term->law, operands, x->node);
+    Node *outside = if_else(graph, term->is_measured, density.outside, graph_number(graph, 0));
+    if (!check_support(builder, x, outside))
         return false;
     for (size_t p = 0; p < density.density.count; p++)
-        term->smooth =
-            add(graph, term->smooth, graph_sum(graph, density.density.parts[p], builder->term->shape.length));
+        term_add_part(graph, term, density.density.parts[p], term->is_measured);
     term->pointwise = law_density_value(graph, &density);
-    refuse_where(builder, density.outside);
-    term->has_walls = !node_is_constant(density.outside) && !is_always_inside(graph, term, x->node);
-    return true;
+    for (size_t k = 0; k < 2 && has_limits(term); k++) {
+        Node *is_limit = operands[term->operands->len - 3 + k],
+             *share = law_log_share(graph, term->law, operands, x->node, k);
+        term_add_part(graph, term, share, is_limit);
+        term->pointwise = if_else(graph, is_limit, share, term->pointwise);
+    }
+    refuse_where(builder, outside);
+    term->has_walls = !node_is_constant(outside) && !is_always_inside(graph, term, x->node);
+    return !syntax_keyword(term->body, "ordered") || build_order(builder);
 }
 
 /* Brings the operands, up to `count`, and x to one shape. */
@@ -183,7 +250,12 @@ static bool align_operands(TermBuilder *builder, size_t count)
 static Term *term_new(Graph *graph, const Syntax *key, const Syntax *body)
 {
     Term *term = g_new(Term, 1);
-    *term = (Term){key, body, graph_number(graph, 0), graph_number(graph, 0), g_ptr_array_new()};
+    *term = (Term){key,
+                   body,
+                   graph_number(graph, 0),
+                   graph_number(graph, 0),
+                   g_ptr_array_new(),
+                   .is_measured = graph_number(graph, 1)};
     return term;
 }
 
@@ -196,22 +268,6 @@ void term_free(Term *term)
     g_free(term);
 }
 
-static bool build_multi_normal(TermBuilder *builder)
-{
-    const size_t mean = LAW_ARGUMENTS, covariance = mean + 1, x = mean + 2;
-    if (!check_domain(builder, mean, DOMAIN_REAL, "the mean") ||
-        !check_domain(builder, covariance, DOMAIN_REAL, "the covariance") ||
-        !check_domain(builder, x, DOMAIN_REAL, "the value"))
-        return false;
-    Node *residual = subtract(builder->scope->graph, operand(builder, x)->node, operand(builder, mean)->node);
-    if (operand(builder, x)->shape != DATA_VECTOR)
-        return scope_fail(builder->scope, builder->term->key, "multi_normal is a distribution of a vector");
-    Node *density = multi_normal_density(builder->scope, residual, builder->term->shape.length,
-                                         builder->syntaxes->pdata[covariance], operand(builder, covariance));
-    builder->term->smooth = builder->term->pointwise = density;
-    return density;
-}
-
 Term *term_from_law(Scope *scope, const Syntax *key, Value x, const Syntax *body, const char *const *keywords,
                     bool is_declaration)
 {
@@ -222,16 +278,30 @@ Term *term_from_law(Scope *scope, const Syntax *key, Value x, const Syntax *body
     TermBuilder builder = {scope, values, syntaxes, term};
     if (!(term->law = read_law(&builder, body, keywords)))
         return NULL;
-    const bool is_joint = term->is_joint = term->law->distribution->family == FAMILY_MULTI_NORMAL;
-    const size_t aligned = values->len - is_joint;
+    if (is_declaration && term->law->distribution->family == FAMILY_DIRICHLET) { /* x is the weights */
+        term->law->distribution = distribution_find("gamma");
+        term->law->count++;
+        add_operand(&builder, body, NULL, 1);
+    }
+    const Family family = term->law->distribution->family;
+    term->is_joint = family == FAMILY_MULTI_NORMAL || family == FAMILY_DIRICHLET;
+    for (size_t k = 0; k < 2 && has_limits(term); k++)
+        if (!add_operand(&builder, body, syntax_keyword(body, limit_keywords[k]), 0))
+            return NULL;
+    if (!(family == FAMILY_CATEGORICAL ? number_categories(&builder, &x) : require_numbers(scope, key, &x)))
+        return NULL;
+    const size_t aligned = values->len - (family == FAMILY_MULTI_NORMAL);
     add_value(&builder, key, x);
-    if (!align_operands(&builder, aligned) || !(is_joint ? build_multi_normal(&builder) : build_elementwise(&builder)))
+    bool (*const build)(TermBuilder *) = family == FAMILY_MULTI_NORMAL  ? build_multi_normal
+                                         : family == FAMILY_DIRICHLET   ? build_dirichlet
+                                         : family == FAMILY_CATEGORICAL ? build_categorical
+                                                                        : build_elementwise;
+    if (!align_operands(&builder, aligned) || !build(&builder))
         return NULL;
     return g_steal_pointer(&term);
 }
 
-/* Whether the key is `word` or word_NAME. */
-static bool is_keyed(const Syntax *key, const char *word)
+bool key_is(const Syntax *key, const char *word)
 {
     const size_t length = strlen(word);
     return syntax_is_plain_name(key) && g_ascii_strncasecmp(key->name, word, length) == 0 &&
@@ -240,7 +310,7 @@ static bool is_keyed(const Syntax *key, const char *word)
 
 bool term_is_constraint(const Term *term)
 {
-    return !term->law && is_keyed(term->key, "require");
+    return !term->law && key_is(term->key, "require");
 }
 
 /* A density that is written out makes a wall with -inf, or with the logarithm of a condition. */
@@ -286,18 +356,19 @@ static Term *term_written_out(Scope *scope, const Syntax *key, const Syntax *bod
     return g_steal_pointer(&term);
 }
 
-Term *term_from_entry(Scope *scope, const Entry *entry)
+Term *term_from_entry(Scope *scope, const Entry *entry, const GPtrArray *section, bool is_prior)
 {
     const Syntax *key = scope_parse(scope, entry, entry->key);
     const Syntax *body = key ? scope_parse(scope, entry, entry->value) : NULL;
     if (!body)
         return NULL;
-    if (!term_is_law(scope, body) && (is_keyed(key, "require") || is_keyed(key, "log_density")))
+    if (!term_is_law(scope, body) && (key_is(key, "require") || key_is(key, "log_density")))
         return term_written_out(scope, key, body);
     Value x;
-    if (!term_require_law(scope, body) || !check_numbers(scope, key, NULL, &x))
+    if (!term_require_law(scope, body) || !check_value(scope, key, NULL, &x))
         return NULL;
-    return term_from_law(scope, key, x, body, NULL, false);
+    g_autoptr(Term) term = term_from_law(scope, key, x, body, (const char *[]){"jacobian", NULL}, false);
+    return term && term_add_jacobian(scope, term, &x, section, is_prior) ? g_steal_pointer(&term) : NULL;
 }
 
 Node *term_value(Graph *graph, Node *smooth, Node *refused)

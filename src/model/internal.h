@@ -80,7 +80,7 @@ struct TargetParts {
     GArray *calls, *call_gradients;
 };
 
-/* The keywords of a prior that do not change the posterior, and a NULL. */
+/* The keywords that a fingerprint does not spell out, and a NULL. */
 extern const char *const cosmetic_keywords[];
 
 /* Gives each line of [params] its shape, and sets `dim`. Every name must be declared by then. */

@@ -78,12 +78,14 @@ char *target_explain_refusal(Target *target, const Point *point)
 }
 
 static void add_formula(json_t *fingerprint, const char *section, const char *name, const Syntax *key,
-                        const Syntax *body)
+                        const Syntax *body, const char *jacobian_by)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     syntax_spell(key, cosmetic_keywords, text);
     g_autofree char *label = g_strdup(name ? name : text->str);
     syntax_spell(body, cosmetic_keywords, g_string_append(text, " = "));
+    if (jacobian_by)
+        g_string_append_printf(text, " with a Jacobian by %s", jacobian_by);
     /* Two lines may be about the same thing: `a` and `(a)`. */
     const char *earlier = json_string_value(fingerprint_get(fingerprint, section, label));
     fingerprint_set(fingerprint, section, label, json_string(g_string_append(text, earlier ? earlier : "")->str));
@@ -121,12 +123,12 @@ json_t *target_fingerprint(const Target *target)
         if (symbol->used && symbol->array)
             add_data(fingerprint, symbol->array);
         else if (symbol->used && symbol->body)
-            add_formula(fingerprint, symbol->section, symbol->name, symbol->key, symbol->body);
+            add_formula(fingerprint, symbol->section, symbol->name, symbol->key, symbol->body, NULL);
     }
     for (size_t l = 0; l < parts->lines->len; l++) {
         const Line *line = line_at(parts, l);
         add_formula(fingerprint, line->stage == STAGE_LIKELIHOOD ? "likelihood" : "prior", NULL, line->term->key,
-                    line->term->body);
+                    line->term->body, line->term->jacobian_by);
     }
     add_order(fingerprint, target->schema, ROLE_PARAMETER, "params");
     add_order(fingerprint, target->schema, ROLE_DERIVED, "derived");

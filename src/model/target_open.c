@@ -121,7 +121,7 @@ static bool add_lines(Target *target, const Config *config, const char *section,
     TargetParts *parts = target->parts;
     const GPtrArray *entries = config_entries(config, section);
     for (size_t e = 0; e < entries->len; e++) {
-        Line line = {term_from_entry(parts->scope, entries->pdata[e]), stage, -1};
+        Line line = {term_from_entry(parts->scope, entries->pdata[e], entries, stage == STAGE_PRIOR), stage, -1};
         if (!line.term)
             return false;
         const bool is_late = needs_plugins(target, (Node *[]){line.term->smooth, line.term->refused}, 2);

@@ -1,5 +1,6 @@
 /* The [params] section: shapes, priors, bounds and draws. */
 #include <float.h>
+#include <gsl/gsl_sort_double.h>
 #include <math.h>
 
 #include "formula/check.h"
@@ -20,7 +21,7 @@ static const double VAGUE_SCALE = 30, NARROW_SHARE = 0.5;
 /* A start that keeps missing the bounds is taken as given. */
 enum { START_TRIES = 100 };
 
-const char *const cosmetic_keywords[] = {"label", "start", "width", NULL};
+const char *const cosmetic_keywords[] = {"label", "start", "width", "jacobian", NULL};
 static const char *const keywords[] = {"label", "start", "width", "periodic", NULL};
 
 void parameter_free(Parameter *parameter)
@@ -48,9 +49,14 @@ bool parameters_shape(Target *target)
             continue;
         if (!term_require_law(scope, symbol->body))
             return false;
-        symbol->kind = SYMBOL_INPUT;
+        Symbol *sampled = term_sampled_symbol(scope, symbol);
+        if (!sampled)
+            return false;
+        if (sampled != symbol)
+            g_ptr_array_insert(target->parts->derived, 0, symbol);
+        sampled->kind = SYMBOL_INPUT;
         g_ptr_array_add(parameters, g_new0(Parameter, 1));
-        ((Parameter *)parameters->pdata[parameters->len - 1])->symbol = symbol;
+        ((Parameter *)parameters->pdata[parameters->len - 1])->symbol = sampled;
     }
     for (size_t p = 0; p < parameters->len; p++) {
         Parameter *parameter = parameters->pdata[p];
@@ -81,20 +87,11 @@ static bool read_constant(Scope *scope, const Parameter *parameter, const char *
     return node_is_finite(value.node) || scope_fail(scope, syntax, "%s= must be a finite number", keyword);
 }
 
-static bool read_periodic(Scope *scope, Parameter *parameter)
-{
-    const Syntax *syntax = syntax_keyword(parameter->symbol->body, "periodic");
-    if (!syntax)
-        return true;
-    g_autofree char *word = syntax->kind == SYNTAX_TEXT ? g_strdup(syntax->name)
-                                                        : g_strndup(syntax->spot, (gsize)(syntax->end - syntax->spot));
-    return entry_flag(&(Entry){"periodic", word, syntax->entry->origin}, &parameter->periodic, scope->error);
-}
-
 static bool read_options(Scope *scope, Parameter *parameter)
 {
     const Syntax *body = parameter->symbol->body;
-    if (!read_periodic(scope, parameter) || !read_constant(scope, parameter, "start", &parameter->start) ||
+    if (!scope_flag(scope, body, "periodic", &parameter->periodic) ||
+        !read_constant(scope, parameter, "start", &parameter->start) ||
         !read_constant(scope, parameter, "width", &parameter->width))
         return false;
     if (parameter->width && !parameter->start)
@@ -126,7 +123,7 @@ static bool add_columns(Target *target, Parameter *parameter)
     law_bounds(scope->graph, law, operands, true, &lower, &upper);
     law_bounds(scope->graph, law, operands, false, &moving_lower, &moving_upper);
     const bool bounds_move = lower != moving_lower || upper != moving_upper;
-    target->has_walls |= bounds_move || law_has_gaps(scope->graph, law, operands);
+    target->has_walls |= bounds_move || parameter->prior->is_ordered || law_has_gaps(scope->graph, law, operands);
     value->node->nonnegative = node_is_nonnegative(lower);
 
     g_auto(GStrv) elements = value_labels(value);
@@ -281,6 +278,8 @@ static void draw(Target *target, Random *random, bool is_start, double *theta)
                 values[i] = tamed;
             values[i] = just_inside(column, values[i]);
         }
+        if (parameter->prior->is_ordered)
+            gsl_sort(values, 1, parameter->symbol->value.length);
     }
 }
 

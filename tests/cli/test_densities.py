@@ -102,6 +102,24 @@ CONTINUOUS = {
         lambda x, a, b: -log(x * log(b / a)),
         lambda low, high, a, b: log(min(high, b) / max(low, a)) / log(b / a),
     ),
+    "power_law": (
+        "positive",
+        lambda rng: (signed(rng, -12, 3) - 1, decades(rng, -30, -7), decades(rng, 7, 30)),
+        lambda x, k, a, b: k * log(x) - log(power_mass(a, b, k)),
+        lambda low, high, k, a, b: power_mass(max(low, a), min(high, b), k) / power_mass(a, b, k),
+    ),
+    "sine": (
+        "unit",
+        lambda rng: (),
+        lambda x: log(mp.sin(x) / 2),
+        lambda low, high: (mp.cos(low) - mp.cos(min(high, mp.pi))) / 2,
+    ),
+    "cosine": (
+        "unit",
+        lambda rng: (),
+        lambda x: log(mp.cos(x) / 2),
+        lambda low, high: (mp.sin(min(high, mp.pi / 2)) - (mp.sin(low) if low else -1)) / 2,
+    ),
     "lognormal": (
         "positive",
         located,
@@ -168,12 +186,12 @@ DISCRETE = {
     "poisson_log(": (lambda rng: (min(*log_odds(rng), 300),), log_poisson, inf),
     "neg_binomial(": (lambda rng: (decades(rng), decades(rng)), log_neg_binomial, inf),
 }
-BOUNDS = ["", ", lower=low", ", upper=high", ", lower=low, upper=high"]
+BOUNDS = [[], ["lower=low"], ["upper=high"], ["lower=low", "upper=high"]]
 
 
 def write_config(mcmc, call, count, declarations):
     names = [f"a{k}" for k in range(count)]
-    lines = [f"x + 0 * {b} = {call}{', '.join(names)}{bounds})" for b, bounds in enumerate(BOUNDS)]
+    lines = [f"x + 0 * {b} = {call}{', '.join(names + bounds)})" for b, bounds in enumerate(BOUNDS)]
     mcmc.write(
         "fit.ini", "\n".join([declarations, "[params]", *(f"{n} = flat()" for n in names), "[likelihood]", *lines])
     )

@@ -67,3 +67,29 @@ def test_desi(mcmc):
     for name, mean, sd in (("omega_m", 0.2975, 0.0086), ("h_rd", 101.54, 0.73)):
         assert found[name]["mean"] == pytest.approx(mean, abs=0.1 * sd + 4 * found[name]["mcse"])
         assert found[name]["sd"] == pytest.approx(sd, rel=0.06)
+
+
+def log_evidence(mcmc, text):
+    mcmc.write("fit.ini", "[run]\nseed = 1\n" + text)
+    mcmc.run("fit.ini", "--overwrite")
+    return mcmc.json("summary", "fit.h5")["log_evidence"]
+
+
+@pytest.mark.parametrize(
+    ("text", "exact"),
+    [
+        # Dirichlet-multinomial, with counts of 3, 1 and 2.
+        ("[data]\nk = [1, 1, 1, 2, 3, 3]\n[params]\np[3] = dirichlet(1)\n[likelihood]\nk = categorical(p)", 24 / 40320),
+        # The mean of the largest of three uniform numbers.
+        ("[params]\nc[3] = uniform(0, 1, ordered=yes)\n[likelihood]\n1 = bernoulli(c[3])", 3 / 4),
+        # The density of lognormal(0, sqrt(2)) at 20.
+        (
+            "[data]\ny = [20]\n[params]\nm = normal(0, 1)\n[likelihood]\nlog(y) = normal(m, 1)",
+            np.exp(-(np.log(20) ** 2) / 4) / (20 * np.sqrt(4 * np.pi)),
+        ),
+    ],
+    ids=["dirichlet", "ordered", "jacobian"],
+)
+def test_the_evidence_is_normalised(mcmc, text, exact):
+    found = log_evidence(mcmc, text)
+    assert found["value"] == pytest.approx(np.log(exact), abs=4 * found["error"] + 1e-6)

@@ -56,6 +56,6 @@ g=mixture(a,poisson(a,upper=5),binomial(3,a))
 v=multi_normal([a,1,w],m^a+diagonal(v))
 y=weibull(ifelse(k,a,x),m[1,g])
 END
-grep -ho '{"[a-z_0-9]*",' "$root"/src/formula/{functions,distributions/{continuous,discrete}}.c | tr -d '{,' >words
+grep -ho '{"[a-z_0-9]*",' "$root"/src/formula/{functions,distributions/*}.c | tr -d '{,' >words
 grep -Po 'name = \K"\w+"' "$root"/src/formula/ir/operations.def >>words
 G_SLICE=always-malloc ./fuzz_formula -max_len=300 -timeout=20 -dict=words "$@" corpus

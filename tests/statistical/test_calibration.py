@@ -118,3 +118,48 @@ def test_ranks_are_uniform_and_a_bias_would_be_caught(mcmc, method, runs, copies
 def test_a_wrong_prior_is_caught(mcmc):
     found = surprises([ranks_of(*fit(mcmc, "nuts", 1, 100, noise_centre=0.2))])
     assert found["shift in noise"] < FALSE_ALARM
+
+
+SURVEY = """
+    [data]
+    table = survey.csv
+    [params]
+    inclination[copy] = sine()
+    latitude[copy] = cosine()
+    distance[copy] = power_law(2, 0, 3)
+    {vectors}
+    [likelihood]
+    flux = normal(cos(inclination[copy]) + sin(latitude[copy]) * x + distance[copy] * x^2, 1, is_upper_limit=faint)
+    {observations}
+"""
+
+
+def test_ranks_are_uniform_with_angles_limits_shares_and_ordered_vectors(mcmc):
+    copies, vectors, x, runs = 40, 6, np.linspace(-1, 1, 6), []
+    declared = [f"p{v}[3] = dirichlet([1, 2, 3])\n    c{v}[3] = normal(0, 2, ordered=yes)" for v in range(vectors)]
+    for seed in range(1, round(4 * EFFORT) + 1):
+        random = np.random.default_rng(seed)
+        truth = {
+            "inclination": np.arccos(random.uniform(-1, 1, copies)),
+            "latitude": np.arcsin(random.uniform(-1, 1, copies)),
+            "distance": 3 * random.power(3, copies),
+        }
+        powers = np.transpose([np.cos(truth["inclination"]), np.sin(truth["latitude"]), truth["distance"]])
+        flux = random.normal(powers @ [x**0, x, x**2])
+        rows = [f"{c},{x[i]},{max(flux[c, i], 0.5)},{flux[c, i] < 0.5}" for c in range(copies) for i in range(len(x))]
+        mcmc.write("survey.csv", "\n".join(["copy,x,flux,faint", *rows, ""]))
+        observed = []
+        for v in range(vectors):
+            truth |= {f"p{v}": random.dirichlet([1, 2, 3]), f"c{v}": np.sort(random.normal(0, 2, 3))}
+            observed.append(f"{(random.choice(3, 12, p=truth[f'p{v}']) + 1).tolist()} = categorical(p{v})")
+            observed.append(f"{random.normal(truth[f'c{v}'], 0.3).tolist()} = normal(c{v}, 0.3)")
+        observed = [f"1 * {line}" for line in observed]
+        mcmc.write("survey.ini", SURVEY.format(vectors="\n    ".join(declared), observations="\n    ".join(observed)))
+        mcmc.run("survey.ini", "--overwrite", settings={"run.seed": seed})
+        with h5py.File(mcmc.folder / "survey.h5") as file:
+            ranks = {n: shares_below(t[None], file["posterior"][n][:].reshape(-1, len(t))) for n, t in truth.items()}
+        # The elements of a vector are not independent, so one of each is taken.
+        picked = {kind: np.array([ranks.pop(f"{kind}{v}")[v % 3] for v in range(vectors)]) for kind in "pc"}
+        runs.append(ranks | picked)
+    found = surprises(runs)
+    assert min(found.values()) > FALSE_ALARM, found

@@ -12,11 +12,11 @@
 typedef double Reference(double x, double a, double b);
 
 #define REFERENCE(name, density, mass)                                                                                 \
-    static double name##_pdf(double x, double a, G_GNUC_UNUSED double b)                                               \
+    static double name##_pdf(double x, G_GNUC_UNUSED double a, G_GNUC_UNUSED double b)                                 \
     {                                                                                                                  \
         return density;                                                                                                \
     }                                                                                                                  \
-    static double name##_cdf(double x, double a, G_GNUC_UNUSED double b)                                               \
+    static double name##_cdf(double x, G_GNUC_UNUSED double a, G_GNUC_UNUSED double b)                                 \
     {                                                                                                                  \
         return mass;                                                                                                   \
     }
@@ -40,6 +40,10 @@ REFERENCE(gamma, gsl_ran_gamma_pdf(x, a, 1 / b), gsl_cdf_gamma_P(x, a, 1 / b))
 REFERENCE(inv_gamma, gsl_ran_gamma_pdf(1 / x, a, 1 / b) / (x * x), gsl_cdf_gamma_Q(1 / x, a, 1 / b))
 REFERENCE(weibull, gsl_ran_weibull_pdf(x, b, a), gsl_cdf_weibull_P(x, b, a))
 REFERENCE(beta, gsl_ran_beta_pdf(x, 8 * a, b), gsl_cdf_beta_P(x, 8 * a, b))
+REFERENCE(sine, sin(x) / 2, (1 - cos(x)) / 2)
+REFERENCE(cosine, cos(x) / 2, (1 + sin(x)) / 2)
+REFERENCE(power_law, (a - b) * pow(x, a - b - 1) / (pow(9 * b, a - b) - pow(a / 9, a - b)),
+          (pow(x, a - b) - pow(a / 9, a - b)) / (pow(9 * b, a - b) - pow(a / 9, a - b)))
 REFERENCE(mixture, expit(a) * normal_pdf(x, a, b) + expit(-a) * exponential_pdf(x, b, 0) / exponential_cdf(2, b, 0),
           expit(a) * normal_cdf(x, a, b) + expit(-a) * exponential_cdf(x, b, 0) / exponential_cdf(2, b, 0))
 REFERENCE(binomial, gsl_ran_binomial_pdf(x, a / 3, 9), gsl_cdf_binomial_P(x, a / 3, 9))
@@ -60,13 +64,23 @@ typedef struct {
     }
 
 static const Case continuous[] = {
-    CASE(uniform, "a / 9, 9 * b"), CASE(log_uniform, "a / 9, 9 * b"),
-    CASE(normal, "a, b"),          CASE(student_t, "3 * a, 1, b"),
-    CASE(cauchy, "a, b"),          CASE(laplace, "a, b"),
-    CASE(logistic, "a, b"),        CASE(lognormal, "a, b"),
-    CASE(exponential, "a"),        CASE(gamma, "a, b"),
-    CASE(inv_gamma, "a, b"),       CASE(weibull, "a, b"),
-    CASE(beta, "8 * a, b"),        CASE(mixture, "inv_logit(a), normal(a, b), exponential(b, upper=2)"),
+    CASE(power_law, "a - b - 1, a / 9, 9 * b"),
+    CASE(sine, ""),
+    CASE(cosine, ""),
+    CASE(uniform, "a / 9, 9 * b"),
+    CASE(log_uniform, "a / 9, 9 * b"),
+    CASE(normal, "a, b"),
+    CASE(student_t, "3 * a, 1, b"),
+    CASE(cauchy, "a, b"),
+    CASE(laplace, "a, b"),
+    CASE(logistic, "a, b"),
+    CASE(lognormal, "a, b"),
+    CASE(exponential, "a"),
+    CASE(gamma, "a, b"),
+    CASE(inv_gamma, "a, b"),
+    CASE(weibull, "a, b"),
+    CASE(beta, "8 * a, b"),
+    CASE(mixture, "inv_logit(a), normal(a, b), exponential(b, upper=2)"),
 };
 
 static const Case discrete[] = {CASE(binomial, "9, a / 3"), CASE(binomial_logit, "9, a - b"), CASE(poisson, "a"),
@@ -85,11 +99,18 @@ static void check_truncations(const Trial *trial, double density, double below_l
     assert_near(trial_column(trial, "log_likelihood_x_4"), log(density / (below_upper - below_lower)), 1e-9);
 }
 
+/* What must come between a call and a further argument. */
+static const char *comma(const char *call)
+{
+    return g_str_has_suffix(call, "(") ? "" : ", ";
+}
+
 static Trial *open_truncations(const char *declarations, const char *call)
 {
-    return trial_open("[params]\na = flat()\nb = flat()\n%s\n[likelihood]\nx[1] = %s)\nx[2] = %s, lower=low)\n"
-                      "x[3] = %s, upper=high)\nx[4] = %s, lower=low, upper=high)\n",
-                      declarations, call, call, call, call);
+    g_autofree char *open = g_strconcat(call, comma(call), NULL);
+    return trial_open("[params]\na = flat()\nb = flat()\n%s\n[likelihood]\nx[1] = %s)\nx[2] = %slower=low)\n"
+                      "x[3] = %supper=high)\nx[4] = %slower=low, upper=high)\n",
+                      declarations, call, open, open, open);
 }
 
 static void continuous_densities_match_gsl(G_GNUC_UNUSED void **state)
@@ -106,7 +127,8 @@ static void continuous_densities_match_gsl(G_GNUC_UNUSED void **state)
             check_truncations(trial, law->pdf(x, a, b), law->cdf(low, a, b), law->cdf(high, a, b));
         }
         assert_true(trial_evaluate(trial, (double[]){1, 1, 0.6, 0.9, 0.7, 0.5, 0.7, 0.7}) == -INFINITY);
-        assert_true(trial_evaluate(trial, (double[]){-1, -1, 0.4, 0.9, 0.7, 0.7, 0.7, 0.7}) == -INFINITY);
+        assert_true(!*comma(law->call) ||
+                    trial_evaluate(trial, (double[]){-1, -1, 0.4, 0.9, 0.7, 0.7, 0.7, 0.7}) == -INFINITY);
         assert_int_equal(trial->outcome, OUTCOME_EVALUATED);
     }
 }
@@ -186,6 +208,57 @@ static void gradients_hold_far_beyond_a_bound(G_GNUC_UNUSED void **state)
     trial_check_gradient(trial, (double[]){1.3, 0.7});
 }
 
+static void a_power_law_may_reach_zero_or_infinity(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(Trial) trial =
+        trial_open("[data]\nx = [2, 3]\n[params]\na = flat()\n[likelihood]\nx = power_law(a, 0, 5)\n"
+                   "x + 0 = power_law(-2 * a, 1, inf)\nx + 0 * 1 = power_law(a - 3, 1, 5)");
+    trial_check_gradient(trial, &(double){2});
+    assert_near(trial_column(trial, "log_likelihood_x"), log(36.0 * 9 / (125 * 125)), 1e-13);
+    assert_near(trial_column(trial, "log_likelihood_x_0"), log(9.0 / (16 * 81)), 1e-13);
+    assert_near(trial_column(trial, "log_likelihood_x_0_1"), -log(6 * square(log(5))), 1e-13);
+}
+
+static void limits_count_the_mass_beyond_them(G_GNUC_UNUSED void **state)
+{
+    trial_file("limits.csv", "y,n,kind\n1.5,2,seen\n0.7,1,below\n2.5,4,above\n0.9,0,seen\n40,3,above\n");
+    g_autoptr(Trial) trial = trial_open("[data]\nt = limits.csv\n[params]\na = flat()\nb = flat()\n[model]\nlow = kind "
+                                        "== \"below\"\nhigh = kind == \"above\"\n"
+                                        "[likelihood]\ny = lognormal(a, b, is_upper_limit=low, is_lower_limit=high)\n"
+                                        "log(y) = normal(a, b, is_upper_limit=low, is_lower_limit=high)\n"
+                                        "n = poisson(a, upper=6, is_upper_limit=low, is_lower_limit=high)\n"
+                                        "y - 0.7 = weibull(a, b, is_lower_limit=kind != \"seen\")");
+    const double a = 1.2, b = 0.8, kept = poisson_cdf(6, a, 0);
+    trial_check_gradient(trial, (double[]){a, b});
+    const double expected = log(lognormal_pdf(1.5, a, b) * lognormal_pdf(0.9, a, b) * lognormal_cdf(0.7, a, b) *
+                                (1 - lognormal_cdf(2.5, a, b)) * (1 - lognormal_cdf(40, a, b)));
+    assert_near(trial_column(trial, "log_likelihood_y"), expected, 1e-11);
+    assert_near(trial_column(trial, "log_likelihood_log_y"), expected, 1e-11);
+    assert_near(trial_column(trial, "log_likelihood_n"),
+                log(poisson_pdf(2, a, 0) * poisson_pdf(0, a, 0) * poisson_cdf(1, a, 0) * (kept - poisson_cdf(3, a, 0)) *
+                    (kept - poisson_cdf(2, a, 0)) / pow(kept, 5)),
+                1e-11);
+    assert_near(trial_column(trial, "log_likelihood_y_0_7"),
+                log(weibull_pdf(0.8, a, b) * weibull_pdf(0.2, a, b)) - pow(1.8 / b, a) - pow(39.3 / b, a), 1e-11);
+}
+
+static void shares_and_categories_have_their_densities(G_GNUC_UNUSED void **state)
+{
+    trial_file("votes.csv", "party,k,x\nred,3,0\nblue,1,1\nred,3,2\ngreen,2,3\n");
+    g_autoptr(Trial) trial = trial_open("[data]\nt = votes.csv\nf = [0.2, 0.3, 0.5]\n[params]\np[party] = "
+                                        "dirichlet([1, 2, 3])\nb = flat()\n[likelihood]\n"
+                                        "party = categorical(p)\nk = categorical(1, exp(b * x), 2)\nf = dirichlet(10 * "
+                                        "p)\nk + 0 = categorical(p[:] * 7)");
+    trial_check_gradient(trial, (double[]){1, 3, 4, 0.5});
+    assert_near(trial_column(trial, "p[green]"), 0.375, 1e-15);
+    assert_near(trial_column(trial, "log_likelihood_party"), log(0.5 * 0.125 * 0.5 * 0.375), 1e-13);
+    assert_near(trial_column(trial, "log_likelihood_k_0"), log(0.5 * 0.125 * 0.5 * 0.375), 1e-13);
+    assert_near(trial_column(trial, "log_likelihood_k"),
+                log(0.5 / (3 + exp(0.5)) * 2 / (3 + exp(1)) * exp(1.5) / (3 + exp(1.5))), 1e-13);
+    assert_near(trial_column(trial, "log_likelihood_f"),
+                gsl_ran_dirichlet_lnpdf(3, (double[]){1.25, 3.75, 5}, (double[]){0.2, 0.3, 0.5}), 1e-12);
+}
+
 static double reference_multi_normal(const double *residual, double *covariance, size_t dim)
 {
     gsl_matrix_view factor = gsl_matrix_view_array(covariance, dim, dim);
@@ -233,7 +306,8 @@ static void draws_follow_the_prior(G_GNUC_UNUSED void **state)
     const double a = 0.8, b = 1.7, lowers[] = {0.1, 0.6}, uppers[] = {0.95, 0.602};
     g_autoptr(GString) text = g_string_new("[data]\na = 0.8\nb = 1.7\n[likelihood]\nlog_density = 0\n[params]\n");
     for (size_t c = 0; c < COUNT; c++)
-        g_string_append_printf(text, "x%zu[2] = %s, lower=[0.1, 0.6], upper=[0.95, 0.602])\n", c, continuous[c].call);
+        g_string_append_printf(text, "x%zu[2] = %s%slower=[0.1, 0.6], upper=[0.95, 0.602])\n", c, continuous[c].call,
+                               comma(continuous[c].call));
     g_autoptr(Trial) trial = trial_open("%s", text->str);
     g_autofree double *draws = dense_new((size_t)DRAWS * 2 * COUNT);
     Random random = random_stream(4, 0);
@@ -303,6 +377,8 @@ static void large_and_binary_counts_have_the_right_moments(G_GNUC_UNUSED void **
                  {"neg_binomial(1e10 * a, 1e10)", 1e10, 2e10},
                  {"bernoulli(0.3 * a)", 0.3, 0.21},
                  {"bernoulli_logit(log(4 * a))", 0.8, 0.16},
+                 {"categorical([a, 2, 1])", 2, 0.5},
+                 {"categorical(a, 0, 3)", 2.5, 0.75},
                  {"mixture(0.5, bernoulli(0), poisson(2 * a))", 1, 2}};
     Random random = random_stream(6, 0);
     for (size_t c = 0; c < G_N_ELEMENTS(cases); c++) {
@@ -318,6 +394,34 @@ static void large_and_binary_counts_have_the_right_moments(G_GNUC_UNUSED void **
     }
 }
 
+/* Each share follows a beta distribution, and so does each of an ordered vector's uniform elements. */
+static void shares_and_ordered_vectors_are_drawn_as_their_density_says(G_GNUC_UNUSED void **state)
+{
+    enum { DRAWS = 2000 };
+    const double shapes[] = {0.2, 1, 3};
+    g_autoptr(Trial) trial = trial_open("[data]\nf = [0.2, 0.3, 0.5]\n[params]\nc[3] = uniform(0, 1, ordered=yes)\n"
+                                        "p[3] = dirichlet([0.2, 1, 3])\n[likelihood]\nf = dirichlet([0.2, 1, 3])");
+    Random random = random_stream(7, 0);
+    double theta[6] = {0}, ranks[9][DRAWS];
+    g_autofree double *observed = draw_observations(trial, theta, DRAWS, &random);
+    for (size_t d = 0; d < DRAWS; d++) {
+        target_draw_prior(trial->target, &random, theta);
+        assert_true(isfinite(trial_evaluate(trial, theta)));
+        for (int k = 0; k < 3; k++) {
+            ranks[k][d] = gsl_cdf_beta_P(theta[k], k + 1, 3 - k);
+            ranks[3 + k][d] = gsl_cdf_beta_P(trial->row[6 + k], shapes[k], 4.2 - shapes[k]);
+            ranks[6 + k][d] = gsl_cdf_beta_P(observed[3 * d + k], shapes[k], 4.2 - shapes[k]);
+        }
+    }
+    for (size_t k = 0; k < G_N_ELEMENTS(ranks); k++) {
+        gsl_sort(ranks[k], 1, DRAWS);
+        for (size_t d = 0; d < DRAWS; d++)
+            assert_near(ranks[k][d], (d + 0.5) / DRAWS, 2.36 / sqrt(DRAWS));
+    }
+    theta[0] = 1;
+    assert_true(trial_evaluate(trial, theta) == -INFINITY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -326,6 +430,10 @@ int main(void)
         cmocka_unit_test(bernoulli_is_right_in_its_tails),
         cmocka_unit_test(extreme_arguments_keep_their_digits),
         cmocka_unit_test(gradients_hold_far_beyond_a_bound),
+        cmocka_unit_test(a_power_law_may_reach_zero_or_infinity),
+        cmocka_unit_test(limits_count_the_mass_beyond_them),
+        cmocka_unit_test(shares_and_categories_have_their_densities),
+        cmocka_unit_test(shares_and_ordered_vectors_are_drawn_as_their_density_says),
         cmocka_unit_test(multi_normal_takes_fixed_and_varying_covariances),
         cmocka_unit_test(draws_follow_the_prior),
         cmocka_unit_test(counts_are_drawn_as_their_density_says),

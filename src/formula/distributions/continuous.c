@@ -7,43 +7,6 @@
 #include "formula/ir/algebra.h"
 #include "formula/ir/special.h"
 
-static Node *log_between(Graph *graph, Node *from, Node *to)
-{
-    return logarithm(graph, subtract(graph, to, from));
-}
-
-static void uniform_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
-{
-    (void)x;
-    density_add(density, negated(graph, log_between(graph, a[0], a[1])));
-}
-
-static Node *uniform_tail(Graph *graph, Node *x, Node *const *a, bool above)
-{
-    return subtract(graph, log_between(graph, above ? x : a[0], above ? a[1] : x), log_between(graph, a[0], a[1]));
-}
-
-static double uniform_draw(Random *random, const double *a)
-{
-    return a[0] + (a[1] - a[0]) * random_uniform(random);
-}
-
-static void log_uniform_density(Graph *graph, Node *x, Node *const *a, LogDensity *density)
-{
-    uniform_density(graph, x, (Node *[]){logarithm(graph, a[0]), logarithm(graph, a[1])}, density);
-    density_add(density, negated(graph, logarithm(graph, x)));
-}
-
-static Node *log_uniform_tail(Graph *graph, Node *x, Node *const *a, bool above)
-{
-    return uniform_tail(graph, logarithm(graph, x), (Node *[]){logarithm(graph, a[0]), logarithm(graph, a[1])}, above);
-}
-
-static double log_uniform_draw(Random *random, const double *a)
-{
-    return exp(uniform_draw(random, (double[]){log(a[0]), log(a[1])}));
-}
-
 /* `a` is the location and the scale. */
 static Node *standardised(Graph *graph, Node *x, Node *const *a)
 {
@@ -340,37 +303,40 @@ static double beta_draw(Random *random, const double *a)
     return gsl_ran_beta(&stream, a[0], a[1]);
 }
 
-#define FUNCTIONS(name) name##_density, name##_tail, name##_draw, FAMILY_PLAIN
-
 const Distribution continuous_distributions[] = {
-    {"uniform", {{"from", DOMAIN_REAL}, {"to", DOMAIN_REAL}}, SUPPORT_BETWEEN, FUNCTIONS(uniform)},
-    {"log_uniform", {{"from", DOMAIN_POSITIVE}, {"to", DOMAIN_POSITIVE}}, SUPPORT_BETWEEN, FUNCTIONS(log_uniform)},
-    {"normal", {{"mean", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(normal), normal_from_edge},
+    {"normal",
+     {{"mean", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}},
+     SUPPORT_REAL,
+     PLAIN_FUNCTIONS(normal),
+     normal_from_edge},
     {"student_t",
      {{"degrees", DOMAIN_POSITIVE}, {"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}},
      SUPPORT_REAL,
-     FUNCTIONS(student_t),
+     PLAIN_FUNCTIONS(student_t),
      student_t_from_edge},
-    {"cauchy", {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, FUNCTIONS(cauchy)},
+    {"cauchy", {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_REAL, PLAIN_FUNCTIONS(cauchy)},
     {"laplace",
      {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}},
      SUPPORT_REAL,
-     FUNCTIONS(laplace),
+     PLAIN_FUNCTIONS(laplace),
      laplace_from_edge},
     {"logistic",
      {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}},
      SUPPORT_REAL,
-     FUNCTIONS(logistic),
+     PLAIN_FUNCTIONS(logistic),
      laplace_from_edge},
     {"lognormal",
      {{"location", DOMAIN_REAL}, {"scale", DOMAIN_POSITIVE}},
      SUPPORT_POSITIVE,
-     FUNCTIONS(lognormal),
+     PLAIN_FUNCTIONS(lognormal),
      lognormal_from_edge},
-    {"exponential", {{"rate", DOMAIN_POSITIVE}}, SUPPORT_NONNEGATIVE, FUNCTIONS(exponential)},
-    {"gamma", {{"shape", DOMAIN_POSITIVE}, {"rate", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, FUNCTIONS(gamma)},
-    {"inv_gamma", {{"shape", DOMAIN_POSITIVE}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, FUNCTIONS(inv_gamma)},
-    {"weibull", {{"shape", DOMAIN_POSITIVE}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, FUNCTIONS(weibull)},
-    {"beta", {{"a", DOMAIN_POSITIVE}, {"b", DOMAIN_POSITIVE}}, SUPPORT_UNIT, FUNCTIONS(beta)},
+    {"exponential", {{"rate", DOMAIN_POSITIVE}}, SUPPORT_NONNEGATIVE, PLAIN_FUNCTIONS(exponential)},
+    {"gamma", {{"shape", DOMAIN_POSITIVE}, {"rate", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, PLAIN_FUNCTIONS(gamma)},
+    {"inv_gamma",
+     {{"shape", DOMAIN_POSITIVE}, {"scale", DOMAIN_POSITIVE}},
+     SUPPORT_POSITIVE,
+     PLAIN_FUNCTIONS(inv_gamma)},
+    {"weibull", {{"shape", DOMAIN_POSITIVE}, {"scale", DOMAIN_POSITIVE}}, SUPPORT_POSITIVE, PLAIN_FUNCTIONS(weibull)},
+    {"beta", {{"a", DOMAIN_POSITIVE}, {"b", DOMAIN_POSITIVE}}, SUPPORT_UNIT, PLAIN_FUNCTIONS(beta)},
     {0},
 };

@@ -259,27 +259,25 @@ static double neg_binomial_draw(Random *random, const double *a)
     return poisson_draw(random, &(double){a[0] * (gsl_ran_gamma(&stream, a[1], 1) / a[1])});
 }
 
-#define FUNCTIONS(name) name##_density, name##_tail, name##_draw, FAMILY_PLAIN
-
 const Distribution discrete_distributions[] = {
-    {"bernoulli", {{"probability", DOMAIN_PROBABILITY}}, SUPPORT_BINARY, FUNCTIONS(bernoulli)},
-    {"bernoulli_logit", {{"log_odds", DOMAIN_REAL}}, SUPPORT_BINARY, FUNCTIONS(bernoulli_logit)},
+    {"bernoulli", {{"probability", DOMAIN_PROBABILITY}}, SUPPORT_BINARY, PLAIN_FUNCTIONS(bernoulli)},
+    {"bernoulli_logit", {{"log_odds", DOMAIN_REAL}}, SUPPORT_BINARY, PLAIN_FUNCTIONS(bernoulli_logit)},
     {"binomial",
      {{"trials", DOMAIN_COUNT}, {"probability", DOMAIN_PROBABILITY}},
      SUPPORT_TRIALS,
-     FUNCTIONS(binomial),
+     PLAIN_FUNCTIONS(binomial),
      binomial_from_edge},
     {"binomial_logit",
      {{"trials", DOMAIN_COUNT}, {"log_odds", DOMAIN_REAL}},
      SUPPORT_TRIALS,
-     FUNCTIONS(binomial_logit),
+     PLAIN_FUNCTIONS(binomial_logit),
      binomial_logit_from_edge},
-    {"poisson", {{"rate", DOMAIN_NONNEGATIVE}}, SUPPORT_COUNT, FUNCTIONS(poisson), poisson_from_edge},
-    {"poisson_log", {{"log_rate", DOMAIN_REAL}}, SUPPORT_COUNT, FUNCTIONS(poisson_log), poisson_log_from_edge},
+    {"poisson", {{"rate", DOMAIN_NONNEGATIVE}}, SUPPORT_COUNT, PLAIN_FUNCTIONS(poisson), poisson_from_edge},
+    {"poisson_log", {{"log_rate", DOMAIN_REAL}}, SUPPORT_COUNT, PLAIN_FUNCTIONS(poisson_log), poisson_log_from_edge},
     {"neg_binomial",
      {{"mean", DOMAIN_NONNEGATIVE}, {"dispersion", DOMAIN_POSITIVE}},
      SUPPORT_COUNT,
-     FUNCTIONS(neg_binomial),
+     PLAIN_FUNCTIONS(neg_binomial),
      neg_binomial_from_edge},
     {0},
 };

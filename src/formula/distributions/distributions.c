@@ -8,10 +8,13 @@ static const Distribution compound_distributions[] = {
      {{"weight", DOMAIN_PROBABILITY}, {"first", DOMAIN_REAL}, {"second", DOMAIN_REAL}},
      .family = FAMILY_MIXTURE},
     {"multi_normal", {{"mean", DOMAIN_REAL}, {"covariance", DOMAIN_REAL}}, .family = FAMILY_MULTI_NORMAL},
+    {"dirichlet", {{"concentration", DOMAIN_POSITIVE}}, SUPPORT_UNIT, .family = FAMILY_DIRICHLET},
+    {"categorical", {{"probabilities", DOMAIN_NONNEGATIVE}}, SUPPORT_COUNT, .family = FAMILY_CATEGORICAL},
     {0},
 };
 
-static const Distribution *const tables[] = {continuous_distributions, discrete_distributions, compound_distributions};
+static const Distribution *const tables[] = {bounded_distributions, continuous_distributions, discrete_distributions,
+                                             compound_distributions};
 
 const Distribution *distribution_find(const char *name)
 {
@@ -34,6 +37,6 @@ const char **distribution_names(void)
 
 bool domain_holds(Domain domain, double x)
 {
-    const bool in[] = {true, x > 0, x >= 0, x >= 0 && x <= 1, x >= 0 && x == floor(x)};
-    return isfinite(x) && in[domain];
+    const bool in[] = {true, x > 0, x >= 0, x >= 0 && x <= 1, x >= 0 && x == floor(x), x > 0};
+    return (isfinite(x) || domain == DOMAIN_UPPER_END) && in[domain];
 }

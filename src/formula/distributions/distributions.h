@@ -4,7 +4,14 @@
 #include "formula/ir/graph.h"
 #include "numeric/random.h"
 
-typedef enum { DOMAIN_REAL, DOMAIN_POSITIVE, DOMAIN_NONNEGATIVE, DOMAIN_PROBABILITY, DOMAIN_COUNT } Domain;
+typedef enum {
+    DOMAIN_REAL,
+    DOMAIN_POSITIVE,
+    DOMAIN_NONNEGATIVE,
+    DOMAIN_PROBABILITY,
+    DOMAIN_COUNT,
+    DOMAIN_UPPER_END, /* positive, or infinite */
+} Domain;
 
 bool domain_holds(Domain domain, double x);
 
@@ -12,15 +19,24 @@ typedef enum {
     SUPPORT_REAL,
     SUPPORT_POSITIVE,
     SUPPORT_NONNEGATIVE,
-    SUPPORT_UNIT,    /* strictly between 0 and 1 */
-    SUPPORT_BETWEEN, /* from the first argument to the second */
-    SUPPORT_COUNT,   /* this and the rest are whole numbers from 0 */
+    SUPPORT_UNIT,     /* strictly between 0 and 1 */
+    SUPPORT_BETWEEN,  /* the last two arguments */
+    SUPPORT_POLAR,    /* from 0 to pi */
+    SUPPORT_LATITUDE, /* from -pi / 2 to pi / 2 */
+    SUPPORT_COUNT,    /* this and the rest are whole numbers from 0 */
     SUPPORT_BINARY,
     SUPPORT_TRIALS, /* up to the first argument */
 } Support;
 
-/* The last three have no functions here: law.c puts them together. */
-typedef enum { FAMILY_PLAIN, FAMILY_FLAT, FAMILY_MIXTURE, FAMILY_MULTI_NORMAL } Family;
+/* Only the plain ones have functions here. Those up to a mixture can be truncated, and law.c puts them together. */
+typedef enum {
+    FAMILY_PLAIN,
+    FAMILY_FLAT,
+    FAMILY_MIXTURE,
+    FAMILY_MULTI_NORMAL,
+    FAMILY_DIRICHLET,
+    FAMILY_CATEGORICAL
+} Family;
 
 enum { MAX_ARGUMENTS = 3, MAX_PARTS = 16 };
 
@@ -65,5 +81,7 @@ static inline void density_add(LogDensity *density, Node *part)
     density->parts[density->count++] = part;
 }
 
-/* The two tables, each ending with a NULL name. */
-extern const Distribution continuous_distributions[], discrete_distributions[];
+#define PLAIN_FUNCTIONS(name) name##_density, name##_tail, name##_draw, FAMILY_PLAIN
+
+/* The tables, each ending with a NULL name. */
+extern const Distribution bounded_distributions[], continuous_distributions[], discrete_distributions[];

@@ -1,5 +1,7 @@
 #include "formula/distributions/draw.h"
 
+#include <gsl/gsl_randist.h>
+#include <gsl/gsl_sort_double.h>
 #include <math.h>
 #include <string.h>
 
@@ -109,7 +111,8 @@ static double draw_flat(Random *random, double lower, double upper)
 static bool arguments_are_valid(const Law *law, const double *arguments)
 {
     for (size_t a = 0; a < law->count; a++)
-        if (!domain_holds(law->distribution->arguments[a].domain, arguments[a]))
+        if (!domain_holds(law->distribution->arguments[law->distribution->family == FAMILY_PLAIN ? a : 0].domain,
+                          arguments[a]))
             return false;
     return true;
 }
@@ -121,6 +124,8 @@ static double draw_element(Drawer *drawer, const Law *law, Random *random)
         return draw_flat(random, own[LAW_LOWER], own[LAW_UPPER]);
     if (!arguments_are_valid(law, arguments))
         return NAN;
+    if (law->distribution->family == FAMILY_CATEGORICAL)
+        return 1 + (double)random_choice(random, arguments, law->count);
     for (int attempt = 0; attempt < REJECTION_TRIES; attempt++) {
         const double x = law->components[0]
                              ? draw_element(drawer, law->components[random_uniform(random) >= arguments[0]], random)
@@ -145,12 +150,26 @@ static void draw_multi_normal(const Drawer *drawer, Random *random, double *valu
                     (is_valid ? dense_dot(factor + i * dim, white, i + 1) : 0);
 }
 
+/* Gamma draws over their sum. They are made as logarithms, since a small concentration would underflow. */
+static void draw_dirichlet(const Drawer *drawer, Random *random, double *values)
+{
+    const gsl_rng stream = random_for_gsl(random);
+    for (size_t i = 0; i < drawer->length; i++) {
+        const double shape = evaluator_at(drawer->evaluator, drawer->term->operands->pdata[LAW_ARGUMENTS], i);
+        values[i] = domain_holds(DOMAIN_POSITIVE, shape) ? log(gsl_ran_gamma(&stream, shape + 1, 1)) : NAN;
+        values[i] += log(random_uniform(random)) / shape;
+    }
+    const double log_total = log_sum_exp(values, drawer->length);
+    for (size_t i = 0; i < drawer->length; i++)
+        values[i] = exp(values[i] - log_total);
+}
+
 void drawer_draw(Drawer *drawer, Random *random, const double *inputs, double *values)
 {
     const Law *law = drawer->term->law;
     evaluator_run(drawer->evaluator, inputs);
-    if (law->distribution->family == FAMILY_MULTI_NORMAL) {
-        draw_multi_normal(drawer, random, values);
+    if (drawer->term->is_joint) {
+        (law->distribution->family == FAMILY_DIRICHLET ? draw_dirichlet : draw_multi_normal)(drawer, random, values);
         return;
     }
     for (size_t i = 0; i < drawer->length; i++) {
@@ -160,6 +179,8 @@ void drawer_draw(Drawer *drawer, Random *random, const double *inputs, double *v
         if (isnan(values[i]) && drawer->term->is_declaration)
             values[i] = draw_flat(random, drawer->operands[LAW_LOWER], drawer->operands[LAW_UPPER]);
     }
+    if (drawer->term->is_ordered)
+        gsl_sort(values, 1, drawer->length);
 }
 
 double drawer_draw_element(Drawer *drawer, const double *operands, Random *random)

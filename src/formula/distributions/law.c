@@ -33,11 +33,20 @@ static void own_support(Graph *graph, const Law *law, Node *const *operands, Nod
 {
     const Support support = law->distribution->support;
     Node *const *arguments = operands + law->first + LAW_ARGUMENTS;
-    *lower = support == SUPPORT_BETWEEN ? arguments[0] : graph_number(graph, support == SUPPORT_REAL ? -INFINITY : 0);
-    *upper = support == SUPPORT_BETWEEN ? arguments[1]
-             : support == SUPPORT_TRIALS
-                 ? arguments[0]
-                 : graph_number(graph, support == SUPPORT_UNIT || support == SUPPORT_BINARY ? 1 : INFINITY);
+    static const double ends[SUPPORT_TRIALS + 1][2] = {
+        [SUPPORT_REAL] = {-INFINITY, INFINITY},
+        [SUPPORT_POSITIVE] = {0, INFINITY},
+        [SUPPORT_NONNEGATIVE] = {0, INFINITY},
+        [SUPPORT_UNIT] = {0, 1},
+        [SUPPORT_POLAR] = {0, M_PI},
+        [SUPPORT_LATITUDE] = {-M_PI_2, M_PI_2},
+        [SUPPORT_COUNT] = {0, INFINITY},
+        [SUPPORT_BINARY] = {0, 1},
+    };
+    *lower = support == SUPPORT_BETWEEN ? arguments[law->count - 2] : graph_number(graph, ends[support][0]);
+    *upper = support == SUPPORT_BETWEEN  ? arguments[law->count - 1]
+             : support == SUPPORT_TRIALS ? arguments[0]
+                                         : graph_number(graph, ends[support][1]);
 }
 
 static Node *tighter(Graph *graph, Node *a, Node *b, bool is_lower, bool constant_only)
@@ -107,6 +116,13 @@ static Node *truncated_from(Graph *graph, const Law *law, Node *const *operands)
 Node *law_log_kept_mass(Graph *graph, const Law *law, Node *const *operands)
 {
     return law_log_mass(graph, law, operands, truncated_from(graph, law, operands), operands[law->first + LAW_UPPER]);
+}
+
+Node *law_log_share(Graph *graph, const Law *law, Node *const *operands, Node *x, bool above)
+{
+    Node *from = above ? shifted(graph, x, law_is_discrete(law) ? -1 : 0) : truncated_from(graph, law, operands);
+    Node *to = above ? operands[law->first + LAW_UPPER] : x;
+    return subtract(graph, law_log_mass(graph, law, operands, from, to), law_log_kept_mass(graph, law, operands));
 }
 
 static Node *mixture_log_mass(Graph *graph, const Law *law, Node *const *operands, Node *from, Node *to)

@@ -19,7 +19,7 @@ struct Law {
 void law_free(Law *law);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Law, law_free)
 
-/* The functions below take the operands of the outermost law. They serve all but multi_normal. */
+/* The functions below take the operands of the outermost law. They serve the families up to FAMILY_MIXTURE. */
 
 typedef struct {
     LogDensity density;
@@ -36,6 +36,9 @@ Node *law_log_mass(Graph *graph, const Law *law, Node *const *operands, Node *fr
 
 /* The same between the law's own bounds. */
 Node *law_log_kept_mass(Graph *graph, const Law *law, Node *const *operands);
+
+/* The log probability of x or more, or of x or less, with truncation. */
+Node *law_log_share(Graph *graph, const Law *law, Node *const *operands, Node *x, bool above);
 
 /* The ends of the support, with truncation. With `constant_only`, bounds that depend on parameters are left out. */
 void law_bounds(Graph *graph, const Law *law, Node *const *operands, bool constant_only, Node **lower, Node **upper);

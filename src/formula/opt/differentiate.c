@@ -182,6 +182,19 @@ static bool has_infinite_data(const GPtrArray *reach)
     return false;
 }
 
+bool is_differentiable(Graph *graph, Node *root)
+{
+    g_autoptr(GPtrArray) reach = graph_reach_within(graph, &root, 1, varies, NULL);
+    for (size_t i = 0; i < reach->len; i++) {
+        Node *node = reach->pdata[i];
+        const OpInfo *info = op_info(node->op);
+        if (info->derivative ? !op_is_choice(node->op) && !info->derivative(graph, node, node->operands, 0)
+                             : node->op == OP_COMPANION || (node->op > OP_SCATTER && node->detail))
+            return false;
+    }
+    return true;
+}
+
 void differentiate(Graph *graph, Node *root, Node *const *variables, size_t count, Node **gradients)
 {
     g_autoptr(GPtrArray) reach = graph_reach_within(graph, &root, 1, varies, NULL);
