@@ -27,6 +27,8 @@ struct mcmc_run {
     bool overwrite, quiet;
     mcmc_callback callback;
     double began;
+    RunLeave *leave;
+    void *leave_data;
     Result result;
 };
 
@@ -69,6 +71,12 @@ void run_set_reader(mcmc_run *run, ConfigReader *reader, void *data)
 void run_set_began(mcmc_run *run, double began)
 {
     run->began = began;
+}
+
+void run_set_leave(mcmc_run *run, RunLeave *leave, void *data)
+{
+    run->leave = leave;
+    run->leave_data = data;
 }
 
 const char *mcmc_message(const mcmc_run *run)
@@ -117,8 +125,6 @@ static void announce(const Session *session)
              session->resumed ? "Continuing" : "Starting", context->settings->run.output, context->target->dim,
              plural(context->target->dim), method, context->chains, plural(context->chains), ranks, plural(ranks),
              json_integer_value(json_object_get(session->header.provenance, "seed")));
-    if (ranks > context->chains)
-        log_warning("there are more ranks than chains, so %d will idle", ranks - context->chains);
     g_autofree char *crowding = context->target->plugins ? threads_warning() : NULL;
     if (crowding)
         log_warning("%s", crowding);
@@ -161,6 +167,47 @@ static Config *read_config(const mcmc_run *run, const Team *team, GError **error
     return config;
 }
 
+typedef struct {
+    mcmc_run *run;
+    Session *session;
+} Sampling;
+
+static void fail_run(mcmc_run *run, const GError *error)
+{
+    result_clear(&run->result);
+    run->result = (Result){error_status(error), g_strdup(error->message)};
+}
+
+static void lead_or_serve(void *data)
+{
+    const Sampling *sampling = data;
+    Session *session = sampling->session;
+    Result *result = &sampling->run->result;
+    const Team *team = &session->comm->team;
+    g_autoptr(GError) error = NULL;
+    if (team->rank == 0) {
+        announce(session);
+        result->status = drive_run(session, &result->message, &error);
+        log_clear_transient();
+    } else {
+        session_serve(session);
+    }
+    if (team->agree(team, &error))
+        share_result(session, result);
+    else
+        fail_run(sampling->run, error);
+    session_release(session);
+}
+
+static void abandon_call(void *data)
+{
+    const Sampling *sampling = data;
+    if (!sampling->run->leave)
+        return;
+    comm_free(sampling->session->comm);
+    sampling->run->leave(sampling->run->result.status, sampling->run->leave_data);
+}
+
 static void sample(mcmc_run *run, Comm *comm, double began, GError **error)
 {
     const Team *team = &comm->team;
@@ -172,17 +219,12 @@ static void sample(mcmc_run *run, Comm *comm, double began, GError **error)
     interrupts_catch();
     interrupts_release();
     g_autoptr(Session) session = session_open(comm, config, target, run->overwrite, began, error);
-    if (!session)
-        return;
-    if (team->rank == 0) {
-        announce(session);
-        run->result.status = drive_run(session, &run->result.message, error);
-        log_clear_transient();
-    } else {
-        session_serve(session);
-    }
-    if (team->agree(team, error))
-        share_result(session, &run->result);
+    /* A callback may be using MPI itself. */
+    int level = MPI_THREAD_SINGLE;
+    MPI_Query_thread(&level);
+    comm->allows_thread &= !run->callback.loglike || level == MPI_THREAD_MULTIPLE;
+    if (session)
+        scheduler_host(session->scheduler, lead_or_serve, abandon_call, &(Sampling){run, session});
 }
 
 mcmc_status mcmc_sample(mcmc_run *run)
@@ -196,10 +238,8 @@ mcmc_status mcmc_sample(mcmc_run *run)
 
     g_autoptr(GError) error = NULL;
     sample(run, comm, began, &error);
-    if (error) {
-        result_clear(&run->result);
-        run->result = (Result){error_status(error), g_strdup(error->message)};
-    }
+    if (error)
+        fail_run(run, error);
 
     comm_free(comm);
     interrupts_release();

@@ -15,3 +15,8 @@ const Estimate *run_estimates(const mcmc_run *run, const Schema **schema);
 
 /* Counts `max_time` from this reading of the clock, rather than from mcmc_sample. */
 void run_set_began(mcmc_run *run, double began);
+
+/* If the run is over while the likelihood is stuck in a call, mcmc_sample cannot return. `leave` is then called on
+ * another thread, with the result in place, and must end the process. */
+typedef void RunLeave(ExitStatus status, void *data);
+void run_set_leave(mcmc_run *run, RunLeave *leave, void *data);

@@ -16,13 +16,7 @@
 #include "store/file.h"
 #include "store/reader.h"
 
-/* What runs on test posteriors have needed, roughly. */
 enum {
-    CALLS_PER_DRAW = 3,
-    WARMUP_CALLS = 1500,
-    WARMUP_CALLS_PER_SQUARED_DIM = 10,
-    GRADIENTS_PER_DRAW = 20,
-    WARMUP_GRADIENTS_PER_CHAIN = 10000,
     FEW_CHAINS = 8,
     MANY_CHAINS = 64,
 };
@@ -167,10 +161,9 @@ static void print_costs(const Target *target, const Trial *trial)
 static void print_forecast(MethodContext context, double seconds, int chains)
 {
     context.chains = chains;
-    const double draws = method_effective_draws(&context), dim = (double)context.target->dim;
-    const double calls = sampler_has_trajectories(context.target, &context.settings->sampler)
-                             ? GRADIENTS_PER_DRAW * draws + WARMUP_GRADIENTS_PER_CHAIN * (double)chains
-                             : CALLS_PER_DRAW * draws + WARMUP_CALLS_PER_SQUARED_DIM * dim * dim + WARMUP_CALLS;
+    const ExpectedCalls expected =
+        method_expected_calls(&context, sampler_has_trajectories(context.target, &context.settings->sampler));
+    const double calls = expected.warmup + expected.sampling;
     const double hours = calls * seconds / 3600;
     printf("  %d chains: about %.0f calls and ", chains, calls);
     printf(hours < 0.01 ? "under 0.01 core-hours\n" : hours < 10 ? "%.2g core-hours\n" : "%.0f core-hours\n", hours);

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -19,6 +20,29 @@ static void print_result(const mcmc_run *run, ExitStatus status)
     }
     fflush(stdout);
     fprintf(status == EXIT_DONE ? stdout : stderr, "%s\n", mcmc_message(run));
+}
+
+typedef struct {
+    Comm *comm;
+    mcmc_run *run;
+    bool quiet;
+} Invocation;
+
+static void report(const Invocation *invocation, ExitStatus status, GError **error)
+{
+    if (status == EXIT_FAILED || status == EXIT_BAD_INPUT)
+        g_set_error_literal(error, MCMC_ERROR, status, mcmc_message(invocation->run));
+    else if (invocation->comm->team.rank == 0 && !(invocation->quiet && status == EXIT_DONE))
+        print_result(invocation->run, status);
+}
+
+/* The likelihood is still running, so no exit handler may tear down what it uses. */
+static void leave(ExitStatus status, void *data)
+{
+    const Invocation *invocation = data;
+    GError *error = NULL;
+    report(invocation, status, &error);
+    _exit(parallel_finish(invocation->comm, status, error));
 }
 
 static ExitStatus sample(Comm *comm, char **argv, GError **error)
@@ -49,12 +73,11 @@ static ExitStatus sample(Comm *comm, char **argv, GError **error)
     if (quiet)
         mcmc_set_flag(run, MCMC_QUIET);
     run_set_began(run, began);
+    Invocation invocation = {comm, run, quiet};
+    run_set_leave(run, leave, &invocation);
 
     const ExitStatus status = (ExitStatus)mcmc_sample(run);
-    if (status == EXIT_FAILED || status == EXIT_BAD_INPUT)
-        g_set_error_literal(error, MCMC_ERROR, status, mcmc_message(run));
-    else if (comm->team.rank == 0 && !(quiet && status == EXIT_DONE))
-        print_result(run, status);
+    report(&invocation, status, error);
     mcmc_free(run);
     return status;
 }

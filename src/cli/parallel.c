@@ -5,18 +5,8 @@
 #include "base/log.h"
 #include "parallel/startup.h"
 
-ExitStatus parallel_run(ExitStatus (*work)(Comm *comm, char **argv, GError **error), char **argv)
+ExitStatus parallel_finish(Comm *comm, ExitStatus status, const GError *error)
 {
-    /* Help is served as the options are parsed, and needs no MPI. */
-    if (g_strv_contains((const char *const *)argv, "--help") || g_strv_contains((const char *const *)argv, "-h"))
-        return work(&(Comm){.team = team_of_one}, argv, &(GError *){NULL});
-    startup_mpi(MPI_THREAD_FUNNELED);
-    Comm *comm = comm_new(MPI_COMM_WORLD);
-    if (comm->team.rank != 0)
-        log_set_level(LOG_SILENT);
-
-    g_autoptr(GError) error = NULL;
-    const ExitStatus status = work(comm, argv, &error);
     /* mpirun ends all ranks when one exits with a failure, so everything is said before they part. */
     if (error && comm->team.rank == 0)
         command_print_error(error);
@@ -24,4 +14,19 @@ ExitStatus parallel_run(ExitStatus (*work)(Comm *comm, char **argv, GError **err
     comm_free(comm);
     MPI_Finalize();
     return error ? error_status(error) : status;
+}
+
+ExitStatus parallel_run(ExitStatus (*work)(Comm *comm, char **argv, GError **error), char **argv)
+{
+    /* Help is served as the options are parsed, and needs no MPI. */
+    if (g_strv_contains((const char *const *)argv, "--help") || g_strv_contains((const char *const *)argv, "-h"))
+        return work(&(Comm){.team = team_of_one}, argv, &(GError *){NULL});
+    startup_mpi(MPI_THREAD_SERIALIZED);
+    Comm *comm = comm_new(MPI_COMM_WORLD);
+    if (comm->team.rank != 0)
+        log_set_level(LOG_SILENT);
+
+    g_autoptr(GError) error = NULL;
+    const ExitStatus status = work(comm, argv, &error);
+    return parallel_finish(comm, status, error);
 }

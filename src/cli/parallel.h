@@ -9,6 +9,9 @@
  * same status or error on every rank. */
 ExitStatus parallel_run(ExitStatus (*work)(Comm *comm, char **argv, GError **error), char **argv);
 
+/* Collective. How parallel_run ends. `error` may be NULL. */
+ExitStatus parallel_finish(Comm *comm, ExitStatus status, const GError *error);
+
 /* The option --set, which gathers into the string array `overrides`. */
 #define OPTION_SET(overrides)                                                                                          \
     {                                                                                                                  \

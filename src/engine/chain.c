@@ -41,6 +41,7 @@ void chain_clear(Chain *chain)
     walker_clear(&chain->walker);
     g_array_unref(chain->rejected);
     batches_clear(&chain->batches);
+    g_free(chain->request);
 }
 
 void chain_pack(Chain *chain, const Target *target, Pack *pack)
@@ -50,8 +51,13 @@ void chain_pack(Chain *chain, const Target *target, Pack *pack)
     PACK(pack, chain->frozen);
     pack_array(pack, chain->rejected);
     PACK(pack, chain->stored);
-    batches_pack(&chain->batches, pack);
     PACK(pack, chain->unstored);
+    PACK(pack, chain->is_waiting);
+    if (!chain->is_waiting)
+        return;
+    chain->request = chain->request ?: g_malloc0(target->point_size);
+    pack_memory(pack, chain->request->theta, target->dim * sizeof(double));
+    PACK(pack, chain->request_weight);
 }
 
 Chain *chains_new(const Target *target, uint64_t seed, int count)
@@ -95,9 +101,9 @@ void chain_count(Chain *chain, const Target *target, const Evaluation *evaluatio
     g_array_append_vals(chain->rejected, evaluation->point->theta, target->dim);
 }
 
-size_t chain_growth(const Chain *chain, const Target *target)
+size_t chain_growth(const Target *target)
 {
-    return rejected_room(target) * sizeof(double) + (chain->batches.values ? 0 : batches_size(&chain->batches));
+    return (rejected_room(target) + target->dim + 1) * sizeof(double);
 }
 
 Walker *chains_lend_walkers(const Chain *chains, int count)

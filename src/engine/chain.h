@@ -1,4 +1,4 @@
-/* A walker with its bookkeeping. Rank 0 holds every chain between rounds, and deals them out for each. */
+/* A walker with its bookkeeping. It lives on one rank, and rank 0 has a copy of what chain_pack holds. */
 #pragma once
 
 #include "sampler/kernel.h"
@@ -27,8 +27,13 @@ typedef struct {
     Tally frozen;     /* in finished rounds since the kernel was frozen */
     GArray *rejected; /* doubles: this round's first rejected points, each an Outcome and theta */
     int64_t stored[DRAWS_KINDS];
-    Batches batches;
-    Tally unstored; /* since the last stored draw */
+    Batches batches; /* on its own rank only */
+    Tally unstored;  /* since the last stored draw */
+
+    /* What the kernel last asked for. A checkpoint may come before it is told. */
+    bool is_waiting;
+    Point *request;
+    double request_weight;
 } Chain;
 
 void chain_init(Chain *chain, const Target *target, uint64_t seed, int number, int chains);
@@ -44,8 +49,8 @@ void chain_begin_round(Chain *chain, bool keep_scratch);
 /* Counts an evaluation, and keeps its point if it is among the first to be rejected. */
 void chain_count(Chain *chain, const Target *target, const Evaluation *evaluation);
 
-/* The most bytes that rejected points and batches add to a packed chain in one round. */
-size_t chain_growth(const Chain *chain, const Target *target);
+/* The most bytes that rejected points and a request add to a packed chain in one round. */
+size_t chain_growth(const Target *target);
 
 /* Copies the walkers into an array, as methods want them. chains_take_walkers copies them back and frees it. */
 Walker *chains_lend_walkers(const Chain *chains, int count);

@@ -8,12 +8,8 @@ void assignment_pack(Assignment *assignment, Pack *pack)
     round_pack(&assignment->round, pack);
     PACK(pack, assignment->first_iteration);
     PACK(pack, assignment->stride);
+    PACK(pack, assignment->likely_steps);
 }
-
-typedef struct {
-    Chain *chain;
-    size_t slot;
-} Lane;
 
 struct Stepper {
     Target *target;
@@ -24,11 +20,12 @@ struct Stepper {
     GBytes *tuning;
     const Assignment *assignment;
 
-    Lane *runners; /* those with steps left */
+    Chain *chains;
+    size_t *runners; /* the slots with steps left */
     size_t runner_count, next_runner;
 
     Evaluation *batch;
-    char *points;
+    size_t *batch_slots, batch_count;
     double *gradients;
 };
 
@@ -40,9 +37,9 @@ Stepper *stepper_new(Target *target, Recorder *recorder, size_t slots)
         .target = target,
         .recorder = recorder,
         .slots = slots,
-        .runners = g_new(Lane, slots),
+        .runners = g_new(size_t, slots),
         .batch = g_new(Evaluation, batch_size),
-        .points = g_malloc0(batch_size * target->point_size),
+        .batch_slots = g_new(size_t, batch_size),
         .gradients = dense_new(batch_size * target->dim),
     };
     return stepper;
@@ -57,10 +54,10 @@ static void drop_kernel(Stepper *stepper)
 void stepper_free(Stepper *stepper)
 {
     drop_kernel(stepper);
-    FREE_ALL(stepper->runners, stepper->batch, stepper->points, stepper->gradients, stepper);
+    FREE_ALL(stepper->runners, stepper->batch, stepper->batch_slots, stepper->gradients, stepper);
 }
 
-const Kernel *stepper_kernel(Stepper *stepper, const Round *round)
+Kernel *stepper_kernel(Stepper *stepper, const Round *round)
 {
     if (round->kind == ROUND_SEARCH)
         return NULL;
@@ -75,16 +72,18 @@ const Kernel *stepper_kernel(Stepper *stepper, const Round *round)
     return stepper->kernel;
 }
 
-void stepper_begin(Stepper *stepper, const Assignment *assignment, Chain *chains, size_t spacing)
+void stepper_begin(Stepper *stepper, const Assignment *assignment, Chain *chains)
 {
+    stepper->chains = chains;
     stepper->assignment = assignment;
     stepper->runner_count = stepper->next_runner = 0;
     for (size_t slot = 0; slot < stepper->slots; slot++) {
-        Chain *chain = &chains[slot * spacing];
+        Chain *chain = &chains[slot];
         if (chain->round.transitions >= assignment->round.steps)
             continue;
         walker_resize_scratch(&chain->walker, stepper_kernel(stepper, &assignment->round)->scratch_length);
-        stepper->runners[stepper->runner_count++] = (Lane){chain, slot};
+        chain->request = chain->request ?: g_malloc0(stepper->target->point_size);
+        stepper->runners[stepper->runner_count++] = slot;
     }
 }
 
@@ -100,10 +99,10 @@ static void count_transition(Tally *tally, const Transition *transition)
     tally->divergences += transition->diverged;
 }
 
-static bool end_transition(Stepper *stepper, const Lane *runner, const Transition *transition, GError **error)
+static bool end_transition(Stepper *stepper, size_t slot, const Transition *transition, GError **error)
 {
     const Assignment *assignment = stepper->assignment;
-    Chain *chain = runner->chain;
+    Chain *chain = &stepper->chains[slot];
     const int64_t iteration = assignment->first_iteration + chain->round.transitions;
     count_transition(&chain->round, transition);
     if (!assignment->stride)
@@ -112,59 +111,81 @@ static bool end_transition(Stepper *stepper, const Lane *runner, const Transitio
     if (assignment->stride > 1 && (iteration + 1) % assignment->stride)
         return true;
     const DrawKind kind = assignment->round.kind == ROUND_SAMPLING ? DRAWS_POSTERIOR : DRAWS_WARMUP;
-    return recorder_add(stepper->recorder, runner->slot, chain, kind, iteration, transition, error);
+    return recorder_add(stepper->recorder, slot, chain, kind, iteration, transition, error);
 }
 
-static void retire_finished(Stepper *stepper)
+static void retire(Stepper *stepper, size_t slot)
 {
     size_t kept = 0;
     for (size_t r = 0; r < stepper->runner_count; r++)
-        if (stepper->runners[r].chain->round.transitions < stepper->assignment->round.steps)
+        if (stepper->runners[r] != slot)
             stepper->runners[kept++] = stepper->runners[r];
     stepper->runner_count = kept;
 }
 
-/* Chains take turns, so that they stay about equally long and a stopped run shows most of its draws. */
-static const Lane *take_turn(Stepper *stepper)
+static inline void ask(Stepper *stepper, Chain *chain, double *gradient, Evaluation *request)
 {
-    if (stepper->next_runner >= stepper->runner_count)
-        stepper->next_runner = 0;
-    return &stepper->runners[stepper->next_runner++];
+    Walker *walker = &chain->walker;
+    *request = (Evaluation){
+        .point = chain->request,
+        .gradient = stepper->kernel->needs_gradient ? gradient : NULL,
+        .likelihood_weight = chain->is_waiting ? chain->request_weight : 1,
+        .from = isfinite(walker->point->log_prior) ? walker->point : NULL,
+        .chain = walker->chain,
+    };
+    if (!chain->is_waiting)
+        stepper->kernel->type->ask(stepper->kernel, walker, request);
+    chain->is_waiting = true;
+    chain->request_weight = request->likelihood_weight;
 }
 
-bool stepper_advance(Stepper *stepper, GError **error)
+Evaluation stepper_ask(Stepper *stepper, size_t slot)
 {
-    Target *target = stepper->target;
-    Kernel *kernel = stepper->kernel;
-    const size_t worthwhile = target_batch_size_now(target);
-    const size_t count = MIN(worthwhile, stepper->runner_count), first_turn = stepper->next_runner;
-    for (size_t i = 0; i < count; i++) {
-        Walker *walker = &take_turn(stepper)->chain->walker;
-        stepper->batch[i] = (Evaluation){
-            .point = (Point *)(stepper->points + i * target->point_size),
-            .gradient = kernel->needs_gradient ? stepper->gradients + i * target->dim : NULL,
-            .likelihood_weight = 1,
-            .from = isfinite(walker->point->log_prior) ? walker->point : NULL,
-            .chain = walker->chain,
-        };
-        kernel->type->ask(kernel, walker, &stepper->batch[i]);
-    }
-    if (!target_evaluate(target, stepper->batch, count, error))
-        return false;
+    Evaluation request;
+    ask(stepper, &stepper->chains[slot], stepper->gradients, &request);
+    return request;
+}
 
-    bool some_finished = false;
-    stepper->next_runner = first_turn;
-    for (size_t i = 0; i < count; i++) {
-        const Lane *runner = take_turn(stepper);
-        Transition transition = {0};
-        chain_count(runner->chain, target, &stepper->batch[i]);
-        if (!kernel->type->tell(kernel, &runner->chain->walker, &stepper->batch[i], &transition))
-            continue;
-        if (!end_transition(stepper, runner, &transition, error))
-            return false;
-        some_finished |= runner->chain->round.transitions == stepper->assignment->round.steps;
-    }
-    if (some_finished)
-        retire_finished(stepper);
+bool stepper_tell(Stepper *stepper, size_t slot, const Evaluation *result, GError **error)
+{
+    Chain *chain = &stepper->chains[slot];
+    Transition transition = {0};
+    chain->is_waiting = false;
+    chain_count(chain, stepper->target, result);
+    if (!stepper->kernel->type->tell(stepper->kernel, &chain->walker, result, &transition))
+        return true;
+    if (!end_transition(stepper, slot, &transition, error))
+        return false;
+    if (chain->round.transitions == stepper->assignment->round.steps)
+        retire(stepper, slot);
     return true;
+}
+
+/* Chains take turns, so that they stay about equally long and a stopped run shows most of its draws. */
+const Evaluation *stepper_ask_batch(Stepper *stepper, size_t *count)
+{
+    const size_t worthwhile = target_batch_size_now(stepper->target);
+    *count = stepper->batch_count = MIN(worthwhile, stepper->runner_count);
+    for (size_t i = 0; i < *count; i++) {
+        if (stepper->next_runner >= stepper->runner_count)
+            stepper->next_runner = 0;
+        const size_t slot = stepper->batch_slots[i] = stepper->runners[stepper->next_runner++];
+        ask(stepper, &stepper->chains[slot], stepper->gradients + i * stepper->target->dim, &stepper->batch[i]);
+    }
+    return stepper->batch;
+}
+
+bool stepper_evaluate_batch(Stepper *stepper, GError **error)
+{
+    if (!target_evaluate(stepper->target, stepper->batch, stepper->batch_count, error))
+        return false;
+    for (size_t i = 0; i < stepper->batch_count; i++)
+        if (!stepper_tell(stepper, stepper->batch_slots[i], &stepper->batch[i], error))
+            return false;
+    return true;
+}
+
+void stepper_abandon(Stepper *stepper)
+{
+    stepper->batch_count = 0;
 }

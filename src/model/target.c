@@ -250,7 +250,12 @@ static bool call_plugins(Target *target, Evaluation *batch, size_t count, GError
     TargetParts *parts = target->parts;
     list_calls(target, batch, count);
     PluginCall *call = (PluginCall *)(void *)parts->calls->data;
-    if (parts->calls->len && !plugins_evaluate(target->plugins, call, parts->calls->len, error))
+    if (target->around_call)
+        target->around_call(target->around_call_data, true);
+    const bool called = !parts->calls->len || plugins_evaluate(target->plugins, call, parts->calls->len, error);
+    if (target->around_call)
+        target->around_call(target->around_call_data, false);
+    if (!called)
         return false;
     LaneGroup groups[2];
     groups[0].count = groups[1].count = 0;
@@ -278,6 +283,16 @@ bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **e
             return false;
     return flush(target, &groups[0], step, error) && flush(target, &groups[1], step, error) &&
            (!target->plugins || call_plugins(target, batch, count, error));
+}
+
+bool target_ties_chains_to_ranks(const Target *target)
+{
+    /* A parameter that costs less than this share to move owes that to results kept from the last call. */
+    const double cheap = 0.5;
+    for (size_t i = 0; target->plugins && i < target->dim; i++)
+        if (target->change_cost[i] > 0 && target->change_cost[i] <= cheap)
+            return true;
+    return target->plugins && plugins_have_proposal(target->plugins);
 }
 
 size_t target_batch_size_now(const Target *target)

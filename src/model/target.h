@@ -57,6 +57,10 @@ typedef struct {
     Hierarchy *hierarchy;     /* NULL if there is none; it holds the current coordinates (model/hierarchy.h) */
     struct StanModel *stan;   /* NULL unless a Stan program is the whole model: then all of it counts as likelihood */
     TargetParts *parts;
+    /* If set, this is called on entering and leaving the plugins. In between, another thread may do anything with the
+     * target but evaluate it. */
+    void (*around_call)(void *data, bool entering);
+    void *around_call_data;
 } Target;
 
 /* Collective. `config` must outlive the target. */
@@ -75,6 +79,9 @@ static inline Target target_with_longer_points(const Target *target, size_t extr
 /* Evaluates any number of points. A point's bits never depend on the rest of its batch. Fails, naming the point, on a
  * density of +infinity or a plugin's failure. */
 bool target_evaluate(Target *target, Evaluation *batch, size_t count, GError **error);
+
+/* Whether a chain's calls belong on its own rank, which keeps plugins' results for it or runs the user's proposal. */
+bool target_ties_chains_to_ranks(const Target *target);
 
 /* How many points are worth evaluating at once, now that some calls have been timed. */
 size_t target_batch_size_now(const Target *target);

@@ -10,10 +10,12 @@ typedef struct {
     Message message;
 } Transfer;
 
-static void doze(double since)
+static const double LONGEST_SLEEP = 10e-3;
+
+static void doze(double since, double longest)
 {
     /* Waking late costs at most this share of the wait. Below the shortest sleep, the system's timer is too coarse. */
-    const double share = 1.0 / 32, shortest = 50e-6, longest = 10e-3;
+    const double share = 1.0 / 32, shortest = 50e-6;
     const double waited = clock_seconds() - since;
     if (waited < 4 * shortest)
         sched_yield();
@@ -21,10 +23,9 @@ static void doze(double since)
         g_usleep(1e6 * CLAMP(share * waited, shortest, longest));
 }
 
-void comm_sleep(const Comm *comm, double since)
+void comm_sleep(const Comm *comm, double since, double longest)
 {
-    /* A large message moves only while its receiver keeps asking. */
-    doze(comm->receiving.length ? (since + 7 * clock_seconds()) / 8 : since);
+    doze(comm->receiving.length ? (since + 7 * clock_seconds()) / 8 : since, longest);
 }
 
 static bool is_complete(MPI_Request *request)
@@ -37,7 +38,7 @@ static bool is_complete(MPI_Request *request)
 static void await(MPI_Request *request)
 {
     for (const double since = clock_seconds(); !is_complete(request);)
-        doze(since);
+        doze(since, LONGEST_SLEEP);
 }
 
 static void meet(const Comm *comm)
@@ -93,6 +94,9 @@ Comm *comm_new(MPI_Comm mpi)
     g_setenv("OMPI_MCA_sharedfp", "^sm", FALSE);
     Comm *comm = g_new0(Comm, 1);
     comm->team = (Team){.broadcast = broadcast, .agree = agree};
+    int level = MPI_THREAD_SINGLE;
+    MPI_Query_thread(&level);
+    comm->allows_thread = level >= MPI_THREAD_SERIALIZED;
     MPI_Comm_dup(mpi, &comm->mpi);
     MPI_Comm_rank(mpi, &comm->team.rank);
     MPI_Comm_size(mpi, &comm->team.size);
@@ -110,7 +114,12 @@ void comm_free(Comm *comm)
 void comm_send(Comm *comm, int to, int tag, GBytes *body)
 {
     Transfer *transfer = g_new0(Transfer, 1);
-    transfer->message.body = body ? g_bytes_ref(body) : g_bytes_new(NULL, 0);
+    transfer->message = (Message){comm->team.rank, tag, body ? g_bytes_ref(body) : g_bytes_new(NULL, 0)};
+    if (to == comm->team.rank) {
+        transfer->request = MPI_REQUEST_NULL;
+        g_queue_push_tail(&comm->own, transfer);
+        return;
+    }
     size_t size = 0;
     const void *data = g_bytes_get_data(transfer->message.body, &size);
     MPI_Isend(data, size, MPI_BYTE, to, tag, comm->mpi, &transfer->request);
@@ -127,7 +136,7 @@ void comm_send_to_others(Comm *comm, int tag, GBytes *body)
 static bool take_oldest(GQueue *transfers, Message *message)
 {
     Transfer *oldest = g_queue_peek_head(transfers);
-    if (!oldest || !is_complete(&oldest->request))
+    if (!oldest || (oldest->request != MPI_REQUEST_NULL && !is_complete(&oldest->request)))
         return false;
     *message = oldest->message;
     g_free(g_queue_pop_head(transfers));
@@ -144,7 +153,7 @@ static bool all_sent(Comm *comm)
 void comm_flush(Comm *comm)
 {
     for (const double since = clock_seconds(); !all_sent(comm);)
-        doze(since);
+        doze(since, LONGEST_SLEEP);
 }
 
 static bool start_receiving(Comm *comm)
@@ -168,6 +177,8 @@ static bool start_receiving(Comm *comm)
 
 bool comm_poll(Comm *comm, Message *message)
 {
+    if (take_oldest(&comm->own, message))
+        return true;
     if (comm->team.size == 1)
         return false;
     all_sent(comm);
@@ -178,12 +189,14 @@ bool comm_poll(Comm *comm, Message *message)
     return false;
 }
 
-Message comm_wait(Comm *comm)
+bool comm_has_own_message(const Comm *comm)
 {
-    Message message;
-    for (const double since = clock_seconds(); !comm_poll(comm, &message);)
-        comm_sleep(comm, since);
-    return message;
+    return comm->own.length;
+}
+
+bool comm_is_receiving(const Comm *comm)
+{
+    return comm->receiving.length;
 }
 
 void comm_gather(Comm *comm, const void *mine, size_t size, void *all)

@@ -8,7 +8,8 @@
 typedef struct {
     Team team;
     MPI_Comm mpi;
-    GQueue sending, receiving;
+    GQueue sending, receiving, own;
+    bool allows_thread; /* MPI may be called from a thread other than this one, even during a call of the likelihood */
 } Comm;
 
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
 Comm *comm_new(MPI_Comm mpi);
 void comm_free(Comm *comm);
 
-/* Returns at once. Messages between two ranks arrive in order. `body` may be NULL. */
+/* Returns at once. Messages between two ranks arrive in order, and a rank may send to itself. `body` may be NULL. */
 void comm_send(Comm *comm, int to, int tag, GBytes *body);
 void comm_send_to_others(Comm *comm, int tag, GBytes *body);
 
@@ -29,10 +30,13 @@ void comm_flush(Comm *comm);
 
 /* The caller frees the message's body. */
 bool comm_poll(Comm *comm, Message *message);
-Message comm_wait(Comm *comm);
+bool comm_has_own_message(const Comm *comm);
 
-/* Sleeps for a small share of the time waited since `since`. */
-void comm_sleep(const Comm *comm, double since);
+/* A large message moves only while its receiver keeps polling. */
+bool comm_is_receiving(const Comm *comm);
+
+/* Sleeps for a small share of the time waited since `since`, and at most `longest` seconds. */
+void comm_sleep(const Comm *comm, double since, double longest);
 
 /* Collective. Rank 0 gets every rank's `size` bytes, one after another, in `all`. */
 void comm_gather(Comm *comm, const void *mine, size_t size, void *all);

@@ -3,13 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "numeric/dense.h"
 #include "run/record.h"
 #include "run/warm_start.h"
 
 extern const char volatile_stamp[]; /* from layer.cmake */
-
-enum { VALUES_AT_ONCE = 1 << 20 };
 
 GBytes *volatile_pack(RunState *state)
 {
@@ -96,32 +93,4 @@ RunState *checkpoint_restore(Reader *reader, MethodContext context, const Schema
         state->seconds_before = json_number_value(json_object_get(record, "seconds"));
     }
     return state;
-}
-
-static bool recount_chain(Chain *chain, Writer *writer, GError **error)
-{
-    Batches *batches = &chain->batches;
-    const size_t columns = batches->columns;
-    while (batches->draws < chain->stored[DRAWS_POSTERIOR]) {
-        const int64_t draws =
-            MIN((int64_t)(VALUES_AT_ONCE / columns + 1), chain->stored[DRAWS_POSTERIOR] - batches->draws);
-        const Block block = {DRAWS_POSTERIOR, 0, columns, chain->walker.chain, 1, batches->draws, draws};
-        g_autofree double *values = dense_new(draws * columns), *row = dense_new(columns);
-        if (!writer_read(writer, block, values, error))
-            return false;
-        for (int64_t draw = 0; draw < draws; draw++) {
-            for (size_t i = 0; i < columns; i++)
-                row[i] = values[i * draws + draw];
-            batches_add(batches, row);
-        }
-    }
-    return true;
-}
-
-bool checkpoint_recount(RunState *state, Writer *writer, GError **error)
-{
-    for (int c = 0; c < state->context.chains; c++)
-        if (!recount_chain(&state->chains[c], writer, error))
-            return false;
-    return true;
 }

@@ -22,9 +22,8 @@ typedef struct {
 static Checkpoint take_checkpoint(Driver *driver, const char *outcome, const char *message)
 {
     RunState *state = driver->state;
-    const double left = progress_seconds_left(&driver->progress, state);
-    Checkpoint checkpoint = {.record =
-                                 record_progress(state, outcome, message, driver->session->comm->team.size, left)};
+    Checkpoint checkpoint = {.record = record_progress(state, outcome, message, driver->session->comm->team.size)};
+    progress_describe(&driver->progress, checkpoint.record);
     for (int kind = 0; kind < DRAWS_KINDS; kind++) {
         checkpoint.counts[kind] = g_new(int64_t, state->context.chains);
         for (int c = 0; c < state->context.chains; c++)
@@ -43,10 +42,15 @@ static bool order_with_checkpoint(Driver *driver, Collective task, const char *o
     return done;
 }
 
+static bool reserve(Driver *driver, GError **error);
+
 static bool commit(void *data, GError **error)
 {
     Driver *driver = data;
     Session *session = driver->session;
+    /* A search that began without a file gets one when its first checkpoint is due. */
+    if (!driver->file_is_open && (!reserve(driver, error) || !driver->file_is_open))
+        return !*error;
     Checkpoint checkpoint = take_checkpoint(driver, "running", NULL);
     const bool done = lease_check(session->lease, error) && writer_commit(session->writer, &checkpoint, error);
     checkpoint_clear(&checkpoint);
@@ -62,9 +66,9 @@ static bool commit(void *data, GError **error)
 static bool attend(void *data)
 {
     Driver *driver = data;
-    progress_update(&driver->progress, driver->state);
+    progress_update(&driver->progress);
     const double now = clock_seconds();
-    if (!driver->file_is_open || driver->awaiting_commit || now < driver->next_checkpoint)
+    if (driver->awaiting_commit || now < driver->next_checkpoint)
         return false;
     driver->requested_at = now;
     return driver->awaiting_commit = true;
@@ -85,9 +89,9 @@ static bool reserve(Driver *driver, GError **error)
         return true;
 
     Capacity needed = run_state_capacity(state, scheduler_kernel(driver->session->scheduler, &state->assignment.round));
-    g_autoptr(json_t) record = record_progress(state, "running", NULL, 1, NAN);
+    g_autoptr(json_t) record = record_progress(state, "running", NULL, 1);
     const size_t for_messages = 2 * LONGEST_MESSAGE + 64 * (size_t)state->context.chains;
-    needed.checkpoint_bytes += json_dumpb(record, NULL, 0, 0) + for_messages;
+    needed.checkpoint_bytes += json_dumpb(record, NULL, 0, 0) + for_messages + progress_record_size(&driver->progress);
     if (driver->file_is_open && fits(needed, driver->reserved))
         return true;
     /* Every rank waits while the file is built again, so the more there are, the more room is worth sparing. */
@@ -120,10 +124,9 @@ static bool confirm(Driver *driver, GError **error)
 static bool play_round(Driver *driver, Interrupt *interrupt, GError **error)
 {
     RunState *state = driver->state;
-    if (!reserve(driver, error) ||
-        (run_state_is_sampling(state) && !checkpoint_recount(state, driver->session->writer, error)))
+    if (!reserve(driver, error))
         return false;
-    const Supervisor supervisor = {driver, attend, driver->file_is_open ? commit : NULL};
+    const Supervisor supervisor = {driver, attend, commit};
     Scheduler *scheduler = driver->session->scheduler;
     if (!(state->assignment.round.kind == ROUND_SEARCH
               ? evaluate_points(scheduler, state->context.points, &supervisor, interrupt, error)
@@ -131,7 +134,10 @@ static bool play_round(Driver *driver, Interrupt *interrupt, GError **error)
         return false;
     if (*interrupt)
         return true;
-    if (!run_state_end_round(state, error))
+    progress_end_round(&driver->progress);
+    int64_t draws = 0;
+    g_autofree Mixing *mixing = run_state_is_sampling(state) ? scheduler_mixing(scheduler, &draws) : NULL;
+    if (!run_state_end_round(state, mixing, error))
         return false;
     if (!run_state_is_sampling(state))
         return true;
@@ -262,7 +268,7 @@ static ExitStatus play(Driver *driver, char **message, GError **error)
 static void record_failure(Session *session, const char *message)
 {
     g_autoptr(GError) ignored = NULL;
-    g_autoptr(Reader) reader = reader_open(session->config->settings.run.output, &ignored);
+    g_autoptr(Reader) reader = reader_open(session->path, &ignored);
     g_autoptr(GBytes) outcome = reader ? reader_state(reader, &ignored) : NULL;
     if (!outcome || !lease_check(session->lease, &ignored))
         return;
@@ -276,13 +282,14 @@ static void record_failure(Session *session, const char *message)
 
 ExitStatus drive_run(Session *session, char **message, GError **error)
 {
-    Driver driver = {.session = session, .state = session->state, .progress = progress_start()};
+    Driver driver = {.session = session, .state = session->state, .progress = progress_start(session)};
     driver.next_checkpoint = clock_seconds() + 0.9 * session->config->settings.run.checkpoint_every;
     const ExitStatus status = play(&driver, message, error);
     if (*error && driver.file_is_open) {
         (*error)->code = EXIT_FAILED; /* bad input would mean that nothing was touched */
         record_failure(session, (*error)->message);
     }
-    session_order(session, (Collective){TASK_LEAVE}, NULL, NULL);
+    progress_clear(&driver.progress);
+    scheduler_close(session->scheduler);
     return status;
 }

@@ -12,28 +12,42 @@ GBytes *volatile_pack(RunState *state);
 RunState *checkpoint_restore(Reader *reader, MethodContext context, const Schema *schema, bool *inherited,
                              GError **error);
 
-/* Brings the chains' batches up to their stored draws, which they lack only after an inheritance. */
-bool checkpoint_recount(RunState *state, Writer *writer, GError **error);
-
 /* recheck.c: Evaluates stored points again, to catch a likelihood that has changed behind the same config. That is bad
  * input. */
 bool recheck_likelihood(Scheduler *scheduler, const RunState *state, Interrupt *interrupt, GError **error);
 
-/* progress.c: The progress line: a bar on a terminal, and ever sparser lines in a log. Rank 0 only. */
+/* progress.c: How the run is going, for its record and for the progress line, which is a bar on a terminal and ever
+ * sparser lines in a log. Nothing here affects the draws. Rank 0 only. */
 typedef struct {
+    const Session *session;
     bool on_terminal;
     double began, next_line;
     char activity[16];
-    double sampling_began, steps_then; /* for the rate of this invocation's sampling */
+
+    /* For the pace of this invocation: */
+    double calls_at_first;
+    double sampling_began, steps_then;
+
+    Assessment live; /* from within a long round */
+    double next_assessment;
+
+    /* Until sampling begins: */
+    double best_log_density, *best_theta;
+    json_t *course; /* [calls, best log density] */
 } Progress;
 
-Progress progress_start(void);
+Progress progress_start(const Session *session);
+void progress_clear(Progress *progress);
 
 /* Prints if it is time to. Cheap otherwise. */
-void progress_update(Progress *progress, const RunState *state);
+void progress_update(Progress *progress);
 
-/* NaN until sampling is under way. */
-double progress_seconds_left(const Progress *progress, const RunState *state);
+/* Before the round is added up. */
+void progress_end_round(Progress *progress);
+
+/* Adds to the record, by at most progress_record_size bytes. */
+void progress_describe(Progress *progress, json_t *record);
+size_t progress_record_size(const Progress *progress);
 
 /* postprocess.c: What is worked out once a run has converged: its evidence and, under tempering, its modes. */
 /* Whether the run state lacks the postprocessing of its present draws. */

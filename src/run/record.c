@@ -106,7 +106,7 @@ static void note_exempt(json_t *record, const RunState *state)
     }
 }
 
-json_t *record_progress(const RunState *state, const char *outcome, const char *message, int ranks, double seconds_left)
+json_t *record_progress(const RunState *state, const char *outcome, const char *message, int ranks)
 {
     const StopSettings *stop = &state->context.settings->stop;
     const Worst worst = assessment_worst(&state->course.assessment);
@@ -117,7 +117,6 @@ json_t *record_progress(const RunState *state, const char *outcome, const char *
     if (message)
         json_object_set_new(record, "message", json_text(message));
     set_number(record, "seconds", state->seconds_before + clock_seconds() - state->began);
-    set_number(record, "seconds_left", seconds_left);
     set_number(record, "rhat", worst.rhat);
     set_number(record, "ess", worst.ess);
     if (state->inheritances)

@@ -10,8 +10,7 @@ json_t *record_fingerprint(const Config *config, const Target *target);
 json_t *record_provenance(const Config *config, const Target *target, uint64_t seed);
 
 /* `message` may be NULL. */
-json_t *record_progress(const RunState *state, const char *outcome, const char *message, int ranks,
-                        double seconds_left);
+json_t *record_progress(const RunState *state, const char *outcome, const char *message, int ranks);
 
 /* The reverse, for a new state: takes over the tallies of another build's record. An absent one is zero. */
 void record_inherit(RunState *state, const json_t *record);

@@ -1,6 +1,7 @@
 #include "run/session.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "method/auto.h"
 #include "run/confirm.h"
 #include "run/internal.h"
@@ -59,7 +60,7 @@ static bool resume_run(Session *session, Terms *terms, GError **error)
 static bool settle_terms(Session *session, bool overwrite, double began, Terms *terms, GError **error)
 {
     const Settings *settings = &session->config->settings;
-    session->lease = lease_acquire(settings->run.output, error);
+    session->lease = lease_acquire(session->path, error);
     if (!session->lease || (overwrite && !writer_may_replace(settings->run.output, error)))
         return false;
     terms->resumed = !overwrite && g_file_test(settings->run.output, G_FILE_TEST_EXISTS);
@@ -74,6 +75,9 @@ Session *session_open(Comm *comm, const Config *config, Target *target, bool ove
     const Team *team = &comm->team;
     g_autoptr(Session) session = g_new(Session, 1);
     *session = (Session){.comm = comm, .config = config, .target = target};
+    const char *output = config->settings.run.output;
+    g_autofree char *here = g_get_current_dir();
+    session->path = g_path_is_absolute(output) ? g_strdup(output) : g_build_filename(here, output, NULL);
     session->header.schema = recorder_schema(target, sampler_has_trajectories(target, &config->settings.sampler));
 
     Terms terms = {0};
@@ -87,21 +91,26 @@ Session *session_open(Comm *comm, const Config *config, Target *target, bool ove
     team->broadcast(team, &terms, sizeof terms);
     session->header.chains = terms.chains;
     session->resumed = terms.resumed;
-    session->writer = writer_new(team, comm->mpi, config->settings.run.output, &session->header, terms.resumed);
+    session->writer = writer_new(team, comm->mpi, session->path, &session->header, terms.resumed);
     session->scheduler = scheduler_new(comm, target, terms.chains, session->header.schema, session->writer,
                                        clock_seconds() + terms.seconds_allowed);
     return g_steal_pointer(&session);
 }
 
+void session_release(Session *session)
+{
+    g_clear_pointer(&session->writer, writer_free);
+    g_clear_pointer(&session->lease, lease_release);
+}
+
 void session_close(Session *session)
 {
+    session_release(session);
     g_clear_pointer(&session->scheduler, scheduler_free);
-    g_clear_pointer(&session->writer, writer_free);
     g_clear_pointer(&session->state, run_state_free);
-    g_clear_pointer(&session->lease, lease_release);
     json_decref(session->record_found);
     run_header_clear(&session->header);
-    g_free(session);
+    FREE_ALL(session->path, session);
 }
 
 static bool perform(Session *session, const Collective *task, const Checkpoint *checkpoint, GError **error)
@@ -114,10 +123,8 @@ static bool perform(Session *session, const Collective *task, const Checkpoint *
                                  session->state ? session->state->estimates : NULL, error);
     case TASK_DEMOTE:
         return writer_demote(session->writer, task->demotion, checkpoint, error);
-    case TASK_FINISH:
-        return writer_finish(session->writer, checkpoint, error);
     default:
-        return true;
+        return writer_finish(session->writer, checkpoint, error);
     }
 }
 
@@ -131,8 +138,7 @@ bool session_order(Session *session, Collective task, const Checkpoint *checkpoi
 
 void session_serve(Session *session)
 {
-    for (Collective task = {0}; task.kind != TASK_LEAVE;) {
-        scheduler_serve(session->scheduler, &task, sizeof task);
+    for (Collective task; scheduler_serve(session->scheduler, &task, sizeof task);) {
         g_autoptr(GError) known_to_rank_0 = NULL;
         perform(session, &task, NULL, &known_to_rank_0);
     }

@@ -10,6 +10,7 @@ typedef struct {
     Comm *comm;
     const Config *config;
     Target *target;
+    char *path; /* of the output; absolute, since a plugin may be in another directory while the file is written */
     RunHeader header;
     bool resumed;
     Writer *writer;
@@ -26,11 +27,13 @@ typedef struct {
 /* Collective. Claims the output and restores any run that it holds, but changes nothing in it. `began` is the clock's
  * reading when the program started. */
 Session *session_open(Comm *comm, const Config *config, Target *target, bool overwrite, double began, GError **error);
+/* Collective. Closes the file and frees it for another job, which need not wait for a stuck call to end. */
+void session_release(Session *session);
 void session_close(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_close)
 
 typedef struct {
-    enum { TASK_RESERVE, TASK_CONFIRM, TASK_DEMOTE, TASK_FINISH, TASK_LEAVE } kind;
+    enum { TASK_RESERVE, TASK_CONFIRM, TASK_DEMOTE, TASK_FINISH } kind;
     Capacity capacity;
     int64_t draws;
     Demotion demotion;

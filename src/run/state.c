@@ -118,7 +118,7 @@ bool run_state_check_nan_share(const RunState *state, GError **error)
     return check_nan_share(state, true, error);
 }
 
-bool run_state_end_round(RunState *state, GError **error)
+bool run_state_end_round(RunState *state, const Mixing *mixing, GError **error)
 {
     Course *course = &state->course;
     const Points *points = state->context.points;
@@ -143,7 +143,7 @@ bool run_state_end_round(RunState *state, GError **error)
         course->repeated += course->has_frozen ? state->chains[0].round.transitions : 0;
     }
     if (run_state_is_sampling(state))
-        assessment_gather(&course->assessment, state->context.target, state->chains, state->context.chains);
+        assessment_gather(&course->assessment, state->context.target, state->chains[0].stored[DRAWS_POSTERIOR], mixing);
     g_autofree Walker *walkers = chains_lend_walkers(state->chains, state->context.chains);
     return method_check_proper(&state->context, walkers, NULL, error) && check_nan_share(state, false, error);
 }
@@ -224,6 +224,9 @@ static void sample_up_to(RunState *state, int64_t goal)
     assignment->round.steps = (MAX(MIN(goal, draws_allowed(state)), state->course.kept_draws + 1) - draws) * thin;
     assignment->first_iteration = draws * thin;
     assignment->stride = thin;
+    /* A forecast from few draws errs on the long side. */
+    const double likely_share = 0.7;
+    assignment->likely_steps = (int64_t)fdim(likely_share * run_state_forecast(state), (double)goal) * thin;
     begin_round(state);
 }
 
@@ -286,6 +289,8 @@ bool run_state_plan(RunState *state, GError **error)
         freeze(state);
         return true;
     }
+    const int64_t first_draws = MIN(stopping_first_goal(0), draws_allowed(state));
+    assignment->likely_steps = round->tuning_is_final ? first_draws * state->context.settings->run.thin : 0;
     assignment->first_iteration = state->course.warmup_steps;
     const int64_t end = assignment->first_iteration + round->steps;
     assignment->stride = round->kind == ROUND_WARMUP ? warmup_stride(state, end) : 0;
@@ -317,7 +322,6 @@ Demotion run_state_demote(RunState *state)
         chain->stored[DRAWS_WARMUP] += demotion.moved;
         chain->stored[DRAWS_POSTERIOR] = course->kept_draws;
         chain->frozen = (Tally){0};
-        batches_reset(&chain->batches);
     }
     course->warmup_steps += draws * thin;
     course->repeated += draws * thin;
@@ -363,8 +367,8 @@ Capacity run_state_capacity(RunState *state, const Kernel *kernel)
     run_state_pack(state, &measure);
     const size_t numbers =
         steps * round->samples_per_step + round->samples_per_round + (kernel ? kernel->scratch_length : 0);
-    capacity.checkpoint_bytes = measure.written + state->context.chains * (numbers * sizeof(double) +
-                                                                           chain_growth(first, state->context.target));
+    capacity.checkpoint_bytes =
+        measure.written + state->context.chains * (numbers * sizeof(double) + chain_growth(state->context.target));
     return capacity;
 }
 

@@ -45,8 +45,9 @@ static inline bool run_state_is_sampling(const RunState *state)
     return state->assignment.round.kind == ROUND_SAMPLING;
 }
 
-/* Adds up a finished round. Fails if a chain has run away, or too many calls gave NaN. */
-bool run_state_end_round(RunState *state, GError **error);
+/* Adds up a finished round. `mixing` is needed for one of sampling. Fails if a chain has run away, or too many calls
+ * gave NaN. */
+bool run_state_end_round(RunState *state, const Mixing *mixing, GError **error);
 
 /* The same check, strictly, for a run that is about to end. */
 bool run_state_check_nan_share(const RunState *state, GError **error);

@@ -24,15 +24,12 @@ static void worst_add(Worst *worst, size_t column, double rhat, double ess)
     }
 }
 
-void assessment_gather(Assessment *assessment, const Target *target, const Chain *chains, int count)
+void assessment_gather(Assessment *assessment, const Target *target, int64_t draws, const Mixing *columns)
 {
-    g_autofree const Batches **batches = g_new(const Batches *, count);
-    for (int c = 0; c < count; c++)
-        batches[c] = &chains[c].batches;
-    assessment->draws = chains[0].batches.draws;
+    assessment->draws = draws;
     assessment->moments = (Worst){.rhat = 0, .ess = INFINITY};
-    for (size_t column = 0; column < chains[0].batches.columns; column++) {
-        const Mixing mixing = batches_mixing(batches, count, column);
+    for (size_t column = 0; column < schema_columns_through(target->schema, ROLE_DERIVED); column++) {
+        const Mixing mixing = columns[column];
         /* Whether an undefined derived quantity is exempt shows only in its draws. */
         if (column < target->dim || !isnan(mixing.rhat))
             worst_add(&assessment->moments, column, mixing.rhat, mixing.ess);

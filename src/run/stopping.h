@@ -23,7 +23,7 @@ typedef struct {
 } Assessment;
 
 Assessment assessment_none(void);
-void assessment_gather(Assessment *assessment, const Target *target, const Chain *chains, int count);
+void assessment_gather(Assessment *assessment, const Target *target, int64_t draws, const Mixing *columns);
 void assessment_confirm(Assessment *assessment, const Target *target, const Estimate *estimates);
 
 static inline bool assessment_is_confirmed(const Assessment *assessment)

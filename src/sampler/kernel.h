@@ -5,7 +5,7 @@
 #include "base/pack.h"
 #include "model/target.h"
 
-/* All that a chain needs to go on. Between a `tell` and the next `ask` it may be saved and moved to another rank. */
+/* All that a chain needs to go on. It may be saved and moved to another rank even between an `ask` and its `tell`. */
 typedef struct {
     int chain;
     Random random;
@@ -36,6 +36,9 @@ typedef struct {
     void (*ask)(Kernel *kernel, Walker *walker, Evaluation *request);
     /* Takes the same request back, evaluated. Returns true, having filled `transition`, if that ended one. */
     bool (*tell)(Kernel *kernel, Walker *walker, const Evaluation *result, Transition *transition);
+    /* For a kernel that `foresees`, between an `ask` and its `tell`: writes the theta that will be asked for so many
+     * transitions later, and returns true, if that owes nothing to the results in between. */
+    bool (*foresee)(Kernel *kernel, const Walker *walker, int64_t transitions, double *theta);
 } KernelType;
 
 /* The first member of each kernel's own struct. */
@@ -44,6 +47,7 @@ struct Kernel {
     Target *target;
     size_t scratch_length; /* doubles */
     bool needs_gradient;
+    bool foresees;
 };
 
 /* Finds the type by name among `types`, which end in a NULL. NULL if there is none. */

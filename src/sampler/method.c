@@ -41,6 +41,7 @@ void round_pack(Round *round, Pack *pack)
     PACK(pack, round->samples_per_step);
     PACK(pack, round->samples_per_round);
     PACK(pack, round->keep_scratch);
+    PACK(pack, round->tuning_is_final);
 }
 
 void round_clear(Round *round)
@@ -66,6 +67,16 @@ double method_effective_draws(const MethodContext *context)
     /* Split R-hat is about 1 + 1 / (effective draws in one chain). */
     const StopSettings *stop = &context->settings->stop;
     return fmax(stop->ess, context->chains / (stop->rhat - 1));
+}
+
+ExpectedCalls method_expected_calls(const MethodContext *context, bool with_trajectories)
+{
+    const double calls_for_a_draw = 3, warmup_calls = 1500, warmup_calls_for_a_squared_dim = 10;
+    const double gradients_for_a_draw = 20, warmup_gradients_for_a_chain = 10000;
+    const double draws = method_effective_draws(context), dim = (double)context->target->dim;
+    return with_trajectories
+               ? (ExpectedCalls){warmup_gradients_for_a_chain * context->chains, gradients_for_a_draw * draws}
+               : (ExpectedCalls){warmup_calls + warmup_calls_for_a_squared_dim * dim * dim, calls_for_a_draw * draws};
 }
 
 bool method_check_proper(const MethodContext *context, const Walker *walkers, const double *widths, GError **error)

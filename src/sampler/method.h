@@ -24,6 +24,7 @@ typedef struct {
     size_t samples_per_step,
         samples_per_round; /* together, the most doubles in a walker's adaptation samples; sizes the checkpoint */
     bool keep_scratch;     /* otherwise the walkers' scratch starts as zeros */
+    bool tuning_is_final;  /* of a warm-up round: sampling will follow with this very tuning */
 } Round;
 
 /* What is known of the posterior beforehand, from `warm_start` or `covariance`. In the parameters' own units. */
@@ -115,6 +116,12 @@ double *method_warm_widths(const MethodContext *context);
 
 /* About how many effective draws the stopping rule will need from all chains together. */
 double method_effective_draws(const MethodContext *context);
+
+/* A rough forecast of a run's calls, from typical problems: those of its warm-up, and those that follow. */
+typedef struct {
+    double warmup, sampling;
+} ExpectedCalls;
+ExpectedCalls method_expected_calls(const MethodContext *context, bool with_trajectories);
 
 /* Fails, as an improper posterior, if a walker or a learned width has run off towards infinity. `widths` may be NULL.
  */

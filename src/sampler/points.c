@@ -22,7 +22,7 @@ static PointRow *row_at(const Points *points, size_t row)
 Points *points_new(const Target *target)
 {
     Points *points = g_new(Points, 1);
-    *points = (Points){target, .likelihood_weight = 1, .rows = g_array_new(FALSE, TRUE, sizeof(double))};
+    *points = (Points){target, .likelihood_weight = 1, .chain = -1, .rows = g_array_new(FALSE, TRUE, sizeof(double))};
     return points;
 }
 
@@ -34,7 +34,7 @@ void points_free(Points *points)
 
 void points_reset(Points *points)
 {
-    *points = (Points){points->target, .likelihood_weight = 1, .rows = g_array_set_size(points->rows, 0)};
+    *points = (Points){points->target, .likelihood_weight = 1, .chain = -1, .rows = g_array_set_size(points->rows, 0)};
 }
 
 void points_add(Points *points, const double *thetas, size_t count)
@@ -91,7 +91,7 @@ bool points_evaluate_here(Points *points, Target *target, size_t first, size_t c
             .point = (Point *)points_at(points, first + i),
             .gradient = points->with_gradients ? (double *)points_gradient(points, first + i) : NULL,
             .likelihood_weight = points->likelihood_weight,
-            .chain = -1,
+            .chain = points->chain,
             .known = points->known_length ? points_known(points, first + i) : NULL,
         };
     if (!target_evaluate(target, batch, count, error))

@@ -10,6 +10,7 @@ typedef struct {
     bool with_gradients;
     double likelihood_weight; /* as in an Evaluation */
     size_t known_length;      /* room in each row for an Evaluation's `known` */
+    int chain;                /* that the calls are for, or -1 */
     GArray *rows;             /* doubles */
 } Points;
 

@@ -66,6 +66,31 @@ VECTORISED void batches_add(Batches *batches, const double *row)
     }
 }
 
+void batches_align(Batches *chains, size_t count)
+{
+    int64_t fewest = INT64_MAX, most = 0, length = 1;
+    for (size_t c = 0; c < count; c++) {
+        fewest = MIN(fewest, chains[c].draws);
+        most = MAX(most, chains[c].draws);
+        length = MAX(length, chains[c].batch_length);
+    }
+    for (size_t c = 0; fewest < most && c < count; c++) {
+        while (chains[c].values && chains[c].batch_length < length)
+            merge_pairs(&chains[c]);
+        chains[c].draws = fewest / length * length;
+    }
+}
+
+Batches batches_slice(const Batches *batches, size_t first, size_t count)
+{
+    Batches slice = *batches;
+    slice.columns = count;
+    slice.values = batches->values ? g_malloc(batches_size(&slice)) : NULL;
+    for (size_t row = 0; slice.values && row < 2 * slice.capacity; row++)
+        memcpy(slice.values + row * count, batches->values + row * batches->columns + first, count * sizeof(double));
+    return slice;
+}
+
 void batches_pack(Batches *batches, Pack *pack)
 {
     PACK(pack, batches->draws);

@@ -18,6 +18,12 @@ void batches_reset(Batches *batches);
 void batches_add(Batches *batches, const double *row);
 void batches_pack(Batches *batches, Pack *pack);
 
+/* Cuts chains of unequal length down to the whole batches that they all have. */
+void batches_align(Batches *chains, size_t count);
+
+/* A copy of some of the columns. */
+Batches batches_slice(const Batches *batches, size_t first, size_t count);
+
 /* The bytes that batches_pack may come to need. */
 size_t batches_size(const Batches *batches);
 

@@ -1,5 +1,6 @@
 """Signals and time limits."""
 
+import re
 import signal
 import time
 
@@ -77,4 +78,5 @@ def test_a_call_that_would_pass_the_limit_is_not_begun(model):
 
 def test_progress_counts_only_calls_that_were_made(model):
     log = model.start(rate=4, settings={"stop.max_time": "2.5s"}).finish(expect=75)
-    assert " 1 call," in log.splitlines()[1]
+    counts = [int(count) for count in re.findall(r" (\d+) calls?,", log)]
+    assert counts[0] == 0 and 0 < counts[-1] <= model.calls

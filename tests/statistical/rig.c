@@ -47,9 +47,11 @@ static void run_round(Rig *rig, bool keep_scratch)
     g_autoptr(GError) error = NULL;
     for (int c = 0; c < RIG_CHAINS; c++)
         chain_begin_round(&rig->chains[c], keep_scratch);
-    stepper_begin(rig->stepper, &rig->assignment, rig->chains, 1);
-    while (!stepper_is_done(rig->stepper))
-        require(stepper_advance(rig->stepper, &error), &error);
+    stepper_begin(rig->stepper, &rig->assignment, rig->chains);
+    for (size_t count = 0; !stepper_is_done(rig->stepper);) {
+        stepper_ask_batch(rig->stepper, &count);
+        require(stepper_evaluate_batch(rig->stepper, &error), &error);
+    }
 }
 
 void rig_warm_up(Rig *rig)

@@ -41,6 +41,7 @@ static Kernel *fitted_open(Target *target, Pack *tuning)
     fitted->proposal = proposal_new(target);
     fitted_pack(fitted->proposal, &fitted->moves, &fitted->fast_tuning, tuning);
     fitted->fast = fast_moves_new(target, fitted->proposal->space, &fitted->fast_tuning);
+    fitted->kernel.foresees = !fast_moves_count(fitted->fast);
     fitted->x = dense_new(target->dim);
     fitted->trial = dense_new(target->dim);
     fitted->distances = dense_new(fitted->proposal->mixture->count);
@@ -118,6 +119,29 @@ static double move_by_walking(Fitted *fitted, Random *random)
     return 0;
 }
 
+/* A full move takes two numbers from the chain's stream: one keys a stream of its own, and one decides acceptance. So
+ * the streams of later moves are known beforehand. */
+enum { NUMBERS_FOR_A_MOVE = 2 };
+
+static Random stream_of_move(Random *chain)
+{
+    return random_stream(random_bits(chain), chain->stream);
+}
+
+static bool fitted_foresee(Kernel *kernel, const Walker *walker, int64_t transitions, double *theta)
+{
+    Fitted *fitted = (Fitted *)kernel;
+    Random chain = walker->random;
+    for (int64_t skipped = 1; skipped < NUMBERS_FOR_A_MOVE * transitions; skipped++)
+        random_bits(&chain);
+    Random random = stream_of_move(&chain);
+    if (random_choice(&random, fitted->moves.shares, MOVE_COUNT) != MOVE_INDEPENDENT ||
+        !proposal_draw(fitted->proposal, &random, fitted->x, &(Weighing){0}, &(Thinning){0}))
+        return false;
+    space_to_theta(fitted->proposal->space, fitted->x, theta);
+    return true;
+}
+
 static void fitted_ask(Kernel *kernel, Walker *walker, Evaluation *request)
 {
     Fitted *fitted = (Fitted *)kernel;
@@ -129,10 +153,11 @@ static void fitted_ask(Kernel *kernel, Walker *walker, Evaluation *request)
     }
     const Space *space = fitted->proposal->space;
     const double log_jacobian_before = space_from_theta(space, walker->point->theta, fitted->x);
-    const Move move = random_choice(&walker->random, fitted->moves.shares, MOVE_COUNT);
-    const double hastings = move == MOVE_INDEPENDENT ? move_independently(fitted, &walker->random, scratch)
-                            : move == MOVE_LOCAL     ? move_locally(fitted, &walker->random)
-                                                     : move_by_walking(fitted, &walker->random);
+    Random random = stream_of_move(&walker->random);
+    const Move move = random_choice(&random, fitted->moves.shares, MOVE_COUNT);
+    const double hastings = move == MOVE_INDEPENDENT ? move_independently(fitted, &random, scratch)
+                            : move == MOVE_LOCAL     ? move_locally(fitted, &random)
+                                                     : move_by_walking(fitted, &random);
     const double log_jacobian = space_to_theta(space, fitted->x, theta);
     scratch->move = move;
     scratch->log_proposal = move == MOVE_INDEPENDENT ? scratch->log_proposal - log_jacobian : NAN;
@@ -186,4 +211,4 @@ static bool fitted_tell(Kernel *kernel, Walker *walker, const Evaluation *result
     return true;
 }
 
-const KernelType kernel_fitted = {"fitted", fitted_open, fitted_close, fitted_ask, fitted_tell};
+const KernelType kernel_fitted = {"fitted", fitted_open, fitted_close, fitted_ask, fitted_tell, fitted_foresee};

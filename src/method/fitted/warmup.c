@@ -137,6 +137,7 @@ static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const
     fast_tuning_clear(&fast);
     round_set(round, kind, activity, &kernel_fitted, &pack);
     round->steps = steps;
+    round->tuning_is_final = fitted->progress.stage == FITTED_BURNING;
     const int64_t samples =
         kind == ROUND_SAMPLING ? fitted->moves.most_samples : MIN(steps, fitted->moves.most_samples);
     round->samples_per_round = samples * fitted_sample_length(context->target);

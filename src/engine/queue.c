@@ -1,0 +1,240 @@
+#include "base/clock.h"
+#include "engine/internal.h"
+
+/* A rank is slow if each of its last few calls took this many times the typical. With a lognormal spread of 0.5, that
+ * happens by chance to one rank in 500. */
+static const double SLOW = 1.8;
+enum { CALLS_TO_JUDGE = 3, CALLS_REMEMBERED = 64 };
+
+typedef struct {
+    GBytes *body;
+    int64_t step, arrival;
+    double since;
+} WaitingCall;
+
+typedef struct {
+    int load;       /* calls that it has yet to return */
+    GBytes *latest; /* of those; NULL once it has been repeated elsewhere */
+    int64_t timings;
+    double seconds[CALLS_TO_JUDGE];
+} RankLoad;
+
+struct CallQueue {
+    Comm *comm;
+    Target *target;
+    int64_t epoch, arrivals;
+    GSequence *waiting;
+
+    Points *points, *part;
+    size_t next_row;  /* the first that no rank has been given */
+    size_t rows_left; /* without a result */
+
+    int64_t timings;
+    double typical;
+    RankLoad ranks[];
+};
+
+static void waiting_free(void *data)
+{
+    g_bytes_unref(((WaitingCall *)data)->body);
+    g_free(data);
+}
+
+CallQueue *queue_new(Comm *comm, Target *target)
+{
+    CallQueue *queue = g_malloc0(sizeof *queue + comm->team.size * sizeof(RankLoad));
+    *queue = (CallQueue){comm, target, .waiting = g_sequence_new(waiting_free), .part = points_new(target)};
+    return queue;
+}
+
+void queue_free(CallQueue *queue)
+{
+    for (int rank = 0; rank < queue->comm->team.size; rank++)
+        g_clear_pointer(&queue->ranks[rank].latest, g_bytes_unref);
+    g_sequence_free(queue->waiting);
+    points_free(queue->part);
+    g_free(queue);
+}
+
+int64_t queue_restart(CallQueue *queue, Points *points)
+{
+    g_sequence_remove_range(g_sequence_get_begin_iter(queue->waiting), g_sequence_get_end_iter(queue->waiting));
+    queue->points = points;
+    queue->next_row = queue->rows_left = 0;
+    for (size_t row = 0; points && row < points_count(points); row++)
+        queue->rows_left += !points_is_evaluated(points, row);
+    return ++queue->epoch;
+}
+
+bool queue_has_points_left(const CallQueue *queue)
+{
+    return queue->rows_left;
+}
+
+double queue_typical_seconds(const CallQueue *queue)
+{
+    return queue->typical;
+}
+
+void queue_add_timing(CallQueue *queue, int rank, double seconds)
+{
+    if (!(seconds > 0))
+        return;
+    RankLoad *own = &queue->ranks[rank];
+    own->seconds[own->timings++ % CALLS_TO_JUDGE] = seconds;
+    queue->timings = MIN(queue->timings + 1, MAX(CALLS_REMEMBERED, queue->comm->team.size));
+    queue->typical =
+        queue->timings == 1 ? seconds : queue->typical * pow(seconds / queue->typical, 1.0 / queue->timings);
+}
+
+/* How many times the typical a rank's calls take; 1 unless it is clearly slow. Quick calls' times are mostly noise. */
+static double slowness(const CallQueue *queue, const RankLoad *rank)
+{
+    double least = INFINITY;
+    for (int i = 0; i < MIN(rank->timings, CALLS_TO_JUDGE); i++)
+        least = fmin(least, rank->seconds[i]);
+    return rank->timings > 1 && queue->typical > POLL_SECONDS && least > SLOW * queue->typical ? least / queue->typical
+                                                                                               : 1;
+}
+
+bool queue_has_slow_rank(const CallQueue *queue)
+{
+    for (int rank = 0; rank < queue->comm->team.size; rank++)
+        if (slowness(queue, &queue->ranks[rank]) > 1)
+            return true;
+    return false;
+}
+
+static int by_urgency(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+{
+    const WaitingCall *first = a, *second = b;
+    const int64_t lead = first->step != second->step ? first->step - second->step : first->arrival - second->arrival;
+    return (lead > 0) - (lead < 0);
+}
+
+void queue_take_request(CallQueue *queue, GBytes *body)
+{
+    const CallHeader *header = g_bytes_get_data(body, NULL);
+    if (header->epoch != queue->epoch)
+        return;
+    WaitingCall *call = g_new(WaitingCall, 1);
+    *call = (WaitingCall){g_bytes_ref(body), header->step, queue->arrivals++, clock_seconds()};
+    g_sequence_insert_sorted(queue->waiting, call, by_urgency, NULL);
+}
+
+void queue_take_result(CallQueue *queue, int rank, GBytes *body)
+{
+    Pack pack = pack_reader(body);
+    CallHeader header;
+    PACK(&pack, header);
+    queue->ranks[rank].load--;
+    queue_add_timing(queue, rank, header.seconds);
+    if (header.epoch != queue->epoch)
+        return;
+    if (header.chain >= 0) {
+        comm_send(queue->comm, header.chain % queue->comm->team.size, TAG_ANSWER, body);
+    } else if (!points_is_evaluated(queue->points, header.ticket)) {
+        points_pack(queue->part, &pack);
+        points_merge(queue->points, header.ticket, queue->part);
+        queue->rows_left -= points_count(queue->part);
+    }
+}
+
+void queue_release(CallQueue *queue, int rank, bool is_calling)
+{
+    queue->ranks[rank].load = is_calling;
+}
+
+bool queue_repeat(CallQueue *queue, int rank)
+{
+    RankLoad *own = &queue->ranks[rank];
+    g_autoptr(GBytes) body = own->load == 1 ? g_steal_pointer(&own->latest) : NULL;
+    const CallHeader *header = body ? g_bytes_get_data(body, NULL) : NULL;
+    if (!header || header->epoch != queue->epoch || header->step < 0 || queue->comm->team.size == 1)
+        return false;
+    /* The step marks it as a repeat, so that a point at which the likelihood never ends holds two ranks at most. */
+    const size_t size = g_bytes_get_size(body);
+    CallHeader *copy = g_memdup2(header, size);
+    copy->step = -1;
+    g_autoptr(GBytes) repeat = g_bytes_new_take(copy, size);
+    queue_take_request(queue, repeat);
+    return true;
+}
+
+static size_t rows_not_given(const CallQueue *queue)
+{
+    return queue->points ? points_count(queue->points) - queue->next_row : 0;
+}
+
+/* The seconds that a point is expected to take; infinite for a dear one before any is timed. */
+static double point_seconds(const CallQueue *queue)
+{
+    const double for_an_operation = 1e-9;
+    return queue->timings                  ? queue->typical
+           : queue->target->calls_are_dear ? INFINITY
+                                           : for_an_operation * queue->target->operations;
+}
+
+/* The next rows that lack a result, or NULL. Quick calls go in chunks that are worth a message. */
+static GBytes *take_chunk(CallQueue *queue)
+{
+    const size_t count = points_count(queue->points), ranks = queue->comm->team.size;
+    while (queue->next_row < count && points_is_evaluated(queue->points, queue->next_row))
+        queue->next_row++;
+    CallHeader header = {queue->epoch, -1, .ticket = queue->next_row};
+    const size_t batch = MIN(target_batch_size_now(queue->target), (count + ranks - 1) / ranks);
+    const double most = fmax((double)batch, POLL_SECONDS / point_seconds(queue));
+    while (queue->next_row < count && (double)(queue->next_row - header.ticket + 1) <= most &&
+           !points_is_evaluated(queue->points, queue->next_row))
+        queue->next_row++;
+    if (queue->next_row == header.ticket)
+        return NULL;
+    Pack pack = pack_writer();
+    PACK(&pack, header);
+    points_pack_part(queue->points, header.ticket, queue->next_row - header.ticket, &pack);
+    return pack_finish(&pack);
+}
+
+/* A slow rank gets a call that the others would not have begun before it has finished, or one that they have left. */
+static GBytes *take_call(CallQueue *queue, double slowness)
+{
+    const size_t place = (size_t)((slowness - 1) * queue->comm->team.size);
+    if (g_sequence_is_empty(queue->waiting)) {
+        bool others_idle = true;
+        for (int rank = 0; place && rank < queue->comm->team.size; rank++)
+            others_idle &= !queue->ranks[rank].load;
+        return rows_not_given(queue) > (others_idle ? 0 : place) ? take_chunk(queue) : NULL;
+    }
+    GSequenceIter *iter = g_sequence_get_begin_iter(queue->waiting);
+    if (place && clock_seconds() - ((WaitingCall *)g_sequence_get(iter))->since < slowness * queue->typical)
+        iter = g_sequence_get_iter_at_pos(queue->waiting, (int)MIN(place, INT_MAX));
+    if (g_sequence_iter_is_end(iter))
+        return NULL;
+    GBytes *body = g_bytes_ref(((WaitingCall *)g_sequence_get(iter))->body);
+    g_sequence_remove(iter);
+    return body;
+}
+
+void queue_dispatch(CallQueue *queue, bool is_prompt)
+{
+    const int ranks = queue->comm->team.size;
+    const bool quick = point_seconds(queue) < POLL_SECONDS;
+    /* Where rank 0 would be slow to send the next, a rank gets a second call to go on with. */
+    for (int depth = 1; depth <= (quick || !is_prompt ? 2 : 1); depth++)
+        /* Rank 0 comes first for calls that are quicker than a message, and otherwise last. */
+        for (int turn = 0; turn < ranks; turn++) {
+            const size_t rows = rows_not_given(queue);
+            if (g_sequence_is_empty(queue->waiting) && rows <= (depth > 1 ? (size_t)ranks : 0))
+                return;
+            const int rank = quick ? turn : (turn + 1) % ranks;
+            RankLoad *own = &queue->ranks[rank];
+            const bool is_due = own->load < depth && (depth == 1 || rank > 0);
+            GBytes *body = is_due ? take_call(queue, slowness(queue, own)) : NULL;
+            if (!body)
+                continue;
+            comm_send(queue->comm, rank, TAG_CALL, body);
+            g_clear_pointer(&own->latest, g_bytes_unref);
+            own->latest = body;
+            own->load++;
+        }
+}
