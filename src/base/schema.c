@@ -93,6 +93,14 @@ Column *schema_add(Schema *schema, const Variable *variable)
     return columns;
 }
 
+const Variable *schema_omitted_parameter(const Schema *schema)
+{
+    for (size_t v = 0; v < schema->variable_count; v++)
+        if (schema->variables[v].role == ROLE_PARAMETER && schema->variables[v].place == PLACE_NOWHERE)
+            return &schema->variables[v];
+    return NULL;
+}
+
 size_t schema_columns_through(const Schema *schema, Role role)
 {
     for (size_t v = 0; v < schema->variable_count; v++)

@@ -23,13 +23,13 @@ typedef enum {
     PLACE_POINTWISE,     /* a statistic that is the log likelihood of each observation */
     PLACE_NOWHERE,       /* it reads as NaN */
     PLACE_CHECKSUM,      /* the store's own */
-} Place;
+} Placement;
 
 typedef struct {
     char *name;
     char *label; /* LaTeX without dollars, or NULL */
     Role role;
-    Place place;
+    Placement place;
     bool generated; /* it may be random even at a given theta, and the stopping rule does not wait for it */
     StoredAs stored_as;
     size_t length;       /* 1 for a scalar */
@@ -71,6 +71,9 @@ static inline const Variable *schema_variable_of(const Schema *schema, size_t co
 {
     return &schema->variables[schema->columns[column].variable];
 }
+
+/* The first sampled variable that the file leaves out, or NULL. */
+const Variable *schema_omitted_parameter(const Schema *schema);
 
 /* How many columns have `role` or an earlier one. */
 size_t schema_columns_through(const Schema *schema, Role role);

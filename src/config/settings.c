@@ -6,7 +6,7 @@
 #include "base/nearest.h"
 #include "config/config.h"
 
-typedef enum { WHOLE, REAL, SECONDS, FLAG, CHOICE, PATH } Type;
+typedef enum { WHOLE, REAL, SECONDS, FLAG, CHOICE, PATH, NAMES } Type;
 
 typedef struct {
     const char *section, *key;
@@ -45,6 +45,7 @@ static const Setting table[] = {
     SETTING(run, chains, WHOLE, "the number of chains", RANGE(1, CHAIN_LIMIT)),
     SETTING(run, output, PATH, "the run's file", .preset = NULL),
     SETTING(run, thin, WHOLE, "the steps for each stored draw", .preset = "1", RANGE(1, 1e6)),
+    SETTING(run, omit, NAMES, "the variables that are left out of the file", .preset = NULL),
     SETTING(run, checkpoint_every, SECONDS, "the time between checkpoints", .preset = "60s", RANGE(0, INFINITY)),
 
     SETTING(stop, rhat, REAL, "the highest R-hat that passes", .preset = "1.01", BETWEEN(1, INFINITY)),
@@ -143,6 +144,9 @@ static bool read_value(const Config *config, const Setting *setting, const Entry
         return entry_flag(entry, field, error);
     case CHOICE:
         return entry_choice(entry, setting->choices, field, error);
+    case NAMES:
+        *(char **)field = g_strdup(entry->value);
+        break;
     case PATH:
         *(char **)field = config_resolve(config, entry->value);
     }
@@ -267,7 +271,7 @@ bool settings_read(const Config *config, Settings *settings, GError **error)
 void settings_clear(Settings *settings)
 {
     for (size_t i = 0; i < SETTING_COUNT; i++)
-        if (table[i].type == PATH)
+        if (table[i].type == PATH || table[i].type == NAMES)
             g_clear_pointer((char **)field_of(settings, &table[i]), g_free);
 }
 

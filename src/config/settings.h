@@ -18,6 +18,7 @@ typedef struct {
     int64_t chains; /* or UNSET */
     char *output;
     int64_t thin;
+    char *omit;              /* names between commas or spaces, or NULL */
     double checkpoint_every; /* seconds */
 } RunSettings;
 

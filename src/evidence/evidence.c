@@ -238,6 +238,9 @@ json_t *evidence_find(FinalDraws *final)
     const LogEstimate own = {method ? final->result.log_mass : NAN, method ? final->result.log_mass_error : NAN};
     if (own.error <= GOOD_ERROR)
         return normalise(final, own, method);
+    const Variable *omitted = schema_omitted_parameter(target->schema);
+    if (omitted)
+        return excuse("bridge sampling needs the draws of %s, which `omit` in [run] leaves out.", omitted->name);
     if (final->draws < FEWEST_FROM_A_CHAIN)
         return excuse("the chains are too short.");
 

@@ -99,6 +99,9 @@ bool target_compile(Target *target, const Team *team, GError **error);
 /* Whether a line's term is NaN at an evaluated point for a reason other than overflow. */
 bool line_is_undefined(Target *target, const Line *line, const Point *point);
 
+/* Marks the variables that `omit` in [run] names. */
+bool target_omit(Target *target, const Config *config, GError **error);
+
 /* What target_open, target_evaluate and target_describe_draws do for a Stan program. */
 bool target_open_stan(Target *target, const Team *team, const Config *config, GError **error);
 bool target_evaluate_stan(Target *target, Evaluation *batch, size_t count, GError **error);

@@ -347,7 +347,8 @@ Target *target_open(const Team *team, const Config *config, DatasetReader *read_
     g_autoptr(Target) target = target_new();
     GError *failure = NULL;
     if (!(stan_is_declared(config) ? target_open_stan(target, team, config, &failure)
-                                   : open_parts(target, team, config, read_dataset, &failure))) {
+                                   : open_parts(target, team, config, read_dataset, &failure)) ||
+        !target_omit(target, config, &failure)) {
         g_propagate_error(error, failure);
         return NULL;
     }

@@ -1,97 +1,16 @@
 #include "report/export.h"
 
-#include <errno.h>
 #include <glib/gstdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "draws/getdist_files.h"
 #include "report/covariance.h"
+#include "report/export_files.h"
 #include "report/fields.h"
 #include "table/covmat.h"
 
 #define OWN_PROPERTY "written_by_mcmc_mpi"
 #define CSV_START "chain,draw,"
-
-enum { BLOCK_VALUES = 1 << 16, FEWEST_BLOCK_ROWS = 256 };
-
-/* Files that are written under other names, and take their own together at the end. */
-typedef struct {
-    GPtrArray *paths, *drafts;
-} ExportFile;
-
-static ExportFile output_new(void)
-{
-    return (ExportFile){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
-}
-
-static void output_clear(ExportFile *output)
-{
-    for (size_t i = 0; i < output->drafts->len; i++)
-        g_unlink(output->drafts->pdata[i]);
-    g_ptr_array_unref(output->paths);
-    g_ptr_array_unref(output->drafts);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ExportFile, output_clear)
-
-/* Returns where to write the file that will be root + ending. */
-static const char *output_add(ExportFile *output, const char *root, const char *ending)
-{
-    char *draft = g_strdup_printf("%s%s.%d.tmp", root, ending, (int)getpid());
-    g_ptr_array_add(output->paths, g_strconcat(root, ending, NULL));
-    g_ptr_array_add(output->drafts, draft);
-    return draft;
-}
-
-static FILE *output_open(ExportFile *output, const char *root, const char *ending, GError **error)
-{
-    FILE *file = fopen(output_add(output, root, ending), "w");
-    if (!file)
-        fail_input(error, "cannot write %s%s: %s", root, ending, g_strerror(errno));
-    return file;
-}
-
-/* Closes the newest file. `written` is false if `error` is set already. */
-static bool output_close(const ExportFile *output, FILE *file, bool written, GError **error)
-{
-    const bool failed = ferror(file);
-    if ((fclose(file) || failed) && written)
-        return fail_running(error, "cannot write %s: %s", (const char *)output->paths->pdata[output->paths->len - 1],
-                            g_strerror(errno));
-    return written;
-}
-
-static bool output_text(ExportFile *output, const char *root, const char *ending, const char *text, GError **error)
-{
-    FILE *file = output_open(output, root, ending, error);
-    if (!file)
-        return false;
-    fputs(text, file);
-    return output_close(output, file, true, error);
-}
-
-static bool output_commit(ExportFile *output, GError **error)
-{
-    for (size_t i = 0; i < output->paths->len; i++)
-        if (g_rename(output->drafts->pdata[i], output->paths->pdata[i]))
-            return fail_running(error, "cannot write %s: %s", (const char *)output->paths->pdata[i], g_strerror(errno));
-    return true;
-}
-
-static bool refuse_foreign(const char *path, GError **error)
-{
-    return fail_input(error, "%s exists, and no export wrote it; choose another -o, or add --overwrite", path);
-}
-
-/* Makes the folder of `root`. */
-static bool prepare_root(const char *root, GError **error)
-{
-    if (g_str_has_suffix(root, "/"))
-        return fail_input(error, "-o takes the start of the files' names, such as %sfit, not a folder", root);
-    g_autofree char *folder = g_path_get_dirname(root);
-    return !g_mkdir_with_parents(folder, 0777) ||
-           fail_input(error, "cannot make the folder %s: %s", folder, g_strerror(errno));
-}
 
 typedef enum { LAYOUT_GETDIST, LAYOUT_CSV } ExportLayout;
 
@@ -119,7 +38,7 @@ static bool write_chain(const Samples *samples, int chain, ExportLayout layout, 
 {
     const size_t columns = schema_columns_through(samples->schema, ROLE_STATISTIC);
     const size_t count = rows_in_chain(&samples->rows[DRAWS_POSTERIOR], chain);
-    const size_t block_rows = MAX(BLOCK_VALUES / columns, (size_t)FEWEST_BLOCK_ROWS);
+    const size_t block_rows = export_block_rows(columns);
     const ptrdiff_t lp = samples_statistic(samples, "lp");
     g_autofree double *block = g_new(double, block_rows *columns);
     g_autofree char *text = g_malloc(block_rows * (columns + 3) * FIELD_NUMBER_SIZE);
@@ -133,16 +52,6 @@ static bool write_chain(const Samples *samples, int chain, ExportLayout layout, 
         fwrite(text, 1, (size_t)(end - text), file);
     }
     return true;
-}
-
-/* Returns `name`, which it takes, with underscores added until it is not among those `taken`. */
-static char *make_distinct(char *name, GHashTable *taken)
-{
-    while (!g_hash_table_add(taken, g_strdup(name))) {
-        g_autofree char *shorter = name;
-        name = g_strconcat(shorter, "_", NULL);
-    }
-    return name;
 }
 
 /* GetDist ends a name at a blank or #, and reads * and ? as wildcards. */
@@ -244,17 +153,6 @@ bool export_getdist(const Samples *samples, const char *root, bool overwrite, GE
     return output_commit(&output, error);
 }
 
-static bool is_foreign_csv(const char *path)
-{
-    FILE *file = fopen(path, "r");
-    if (!file)
-        return g_file_test(path, G_FILE_TEST_EXISTS);
-    char start[sizeof CSV_START] = "";
-    const size_t length = fread(start, 1, sizeof start - 1, file);
-    fclose(file);
-    return length && !g_str_equal(start, CSV_START);
-}
-
 static char *csv_header(const Samples *samples)
 {
     const bool weighted = samples->rows[DRAWS_POSTERIOR].weights;
@@ -275,7 +173,7 @@ static char *csv_header(const Samples *samples)
 bool export_csv(const Samples *samples, const char *root, bool overwrite, GError **error)
 {
     g_autofree char *path = g_strconcat(root, g_str_has_suffix(root, ".csv") ? "" : ".csv", NULL);
-    if (!overwrite && is_foreign_csv(path))
+    if (!overwrite && is_foreign(path, CSV_START))
         return refuse_foreign(path, error);
     g_auto(ExportFile) output = output_new();
     FILE *file = prepare_root(root, error) ? output_open(&output, path, "", error) : NULL;

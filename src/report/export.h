@@ -9,3 +9,6 @@ bool export_getdist(const Samples *samples, const char *root, bool overwrite, GE
 
 /* root.csv: chain, draw, the weight if rows have one, then the quantities and the statistics. */
 bool export_csv(const Samples *samples, const char *root, bool overwrite, GError **error);
+
+/* root_1.csv and so on, as CmdStan writes them. */
+bool export_stan(const Samples *samples, const char *root, bool overwrite, GError **error);

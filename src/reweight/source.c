@@ -54,6 +54,10 @@ static bool describe(Source *source, GError **error)
     if (!g_str_equal(reader_run_state(source->reader), "converged") || lp < 0)
         return fail_input(error, "%s has not converged (its state is %s), so its draws cannot be reweighted.",
                           source->path, reader_run_state(source->reader));
+    const Variable *omitted = schema_omitted_parameter(header->schema);
+    if (omitted)
+        return fail_input(error, "%s omits the parameter %s, so its draws cannot be reweighted.", source->path,
+                          omitted->name);
     if (draws / source->thin < fewest)
         return fail_input(error, "--thin %zu leaves too little of the %zu draws in each chain", source->thin, draws);
     source->schema = header->schema;
@@ -93,6 +97,11 @@ static bool check_bounds(const Source *source, const Column *old, const Column *
 
 bool source_match(Source *source, const Target *target, GError **error)
 {
+    if (target->stan || json_object_get(json_object_get(source->provenance, "fingerprint"), "stan"))
+        return fail_input(error,
+                          "a Stan program does not say where its prior has changed, so it cannot be reweighted. Sample "
+                          "the new model with `warm_start = %s` in [sampler].",
+                          source->path);
     g_autoptr(GHashTable) unmatched = g_hash_table_new(g_str_hash, g_str_equal);
     const Column *olds = source->schema->columns;
     for (size_t c = 0; c < source->dim; c++)

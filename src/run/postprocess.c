@@ -92,7 +92,7 @@ static json_t *find_modes(FinalDraws *final)
                  wanted = CLAMP(most_numbers / target->dim, FEWEST_FROM_A_CHAIN, most);
     g_auto(Excerpt) draws = {0};
     g_autoptr(GError) error = NULL;
-    if (!read_draws(final, wanted, 0, 1, &draws, &error))
+    if (schema_omitted_parameter(target->schema) || !read_draws(final, wanted, 0, 1, &draws, &error))
         return NULL;
     g_autoptr(ModeClusters) clusters =
         mode_clusters_new(target, draws.thetas, draws.log_densities, draws.chains * draws.each);

@@ -63,7 +63,7 @@ static bool add_stored_rows(Reader *reader, const Target *target, GArray *rows, 
     const int chains = MIN(reader_header(reader)->chains, MOST_CHAINS);
     const int64_t stored = reader_draws(reader, kind), room = MIN(MOST_DRAWS, MOST_VALUES / width) / chains + 1;
     const int64_t draws = MIN(stored, kind == DRAWS_WARMUP ? 1 : room);
-    if (!draws)
+    if (!draws || schema_omitted_parameter(target->schema))
         return true;
     g_autofree double *values = dense_new(width * chains * draws);
     g_autofree bool *chosen = g_new0(bool, chains *draws);

@@ -45,6 +45,9 @@ static void compare_schemas(const Schema *before, const Schema *now, GString *ch
         const char *new = c < now->column_count ? now->columns[c].name : "nothing";
         if (!g_str_equal(old, new))
             g_string_printf(changes, "it stores %s where this config has %s", old, new);
+        else if ((schema_variable_of(before, c)->place == PLACE_NOWHERE) !=
+                 (schema_variable_of(now, c)->place == PLACE_NOWHERE))
+            g_string_printf(changes, "`omit` in [run] has changed for %s", schema_variable_of(now, c)->name);
     }
 }
 

@@ -31,7 +31,8 @@ void assessment_gather(Assessment *assessment, const Target *target, int64_t dra
     for (size_t column = 0; column < schema_columns_through(target->schema, ROLE_DERIVED); column++) {
         const Mixing mixing = columns[column];
         /* Whether an undefined derived quantity is exempt shows only in its draws. */
-        if (column < target->dim || !isnan(mixing.rhat))
+        const Variable *variable = schema_variable_of(target->schema, column);
+        if (!variable->generated && ((column < target->dim && variable->place != PLACE_NOWHERE) || !isnan(mixing.rhat)))
             worst_add(&assessment->moments, column, mixing.rhat, mixing.ess);
     }
 }
@@ -43,6 +44,9 @@ void assessment_confirm(Assessment *assessment, const Target *target, const Esti
     assessment->r_minus_1 = NAN;
     for (size_t column = 0; column < schema_columns_through(target->schema, ROLE_DERIVED); column++) {
         const Estimate *estimate = &estimates[column];
+        const Variable *variable = schema_variable_of(target->schema, column);
+        if (variable->generated || variable->place == PLACE_NOWHERE)
+            continue;
         if (column < target->dim || !(estimate->constant || estimate->not_finite))
             worst_add(&assessment->confirmed, column, estimate->rhat, estimate->ess);
     }

@@ -92,10 +92,9 @@ static void add_parameter(StanModel *model, Schema *schema, const StanVariable *
     }
 }
 
-/* Stan keeps names that end in two underscores for itself. */
 static void add_unconstrained(Schema *schema, const Declaration *declared, GArray *positions)
 {
-    g_autofree char *name = g_strconcat(declared->name, "_unconstrained__", NULL);
+    g_autofree char *name = g_strconcat(declared->name, STAN_UNCONSTRAINED_SUFFIX, NULL);
     g_autoptr(GArray) shape = g_array_new(FALSE, FALSE, sizeof(size_t));
     g_array_append_vals(shape, &declared->length, declared->length > 1);
     add_array(schema, (Variable){.role = ROLE_PARAMETER, .place = PLACE_UNCONSTRAINED},

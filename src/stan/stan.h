@@ -9,6 +9,9 @@
 #include "config/config.h"
 #include "numeric/random.h"
 
+/* Ends the name of a parameter's unconstrained values. Stan keeps names that end in two underscores for itself. */
+#define STAN_UNCONSTRAINED_SUFFIX "_unconstrained__"
+
 typedef struct StanModel StanModel;
 
 bool stan_is_declared(const Config *config);

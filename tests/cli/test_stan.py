@@ -289,3 +289,60 @@ def test_an_index_out_of_range_stops_the_run(mcmc):
         model { int k = 1; if (a > 2.5) k = 3; target += v[k]; a ~ std_normal(); }
     """
     assert "The point was a = " in sample(mcmc, program, expect=1).stderr
+
+
+def test_generated_quantities_do_not_hold_up_the_stop(mcmc):
+    program = "parameters { real a; } model { a ~ std_normal(); }"
+    sample(mcmc, program)
+    plain = group(mcmc)["a"]
+    rare = "generated quantities { int rare = bernoulli_rng(0.001); real wild = exp(cauchy_rng(0, 1)); }"
+    sample(mcmc, program + rare, None, "--overwrite")
+    assert np.array_equal(group(mcmc)["a"], plain)
+
+
+def test_generated_quantities_that_fail_are_nan(mcmc):
+    program = "parameters { real a; } model { a ~ std_normal(); } generated quantities { real b = normal_rng(0, a); }"
+    assert "Scale parameter" in sample(mcmc, program, stop__ess=200).stderr
+    draws = group(mcmc)
+    assert np.array_equal(np.isnan(draws["b"]), draws["a"] < 0) and np.isfinite(draws["a"]).all()
+
+
+def test_omit_takes_any_variable_of_the_program(mcmc):
+    program = NORMAL.replace("real mu;", "real mu; simplex[3] p;")
+    sample(mcmc, program, {"N": len(Y), "y": Y.tolist()}, run__omit="p, y_new, log_lik", stop__ess=200)
+    run = az.from_netcdf(mcmc.folder / "model.h5")
+    assert set(run.posterior) == {"mu", "sigma", "precision"}
+    assert not {"log_likelihood", "unconstrained_posterior"} & set(run.groups())
+
+
+def test_a_program_of_one_simplex_can_be_reported(mcmc):
+    sample(mcmc, "parameters { simplex[3] p; } model { p ~ dirichlet([2, 3, 4]'); }", stop__ess=200)
+    assert "p[3]" in mcmc.json("summary", "model.h5")["parameters"]
+    mcmc.run("report", "model.h5", "-o", "report.html")
+
+
+def test_export_writes_cmdstans_files(mcmc):
+    program = NORMAL.replace("real y_new", "matrix[2, 3] m = [[1, 2, 3], [4, 5, 6]] * mu; real y_new")
+    sample(mcmc, program, {"N": len(Y), "y": Y.tolist()}, stop__ess=200, run__chains=3)
+    mcmc.write("out/fit_4.csv", "# Written by mcmc-mpi\n")
+    mcmc.run("export", "model.h5", "--format", "stan", "-o", "out/fit")
+    files = sorted(map(str, (mcmc.folder / "out").iterdir()))
+    read, run = az.from_cmdstan(files, log_likelihood="log_lik"), az.from_netcdf(mcmc.folder / "model.h5")
+    for where, name in [("posterior", "m"), ("log_likelihood", "log_lik"), ("sample_stats", "n_steps")]:
+        assert np.allclose(read[where][name], run[where][name].to_numpy(), rtol=1e-14)
+    mcmc.write("theirs_2.csv", "# stan_version_major = 2\n")
+    assert "--overwrite" in mcmc.run("export", "model.h5", "--format", "stan", "-o", "theirs", expect=2).stderr
+
+
+def test_what_needs_the_prior_apart_is_refused(mcmc):
+    normal(mcmc, stop__ess=200)
+    data = {"stan.data": "data.json"}
+    for command in (["maximize", "model.stan", "--likelihood"], ["reweight", "model.h5", "model.stan", "-o", "new.h5"]):
+        assert "a Stan program" in mcmc.run(*command, settings=data, expect=2).stderr
+    assert "generated quantities" in mcmc.run("predict", "model.h5", "-o", "new.h5", expect=2).stderr
+
+
+@pytest.mark.parametrize("method", ["metropolis", "fitted", "tempering"])
+def test_other_methods(mcmc, method):
+    normal(mcmc, sampler__method=method, stop__ess=500)
+    assert_mean(group(mcmc)["precision"], (len(Y) - 2) / (len(Y) * Y.var()))
