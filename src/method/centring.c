@@ -190,6 +190,18 @@ bool centring_plan(Centring *centring, const Walker *walkers, Round *round)
     return progress->stage != CENTRING_DONE;
 }
 
+char *centring_doubt(const Centring *centring, const Walker *walkers)
+{
+    const Space *space = centring->objective.space;
+    g_autofree double *x = dense_new(space->dim);
+    for (int c = 0; hierarchy_is_active(space->hierarchy) && c < centring->context->chains; c++) {
+        space_from_theta(space, walkers[c].point->theta, x);
+        if (!hierarchy_is_resolved(space->hierarchy))
+            return g_strdup(UNRESOLVED_ADVICE);
+    }
+    return NULL;
+}
+
 void centring_describe(const Centring *centring, json_t *record)
 {
     const Hierarchy *hierarchy = centring->context->target->hierarchy;

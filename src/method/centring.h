@@ -34,4 +34,7 @@ void centring_pack(Centring *centring, Pack *pack);
  * starts, and stay there. */
 bool centring_plan(Centring *centring, const Walker *walkers, Round *round);
 
+/* Why no kernel's draws can be trusted where the walkers stand, to be freed with g_free; or NULL. */
+char *centring_doubt(const Centring *centring, const Walker *walkers);
+
 void centring_describe(const Centring *centring, json_t *record);

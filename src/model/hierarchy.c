@@ -1,5 +1,6 @@
 #include "model/hierarchy.h"
 
+#include <float.h>
 #include <string.h>
 
 #include "formula/ir/algebra.h"
@@ -10,6 +11,7 @@
 
 /* Scales are held within this factor of 1, so that their squares are numbers. */
 static const double LARGEST_SCALE = 1e100;
+static const double FINEST_WIDTH = 64 * DBL_EPSILON; /* as a share of the centre */
 
 /* A prior as a normal one on its axis. The scale is that which gives the same Fisher information. */
 typedef struct {
@@ -266,6 +268,19 @@ VECTORISED double level_locate(Level *level, const double *theta)
         widths[j] = sqrt(variance);
     }
     return sum_of_logs(widths, length);
+}
+
+VECTORISED bool hierarchy_is_resolved(const Hierarchy *hierarchy)
+{
+    long lost = 0;
+    for (const Level *level = hierarchy->levels; level < hierarchy->levels + hierarchy->count; level++) {
+        const double *widths = level->widths, *centres = level->centres;
+        const size_t length = level->active ? level->length : 0;
+#pragma omp simd reduction(+ : lost)
+        for (size_t j = 0; j < length; j++)
+            lost += widths[j] < FINEST_WIDTH * fabs(centres[j]);
+    }
+    return !lost;
 }
 
 VECTORISED void level_chain(Level *level, const double *theta, const double *u, const double *by_u, double sign,

@@ -48,6 +48,13 @@ void hierarchy_restore(Hierarchy *hierarchy, GBytes *saved);
 /* Activates every level, with p = 0. */
 void hierarchy_non_centre(Hierarchy *hierarchy);
 
+/* After a map through a Space: whether every element's width still spans many doubles. If not, theta has lost z. */
+bool hierarchy_is_resolved(const Hierarchy *hierarchy);
+
+#define UNRESOLVED_ADVICE                                                                                              \
+    "A prior's scale gets so small that its elements round to its location. Keep that scale above 1e-12 of the "       \
+    "location, or sample z = normal(0, 1) and put location + scale * z in [model]."
+
 /* Reads only the parameters that the level depends on. Returns the sum of ln s. */
 double level_locate(Level *level, const double *theta);
 

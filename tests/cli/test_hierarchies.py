@@ -106,3 +106,9 @@ def test_textbook_vague_priors(mcmc, is_plugin, prior, power):
         lambda tau: precision.logpdf(tau**-2) + np.log(2 / tau**3), lambda tau: 1e6 + (tau**2 + 0.25) * np.eye(GROUPS)
     )
     assert_follows(run(mcmc, config).posterior["v"] ** power, exact)
+
+
+def test_a_scale_below_the_digits_of_its_location_is_refused(mcmc):
+    mcmc.write("run.ini", groups(mcmc, False).replace("normal(0, 2, lower=0)", "log_uniform(1e-25, 10)"))
+    done = mcmc.run("run.ini", settings={"run.seed": 1, "run.chains": 8}, expect=3)
+    assert "round to its location" in done.stderr

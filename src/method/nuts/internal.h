@@ -43,7 +43,7 @@ typedef struct {
     int restarted;          /* chains moved away from places of negligible mass */
     bool scattered;         /* too few stood at the best place for the others to be moved there */
     double least_shortfall; /* of those */
-    double transitions, steps, saturated, walls, unstable; /* since the freeze */
+    double transitions, steps, saturated, walls, unstable, rounded; /* since the freeze */
 } NutsProgress;
 
 typedef struct {

@@ -289,6 +289,7 @@ static void sample(Nuts *nuts, Walker *walker, State *state, TreeEnding ending, 
     tally->saturated += ending == ENDED_DEEP;
     tally->walls += ending == ENDED_AT_WALL;
     tally->unstable += ending == ENDED_UNSTABLE;
+    tally->rounded += ending == ENDED_UNSTABLE && state->stride.out_of_range;
     const double *x = (const double *)vector(nuts, state, CHOSEN + POSITION);
     for (size_t i = 0; ending == ENDED_UNSTABLE && i < nuts->dim; i++)
         tally->unstable_at[i] += x[i];

@@ -41,6 +41,7 @@ typedef struct {
     double saturated;     /* transitions that max_depth cut short */
     double walls;         /* divergences at an edge where the density drops to zero; they hide nothing */
     double unstable;      /* the other divergences */
+    double rounded;       /* of those, the ones that ended where theta had lost its digits */
     double unstable_at[]; /* x, summed over the draws that those ended on */
 } NutsTally;
 

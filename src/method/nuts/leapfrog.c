@@ -59,7 +59,7 @@ ALWAYS_INLINE const Quad *stretch(Leapfrog *leapfrog, const Metric *metric, cons
     return (const Quad *)leapfrog->work;
 }
 
-/* Returns false if rounding put theta on a bound, where the density may be infinite. */
+/* Returns false if rounding put theta on a bound, where the density may be infinite, or on its prior's location. */
 ALWAYS_INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta, double *log_jacobian)
 {
     const size_t count = leapfrog->bent->dim, *index = leapfrog->bent_index;
@@ -73,7 +73,7 @@ ALWAYS_INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta
         for (size_t i = 0; i < count; i++)
             theta[index[i]] = leapfrog->bent_out[i];
     }
-    bool inside = true;
+    bool inside = !leapfrog->is_hierarchical || hierarchy_is_resolved(leapfrog->space->hierarchy);
     for (size_t i = 0; i < count; i++) {
         const Axis *axis = &leapfrog->bent->axes[i];
         const double value = theta[index[i]];

@@ -39,6 +39,7 @@ static void add_tallies(NutsMethod *self, const Walker *walkers)
         progress->saturated += tally->saturated;
         progress->walls += tally->walls;
         progress->unstable += tally->unstable;
+        progress->rounded += tally->rounded;
         for (size_t i = 0; i < self->space->dim; i++)
             self->unstable_at[i] += tally->unstable_at[i];
     }
@@ -108,15 +109,18 @@ static char *blame_divergences(const NutsMethod *self)
 {
     const Target *target = self->method.context->target;
     const Whereabouts where = locate_divergences(self);
-    if (where.parameter < 0)
-        return g_strdup_printf("No one parameter marks the place. Look for a cusp or a pole in the density%s.",
-                               target->plugins ? ", and test the plugin's gradient with `mcmc-mpi check`" : "");
-    const Column *column = column_of(self, where.parameter);
+    const Column *column = column_of(self, MAX(where.parameter, 0));
     const double bound = where.is_low ? column->lower : column->upper;
-    if (fabs(where.value - bound) < fmax(sqrt(FEWEST_DIGITS) * fabs(bound), sqrt(DBL_MIN)) && isfinite(bound))
+    if (where.parameter >= 0 && isfinite(bound) &&
+        fabs(where.value - bound) < fmax(sqrt(FEWEST_DIGITS) * fabs(bound), sqrt(DBL_MIN)))
         return g_strdup_printf("It has mass within rounding of the bound at %.15g. Sample the logarithm of the "
                                "distance from that bound instead.",
                                bound);
+    if (hierarchy_is_active(target->hierarchy) && 2 * self->progress.rounded > self->progress.unstable)
+        return g_strdup(UNRESOLVED_ADVICE);
+    if (where.parameter < 0)
+        return g_strdup_printf("No one parameter marks the place. Look for a cusp or a pole in the density%s.",
+                               target->plugins ? ", and test the plugin's gradient with `mcmc-mpi check`" : "");
     if (target_may_be_scale(target, where.parameter))
         return g_strdup_printf("If %s is the scale of other parameters, that is a funnel: %s.", column->name,
                                target->stan ? "declare them with <offset=..., multiplier=...>, which non-centres them"

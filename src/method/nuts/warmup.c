@@ -335,7 +335,8 @@ static void plan_round(NutsMethod *self, Round *round)
 static void begin_tally(NutsMethod *self)
 {
     NutsProgress *progress = &self->progress;
-    progress->transitions = progress->steps = progress->saturated = progress->walls = progress->unstable = 0;
+    progress->transitions = progress->steps = progress->saturated = progress->walls = progress->unstable =
+        progress->rounded = 0;
     progress->doubted = false;
     memset(self->unstable_at, 0, self->space->dim * sizeof(double));
 }
