@@ -47,3 +47,9 @@ char **command_parse(const Command *command, char **argv, const GOptionEntry *op
     g_ptr_array_add(rest, NULL);
     return (char **)g_ptr_array_free(rest, FALSE);
 }
+
+bool command_check_legends(char **legends, unsigned runs, GError **error)
+{
+    return !legends || g_strv_length(legends) <= runs ||
+           fail_input(error, "--legend is given %u times, for %u runs", g_strv_length(legends), runs);
+}

@@ -26,5 +26,8 @@ char **command_parse(const Command *command, char **argv, const GOptionEntry *op
     }
 void command_add_stan_data(char ***overrides, const char *path);
 
+/* Of the option --legend, which may be NULL. */
+bool command_check_legends(char **legends, unsigned runs, GError **error);
+
 /* Prints a failure. */
 void command_print_error(const GError *error);

@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cli/command.h"
-#include "draws/getdist_files.h"
-#include "plot/subject.h"
+#include "draws/selection.h"
+#include "plot/plot.h"
 
 static bool choose_format(const char *output, Format *format, GError **error)
 {
@@ -17,39 +17,6 @@ static bool check_size(const char *option, double value, double least, double mo
 {
     return value == 0 || (value >= least && value <= most) ||
            fail_input(error, "%s must be from %g to %g", option, least, most);
-}
-
-static bool names_a_quantity(GPtrArray *runs, const char *word)
-{
-    for (guint r = 0; r < runs->len; r++)
-        if (schema_has_name(((Samples *)runs->pdata[r])->schema, word))
-            return true;
-    return false;
-}
-
-static bool looks_like_a_run(const char *word)
-{
-    g_autoptr(GPtrArray) chains = getdist_chain_files(word);
-    return chains->len || g_file_test(word, G_FILE_TEST_IS_REGULAR) || (strpbrk(word, "./") && !strchr(word, '['));
-}
-
-/* Runs come first, then names. */
-static bool open_runs(char ***words, double burn_in, GPtrArray *runs, GError **error)
-{
-    for (; **words && !names_a_quantity(runs, **words); ++*words) {
-        const char *word = **words;
-        if (runs->len && !looks_like_a_run(word))
-            break;
-        if (runs->len == PLOT_MAX_RUNS)
-            return fail_input(error, "a plot holds at most %d runs", PLOT_MAX_RUNS);
-        Samples *run = samples_open(word, burn_in, error);
-        if (!run)
-            return false;
-        g_ptr_array_add(runs, run);
-        for (guint i = 0; i < run->notes->len; i++)
-            log_note("%s: %s", run->name, (char *)run->notes->pdata[i]);
-    }
-    return true;
 }
 
 static ExitStatus run_plot(char **argv, GError **error)
@@ -79,12 +46,16 @@ static ExitStatus run_plot(char **argv, GError **error)
         !check_size("--dpi", request.dots_per_inch, 30, 2400, error))
         return EXIT_BAD_INPUT;
 
-    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)samples_close);
     request.names = words + 1;
     if (kind == &plot_band && words[2]) /* a formula may look like a path */
         curve = g_steal_pointer(&words[g_strv_length(words) - 1]);
-    if (!open_runs(&request.names, burn_in, runs, error))
+    g_autoptr(GPtrArray) runs = selection_open_runs(&request.names, burn_in, error);
+    if (!runs || !command_check_legends(legends, runs->len, error))
         return EXIT_BAD_INPUT;
+    if (runs->len > PLOT_MAX_RUNS) {
+        fail_input(error, "a plot holds at most %d runs", PLOT_MAX_RUNS);
+        return EXIT_BAD_INPUT;
+    }
     if (kind == &plot_band ? !curve || *request.names : x || points || data) {
         fail_input(error, "%s\nusage: mcmc-mpi plot band RUN... CURVE --x NAME -o FILE",
                    kind == &plot_band ? "name one curve, in quotes if it has spaces"
@@ -96,12 +67,11 @@ static ExitStatus run_plot(char **argv, GError **error)
     request.x = x;
     request.points = points;
     request.data = data;
-    if (legends && g_strv_length(legends) > runs->len) {
-        fail_input(error, "--legend is given %u times, for %u runs", g_strv_length(legends), runs->len);
-        return EXIT_BAD_INPUT;
+    for (; request.run_count < runs->len; request.run_count++) {
+        const Samples *run = request.runs[request.run_count] = runs->pdata[request.run_count];
+        for (guint i = 0; i < run->notes->len; i++)
+            log_note("%s: %s", run->name, (char *)run->notes->pdata[i]);
     }
-    for (; request.run_count < runs->len; request.run_count++)
-        request.runs[request.run_count] = runs->pdata[request.run_count];
     request.legends = legends;
     request.ranges = ranges;
     request.marks = marks;

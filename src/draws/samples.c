@@ -82,15 +82,20 @@ void samples_close(Samples *samples)
 {
     if (!samples)
         return;
+    for (int kind = 0; kind < DRAWS_KINDS && samples->source; kind++)
+        g_free(samples->source->ahead[kind].values);
+    if (samples->source)
+        samples->source->close(samples->source);
+    if (samples->is_view) {
+        g_free(samples);
+        return;
+    }
     for (int kind = 0; kind < DRAWS_KINDS; kind++) {
         g_free(samples->rows[kind].starts);
         g_free(samples->rows[kind].weights);
-        g_free(samples->source ? samples->source->ahead[kind].values : NULL);
     }
     json_decref(samples->record);
     json_decref(samples->provenance);
-    if (samples->source)
-        samples->source->close(samples->source);
     g_ptr_array_unref(samples->notes);
     g_strfreev(samples->chain_names);
     g_free(samples->path);

@@ -27,6 +27,7 @@ typedef struct {
     GPtrArray *notes;            /* sentences on what was read: an unfinished run, a cut last row */
     char **chain_names;          /* for messages: "3", or a text chain's file name */
     SampleSource *source;
+    bool is_view; /* it owns only its source (draws/selection.h) */
 } Samples;
 
 /* `path` is a run's file or the root of text chains. `burn_in` is the fraction of each text chain to drop, or NaN if

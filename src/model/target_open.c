@@ -68,6 +68,7 @@ static void place_plugin_derived(Target *target)
             const Variable *variable = &derived->variables[v];
             Symbol *symbol = parts->derived->pdata[next++];
             Node *node = graph_leaf(parts->scope->graph, OP_INPUT, slot, variable->length);
+            symbol->label = g_strdup(variable->label);
             symbol->value = variable->elements ? value_vector(node, variable->length) : value_scalar(node);
             symbol->known = true;
             slot += variable->length;

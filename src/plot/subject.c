@@ -3,23 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/nearest.h"
-
-static bool column_answers_to(const Schema *schema, size_t column, const char *name)
-{
-    const Column *found = &schema->columns[column];
-    const Variable *variable = &schema->variables[found->variable];
-    return variable->role != ROLE_WARMUP_STATISTIC &&
-           (g_str_equal(found->name, name) || g_str_equal(variable->name, name));
-}
-
-bool schema_has_name(const Schema *schema, const char *name)
-{
-    for (size_t c = 0; c < schema->column_count; c++)
-        if (column_answers_to(schema, c, name))
-            return true;
-    return false;
-}
+#include "draws/selection.h"
 
 static Subject *find_subject(GArray *subjects, const char *name)
 {
@@ -51,18 +35,6 @@ static void add_column(GArray *subjects, const PlotRequest *request, const char 
         g_array_append_val(subjects, subject);
 }
 
-static bool fail_unknown(const PlotRequest *request, const char *name, GError **error)
-{
-    g_autoptr(GPtrArray) known = g_ptr_array_new();
-    for (size_t r = 0; r < request->run_count; r++)
-        for (size_t c = 0; c < request->runs[r]->schema->column_count; c++)
-            g_ptr_array_add(known, request->runs[r]->schema->columns[c].name);
-    const char *nearest = nearest_name(name, (const char *const *)known->pdata, known->len);
-    if (nearest)
-        return fail_input(error, "there is no quantity or run called '%s'; did you mean '%s'?", name, nearest);
-    return fail_input(error, "there is no quantity or run called '%s'; `mcmc-mpi summary` lists the names", name);
-}
-
 static bool add_named(GArray *subjects, const PlotKind *kind, const PlotRequest *request, const char *name,
                       GError **error)
 {
@@ -79,7 +51,7 @@ static bool add_named(GArray *subjects, const PlotKind *kind, const PlotRequest 
                                   kind->name, kind->most);
         }
     }
-    return found || fail_unknown(request, name, error);
+    return found || selection_fail_unknown(request->runs, request->run_count, name, error);
 }
 
 /* Scalars come first when there is not room for all, since they are what describes a hierarchical model. */

@@ -16,9 +16,6 @@ typedef struct {
 /* An array of Subject, never empty. */
 GArray *subjects_choose(const PlotKind *kind, const PlotRequest *request, GError **error);
 
-/* Whether `name` is a column or a vector of the schema. */
-bool schema_has_name(const Schema *schema, const char *name);
-
 /* The whole periods that bring `value` nearest to `middle`; 0 unless the subject is periodic. */
 double subject_shift(const Subject *subject, double value, double middle);
 

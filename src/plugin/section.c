@@ -57,14 +57,15 @@ static void sort_entries(Plugin *plugin, const Section *section, const Entry **f
     }
 }
 
-/* Commas or spaces part the names, except inside brackets. */
+/* Commas or spaces part the names, except inside brackets and in label="...". */
 static bool read_names(const Entry *entry, char ***names, GError **error)
 {
     if (!entry) {
         *names = g_new0(char *, 1);
         return true;
     }
-    g_autoptr(GRegex) name = g_regex_new("(?:[^\\s,\\[]|\\s*\\[[^\\]]*\\]?)+", 0, 0, NULL);
+    g_autoptr(GRegex) name =
+        g_regex_new("label\\s*=\\s*(?:\"[^\"]*\"|'[^']*')|(?:[^\\s,\\[]|\\s*\\[[^\\]]*\\]?)+", 0, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree char *list = g_strdup(entry->value);
@@ -75,7 +76,7 @@ static bool read_names(const Entry *entry, char ***names, GError **error)
     for (g_regex_match(name, list, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL)) {
         char *word = g_match_info_fetch(match, 0);
         g_ptr_array_add(found, word);
-        if (!g_hash_table_add(seen, word))
+        if (!strchr(word, '=') && !g_hash_table_add(seen, word))
             repeated = word;
     }
     g_ptr_array_add(found, NULL);
@@ -83,7 +84,15 @@ static bool read_names(const Entry *entry, char ***names, GError **error)
     return !repeated || entry_fail(entry, error, "%s lists `%s` twice", entry->key, repeated);
 }
 
-/* Names of numbers, and of arrays with their lengths. */
+/* The text of label="...", without any dollar signs around it; or NULL for another item. */
+static char *read_label(const char *item)
+{
+    g_autoptr(GRegex) form = g_regex_new("^label\\s*=\\s*([\"'])(\\$?)(.*)\\2\\1$", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return item && g_regex_match(form, item, 0, &match) ? g_match_info_fetch(match, 3) : NULL;
+}
+
+/* Names of numbers, and of arrays with their lengths. A label may follow each. */
 static bool read_outputs(const Entry *entry, Schema *outputs, GError **error)
 {
     g_auto(GStrv) items = NULL;
@@ -93,6 +102,8 @@ static bool read_outputs(const Entry *entry, Schema *outputs, GError **error)
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (char **item = items; *item; item++) {
         g_autoptr(GMatchInfo) match = NULL;
+        if (g_str_has_prefix(*item, "label") && strchr(*item, '='))
+            return entry_fail(entry, error, "a label follows its name, in quotes, as in `age, label=\"t_0\"`");
         if (!g_regex_match(form, *item, 0, &match))
             return entry_expected(entry, "names, with a length for each array, like `spectrum[2500], age`", error);
         g_autofree char *name = g_match_info_fetch(match, 1), *digits = g_match_info_fetch(match, 2);
@@ -105,7 +116,9 @@ static bool read_outputs(const Entry *entry, Schema *outputs, GError **error)
         g_auto(GStrv) elements = length > 0 ? g_new0(char *, (size_t)length + 1) : NULL;
         for (size_t i = 0; elements && i < (size_t)length; i++)
             elements[i] = g_strdup_printf("%zu", i + 1);
-        schema_add(outputs, &(Variable){.name = name, .elements = elements});
+        g_autofree char *label = read_label(item[1]);
+        item += label != NULL;
+        schema_add(outputs, &(Variable){.name = name, .label = label, .elements = elements});
     }
     return true;
 }

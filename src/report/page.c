@@ -278,7 +278,7 @@ static void add_head(const Page *page)
 
 GBytes *page_render(const Samples *samples, GError **error)
 {
-    g_autoptr(Summary) summary = summary_new(samples, NULL, 0, error);
+    g_autoptr(Summary) summary = summary_new(samples, NULL, NULL, 0, error);
     g_autoptr(Diagnosis) diagnosis = summary ? diagnosis_new(samples, error) : NULL;
     if (!diagnosis)
         return NULL;

@@ -2,6 +2,7 @@
 
 #include "draws/column_reader.h"
 #include "draws/notes.h"
+#include "draws/selection.h"
 #include "numeric/dense.h"
 #include "report/covariance.h"
 #include "report/diagnosis.h"
@@ -117,6 +118,8 @@ static bool add_marginals(Summary *summary, Diagnosis *diagnosis, GError **error
 static bool add_correlations(Summary *summary, GError **error)
 {
     const size_t dim = summary->correlated = MIN(summary->samples->quantities, SUMMARY_MAX_CORRELATED);
+    if (!dim)
+        return true;
     g_autoptr(Covariance) covariance = covariance_new(summary->samples, dim, error);
     if (!covariance)
         return false;
@@ -134,7 +137,7 @@ static bool add_correlations(Summary *summary, GError **error)
 static void judge(Summary *summary, Diagnosis *diagnosis)
 {
     const Samples *samples = summary->samples;
-    if (diagnosis)
+    if (diagnosis && !summary->selection)
         diagnosis->verdict = verdict_reach(diagnosis);
     summary->converged = diagnosis ? diagnosis->verdict.trusted : g_strcmp0(samples->state, "converged") == 0;
     if (!summary->converged && samples->rows[DRAWS_POSTERIOR].count)
@@ -142,11 +145,14 @@ static void judge(Summary *summary, Diagnosis *diagnosis)
                            g_strdup("Not converged: do not quote these figures. `mcmc-mpi diagnose` says why."));
 }
 
-Summary *summary_new(const Samples *samples, const double *levels, size_t level_count, GError **error)
+Summary *summary_new(const Samples *samples, char *const *names, const double *levels, size_t level_count,
+                     GError **error)
 {
+    Samples *selection = names && *names ? selection_new(samples, names) : NULL;
     g_autoptr(Summary) summary = g_new(Summary, 1);
     *summary = (Summary){
-        .samples = samples,
+        .samples = selection ? selection : samples,
+        .selection = selection,
         .level_count = level_count ? level_count : 2,
         .levels = {0.68, 0.95},
         .marginals = g_new0(Marginal, samples->quantities),
@@ -156,8 +162,12 @@ Summary *summary_new(const Samples *samples, const double *levels, size_t level_
     };
     for (size_t l = 0; l < level_count; l++)
         summary->levels[l] = levels[l];
-    g_autoptr(Diagnosis) diagnosis = samples->state ? NULL : diagnosis_begin(samples);
-    if (!add_marginals(summary, diagnosis, error) || !add_correlations(summary, error))
+    /* The verdict is on all the quantities, whichever are shown. */
+    g_autoptr(Diagnosis) diagnosis = samples->state ? NULL
+                                     : selection    ? diagnosis_new(samples, error)
+                                                    : diagnosis_begin(samples);
+    if ((!samples->state && !diagnosis) || !add_marginals(summary, selection ? NULL : diagnosis, error) ||
+        !add_correlations(summary, error))
         return NULL;
     judge(summary, diagnosis);
     return g_steal_pointer(&summary);
@@ -168,6 +178,7 @@ void summary_free(Summary *summary)
     if (!summary)
         return;
     FREE_ALL(summary->marginals, summary->correlation, summary->heading);
+    samples_close(summary->selection);
     g_ptr_array_unref(summary->notes);
     g_free(summary);
 }

@@ -18,7 +18,8 @@ typedef struct {
 } Marginal;
 
 typedef struct {
-    const Samples *samples;
+    const Samples *samples; /* the run, or `selection` */
+    Samples *selection;     /* its named quantities, or NULL */
     size_t level_count;
     double levels[SUMMARY_MAX_LEVELS];
     Marginal *marginals; /* one for each of the samples' quantities */
@@ -30,8 +31,10 @@ typedef struct {
     GPtrArray *notes; /* sentences: the samples' and the run's notes, rejected points, modes, the evidence */
 } Summary;
 
-/* `levels` are probabilities; with none, they are 0.68 and 0.95. `samples` must outlive the result. */
-Summary *summary_new(const Samples *samples, const double *levels, size_t level_count, GError **error);
+/* Of the quantities in `names`, or of all if that is NULL or empty. `levels` are probabilities; with none, they are
+ * 0.68 and 0.95. `samples` must outlive the result. */
+Summary *summary_new(const Samples *samples, char *const *names, const double *levels, size_t level_count,
+                     GError **error);
 void summary_free(Summary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)
 
@@ -40,8 +43,3 @@ Grid *summary_estimates_grid(const Summary *summary);
 
 /* Each level's equal-tailed interval, and its highest-density interval or one-sided limit. Rows as above. */
 Grid *summary_intervals_grid(const Summary *summary);
-
-void summary_print_text(const Summary *summary, FILE *out);
-void summary_print_csv(const Summary *summary, FILE *out);
-void summary_print_latex(const Summary *summary, FILE *out);
-json_t *summary_to_json(const Summary *summary);

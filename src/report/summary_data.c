@@ -1,7 +1,7 @@
 /* A summary for programs: JSON and CSV, with every digit. */
 #include "report/estimate_json.h"
 #include "report/fields.h"
-#include "report/summary.h"
+#include "report/summary_table.h"
 
 static json_t *numbers_to_json(const double *numbers, size_t count)
 {
@@ -37,7 +37,8 @@ static json_t *marginal_to_json(const Summary *summary, size_t column)
     json_set_number(object, "best", marginal->best);
     json_set_number(object, "mcse", if_located(&marginal->estimate, marginal->estimate.mcse));
     json_set_diagnostics(object, &marginal->estimate);
-    json_object_set_new(object, "derived", json_boolean(column >= summary->samples->parameters));
+    json_object_set_new(object, "derived",
+                        json_boolean(schema_variable_of(summary->samples->schema, column)->role == ROLE_DERIVED));
     for (size_t l = 0; l < summary->level_count; l++)
         json_array_append_new(intervals, credible_to_json(&marginal->credible[l], summary->levels[l]));
     json_object_set_new(object, "intervals", intervals);
@@ -55,7 +56,7 @@ static json_t *correlation_to_json(const Summary *summary)
     return json_pack("{s:o, s:o}", "names", names, "matrix", matrix);
 }
 
-json_t *summary_to_json(const Summary *summary)
+static json_t *summary_to_json(const Summary *summary)
 {
     const Samples *samples = summary->samples;
     json_t *object = json_pack("{s:b}", "converged", summary->converged);
@@ -75,6 +76,21 @@ json_t *summary_to_json(const Summary *summary)
     return object;
 }
 
+json_t *summary_table_to_json(const SummaryTable *table)
+{
+    if (table->summaries->len == 1)
+        return summary_to_json(table->summaries->pdata[0]);
+    json_t *runs = json_array();
+    for (guint r = 0; r < table->summaries->len; r++) {
+        const Summary *summary = table->summaries->pdata[r];
+        json_t *run = json_pack("{s:s}", "run", summary->samples->name);
+        g_autoptr(json_t) rest = summary_to_json(summary);
+        json_object_update(run, rest);
+        json_array_append_new(runs, run);
+    }
+    return json_pack("{s:o}", "runs", runs);
+}
+
 /* An undefined figure is an empty field. */
 static void append_numbers(GString *line, const double *numbers, size_t count)
 {
@@ -86,18 +102,18 @@ static void append_numbers(GString *line, const double *numbers, size_t count)
     }
 }
 
-void summary_print_csv(const Summary *summary, FILE *out)
+static void print_rows(const Summary *summary, bool names_run, FILE *out)
 {
-    g_autoptr(GString) line = g_string_new("name,mean,sd,median,best,mcse,rhat,ess_bulk,ess_tail");
-    const char *const ends[] = {"lower", "upper", "hdi_lower", "hdi_upper", "lower_limit", "upper_limit"};
-    for (size_t l = 0; l < summary->level_count; l++)
-        for (size_t e = 0; e < G_N_ELEMENTS(ends); e++)
-            g_string_append_printf(line, ",%s_%.10g", ends[e], 100 * summary->levels[l]);
-    fprintf(out, "%s\n", line->str);
+    g_autoptr(GString) line = g_string_new(NULL);
     for (size_t c = 0; c < summary->samples->quantities; c++) {
         const Marginal *marginal = &summary->marginals[c];
         const Estimate *estimate = &marginal->estimate;
-        field_append_text(g_string_truncate(line, 0), summary->samples->schema->columns[c].name);
+        g_string_truncate(line, 0);
+        if (names_run) {
+            field_append_text(line, summary->samples->name);
+            g_string_append_c(line, ',');
+        }
+        field_append_text(line, summary->samples->schema->columns[c].name);
         const double figures[] = {if_located(estimate, estimate->mean),
                                   if_located(estimate, estimate->sd),
                                   if_located(estimate, estimate->median),
@@ -116,4 +132,18 @@ void summary_print_csv(const Summary *summary, FILE *out)
         }
         fprintf(out, "%s\n", line->str);
     }
+}
+
+void summary_table_print_csv(const SummaryTable *table, FILE *out)
+{
+    const Summary *summary = table->summaries->pdata[0];
+    const bool several = table->summaries->len > 1;
+    g_autoptr(GString) line = g_string_new("name,mean,sd,median,best,mcse,rhat,ess_bulk,ess_tail");
+    const char *const ends[] = {"lower", "upper", "hdi_lower", "hdi_upper", "lower_limit", "upper_limit"};
+    for (size_t l = 0; l < summary->level_count; l++)
+        for (size_t e = 0; e < G_N_ELEMENTS(ends); e++)
+            g_string_append_printf(line, ",%s_%.10g", ends[e], 100 * summary->levels[l]);
+    fprintf(out, "%s%s\n", several ? "run," : "", line->str);
+    for (guint r = 0; r < table->summaries->len; r++)
+        print_rows(table->summaries->pdata[r], several, out);
 }

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "draws/digits.h"
-#include "report/summary.h"
+#include "report/summary_table.h"
 
 /* Errors that differ by less than this share of the larger are quoted as one. */
 #define SYMMETRIC 0.1
@@ -109,24 +109,63 @@ static void print_constraint(const Column *column, const Estimate *estimate, con
     fputc('$', out);
 }
 
-void summary_print_latex(const Summary *summary, FILE *out)
+/* Mathematics stands between dollar signs. */
+static void print_legend(const char *legend, FILE *out)
+{
+    g_auto(GStrv) parts = g_strsplit(legend, "$", -1);
+    for (size_t p = 0; parts[p]; p++) {
+        const bool is_enclosed = p % 2 && parts[p + 1];
+        if (is_enclosed && is_harmless(parts[p])) {
+            fprintf(out, "$%s$", parts[p]);
+            continue;
+        }
+        fputs(p % 2 ? "\\$" : "", out);
+        print_text(parts[p], out);
+        fputs(is_enclosed ? "\\$" : "", out);
+    }
+}
+
+static void print_headings(const SummaryTable *table, FILE *out)
+{
+    const Summary *first = table->summaries->pdata[0];
+    const bool names_runs = table->summaries->len > 1 || table->legends;
+    fputs("\\begin{tabular}{l", out);
+    for (size_t c = 0; c < table->summaries->len * first->level_count; c++)
+        fputc('c', out);
+    fputs("}\n\\hline\n", out);
+    for (guint s = 0; names_runs && s < table->summaries->len; s++) {
+        g_autofree char *heading = summary_table_heading(table, s);
+        fprintf(out, first->level_count > 1 ? " & \\multicolumn{%zu}{c}{" : " & ", first->level_count);
+        print_legend(heading, out);
+        fputs(first->level_count > 1 ? "}" : "", out);
+    }
+    fputs(names_runs ? " \\\\\nParameter" : "Parameter", out);
+    for (size_t c = 0; c < table->summaries->len * first->level_count; c++)
+        fprintf(out, " & %.10g\\%%", 100 * first->levels[c % first->level_count]);
+    fputs(" \\\\\n\\hline\n", out);
+}
+
+void summary_table_print_latex(const SummaryTable *table, FILE *out)
 {
     fputs("% Means with highest-density intervals, or one-sided limits; --- is unconstrained.\n", out);
-    fputs("\\begin{tabular}{l", out);
-    for (size_t l = 0; l < summary->level_count; l++)
-        fputc('c', out);
-    fputs("}\n\\hline\nParameter", out);
-    for (size_t l = 0; l < summary->level_count; l++)
-        fprintf(out, " & %.10g\\%%", 100 * summary->levels[l]);
-    fputs(" \\\\\n\\hline\n", out);
-    for (size_t c = 0; c < summary->samples->quantities; c++) {
-        if (c && c == summary->samples->parameters)
+    print_headings(table, out);
+    const bool is_in_order = !((const Summary *)table->summaries->pdata[0])->selection;
+    for (guint r = 0; r < table->rows->len; r++) {
+        const TableRow *row = &g_array_index(table->rows, TableRow, r);
+        if (r && is_in_order &&
+            schema_variable_of(row->schema, row->column)->role >
+                schema_variable_of(row[-1].schema, row[-1].column)->role)
             fputs("\\hline\n", out);
-        print_name(summary->samples->schema, c, out);
-        for (size_t l = 0; l < summary->level_count; l++) {
-            fputs(" & ", out);
-            print_constraint(&summary->samples->schema->columns[c], &summary->marginals[c].estimate,
-                             &summary->marginals[c].credible[l], out);
+        print_name(row->schema, row->column, out);
+        for (guint s = 0; s < table->summaries->len; s++) {
+            const Summary *summary = table->summaries->pdata[s];
+            const ptrdiff_t c = row->columns[s];
+            for (size_t l = 0; l < summary->level_count; l++) {
+                fputs(" & ", out);
+                if (c >= 0)
+                    print_constraint(&summary->samples->schema->columns[c], &summary->marginals[c].estimate,
+                                     &summary->marginals[c].credible[l], out);
+            }
         }
         fputs(" \\\\\n", out);
     }

@@ -1,7 +1,7 @@
 /* A summary for people. */
 #include "draws/digits.h"
 #include "draws/notes.h"
-#include "report/summary.h"
+#include "report/summary_table.h"
 #include "report/table.h"
 
 enum {
@@ -91,7 +91,7 @@ static Grid *strongest_pairs(const Summary *summary)
     return grid;
 }
 
-void summary_print_text(const Summary *summary, FILE *out)
+static void print_one(const Summary *summary, FILE *out)
 {
     print_paragraph("", summary->heading, out);
     if (summary->samples->rows[DRAWS_POSTERIOR].count) {
@@ -104,4 +104,51 @@ void summary_print_text(const Summary *summary, FILE *out)
         fputc('\n', out);
     for (size_t i = 0; i < summary->notes->len; i++)
         print_paragraph("- ", summary->notes->pdata[i], out);
+}
+
+static char *format_constraint(const Summary *summary, ptrdiff_t column, size_t level)
+{
+    if (column < 0)
+        return g_strdup("");
+    const Marginal *marginal = &summary->marginals[column];
+    const Digits digits = digits_of_estimate(&marginal->estimate, &summary->samples->schema->columns[column]);
+    g_autofree char *quote = format_quote(digits, &marginal->credible[level]);
+    g_autofree char *mean = digits_format(digits, if_located(&marginal->estimate, marginal->estimate.mean));
+    if (marginal->estimate.constant || isnan(marginal->estimate.mean))
+        return g_steal_pointer(&mean);
+    return marginal->credible[level].quote == QUOTE_INTERVAL ? g_strconcat(mean, " ", quote, NULL)
+                                                             : g_steal_pointer(&quote);
+}
+
+static Grid *side_by_side(const SummaryTable *table, size_t level)
+{
+    const Summary *const *summaries = (const Summary *const *)table->summaries->pdata;
+    g_auto(GStrv) headings = g_new0(char *, table->summaries->len + 2);
+    headings[0] = g_strdup_printf("mean [%.10g%% HDI], or limit", 100 * summaries[0]->levels[level]);
+    for (guint s = 0; s < table->summaries->len; s++)
+        headings[s + 1] = summary_table_heading(table, s);
+    Grid *grid = grid_new((const char *const *)headings);
+    for (guint r = 0; r < table->rows->len; r++) {
+        const TableRow *row = &g_array_index(table->rows, TableRow, r);
+        grid_take(grid, g_strdup(row->schema->columns[row->column].name));
+        for (guint s = 0; s < table->summaries->len; s++)
+            grid_take(grid, format_constraint(summaries[s], row->columns[s], level));
+    }
+    return grid;
+}
+
+void summary_table_print_text(const SummaryTable *table, FILE *out)
+{
+    const Summary *const *summaries = (const Summary *const *)table->summaries->pdata;
+    if (table->summaries->len == 1) {
+        print_one(summaries[0], out);
+        return;
+    }
+    for (guint s = 0; s < table->summaries->len; s++) {
+        print_paragraph("", summaries[s]->heading, out);
+        for (guint i = 0; i < summaries[s]->notes->len; i++)
+            print_paragraph("- ", summaries[s]->notes->pdata[i], out);
+    }
+    for (size_t level = 0; level < summaries[0]->level_count; level++)
+        grid_print_section(side_by_side(table, level), out);
 }

@@ -46,7 +46,7 @@ GPtrArray *draw_arrays_open(const char *path, const char *group, GError **error)
 {
     HDF_QUIETLY;
     g_autoptr(Reader) run = NULL;
-    if (path_is_run(path) && !(run = reader_open(path, error)))
+    if (path_is_run(path) && !((run = reader_open(path, error)) && reader_verify(run, error)))
         return NULL;
     g_auto(Handle) root = hdf_open(path, "a run or a file of ArviZ's", error);
     if (root < 0)
