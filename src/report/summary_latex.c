@@ -140,8 +140,9 @@ static void print_headings(const SummaryTable *table, FILE *out)
         fputs(first->level_count > 1 ? "}" : "", out);
     }
     fputs(names_runs ? " \\\\\nParameter" : "Parameter", out);
-    for (size_t c = 0; c < table->summaries->len * first->level_count; c++)
-        fprintf(out, " & %.10g\\%%", 100 * first->levels[c % first->level_count]);
+    for (guint s = 0; s < table->summaries->len; s++)
+        for (size_t l = 0; l < first->level_count; l++)
+            fprintf(out, " & %.10g\\%%", 100 * first->levels[l]);
     fputs(" \\\\\n\\hline\n", out);
 }
 

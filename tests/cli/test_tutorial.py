@@ -31,3 +31,6 @@ def test_the_tutorial_is_true(mcmc):
     assert one["mean"] == pytest.approx(-2.99, abs=0.03)
     assert figures("two")["rhat"] == pytest.approx(1.8, abs=0.1)
     assert both["mean"] == pytest.approx(0, abs=4 * both["mcse"])
+    assert figures("line", "slope")["sd"] > 3 * figures("promised", "slope")["sd"]
+    loser = mcmc.json("compare", "line.h5", "promised.h5", "--loo")["runs"][1]
+    assert loser["run"] == "promised.h5" and loser["elpd_diff"]["value"] < -4 * loser["elpd_diff"]["error"]
