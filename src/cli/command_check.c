@@ -5,10 +5,10 @@
 
 #include "base/log.h"
 #include "base/nearest.h"
+#include "check/forecast.h"
 #include "check/trial.h"
 #include "cli/parallel.h"
 #include "config/number.h"
-#include "engine/recorder.h"
 #include "method/auto.h"
 #include "plugin/plugins.h"
 #include "run/restart.h"
@@ -116,10 +116,9 @@ static bool try_output(const char *output, GError **error)
 static bool try_continuing(const Config *config, const Target *target, GError **error)
 {
     g_autoptr(Reader) reader = reader_open(config->settings.run.output, error);
-    g_autoptr(Schema) schema = recorder_schema(target, sampler_has_trajectories(target, &config->settings.sampler));
     uint64_t seed = 0;
     int chains = 0;
-    return reader && restart_check_config(reader, config, target, schema, &seed, &chains, error);
+    return reader && restart_check_config(reader, config, target, &seed, &chains, error);
 }
 
 static void print_parameters(const Config *config, const Target *target)
@@ -158,15 +157,34 @@ static void print_costs(const Target *target, const Trial *trial)
     }
 }
 
-static void print_forecast(MethodContext context, double seconds, int chains)
+static char *format_bytes(double bytes)
+{
+    static const char *const units[] = {"kB", "MB", "GB", "TB", "PB"};
+    size_t unit = 0;
+    for (bytes /= 1000; bytes >= 1000 && unit + 1 < G_N_ELEMENTS(units); unit++)
+        bytes /= 1000;
+    return g_strdup_printf("%.*f %s", bytes < 10, bytes, units[unit]);
+}
+
+static void print_forecast(MethodContext context, Trial *trial, int chains, double free_bytes)
 {
     context.chains = chains;
-    const ExpectedCalls expected =
-        method_expected_calls(&context, sampler_has_trajectories(context.target, &context.settings->sampler));
-    const double calls = expected.warmup + expected.sampling;
-    const double hours = calls * seconds / 3600;
-    printf("  %d chains: about %.0f calls and ", chains, calls);
+    const Forecast forecast =
+        forecast_run(&context, sampler_has_trajectories(context.target, &context.settings->sampler));
+    const double hours = forecast.calls * trial->seconds / 3600;
+    printf("  %d chains: about %.0f calls and ", chains, forecast.calls);
     printf(hours < 0.01 ? "under 0.01 core-hours\n" : hours < 10 ? "%.2g core-hours\n" : "%.0f core-hours\n", hours);
+    g_autofree char *file = format_bytes(forecast.file_bytes), *disk = format_bytes(forecast.disk_bytes);
+    g_autofree char *rank = format_bytes(forecast.rank_bytes), *chain = format_bytes(forecast.chain_bytes);
+    g_autofree char *leader = format_bytes(forecast.rank_bytes + forecast.leader_bytes);
+    printf("    disk: a file of %s, and up to %s while it is written\n", file, disk);
+    printf("    memory: %s on rank 0 and %s on the others, plus %s for each chain there\n", leader, rank, chain);
+    g_autofree char *room = forecast.disk_bytes > free_bytes ? format_bytes(free_bytes) : NULL;
+    if (room)
+        g_ptr_array_add(trial->doubts,
+                        g_strdup_printf("%d chains may need %s of disk, and the output's has %s free. `thin` in [run] "
+                                        "stores fewer draws.",
+                                        chains, disk, room));
 }
 
 static bool report_findings(const Trial *trial, GError **error)
@@ -214,9 +232,9 @@ static bool check(const Config *config, Target *target, bool overwrite, GError *
         return false;
     print_costs(target, trial);
     puts("Forecast, for one thread a rank; a curved or many-peaked posterior can take ten times as much:");
-    print_forecast(context, trial->seconds, context.chains);
+    print_forecast(context, trial, context.chains, forecast_free_bytes(output));
     if (asked->chains == UNSET)
-        print_forecast(context, trial->seconds, MANY_CHAINS);
+        print_forecast(context, trial, MANY_CHAINS, forecast_free_bytes(output));
     if (!report_findings(trial, error))
         return false;
     const bool exists = g_file_test(output, G_FILE_TEST_EXISTS);

@@ -65,7 +65,7 @@ static void print_text(const char *path, const json_t *status)
     print_goal(status, "ESS", "ess", 0, "at least");
     print_time(status);
     if (g_str_equal(state, "killed"))
-        puts("\nIts job is gone. Run the same command again to continue from this checkpoint.");
+        puts("\nIts job is gone. Run the same command again, without --overwrite, to continue from this checkpoint.");
     else if (!running && !g_str_equal(state, "converged") && text_at(status, "message"))
         printf("\n%s\n", text_at(status, "message"));
 }

@@ -27,6 +27,6 @@ ExitStatus parallel_run(ExitStatus (*work)(Comm *comm, char **argv, GError **err
         log_set_level(LOG_SILENT);
 
     g_autoptr(GError) error = NULL;
-    const ExitStatus status = work(comm, argv, &error);
+    const ExitStatus status = startup_check_launcher(&error) ? work(comm, argv, &error) : EXIT_BAD_INPUT;
     return parallel_finish(comm, status, error);
 }

@@ -87,14 +87,16 @@ void chain_begin_round(Chain *chain, bool keep_scratch)
 static size_t rejected_room(const Target *target)
 {
     const size_t points = target->tolerates_nan ? 64 : 1;
-    return points * (1 + target->dim);
+    return (points + 1) * (1 + target->dim); /* the first may be a wall */
 }
 
 void chain_count(Chain *chain, const Target *target, const Evaluation *evaluation)
 {
     chain->round.outcomes[evaluation->outcome]++;
     chain->round.cost += evaluation->cost;
-    if (evaluation->outcome <= OUTCOME_EVALUATED || chain->rejected->len >= rejected_room(target))
+    const bool is_wall = target->plugins && evaluation->outcome == OUTCOME_EVALUATED &&
+                         evaluation->point->log_likelihood == -INFINITY && !chain->rejected->len;
+    if ((evaluation->outcome <= OUTCOME_EVALUATED && !is_wall) || chain->rejected->len >= rejected_room(target))
         return;
     const double outcome = evaluation->outcome;
     g_array_append_val(chain->rejected, outcome);

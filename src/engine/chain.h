@@ -46,7 +46,8 @@ void chains_free(Chain *chains, int count);
 /* Readies a chain for a new round. */
 void chain_begin_round(Chain *chain, bool keep_scratch);
 
-/* Counts an evaluation, and keeps its point if it is among the first to be rejected. */
+/* Counts an evaluation, and keeps its point if it is among the first to be rejected, by a failure or by a plugin's
+ * -infinity. */
 void chain_count(Chain *chain, const Target *target, const Evaluation *evaluation);
 
 /* The most bytes that rejected points and a request add to a packed chain in one round. */

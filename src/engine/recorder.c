@@ -12,12 +12,11 @@ static const struct {
     {"n_steps", STORED_AS_INTEGER},    {"energy", STORED_AS_DOUBLE},          {"step_size", STORED_AS_DOUBLE},
     {"tree_depth", STORED_AS_INTEGER},
 };
-enum { COMMON_STATISTICS = 2 };
 
-Schema *recorder_schema(const Target *target, bool with_trajectories)
+Schema *recorder_schema(const Target *target)
 {
     Schema *schema = schema_copy(target->schema);
-    for (size_t s = 0; s < (with_trajectories ? G_N_ELEMENTS(STATISTICS) : COMMON_STATISTICS); s++)
+    for (size_t s = 0; s < G_N_ELEMENTS(STATISTICS); s++)
         schema_add(schema, &(Variable){.name = (char *)STATISTICS[s].name,
                                        .role = ROLE_STATISTIC,
                                        .stored_as = STATISTICS[s].stored_as});
@@ -104,8 +103,8 @@ bool recorder_add(Recorder *recorder, size_t slot_index, Chain *chain, DrawKind 
         chain->unstored.acceptance / chain->unstored.transitions,
         chain->unstored.divergences > 0,
         transition->steps,
-        transition->energy,
-        transition->step_size,
+        transition->steps ? transition->energy : NAN,
+        transition->steps ? transition->step_size : NAN,
         transition->depth,
     };
     chain->unstored = (Tally){0};

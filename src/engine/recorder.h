@@ -4,8 +4,10 @@
 #include "engine/chain.h"
 #include "store/writer.h"
 
-/* The target's columns and the sampler's statistics. */
-Schema *recorder_schema(const Target *target, bool with_trajectories);
+/* The target's columns and the sampler's statistics. The last few describe a trajectory, and a file leaves them out
+ * unless its kernel makes one. */
+Schema *recorder_schema(const Target *target);
+enum { TRAJECTORY_STATISTICS = 5 };
 
 typedef struct Recorder Recorder;
 

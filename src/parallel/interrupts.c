@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/process.h"
 
 static const int CAUGHT[] = {SIGUSR1, SIGTERM, SIGINT};
@@ -81,13 +82,14 @@ static double parse_time_left(const char *text)
     }
 }
 
+/* NaN if it does not answer. */
 static double ask_squeue(const char *job)
 {
     /* The first task of an array shares its number with the whole array, so several lines may come back. */
     FILE *answer = popen("timeout 20 squeue --noheader --jobs \"$SLURM_JOB_ID\" --format '%A %L' 2>/dev/null", "r");
     if (!answer)
-        return INFINITY;
-    double left = INFINITY;
+        return NAN;
+    double left = NAN;
     g_autofree char *prefix = g_strconcat(job, " ", NULL);
     for (char line[128]; fgets(line, sizeof line, answer);)
         if (g_str_has_prefix(line, prefix))
@@ -96,20 +98,45 @@ static double ask_squeue(const char *job)
     return left;
 }
 
-static double slurm_time_left(void)
+/* The margin is for writing the file and for the batch script to requeue. */
+static double less_margin(double left)
 {
-    const char *job = g_getenv("SLURM_JOB_ID"), *end = g_getenv("SLURM_JOB_END_TIME");
-    if (!job)
-        return INFINITY;
-    /* The variable is new in SLURM 23.02. */
-    return end ? g_ascii_strtod(end, NULL) - 1e-6 * (double)g_get_real_time() : ask_squeue(job);
+    return fmax(left - CLAMP(0.02 * left, 30, 300), 0.75 * left);
 }
 
-double interrupts_time_allowed(const StopSettings *stop, double elapsed)
+/* Half-way to the deadline each time, which troubles the controller about a dozen times in a job. */
+static void plan_next_look(TimeLimit *limit)
 {
+    const double now = clock_seconds(), wait = less_margin(limit->job_end - now) / 2;
+    limit->next_look = wait > 1 ? now + wait : INFINITY;
+}
+
+double time_limit_start(TimeLimit *limit, const StopSettings *stop, double began)
+{
+    const char *job = g_getenv("SLURM_JOB_ID"), *end = g_getenv("SLURM_JOB_END_TIME");
+    *limit = (TimeLimit){INFINITY, INFINITY};
     if (stop->max_time != UNSET)
-        return stop->max_time - elapsed;
-    /* The margin is for writing the file and for the batch script to requeue. */
-    const double left = slurm_time_left(), margin = CLAMP(0.02 * left, 30, 300);
-    return fmax(left - margin, 0.75 * left);
+        return stop->max_time - (clock_seconds() - began);
+    double left = job ? ask_squeue(job) : INFINITY;
+    /* The variable is a projection from the job's start, so a time that has passed was extended. */
+    const double projected = job && end ? g_ascii_strtod(end, NULL) - 1e-6 * (double)g_get_real_time() : 0;
+    if (isnan(left))
+        left = projected > 0 ? projected : INFINITY;
+    limit->job_end = clock_seconds() + left;
+    plan_next_look(limit);
+    return less_margin(left);
+}
+
+bool time_limit_has_moved(TimeLimit *limit, double *seconds)
+{
+    const double least_move = 30; /* limits are whole minutes */
+    if (clock_seconds() < limit->next_look)
+        return false;
+    const double left = ask_squeue(g_getenv("SLURM_JOB_ID"));
+    const bool moved = fabs(clock_seconds() + left - limit->job_end) > least_move;
+    if (moved)
+        limit->job_end = clock_seconds() + left;
+    plan_next_look(limit);
+    *seconds = less_margin(left);
+    return moved;
 }

@@ -14,6 +14,14 @@ Interrupt interrupts_signalled(void);
 int interrupts_last_signal(void);
 const char *interrupt_explain(Interrupt interrupt);
 
-/* Seconds from now in which to stop, by `max_time` (counted from `elapsed` seconds ago) or by the limit of the SLURM
- * job. Infinite if there is neither. */
-double interrupts_time_allowed(const StopSettings *stop, double elapsed);
+/* By clock_seconds. */
+typedef struct {
+    double job_end, next_look;
+} TimeLimit;
+
+/* Returns the seconds from now in which to stop, by `max_time` (counted from `began`) or by the limit of the SLURM job.
+ * Infinite if there is neither. */
+double time_limit_start(TimeLimit *limit, const StopSettings *stop, double began);
+
+/* Whether SLURM's limit has been moved, with the seconds that it now allows. It asks only now and then. */
+bool time_limit_has_moved(TimeLimit *limit, double *seconds);

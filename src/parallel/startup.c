@@ -18,3 +18,18 @@ void startup_mpi(int thread_level)
     int provided = 0;
     MPI_Init_thread(NULL, NULL, thread_level, &provided);
 }
+
+bool startup_check_launcher(GError **error)
+{
+    /* MPICH's and Intel's launchers, and srun with PMI-2, speak a protocol that Open MPI may not. */
+    const char *launched = g_getenv("PMI_SIZE");
+    int joined = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &joined);
+    return joined > 1 || !launched || g_ascii_strtoll(launched, NULL, 10) <= 1 ||
+           fail_input(
+               error,
+               "another MPI's launcher has started %s lone processes, which cannot work together. Use the mpirun "
+               "of the Open MPI that mcmc-mpi was built with, or `srun --mpi=pmix`. If separate runs are meant, "
+               "unset PMI_SIZE.",
+               launched);
+}

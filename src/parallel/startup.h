@@ -2,9 +2,13 @@
 #pragma once
 
 #include <mpi.h>
-#include <stdbool.h>
+
+#include "base/error.h"
 
 /* Whether no mpirun or srun started this process. */
 bool startup_is_alone(void);
 
 void startup_mpi(int thread_level);
+
+/* Bad input if a launcher started several processes that MPI has left each on its own. */
+bool startup_check_launcher(GError **error);

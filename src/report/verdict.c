@@ -239,10 +239,11 @@ static void find_unfinished(const Samples *samples, Verdict *verdict)
     const bool ended = g_str_equal(samples->state, "not_converged") || g_str_equal(samples->state, "failed");
     if (ended && verdict->finding_count)
         return;
-    const char *advice = ended
-                             ? "The note on how it ended gives the cause. Remove that, and run the same command again."
-                         : g_str_equal(samples->state, "running") ? "Let it finish."
-                                                                  : "Run the same command again to continue it.";
+    const char *advice = ended ? "The note on how it ended gives the cause. Remove that, and run the same command "
+                                 "again, without --overwrite."
+                         : g_str_equal(samples->state, "running")
+                             ? "Let it finish."
+                             : "Run the same command again, without --overwrite, to continue it.";
     add_finding(verdict, (Finding){"unfinished", g_strdup("The run has not met its stopping rule."), g_strdup(advice)});
 }
 

@@ -3,6 +3,7 @@
 #include "reweight/internal.h"
 
 #include "numeric/dense.h"
+#include "run/record.h"
 
 /* Trial points: those that cost only formulas, and of those the ones that may call a plugin. */
 enum { FREE_TRIALS = 4096, DEAR_TRIALS = 200, MOST_TRIAL_NUMBERS = 1 << 23 };
@@ -179,13 +180,17 @@ bool support_check(Comm *comm, const Source *source, const Config *config, Targe
     const Team *team = &comm->team;
     SupportCheck check = {source, team->rank == 0 ? source_changes(source, *target) : 0};
     team->broadcast(team, &check.changes, sizeof check.changes);
-    if (!check.changes)
-        return true;
-    if ((*target)->plugins)
+    if (check.changes && (*target)->plugins)
         g_clear_pointer(target, target_free);
     g_autoptr(GArray) suspects = check.suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));
     g_array_set_clear_func(suspects, (GDestroyNotify)suspect_clear);
-    if (!ask_old_model(comm, config, &check, error))
+    /* The old model's plugins may have been edited in place since, so what they refused then counts too. */
+    g_autoptr(GArray) walls = record_walls(json_object_get(source->record, "walls"), source->dim);
+    for (const double *theta = (double *)walls->data; suspects->len < walls->len / source->dim; theta += source->dim)
+        g_array_append_vals(suspects, &(Suspect){dense_copy(theta, source->dim), 0, g_strdup("its likelihood")}, 1);
+    if (!check.changes && !walls->len)
+        return true;
+    if (check.changes && !ask_old_model(comm, config, &check, error))
         return false;
     check.target = *target = *target ?: target_open(team, config, store_read_dataset, error);
     return *target && scheduler_lead(comm, *target, ask_new_model, &check, error);

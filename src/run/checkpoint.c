@@ -67,6 +67,7 @@ static RunState *inherit(Reader *reader, MethodContext context, const Schema *sc
         for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++)
             state->chains[c].stored[kind] = checkpoint->counts[kind][c];
     state->course.kept_draws = checkpoint_most(checkpoint, context.chains, DRAWS_POSTERIOR);
+    state->course.stores_trajectories = schema_find_statistic(reader_header(reader)->schema, "energy") >= 0;
     record_inherit(state, checkpoint->record);
     const int64_t draws = reader_draws(reader, DRAWS_POSTERIOR);
     if (draws)

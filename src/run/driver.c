@@ -7,7 +7,10 @@
 #include "run/internal.h"
 #include "run/record.h"
 
-enum { LONGEST_MESSAGE = 4096 };
+enum {
+    LONGEST_MESSAGE = 4096,
+    SPARE_SLOT_BYTES = 1 << 20, /* so that a slowly growing state does not summon all ranks in every round */
+};
 
 typedef struct {
     Session *session;
@@ -67,17 +70,14 @@ static bool attend(void *data)
 {
     Driver *driver = data;
     progress_update(&driver->progress);
+    double allowed = 0;
+    if (time_limit_has_moved(&driver->session->limit, &allowed))
+        scheduler_set_deadline(driver->session->scheduler, allowed);
     const double now = clock_seconds();
     if (driver->awaiting_commit || now < driver->next_checkpoint)
         return false;
     driver->requested_at = now;
     return driver->awaiting_commit = true;
-}
-
-static bool fits(Capacity needed, Capacity room)
-{
-    return needed.draws[DRAWS_POSTERIOR] <= room.draws[DRAWS_POSTERIOR] &&
-           needed.draws[DRAWS_WARMUP] <= room.draws[DRAWS_WARMUP] && needed.checkpoint_bytes <= room.checkpoint_bytes;
 }
 
 static bool reserve(Driver *driver, GError **error)
@@ -92,11 +92,9 @@ static bool reserve(Driver *driver, GError **error)
     g_autoptr(json_t) record = record_progress(state, "running", NULL, 1);
     const size_t for_messages = 2 * LONGEST_MESSAGE + 64 * (size_t)state->context.chains;
     needed.checkpoint_bytes += json_dumpb(record, NULL, 0, 0) + for_messages + progress_record_size(&driver->progress);
-    if (driver->file_is_open && fits(needed, driver->reserved))
+    if (driver->file_is_open && capacity_fits(needed, driver->reserved))
         return true;
-    /* Every rank waits while the file is built again, so the more there are, the more room is worth sparing. */
-    const size_t spare = MIN((size_t)(driver->session->comm->team.size - 1) << 18, 32 << 20);
-    needed.checkpoint_bytes += MAX(needed.checkpoint_bytes / 4, spare);
+    needed.checkpoint_bytes += MIN(needed.checkpoint_bytes / 4, SPARE_SLOT_BYTES);
     if (!order_with_checkpoint(driver, (Collective){TASK_RESERVE, .capacity = needed}, "running", NULL, error))
         return false;
     /* A resumed file says that it has stopped, until a checkpoint says otherwise. */
@@ -131,6 +129,8 @@ static bool play_round(Driver *driver, Interrupt *interrupt, GError **error)
     if (!(state->assignment.round.kind == ROUND_SEARCH
               ? evaluate_points(scheduler, state->context.points, &supervisor, interrupt, error)
               : scheduler_run(scheduler, &state->assignment, state->chains, &supervisor, interrupt, error)))
+        return false;
+    if (!*interrupt && !recheck_repeatable(scheduler, state, &supervisor, interrupt, error))
         return false;
     if (*interrupt)
         return true;
@@ -176,9 +176,20 @@ static bool finish(Driver *driver, const char *outcome, const char *message, GEr
     return order_with_checkpoint(driver, (Collective){TASK_FINISH}, outcome, message, error);
 }
 
+/* Takes `message`, whose advice to repeat the command must not cost the draws. */
+static char *advise_safely(const Session *session, char *message)
+{
+    GString *text = g_string_new(message);
+    g_free(message);
+    if (session->overwrite)
+        g_string_replace(text, "same command again", "same command again, without --overwrite,", 0);
+    return g_string_free(text, FALSE);
+}
+
 static ExitStatus stop_early(Driver *driver, Interrupt interrupt, bool save, char **message, GError **error)
 {
     *message = g_strdup_printf("Stopped: %s. Run the same command again to continue.", interrupt_explain(interrupt));
+    *message = advise_safely(driver->session, *message);
     return !save || finish(driver, "stopped", *message, error) ? EXIT_STOPPED : EXIT_FAILED;
 }
 
@@ -222,7 +233,7 @@ static ExitStatus conclude(Driver *driver, char **message, GError **error)
             return stop_early(driver, interrupt, true, message, error);
     }
     const char *outcome = converged ? "converged" : "not_converged";
-    *message = describe_result(state, converged);
+    *message = advise_safely(driver->session, describe_result(state, converged));
     const bool already_finished = !driver->file_is_open && was_found(driver->session, outcome);
     if (!already_finished && !finish(driver, outcome, *message, error))
         return EXIT_FAILED;

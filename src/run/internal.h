@@ -16,6 +16,10 @@ RunState *checkpoint_restore(Reader *reader, MethodContext context, const Schema
  * input. */
 bool recheck_likelihood(Scheduler *scheduler, const RunState *state, Interrupt *interrupt, GError **error);
 
+/* After a round of points, once: evaluates a few of them a second time. A noisy likelihood is bad input. */
+bool recheck_repeatable(Scheduler *scheduler, RunState *state, const Supervisor *supervisor, Interrupt *interrupt,
+                        GError **error);
+
 /* progress.c: How the run is going, for its record and for the progress line, which is a bar on a terminal and ever
  * sparser lines in a log. Nothing here affects the draws. Rank 0 only. */
 typedef struct {

@@ -2,12 +2,18 @@
 
 #include "method/auto.h"
 #include "numeric/dense.h"
+#include "run/record.h"
 #include "run/restart.h"
 
 /* Smaller changes in a log density are rounding, as from another compiler or CPU. */
 static const double ROUNDING = 0.01;
 
+/* A likelihood that differs by more than this from one call to the next is noisy. Threads that sum in another order, or
+ * a solver that starts from its last answer, stay far below it. */
+static const double NOISE = 1e-3;
+
 enum {
+    REPEATED_POINTS = 8,
     MOST_CHAINS = 64,
     MOST_DRAWS = 20000, /* among which the tails are sought */
     MOST_VALUES = 1 << 22,
@@ -84,10 +90,10 @@ static bool is_same(double before, double now, double tolerance)
 }
 
 /* What differs between the saved rows and the same points evaluated now, or NULL. */
-static char *find_change(Target *target, const double *saved, const Points *points)
+static char *find_change(Target *target, const double *saved, size_t count, const Points *points)
 {
     const Schema *schema = target->schema;
-    const size_t count = points_count(points), width = schema->column_count;
+    const size_t width = schema->column_count;
     const size_t derived_end = schema_columns_through(schema, ROLE_DERIVED);
     g_autofree double *fresh = dense_new(count * width);
     for (size_t row = 0; row < count; row++)
@@ -111,6 +117,23 @@ static char *find_change(Target *target, const double *saved, const Points *poin
     return NULL;
 }
 
+/* Draws cannot show that a cut has been lifted, but the points that it refused can. They follow `count` draws. */
+static char *find_opening(const Target *target, size_t count, const Points *points)
+{
+    const double negligible = 12; /* so far below every draw, a refusal may have been mere overflow */
+    double lowest = INFINITY;
+    for (size_t row = 0; row < points_count(points); row++) {
+        const Point *point = points_at(points, row);
+        if (row < count) {
+            lowest = fmin(lowest, point_log_density(point));
+        } else if (point_log_density(point) > lowest - negligible) {
+            g_autofree char *place = schema_format_point(target->schema, point->theta, target->dim);
+            return g_strdup_printf("the likelihood has changed. It refused this point, and now allows it: %s", place);
+        }
+    }
+    return NULL;
+}
+
 bool recheck_likelihood(Scheduler *scheduler, const RunState *state, Interrupt *interrupt, GError **error)
 {
     Target *target = state->context.target;
@@ -129,8 +152,43 @@ bool recheck_likelihood(Scheduler *scheduler, const RunState *state, Interrupt *
     g_autoptr(Points) points = points_new(target);
     for (size_t at = 0; at < rows->len; at += width)
         points_add(points, saved + at, 1);
+    g_autoptr(GArray) walls = record_walls(state->walls, target->dim);
+    points_add(points, (const double *)walls->data, walls->len / target->dim);
     if (!evaluate_points(scheduler, points, &(Supervisor){0}, interrupt, error))
         return false;
-    g_autofree char *change = *interrupt ? NULL : find_change(target, saved, points);
+    g_autofree char *change = *interrupt ? NULL : find_change(target, saved, rows->len / width, points) ?: find_opening(target, rows->len / width, points);
     return !change || restart_refuse(reader, path, change, error);
+}
+
+bool recheck_repeatable(Scheduler *scheduler, RunState *state, const Supervisor *supervisor, Interrupt *interrupt,
+                        GError **error)
+{
+    const Target *target = state->context.target;
+    const Points *first = state->context.points;
+    if (!target->plugins || state->course.is_repeatable)
+        return true;
+    g_autoptr(Points) second = points_new(target);
+    second->afresh = true;
+    const Point *before[REPEATED_POINTS];
+    size_t count = 0;
+    for (size_t row = 0; row < points_count(first) && count < REPEATED_POINTS; row++)
+        if (isfinite(point_log_density(before[count] = points_at(first, row))))
+            points_add(second, before[count++]->theta, 1);
+    if (!evaluate_points(scheduler, second, supervisor, interrupt, error) || *interrupt)
+        return !*error;
+    for (size_t row = 0; row < count; row++) {
+        const double then = before[row]->log_likelihood, now = points_at(second, row)->log_likelihood;
+        /* A call that fails now and then is the business of on_error. */
+        if (is_same(then, now, NOISE) || points_outcome(second, row) > OUTCOME_NAN)
+            continue;
+        g_autofree char *point = schema_format_point(target->schema, before[row]->theta, target->dim);
+        return fail_input(error,
+                          "the likelihood is not repeatable: it gave %.17g and then %.17g at %s\nThe chains would "
+                          "settle on its luckiest values. Look for random numbers, unset variables, or state kept "
+                          "between calls; give a simulation the same seed at every call.",
+                          then, now, point);
+    }
+    tally_add_points(&state->course.total, second);
+    state->course.is_repeatable = count > 0;
+    return true;
 }

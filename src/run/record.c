@@ -121,6 +121,8 @@ json_t *record_progress(const RunState *state, const char *outcome, const char *
     set_number(record, "ess", worst.ess);
     if (state->inheritances)
         set_count(record, "inheritances", state->inheritances);
+    if (json_array_size(state->walls))
+        json_object_set_new(record, "walls", json_copy(state->walls));
     add_tallies(record, state);
     note_exempt(record, state);
     state->method->type->describe(state->method, record);
@@ -138,8 +140,18 @@ void record_inherit(RunState *state, const json_t *record)
     total->outcomes[OUTCOME_EVALUATED] = get_count(record, "calls") - tally_calls(total);
     total->cost = json_number_value(json_object_get(record, "cost"));
     json_array_extend(state->rejected_points, json_object_get(rejected, "points"));
+    json_array_extend(state->walls, json_object_get(record, "walls"));
     json_array_extend(state->history, json_object_get(record, "history"));
     set_count(state->inherited, "calls", get_count(record, "calls") - get_count(record, "warmup_calls"));
     json_object_set(state->inherited, "acceptance", json_object_get(record, "acceptance"));
     json_object_set(state->inherited, "divergences", json_object_get(record, "divergences"));
+}
+
+GArray *record_walls(const json_t *walls, size_t dim)
+{
+    GArray *thetas = g_array_new(FALSE, FALSE, sizeof(double));
+    for (size_t at = 0; at < json_array_size(walls) * dim; at++)
+        g_array_append_vals(thetas,
+                            &(double){json_to_double(json_array_get(json_array_get(walls, at / dim), at % dim))}, 1);
+    return thetas;
 }

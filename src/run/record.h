@@ -14,3 +14,6 @@ json_t *record_progress(const RunState *state, const char *outcome, const char *
 
 /* The reverse, for a new state: takes over the tallies of another build's record. An absent one is zero. */
 void record_inherit(RunState *state, const json_t *record);
+
+/* The record's walls, as rows of `dim` parameters. */
+GArray *record_walls(const json_t *walls, size_t dim);

@@ -40,8 +40,9 @@ static void compare_fingerprints(json_t *before, json_t *now, GString *text)
 
 static void compare_schemas(const Schema *before, const Schema *now, GString *changes)
 {
-    for (size_t c = 0; c < MAX(before->column_count, now->column_count) && !changes->len; c++) {
-        const char *old = c < before->column_count ? before->columns[c].name : "nothing";
+    const size_t stored = (size_t)schema_find_statistic(before, "lp"); /* the sampler's own begin there */
+    for (size_t c = 0; c < MAX(stored, now->column_count) && !changes->len; c++) {
+        const char *old = c < stored ? before->columns[c].name : "nothing";
         const char *new = c < now->column_count ? now->columns[c].name : "nothing";
         if (!g_str_equal(old, new))
             g_string_printf(changes, "it stores %s where this config has %s", old, new);
@@ -51,8 +52,8 @@ static void compare_schemas(const Schema *before, const Schema *now, GString *ch
     }
 }
 
-bool restart_check_config(Reader *reader, const Config *config, const Target *target, const Schema *schema,
-                          uint64_t *seed, int *chains, GError **error)
+bool restart_check_config(Reader *reader, const Config *config, const Target *target, uint64_t *seed, int *chains,
+                          GError **error)
 {
     const RunSettings *run = &config->settings.run;
     const RunHeader *header = reader_header(reader);
@@ -65,7 +66,7 @@ bool restart_check_config(Reader *reader, const Config *config, const Target *ta
     g_autoptr(GString) changes = g_string_new(NULL);
     g_autoptr(json_t) fingerprint = record_fingerprint(config, target);
     compare_fingerprints(json_object_get(header->provenance, "fingerprint"), fingerprint, changes);
-    compare_schemas(header->schema, schema, changes);
+    compare_schemas(header->schema, target->schema, changes);
     if (!changes->len && run->seed != UNSET && (uint64_t)run->seed != *seed)
         g_string_printf(changes, "its seed is %" PRIu64 ", not %" PRId64, *seed, run->seed);
     if (!changes->len && run->chains != UNSET && run->chains != *chains)

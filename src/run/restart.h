@@ -6,8 +6,8 @@
 #include "store/reader.h"
 
 /* Compares the config with what the file was started with, and takes the seed and chain count from the file. */
-bool restart_check_config(Reader *reader, const Config *config, const Target *target, const Schema *schema,
-                          uint64_t *seed, int *chains, GError **error);
+bool restart_check_config(Reader *reader, const Config *config, const Target *target, uint64_t *seed, int *chains,
+                          GError **error);
 
 /* Says that the file is a run of something else, and what to do. Returns false. */
 bool restart_refuse(const Reader *reader, const char *path, const char *change, GError **error);

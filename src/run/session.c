@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "method/auto.h"
+#include "parallel/startup.h"
 #include "run/confirm.h"
 #include "run/internal.h"
 #include "run/record.h"
@@ -32,6 +32,7 @@ static bool begin_run(Session *session, Terms *terms, GError **error)
     terms->chains = settings->run.chains != UNSET ? (int)settings->run.chains
                                                   : default_chains(session->target, session->comm->team.size);
     session->header.provenance = record_provenance(session->config, session->target, terms->seed);
+    json_object_set_new(session->header.provenance, "job", lease_job());
     g_autoptr(WarmStart) warm = NULL;
     if (!warm_start_load(&settings->sampler, session->target, &warm, error))
         return false;
@@ -49,24 +50,31 @@ static bool resume_run(Session *session, Terms *terms, GError **error)
     session->header.provenance = json_incref(reader_header(reader)->provenance);
     session->record_found = json_incref(reader_checkpoint(reader)->record);
     session->draws_found = reader_draws(reader, DRAWS_POSTERIOR);
-    if (!restart_check_config(reader, session->config, session->target, session->header.schema, &terms->seed,
-                              &terms->chains, error))
+    if (!restart_check_config(reader, session->config, session->target, &terms->seed, &terms->chains, error))
         return false;
     const MethodContext context = {session->target, &session->config->settings, terms->seed, terms->chains};
     session->state = checkpoint_restore(reader, context, session->header.schema, &session->inherited, error);
     return session->state;
 }
 
+/* A requeue repeats the job's command, but --overwrite was meant for what the job found, not for what it has saved. */
+static bool was_begun_by_this_job(const char *path)
+{
+    g_autoptr(Reader) reader = reader_open(path, NULL);
+    return reader && lease_job_was_ours(json_object_get(reader_header(reader)->provenance, "job"));
+}
+
 static bool settle_terms(Session *session, bool overwrite, double began, Terms *terms, GError **error)
 {
     const Settings *settings = &session->config->settings;
-    session->lease = lease_acquire(session->path, error);
+    session->lease = startup_check_launcher(error) ? lease_acquire(session->path, error) : NULL;
     if (!session->lease || (overwrite && !writer_may_replace(settings->run.output, error)))
         return false;
-    terms->resumed = !overwrite && g_file_test(settings->run.output, G_FILE_TEST_EXISTS);
+    session->overwrite = overwrite;
+    terms->resumed = overwrite ? was_begun_by_this_job(session->path) : g_file_test(session->path, G_FILE_TEST_EXISTS);
     if (!(terms->resumed ? resume_run : begin_run)(session, terms, error))
         return false;
-    terms->seconds_allowed = interrupts_time_allowed(&settings->stop, clock_seconds() - began);
+    terms->seconds_allowed = time_limit_start(&session->limit, &settings->stop, began);
     return true;
 }
 
@@ -78,7 +86,7 @@ Session *session_open(Comm *comm, const Config *config, Target *target, bool ove
     const char *output = config->settings.run.output;
     g_autofree char *here = g_get_current_dir();
     session->path = g_path_is_absolute(output) ? g_strdup(output) : g_build_filename(here, output, NULL);
-    session->header.schema = recorder_schema(target, sampler_has_trajectories(target, &config->settings.sampler));
+    session->header.schema = recorder_schema(target);
 
     Terms terms = {0};
     if (team->rank == 0)

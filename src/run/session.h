@@ -22,6 +22,8 @@ typedef struct {
     json_t *record_found; /* in a resumed file */
     int64_t draws_found;
     bool inherited; /* from another build */
+    bool overwrite; /* was asked for, whether or not it applied */
+    TimeLimit limit;
 } Session;
 
 /* Collective. Claims the output and restores any run that it holds, but changes nothing in it. `began` is the clock's

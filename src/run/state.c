@@ -7,7 +7,10 @@
 #include "method/auto.h"
 
 static const double TOLERATED_NAN_SHARE = 0.01;
-enum { MOST_REJECTED_NUMBERS = 100000 };
+enum { MOST_REJECTED_NUMBERS = 100000, MOST_WALLS = 16 };
+
+/* Up to here it is worth reserving draws early, to save copying the file. */
+static const double SMALL_FILE_BYTES = 4e6;
 
 static size_t gated_columns(const RunState *state)
 {
@@ -34,6 +37,8 @@ RunState *run_state_new(const MethodContext *context, const Schema *schema, GErr
     state->rewarm_notes = json_array();
     state->postprocessed = json_object();
     state->inherited = json_object();
+    state->walls = json_array();
+    state->course.stores_trajectories = sampler_has_trajectories(context->target, &context->settings->sampler);
     state->began = clock_seconds();
     return g_steal_pointer(&state);
 }
@@ -51,6 +56,7 @@ void run_state_free(RunState *state)
     json_decref(state->rewarm_notes);
     json_decref(state->postprocessed);
     json_decref(state->inherited);
+    json_decref(state->walls);
     g_free(state);
 }
 
@@ -66,6 +72,7 @@ void run_state_pack(RunState *state, Pack *pack)
     pack_as_json(pack, &state->rewarm_notes);
     pack_as_json(pack, &state->postprocessed);
     pack_as_json(pack, &state->inherited);
+    pack_as_json(pack, &state->walls);
     for (int c = 0; c < state->context.chains; c++)
         chain_pack(&state->chains[c], state->context.target, pack);
     state->method->type->pack(state->method, pack);
@@ -74,9 +81,22 @@ void run_state_pack(RunState *state, Pack *pack)
 static const char *const CAUSES[OUTCOME_COUNT] = {
     [OUTCOME_NAN] = "nan", [OUTCOME_CRASHED] = "crashed", [OUTCOME_TIMED_OUT] = "timed_out"};
 
+static json_t *json_from_theta(const Target *target, const double *values)
+{
+    json_t *theta = json_array();
+    for (size_t i = 0; i < target->dim; i++)
+        json_array_append_new(theta, json_from_double(values[i]));
+    return theta;
+}
+
 static void keep_rejected(RunState *state, int chain, Outcome outcome, const double *values)
 {
     const Target *target = state->context.target;
+    if (outcome == OUTCOME_EVALUATED) {
+        if (run_state_is_sampling(state) && json_array_size(state->walls) < MOST_WALLS)
+            json_array_append_new(state->walls, json_from_theta(target, values));
+        return;
+    }
     const size_t kept = json_array_size(state->rejected_points);
     if (!kept && outcome == OUTCOME_NAN) {
         g_autofree char *point = schema_format_point(target->schema, values, target->dim);
@@ -84,9 +104,7 @@ static void keep_rejected(RunState *state, int chain, Outcome outcome, const dou
     }
     if (kept && (!target->tolerates_nan || kept * (target->dim + 10) > MOST_REJECTED_NUMBERS))
         return;
-    json_t *theta = json_array();
-    for (size_t i = 0; i < target->dim; i++)
-        json_array_append_new(theta, json_from_double(values[i]));
+    json_t *theta = json_from_theta(target, values);
     json_array_append_new(state->rejected_points,
                           json_pack("{s:s, s:i, s:o}", "cause", CAUSES[outcome], "chain", chain, "theta", theta));
 }
@@ -351,9 +369,9 @@ Capacity run_state_capacity(RunState *state, const Kernel *kernel)
     const int64_t steps = round->steps;
     const int64_t stride = assignment->stride, rows = stride ? (steps - first->round.transitions) / stride + 1 : 0;
 
-    /* Asking early for what is likely to be needed saves copying the file. */
     const double effective = method_effective_draws(&state->context) / state->context.chains;
-    const int64_t likely = fmin(fmin(1.5 * effective, 1e5), draws_allowed(state));
+    const double draw_bytes = sizeof(double) * (double)state->context.chains * (double)state->schema->column_count;
+    const int64_t likely = fmin(fmin(1.5 * effective, SMALL_FILE_BYTES / draw_bytes), draws_allowed(state));
     Capacity capacity = {.draws = {[DRAWS_POSTERIOR] = likely, [DRAWS_WARMUP] = warmup_rows(state)}};
     const DrawKind kind = run_state_is_sampling(state) ? DRAWS_POSTERIOR : DRAWS_WARMUP;
     const int64_t thin = state->context.settings->run.thin;
@@ -362,6 +380,12 @@ Capacity run_state_capacity(RunState *state, const Kernel *kernel)
         longest = MAX(longest, state->chains[c].stored[kind]);
     const int64_t needed = kind == DRAWS_POSTERIOR ? (assignment->first_iteration + steps) / thin : longest + rows;
     capacity.draws[kind] = MAX(capacity.draws[kind], needed);
+
+    /* Inherited draws keep the statistics that they came with. */
+    bool *trajectories = &state->course.stores_trajectories;
+    if (kernel)
+        *trajectories = kernel->needs_gradient || (state->course.kept_draws && *trajectories);
+    capacity.omitted = *trajectories ? 0 : TRAJECTORY_STATISTICS;
 
     Pack measure = {0};
     run_state_pack(state, &measure);

@@ -12,7 +12,9 @@ typedef struct {
     int64_t kept_draws;     /* those of the longest chain that another build made; they never become warm-up */
     int64_t first_own_step; /* of chain 0's sampling, the first by the present kernel */
     bool has_frozen;
-    double expected_draws; /* for each chain, as the method guessed at the freeze */
+    bool stores_trajectories; /* their statistics */
+    bool is_repeatable;       /* the likelihood has been seen to be */
+    double expected_draws;    /* for each chain, as the method guessed at the freeze */
     Assessment assessment;
     Review review;
     Tally total, frozen; /* over all chains */
@@ -28,6 +30,7 @@ typedef struct {
     char *doubt;         /* the sentence that came with the last review */
     Estimate *estimates; /* from the last confirmation */
     json_t *history, *rejected_points, *rewarm_notes;
+    json_t *walls;         /* a few points beside the draws at which a plugin gave -infinity */
     json_t *postprocessed; /* see run/postprocess.h */
     json_t *inherited;     /* the tallies of the kept draws; see record_inherit */
     int64_t inheritances;  /* how often the run has passed to another build */

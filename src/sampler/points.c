@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "plugin/plugins.h"
+
 /* The Point follows, then any gradient, then any known results. */
 typedef struct {
     double outcome; /* NaN until it is evaluated */
@@ -94,6 +96,8 @@ bool points_evaluate_here(Points *points, Target *target, size_t first, size_t c
             .chain = points->chain,
             .known = points->known_length ? points_known(points, first + i) : NULL,
         };
+    if (points->afresh && target->plugins)
+        plugins_forget(target->plugins);
     if (!target_evaluate(target, batch, count, error))
         return false;
     for (size_t i = 0; i < count; i++)
@@ -104,6 +108,7 @@ bool points_evaluate_here(Points *points, Target *target, size_t first, size_t c
 void points_pack(Points *points, Pack *pack)
 {
     PACK(pack, points->with_gradients);
+    PACK(pack, points->afresh);
     PACK(pack, points->likelihood_weight);
     PACK(pack, points->known_length);
     pack_array(pack, points->rows);

@@ -74,14 +74,22 @@ static json_int_t process_start_time(pid_t process)
     return strpbrk(fields[STATE], "ZX") ? 0 : g_ascii_strtoll(fields[START_TIME], NULL, 10);
 }
 
+json_t *lease_job(void)
+{
+    const char *job = g_getenv("SLURM_JOB_ID"), *restarts = g_getenv("SLURM_RESTART_COUNT");
+    return job ? json_pack("{ss? ss ss? sI}", "cluster", g_getenv("SLURM_CLUSTER_NAME"), "job", job, "step",
+                           g_getenv("SLURM_STEP_ID"), "restarts",
+                           (json_int_t)(restarts ? g_ascii_strtoll(restarts, NULL, 10) : 0))
+               : NULL;
+}
+
 static json_t *describe_self(void)
 {
     g_autofree char *space = process_space();
-    const char *restarts = g_getenv("SLURM_RESTART_COUNT");
-    return json_pack("{ss ss? sI sI ss? ss? sI}", "host", g_get_host_name(), "process_space", space, "process",
-                     (json_int_t)getpid(), "started", process_start_time(getpid()), "cluster",
-                     g_getenv("SLURM_CLUSTER_NAME"), "job", g_getenv("SLURM_JOB_ID"), "restarts",
-                     (json_int_t)(restarts ? g_ascii_strtoll(restarts, NULL, 10) : 0));
+    json_t *self = json_pack("{ss ss? sI sI}", "host", g_get_host_name(), "process_space", space, "process",
+                             (json_int_t)getpid(), "started", process_start_time(getpid()));
+    json_object_update_new(self, lease_job());
+    return self;
 }
 
 static const char *text_of(const json_t *holder, const char *key)
@@ -99,6 +107,17 @@ static bool have_same(const json_t *a, const json_t *b, const char *key)
     return json_equal(json_object_get(a, key), json_object_get(b, key));
 }
 
+static bool is_same_job(const json_t *job, const json_t *self)
+{
+    return text_of(self, "job") && have_same(job, self, "job") && have_same(job, self, "cluster");
+}
+
+bool lease_job_was_ours(const json_t *job)
+{
+    g_autoptr(json_t) self = lease_job();
+    return is_same_job(job, self) && number_of(job, "restarts") < number_of(self, "restarts");
+}
+
 static Presence find_holder(const json_t *holder, const json_t *self)
 {
     if (text_of(self, "process_space") && have_same(holder, self, "process_space") &&
@@ -107,10 +126,7 @@ static Presence find_holder(const json_t *holder, const json_t *self)
         if (started >= 0)
             return started == number_of(holder, "started") ? HOLDER_ALIVE : HOLDER_GONE;
     }
-    const bool requeued = text_of(self, "job") && have_same(holder, self, "job") &&
-                          have_same(holder, self, "cluster") &&
-                          number_of(holder, "restarts") < number_of(self, "restarts");
-    return requeued ? HOLDER_GONE : HOLDER_UNSEEN;
+    return lease_job_was_ours(holder) ? HOLDER_GONE : HOLDER_UNSEEN;
 }
 
 /* Opening the file, unlike stat, makes NFS ask the server. */
@@ -172,7 +188,13 @@ static bool outlive_holder(const Lease *lease, const json_t *self, GError **erro
         if (watched < WATCH_SECONDS)
             continue;
         g_autofree char *holder = name_holder(seen.holder);
-        if (seen.presence == HOLDER_ALIVE || seen.beat != first.beat)
+        const bool alive = seen.presence == HOLDER_ALIVE || seen.beat != first.beat;
+        if (alive && is_same_job(seen.holder, self) && text_of(self, "step") && have_same(seen.holder, self, "step"))
+            return fail_input(error,
+                              "another task of this same job step is writing %s, so the tasks have not joined into one "
+                              "MPI job. Use `srun --mpi=pmix`, or Open MPI's mpirun",
+                              lease->output);
+        if (alive)
             return fail_input(error, "%s is in use by another job (%s). Wait for it, or choose another output with -o",
                               lease->output, holder);
         if (!seen.holder || seems_silent(&seen) || watched > SILENCE_SECONDS)

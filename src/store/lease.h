@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/json.h"
 
 typedef struct Lease Lease;
 
@@ -13,6 +14,12 @@ bool lease_check(const Lease *lease, GError **error);
 
 void lease_release(Lease *lease);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_release)
+
+/* Which attempt of which SLURM job this is; NULL outside one. */
+json_t *lease_job(void);
+
+/* Whether `job` is the present one, before it was requeued. */
+bool lease_job_was_ours(const json_t *job);
 
 /* The host of the job that is alive on `output`, or NULL if none is. Neither writes nor waits. */
 char *lease_holder(const char *output);

@@ -11,7 +11,7 @@ def check(mcmc, source, *arguments, params=PARAMS, expect=0):
 
 def test_a_sound_config_passes_and_nothing_is_written(mcmc):
     done = check(mcmc, "def loglike(a, b): return -a * a - abs(b)")
-    for part in ("a = normal(0, 1)", "a call", "core-hours", "ready to run"):
+    for part in ("a = normal(0, 1)", "a call", "core-hours", "disk: ", "memory: ", "ready to run"):
         assert part in done.stdout
     assert not done.stderr
     assert sorted(path.name for path in mcmc.folder.iterdir()) == ["fit.ini", "like.py"]
@@ -87,3 +87,22 @@ def test_an_unknown_name_comes_with_the_names_that_were_read(mcmc):
     errors = mcmc.run("check", "names.ini", settings={"likelihood.flux": "normal(m[site], 1)"}, expect=2).stderr
     assert "rows.txt has: t, flux_at_t\nmore.json has: n, site, y\n" in errors
     mcmc.run("names.ini", ranks=2, settings={"likelihood.y": "normal(m[site] + flux_at_t, 1)"})
+
+
+@pytest.mark.parametrize("ranks, chains", [(None, 1), (None, 8), (3, 3)])
+def test_a_run_refuses_a_noisy_likelihood_too(mcmc, ranks, chains):
+    check(mcmc, "import random\ndef loglike(a, b): return -a * a - b * b + random.random()", expect=2)
+    message = mcmc.run("fit.ini", ranks=ranks, settings={"run.chains": chains}, expect=2).stderr
+    assert "not repeatable" in message and not list(mcmc.folder.glob("fit.h5*"))
+
+
+@pytest.mark.parametrize("method", ["nuts", "fitted"])
+def test_the_forecast_of_the_file_is_within_a_factor_of_three(mcmc, method):
+    settings = f"[run]\nseed = 1\nchains = 8\n[sampler]\nmethod = {method}\n"
+    model = "[data]\nx = x.txt\n[derived]\ncurve = a + b * x\n[likelihood]\nlog_density = -(a - b)^2\n"
+    mcmc.write("x.txt", "".join(f"{i}\n" for i in range(500)))
+    mcmc.write("fit.ini", settings + PARAMS + model)
+    megabytes = float(mcmc.run("check", "fit.ini").stdout.split("a file of ")[1].split(" MB")[0])
+    mcmc.run("fit.ini")
+    assert 1 / 3 < (mcmc.folder / "fit.h5").stat().st_size / (1e6 * megabytes) < 3
+    assert "free" in mcmc.run("check", "fit.ini", settings={"stop.min_draws": 1e11}).stderr

@@ -66,3 +66,16 @@ def test_reweighting_takes_no_derived_value_for_a_plugins_likelihood(mcmc):
     assert mcmc.json("summary", "new.h5")["parameters"]["a"]["mean"] == pytest.approx(
         mcmc.json("summary", "fit.h5")["parameters"]["a"]["mean"]
     )
+
+
+@pytest.mark.parametrize("centre, method", [(0, "nuts"), (4, "fitted")])
+def test_the_statistics_are_those_of_the_kernel_that_made_the_draws(mcmc, centre, method):
+    """With two modes, `auto` leaves NUTS."""
+    likelihood = f"log_density = -(a^2 - {centre})^2 * 5 - b^2"
+    mcmc.write("fit.ini", f"[run]\nseed = 1\n[params]\na = normal(0, 5)\nb = normal(0, 5)\n[likelihood]\n{likelihood}")
+    mcmc.run("fit.ini", settings={"run.checkpoint_every": "0s"})
+    with_nuts = mcmc.json("status", "fit.h5")["method"] == "nuts"
+    assert with_nuts == (method == "nuts")
+    run = arviz.from_netcdf(mcmc.folder / "fit.h5")
+    for name in "energy", "n_steps", "diverging", "step_size", "tree_depth":
+        assert (name in run.sample_stats) == (name in run.warmup_sample_stats) == with_nuts

@@ -197,6 +197,13 @@ class Model:
         self.jobs.append(Job(command, self.folder, self.mcmc.environment | pace | (environment or {})))
         return self.jobs[-1]
 
+    def pretend_slurm(self, squeue="exit 1", **variables):
+        """Makes later runs part of job 77, with a shell script in the place of `squeue`."""
+        self.mcmc.write("bin/squeue", f"#!/bin/sh\n{squeue}\n").chmod(0o755)
+        environment = self.mcmc.environment
+        environment |= {"PATH": f"{self.folder}/bin:{environment['PATH']}", "SLURM_JOB_ID": "77"}
+        environment |= {f"SLURM_{name}": str(value) for name, value in variables.items()}
+
     def wait_for_calls(self, job, calls):
         wait_until(lambda: self.calls >= calls or not job.alive, pause=0.001)
 

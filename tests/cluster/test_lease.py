@@ -63,7 +63,7 @@ def test_a_dead_job_on_another_node_frees_the_run(killed, reference):
 
 def test_a_requeued_job_does_not_wait_for_its_former_self(killed):
     move_lease(killed, job="77", cluster="test", restarts=0)
-    killed.mcmc.environment |= {"SLURM_JOB_ID": "77", "SLURM_CLUSTER_NAME": "test", "SLURM_RESTART_COUNT": "1"}
+    killed.pretend_slurm(CLUSTER_NAME="test", RESTART_COUNT=1)
     assert "waiting" not in killed.run(settings={"stop.max_time": "1h"}).stderr
 
 
@@ -84,3 +84,17 @@ def test_a_job_that_wakes_after_a_takeover_changes_nothing(model, reference):
 def test_an_output_that_cannot_be_written_is_bad_input(model, output, words):
     os.mkfifo(model.folder / "pipe")
     assert words in model.run("-o", output, "--overwrite", expect=2).stderr
+
+
+def test_another_mpis_launcher_is_named(model):
+    model.mcmc.environment |= {"PMI_RANK": "0", "PMI_SIZE": "4"}
+    for command in ["run.ini"], ["maximize", "run.ini"]:
+        assert "another MPI's launcher" in model.mcmc.run(*command, expect=2).stderr
+    assert not model.output.exists()
+
+
+def test_tasks_of_one_step_that_did_not_join_are_told_so(model):
+    model.pretend_slurm(STEP_ID=0)
+    job = model.start(rate=200)
+    model.wait_for_calls(job, 1)
+    assert "--mpi=pmix" in model.run(expect=2).stderr

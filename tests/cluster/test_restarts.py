@@ -108,6 +108,19 @@ def test_an_edit_to_any_tail_is_caught_in_a_finished_run(mcmc, cut):
     assert "likelihood has changed" in mcmc.run("fit.ini", expect=2).stderr
 
 
+def test_a_cut_that_was_lifted_is_caught(mcmc):
+    mcmc.write("fit.ini", "[run]\nseed = 1\n[params]\na = normal(0, 9)\nb = normal(0, 9)\n[plugin]\nfile = like.c\n")
+    code = """double mcmc_loglike(void *state, const double *theta, double *derived)
+        { double a = theta[0], b = theta[1]; return a < %s ? -1.0 / 0 : -0.5 * (a * a + b * b); }"""
+    mcmc.write("like.c", code % "-1.5")
+    mcmc.run("fit.ini")
+    mcmc.run("fit.ini")
+    mcmc.run("reweight", "fit.h5", "fit.ini", "-o", "same.h5", expect=0)
+    mcmc.write("like.c", code % "-99")
+    assert "now allows it" in mcmc.run("fit.ini", expect=2).stderr
+    assert "has no draws" in mcmc.run("reweight", "fit.h5", "fit.ini", "-o", "new.h5", expect=2).stderr
+
+
 def test_reformatting_moving_and_rebuilding_are_no_change(model, reference):
     model.start(rate=reference.calls / 10, settings={"stop.max_time": "0.7s"}).finish(expect=75)
     moved = model.folder / "else where"

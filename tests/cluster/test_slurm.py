@@ -122,6 +122,20 @@ def test_warned_jobs_requeue_and_finish_with_the_same_bits(slurm, model, referen
         assert slurm.ending(job) == ["FAILED", "2:0", "0"], slurm.logs()
 
 
+def test_a_job_with_overwrite_keeps_its_work_through_three_requeues(slurm, model, reference):
+    model.run(settings={"run.seed": 6})
+    model.counter.write_bytes(bytes(8))
+    job = slurm.submit("srun", "run.ini", "--overwrite", seconds_a_call=2 * 8 / reference.calls)
+    for attempt in range(1, 4):
+        wait_until(lambda n=attempt: len(re.findall("^(Starting|Continuing) ", slurm.logs(), re.M)) == n, pause=0.05)
+        goal = model.calls + reference.calls // 10
+        wait_until(lambda goal=goal: model.calls >= goal)
+        slurm.call("scancel", "--signal=USR1", job)
+    slurm.wait_for_all()
+    assert slurm.ending(job) == ["COMPLETED", "0:0", "3"] and slurm.logs().count("Continuing") == 3, slurm.logs()
+    assert_same_draws(model.output, reference.path)
+
+
 def test_a_cancelled_job_commits_and_stays_cancelled(slurm, model, reference):
     pace = 2 * 60 / reference.calls
     jobs = {name: slurm.submit(name, "run.ini", "-o", f"{name}.h5", seconds_a_call=pace) for name in SCRIPTS[:2]}

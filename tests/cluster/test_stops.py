@@ -63,12 +63,46 @@ def test_max_time_stops_and_the_same_command_continues(model, reference):
 
 @pytest.mark.parametrize("source", ["variable", "squeue"])
 def test_the_time_limit_of_slurm_is_found_unasked(model, reference, source):
-    environment = {"SLURM_JOB_ID": "77", "SLURM_JOB_END_TIME": str(int(time.time()) + 3)}
     if source == "squeue":
-        model.mcmc.write("bin/squeue", "#!/bin/sh\necho 78 1-00:00:00; echo 77 0:02\n").chmod(0o755)
-        environment = {"SLURM_JOB_ID": "77", "PATH": f"{model.folder}/bin:{model.mcmc.environment['PATH']}"}
-    assert "time is up" in model.start(rate=reference.calls / 30, environment=environment).finish(expect=75)
+        model.pretend_slurm("echo 78 1-00:00:00; echo 77 0:02")
+    else:
+        model.pretend_slurm(JOB_END_TIME=int(time.time()) + 3)
+    assert "time is up" in model.start(rate=reference.calls / 30).finish(expect=75)
     assert_stopped_cleanly(model)
+
+
+@pytest.mark.parametrize("squeue", ["echo 77 1:00:00", "exit 1"])
+def test_a_stale_end_time_stops_nothing(model, squeue):
+    model.pretend_slurm(squeue, JOB_END_TIME=int(time.time()) - 60)
+    model.run()
+
+
+def test_a_limit_that_is_extended_during_the_job_is_followed(model, reference):
+    model.pretend_slurm("if [ -e asked ]; then echo 77 1:00:00; else touch asked; echo 77 0:04; fi")
+    model.start(rate=reference.calls / 4).finish(expect=0)
+
+
+def test_a_requeued_job_overwrites_only_what_it_found(finished, reference):
+    arguments, options = ["--overwrite"], {"rate": reference.calls / 20, "settings": {"stop.max_time": "1s"}}
+    calls = []
+    for job, restarts in ("77", 1), ("77", 2), ("78", 3):
+        finished.pretend_slurm(JOB_ID=job, RESTART_COUNT=restarts)
+        log = finished.start(*arguments, **options).finish(expect=75)
+        assert "without --overwrite" in log and ("Continuing" in log) == (restarts == 2)
+        calls.append(finished.status()["calls"])
+    assert calls[0] < calls[1] < reference.calls
+
+
+def test_a_kill_during_the_very_first_round_loses_only_the_last_interval(model):
+    settings = {"run.chains": 400, "stop.max_draws": 1}
+    job = model.start(rate=100, settings=settings)
+    model.wait_for_checkpoint(job, lambda slot: slot["record"]["calls"] > 20)
+    job.kill()
+    status = model.status()
+    assert status["phase"] == "starts" and 20 < status["calls"] < 400
+    model.run(settings=settings, expect=3)
+    model.run("-o", "whole.h5", settings=settings, expect=3)
+    assert_same_draws(model.output, model.folder / "whole.h5")
 
 
 def test_a_call_that_would_pass_the_limit_is_not_begun(model):
