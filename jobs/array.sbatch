@@ -11,6 +11,7 @@
 #SBATCH --requeue
 #SBATCH --signal=USR1@120
 most_requeues=200
+mpi=${SLURM_MPI_TYPE:-$(mcmc-mpi --srun-mpi)} # one of `srun --mpi=list`
 
 task=${SLURM_ARRAY_TASK_ID:-0}
 if ((task < 1 || task > $#)); then
@@ -19,7 +20,7 @@ if ((task < 1 || task > $#)); then
 fi
 config=${!task}
 
-srun --mpi=pmix --kill-on-bad-exit=1 mcmc-mpi "$config" -o "${config%.ini}.h5"
+srun --mpi="$mpi" --kill-on-bad-exit=1 mcmc-mpi "$config" -o "${config%.ini}.h5"
 status=$?
 
 # 75 means stopped with more to do. Failures (1, 2) and giving up (3) need a person.

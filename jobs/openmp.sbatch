@@ -13,10 +13,11 @@
 #SBATCH --signal=USR1@120
 config=${1:-config.ini}
 most_requeues=200
+mpi=${SLURM_MPI_TYPE:-$(mcmc-mpi --srun-mpi)} # one of `srun --mpi=list`
 
 export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK
 # Since SLURM 22.05, srun may not inherit --cpus-per-task, and would then put all of a rank's threads on one core.
-srun --mpi=pmix --kill-on-bad-exit=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" mcmc-mpi "$config" "${@:2}"
+srun --mpi="$mpi" --kill-on-bad-exit=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" mcmc-mpi "$config" "${@:2}"
 status=$?
 
 # 75 means stopped with more to do. Failures (1, 2) and giving up (3) need a person.

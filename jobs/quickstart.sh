@@ -11,8 +11,11 @@ cmake -S . -B build --log-level=WARNING >/dev/null
 cmake --build build --target mcmc-mpi --parallel "$cores" >/dev/null
 
 # The example has eight chains. Open MPI counts cores and not their threads, and asks before it runs as root.
-launch=(mpirun -n $((cores < 8 ? cores : 8)) --oversubscribe --bind-to none)
-((EUID != 0)) || launch+=(--allow-run-as-root)
+launch=(mpirun -n $((cores < 8 ? cores : 8)))
+if [[ $(build/mcmc-mpi --srun-mpi) == pmix ]]; then
+    launch+=(--oversubscribe --bind-to none)
+    ((EUID != 0)) || launch+=(--allow-run-as-root)
+fi
 set -- "${launch[@]}" build/mcmc-mpi configs/desi_bao/lcdm.ini "$@"
 echo "$*"
 "$@"

@@ -26,7 +26,7 @@ has_cmake() {
 }
 
 has_parallel_hdf5() {
-    has h5pcc || has h5pcc.openmpi || pkg-config --exists hdf5-openmpi || [[ -d ${HDF5_ROOT:-} ]]
+    has h5pcc || has h5pcc.openmpi || has h5pcc.mpich || pkg-config --exists hdf5-openmpi || [[ -d ${HDF5_ROOT:-} ]]
 }
 
 has_italic_font() {

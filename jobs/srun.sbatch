@@ -12,8 +12,9 @@
 #SBATCH --signal=USR1@120
 config=${1:-config.ini}
 most_requeues=200
+mpi=${SLURM_MPI_TYPE:-$(mcmc-mpi --srun-mpi)} # one of `srun --mpi=list`
 
-srun --mpi=pmix --kill-on-bad-exit=1 mcmc-mpi "$config" "${@:2}"
+srun --mpi="$mpi" --kill-on-bad-exit=1 mcmc-mpi "$config" "${@:2}"
 status=$?
 
 # 75 means stopped with more to do. Failures (1, 2) and giving up (3) need a person.

@@ -1,4 +1,4 @@
-target_link_libraries(${layer} PUBLIC PkgConfig::GLIB PkgConfig::JANSSON Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(${layer} PUBLIC PkgConfig::GLIB PkgConfig::JANSSON Threads::Threads ${CMAKE_DL_LIBS} m rt)
 
 # Makes `file` available to `target` as the string `const char embedded_${symbol}[]`, so that the installed program
 # needs no other file.

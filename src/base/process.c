@@ -53,6 +53,20 @@ static void reset_signals(posix_spawnattr_t *attributes)
     posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 }
 
+/* glibc can change a child's folder only from 2.29, and RHEL 8 has 2.28. The words reach the shell as arguments, so it
+ * expands none. Free the list with g_free. */
+static const char **command_in_folder(const char *const *argv, const char *folder)
+{
+    GPtrArray *words = g_ptr_array_new();
+    const char *const shell[] = {"/bin/sh", "-c", "CDPATH= cd -P -- \"$0\" && exec \"$@\"", folder};
+    for (size_t i = 0; i < G_N_ELEMENTS(shell); i++)
+        g_ptr_array_add(words, (char *)shell[i]);
+    do
+        g_ptr_array_add(words, (char *)*argv);
+    while (*argv++);
+    return (const char **)g_ptr_array_free(words, FALSE);
+}
+
 pid_t process_start(const char *const *argv, const char *folder, char *const *environment, const int *files,
                     int file_count, GError **error)
 {
@@ -60,15 +74,15 @@ pid_t process_start(const char *const *argv, const char *folder, char *const *en
     posix_spawn_file_actions_init(&actions);
     g_autofree int *copies = g_new(int, file_count);
     place_files(&actions, files, copies, file_count);
-    if (folder)
-        posix_spawn_file_actions_addchdir_np(&actions, folder);
+    g_autofree const char **moved = folder ? command_in_folder(argv, folder) : NULL;
+    const char *const *command = moved ?: argv;
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     reset_signals(&attributes);
 
     pid_t process;
     const int cause =
-        posix_spawnp(&process, argv[0], &actions, &attributes, (char *const *)argv, environment ?: environ);
+        posix_spawnp(&process, command[0], &actions, &attributes, (char *const *)command, environment ?: environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     for (int i = 0; i < file_count; i++)

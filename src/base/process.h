@@ -1,4 +1,4 @@
-/* Child processes. They start through posix_spawn, since some interconnects break under fork, and without a shell. */
+/* Child processes. They start through posix_spawn, since some interconnects break under fork. */
 #pragma once
 
 #include <signal.h>

@@ -5,6 +5,7 @@
 
 #include "base/nearest.h"
 #include "cli/command.h"
+#include "parallel/startup.h"
 #include "store/reader.h"
 
 #define LIST(name) &command_##name,
@@ -29,6 +30,7 @@ static void print_help(FILE *out)
     for (const Command *const *command = commands; *command; command++)
         fprintf(out, "  %-10s%s\n", (*command)->name, (*command)->purpose);
     fputs("\nWith no command it samples. `mcmc-mpi COMMAND --help` lists a command's options.\n"
+          "`mcmc-mpi --srun-mpi` prints the value of srun's --mpi that suits this build.\n"
           "Exit status: 0 done, 1 failed, 2 bad input, 3 not converged, 75 stopped (run it again to continue).\n",
           out);
 }
@@ -47,6 +49,10 @@ static ExitStatus dispatch(char **argv, GError **error)
     }
     if (g_str_equal(argv[1], "--version")) {
         puts("mcmc-mpi " MCMC_VERSION);
+        return EXIT_DONE;
+    }
+    if (g_str_equal(argv[1], "--srun-mpi")) {
+        puts(startup_srun_plugin());
         return EXIT_DONE;
     }
     const Command *command = find_command(argv[1]);

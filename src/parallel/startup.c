@@ -7,6 +7,17 @@ bool startup_is_alone(void)
     return !g_getenv("PMIX_RANK") && !g_getenv("PMI_RANK");
 }
 
+const char *startup_srun_plugin(void)
+{
+#if defined(OPEN_MPI)
+    return "pmix";
+#elif defined(CRAY_MPICH_VERSION)
+    return "cray_shasta";
+#else
+    return "pmi2";
+#endif
+}
+
 void startup_mpi(int thread_level)
 {
     /* Without a launcher, Open MPI needs no helper daemon. Nor does it need a session folder, which all such processes

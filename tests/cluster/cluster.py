@@ -75,6 +75,10 @@ def process_fields(process):
     return None
 
 
+# MPICH's mpirun starts the ranks through a proxy.
+IS_MPICH = "HYDRA" in subprocess.getoutput("mpirun --version")
+
+
 def children(parent):
     processes = sorted(int(entry) for entry in os.listdir("/proc") if entry.isdigit())
     return [process for process in processes if (fields := process_fields(process)) and int(fields[1]) == parent]
@@ -136,7 +140,10 @@ class Job:
 
     @property
     def ranks(self):
-        return children(self.process.pid) if self.under_mpirun else [self.process.pid]
+        if not self.under_mpirun:
+            return [self.process.pid]
+        started = children(self.process.pid)
+        return [rank for proxy in started for rank in children(proxy)] if IS_MPICH else started
 
     def signal(self, number):
         self.process.send_signal(number)
