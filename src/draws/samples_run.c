@@ -31,12 +31,33 @@ static bool read_run(SampleSource *source, Stretch stretch, double *values, GErr
     return true;
 }
 
+/* Whether it is a parameter that was sampled through a latent one, such as NAME__unit. */
+static bool has_latent(const Schema *stored, const Variable *variable)
+{
+    g_autofree char *prefix = g_strconcat(variable->name, "__", NULL);
+    for (size_t v = 0; v < stored->variable_count && stored->variables[v].role == ROLE_PARAMETER; v++)
+        if (stored->variables[v].place == PLACE_UNCONSTRAINED && g_str_has_prefix(stored->variables[v].name, prefix))
+            return true;
+    return false;
+}
+
+/* Counts the variables up to the last parameter. Those with a latent one come first among the derived quantities. */
+static size_t count_parameters(const Schema *stored)
+{
+    size_t count = 0;
+    while (count < stored->variable_count &&
+           (stored->variables[count].role == ROLE_PARAMETER || has_latent(stored, &stored->variables[count])))
+        count++;
+    return count;
+}
+
 static void choose_variables(RunSource *run, const Schema *stored)
 {
     /* Unconstrained values stand in for the parameters only where there is no other. */
     bool has_parameter = false;
-    for (size_t v = 0; v < stored->variable_count; v++)
-        has_parameter |= stored->variables[v].role == ROLE_PARAMETER && stored->variables[v].place == PLACE_USUAL;
+    const size_t parameters = count_parameters(stored);
+    for (size_t v = 0; v < parameters; v++)
+        has_parameter |= stored->variables[v].place == PLACE_USUAL;
     run->schema = schema_new();
     run->file_columns = g_new(size_t, stored->column_count);
     for (const Variable *variable = stored->variables; variable < stored->variables + stored->variable_count;
@@ -45,7 +66,9 @@ static void choose_variables(RunSource *run, const Schema *stored)
             continue;
         for (size_t e = 0; e < variable->length; e++)
             run->file_columns[run->schema->column_count + e] = variable->first_column + e;
-        schema_add_copy(run->schema, stored, variable);
+        Variable shown = *variable;
+        shown.role = variable < stored->variables + parameters ? ROLE_PARAMETER : variable->role;
+        schema_add_copy(run->schema, stored, &shown);
     }
 }
 

@@ -21,6 +21,9 @@ typedef struct Host {
     void (*open)(const char *layout); /* the JSON that a Python worker gets */
     void (*serve)(HostRequest request, size_t rows);
     bool has_gradient, has_prior, is_vectorised;
+    /* JSON, on how to store some variables: {NAME: {"label", "lower", "upper", "hidden"}}, each optional. A hidden
+     * parameter is a latent one, and any other hidden variable is not stored. */
+    const char *annotations;
 
     /* Set by `open`, with room for the layout's `batch_size` rows. Rows are as in channel.h. */
     double *inputs, *results;

@@ -10,6 +10,28 @@ typedef struct {
     long children_before;
 } Guest;
 
+static void annotate(Schema *schema, Variable *variable, const json_t *notes)
+{
+    if (json_is_true(json_object_get(notes, "hidden")))
+        variable->place = variable->role == ROLE_PARAMETER ? PLACE_UNCONSTRAINED : PLACE_NOWHERE;
+    if (!variable->label)
+        variable->label = g_strdup(json_string_value(json_object_get(notes, "label")));
+    const json_t *lower = json_object_get(notes, "lower"), *upper = json_object_get(notes, "upper");
+    for (size_t c = variable->first_column; c < variable->first_column + variable->length; c++) {
+        Column *column = &schema->columns[c];
+        column->lower = lower ? json_number_value(lower) : column->lower;
+        column->upper = upper ? json_number_value(upper) : column->upper;
+    }
+}
+
+void host_annotate(const Host *host, Schema *schema)
+{
+    g_autoptr(json_t) annotations = json_loads(host->annotations, 0, NULL);
+    for (Variable *variable = schema->variables; variable < schema->variables + schema->variable_count; variable++)
+        if (variable->role <= ROLE_DERIVED)
+            annotate(schema, variable, json_object_get(annotations, variable->name));
+}
+
 static bool open_in_host(Plugin *plugin, GError **error)
 {
     Host *host = plugin->config->host;

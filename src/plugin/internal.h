@@ -47,6 +47,9 @@ typedef struct {
 
 extern const Runner runner_in_rank, runner_in_worker, runner_in_host;
 
+/* in_host.c */
+void host_annotate(const struct Host *host, Schema *schema);
+
 /* It grows whenever a child process has ended. */
 long children_faults(void);
 

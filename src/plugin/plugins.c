@@ -247,10 +247,13 @@ static void allocate(Plugins *plugins)
     }
 }
 
-bool plugins_open(Plugins *plugins, const Team *team, Schema *const *inputs, const Schema *parameters, const Data *data,
+bool plugins_open(Plugins *plugins, const Team *team, Schema *const *inputs, Schema *parameters, const Data *data,
                   GError **error)
 {
     plugins->speaker = share_flag(team);
+    const Host *host = plugins->nodes->plugin->config->host;
+    if (host)
+        host_annotate(host, parameters);
     if (!lay_out(plugins, inputs, parameters, data, error))
         return false;
     for (size_t i = 0; i < plugins->count; i++)

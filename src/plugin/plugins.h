@@ -52,8 +52,8 @@ const PluginSection *plugins_section(const Plugins *plugins, size_t index);
 bool plugins_depend(const Plugins *plugins, size_t user, size_t provider);
 
 /* Collective: compiles, loads and sets up. `inputs[i]` names what plugin i is passed; `parameters` names theta. All
- * must outlive the plugins. */
-bool plugins_open(Plugins *plugins, const Team *team, Schema *const *inputs, const Schema *parameters, const Data *data,
+ * must outlive the plugins. An interpreter's likelihood may annotate `parameters`. */
+bool plugins_open(Plugins *plugins, const Team *team, Schema *const *inputs, Schema *parameters, const Data *data,
                   GError **error);
 
 /* From now on, a crash that ends this process first adds a line end and its report to the file `path`, if that exists.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import mcmc_mpi
 
@@ -111,10 +111,13 @@ def test_an_emcee_model_needs_only_another_call():
 
 
 def test_a_dynesty_model_needs_only_another_call():
-    run = mcmc_mpi.sample(lambda a: by_name(*a), prior_transform=stats.norm.ppf, names=["a", "b"], seed=1)
+    notes = {"labels": {"a": r"\alpha"}, "bounds": {"b": (-40, math.inf)}}
+    run = mcmc_mpi.sample(lambda a: by_name(*a), prior_transform=special.ndtri, names=["a", "b"], seed=1, **notes)
     check_normal(run)
     assert list(run.draws) == list(run.to_arviz().posterior) == run.to_getdist().getParamNames().list() == ["a", "b"]
-    assert run.to_getdist().mean("b") == pytest.approx(run.draws["b"].mean())
+    chains = run.to_getdist()
+    assert chains.mean("b") == pytest.approx(run.draws["b"].mean()) and chains.ranges.getLower("b") == -40
+    assert chains.paramNames.names[0].label == r"\alpha" and list(run.summary()["parameters"]) == ["a", "b"]
     assert run.maximize(likelihood=True)["parameters"]["b"]["value"] == pytest.approx(-2, abs=1e-3)
     with pytest.raises(mcmc_mpi.BadInput, match="likelihood=True"):
         run.maximize()

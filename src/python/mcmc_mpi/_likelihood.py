@@ -32,6 +32,7 @@ class Likelihood:
     prior_transform: Callable[..., Any] | None = None
     quantiles: Mapping[str, Quantiles] = field(default_factory=dict)
     transformed: Sequence[str] = ()
+    annotations: Mapping[str, Any] = field(default_factory=dict)
     derived: Sequence[str] | None = None  # None until a trial call has shown them
 
     def outputs(self) -> list[str]:
@@ -70,6 +71,7 @@ class Server:
             bool(likelihood.gradient),
             bool(likelihood.log_prior),
             likelihood.vectorize or bool(likelihood.quantiles),
+            json.dumps(likelihood.annotations).encode(),
         )
 
     def fail(self, exception: BaseException) -> None:

@@ -27,6 +27,7 @@ class Host(ctypes.Structure):
         ("has_gradient", c_bool),
         ("has_prior", c_bool),
         ("is_vectorised", c_bool),
+        ("annotations", c_char_p),
         ("inputs", c_void_p),
         ("results", c_void_p),
         ("ending", c_int),

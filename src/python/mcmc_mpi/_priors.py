@@ -1,7 +1,7 @@
 """Writes [params] from the priors, starts and labels that `sample` is given.
 
 A prior that the formula language lacks is sampled through a latent parameter, whose name ends in UNIT or NORMAL, and
-the parameter itself is stored as a derived quantity.
+the parameter itself is derived.
 """
 
 import math
@@ -23,10 +23,6 @@ LATENT_WIDTH = {UNIT: 0.05, NORMAL: 0.125}
 
 def own_name(name: str) -> str:
     return name.removesuffix(UNIT).removesuffix(NORMAL)
-
-
-def is_hidden(name: str) -> bool:
-    return name == JOINT_PRIOR or own_name(name) != name
 
 
 def split_key(key: Any) -> tuple[str, str]:
@@ -145,20 +141,10 @@ def read_starts(start: Any, keys: Sequence[str]) -> dict[str, tuple[Any, Any]]:
     return starts
 
 
-def quoted(label: str) -> str:
-    label = " ".join(label.replace("$", "").split())
-    mark = "'" if '"' in label else '"'
-    if mark in label:
-        raise BadInput(f"the label {label} holds both kinds of quotation mark")
-    return mark + label + mark
-
-
 class Parameters:
     """`priors` gives None for a parameter that comes from a prior transform."""
 
-    def __init__(
-        self, priors: Mapping[str, Any], start: Any, periodic: Collection[str], labels: Mapping[str, str]
-    ) -> None:
+    def __init__(self, priors: Mapping[str, Any], start: Any, periodic: Collection[str]) -> None:
         self.lines: list[str] = []
         self.transformed: list[str] = []  # the keys of those that have a latent parameter
         self.quantiles: dict[str, Quantiles] = {}
@@ -170,9 +156,9 @@ class Parameters:
             if unknown := [name for name in given if name not in names]:
                 raise BadInput(f"`{argument}` names {unknown[0]!r}, but the parameters are {', '.join(names)}")
         for (key, prior), name in zip(priors.items(), names, strict=True):
-            self.add(key, prior, starts.get(name, (None, None)), name in periodic, labels.get(name))
+            self.add(key, prior, starts.get(name, (None, None)), name in periodic)
 
-    def add(self, key: str, prior: Any, start: tuple[Any, Any], periodic: bool, label: str | None) -> None:
+    def add(self, key: str, prior: Any, start: tuple[Any, Any], periodic: bool) -> None:
         name, extent = split_key(key)
         if isinstance(prior, numbers.Real):
             self.lines.append(f"{key} = {literal(prior)}")
@@ -187,15 +173,30 @@ class Parameters:
             if prior is not None:
                 self.quantiles[name] = Quantiles(prior, suffix)
                 start = start if start[0] is None else self.quantiles[name].start(*start)
-            name, text, label = name + suffix, "uniform(0, 1)" if suffix == UNIT else "normal(0, 1)", None
+            name, text = name + suffix, "uniform(0, 1)" if suffix == UNIT else "normal(0, 1)"
         keywords = [
             f"{word}={literal(at)}" for word, at in zip(("start", "width"), start, strict=True) if at is not None
         ]
-        keywords += ["periodic=yes"] * periodic + ([f"label={quoted(label)}"] if label else [])
+        keywords += ["periodic=yes"] * periodic
         if keywords and text.endswith(")"):
             opening = text[:-1].rstrip()
             text = f"{opening}{'' if opening.endswith('(') else ', '}{', '.join(keywords)})"
         self.lines.append(f"{name}{extent} = {text}")
+
+
+def annotate(
+    parameters: Parameters | None, labels: Mapping[str, str], bounds: Mapping[str, tuple[float, float]]
+) -> dict[str, Any]:
+    """What a config cannot say of its variables. The form is in plugin/hosted.h."""
+    notes: dict[str, dict[str, Any]] = {name: {"label": label.replace("$", "")} for name, label in labels.items() if label}
+    latent = parameters.sampled_names if parameters else {}
+    if unknown := bounds.keys() - latent.keys():
+        raise BadInput(f"`bounds` is for the parameters of a prior transform, and {unknown.pop()} is not one")
+    supports = {name: each.distribution.support() for name, each in parameters.quantiles.items()} if parameters else {}
+    for name, (lower, upper) in {**supports, **bounds}.items():
+        ends = {"lower": float(np.min(lower)), "upper": float(np.max(upper))}
+        notes.setdefault(name, {}).update({side: end for side, end in ends.items() if math.isfinite(end)})
+    return notes | {name: {"hidden": True} for name in (JOINT_PRIOR, *latent.values())}
 
 
 def describe(key: str, prior: Any) -> str | None:

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from ._errors import BadInput
 from ._native import command
-from ._priors import is_hidden, own_name
 
 PathLike = str | os.PathLike[str]
 
@@ -63,7 +62,7 @@ class Draws(Mapping[str, NDArray[Any]]):
 
     def __init__(self, run: "Run", group: Any, count: int) -> None:
         self._file, self._group, self._count = run._file, group, count
-        self._names = [name for name, data in group.items() if not data.is_scale and not is_hidden(name)]
+        self._names = [name for name, data in group.items() if not data.is_scale]
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._names:
@@ -128,7 +127,6 @@ class Run:
         self._count: int = self.record["draws"] if self._is_live else len(root["posterior/draw"])
         self.draws: Mapping[str, NDArray[Any]] = Draws(self, root["posterior"], self._count)
         self.stats: Mapping[str, NDArray[Any]] = Draws(self, root["sample_stats"], self._count)
-        self._hidden = [name for name in root["posterior"] if is_hidden(name)]
 
     @property
     def converged(self) -> bool:
@@ -179,9 +177,6 @@ class Run:
     ) -> Figure:
         """As `mcmc-mpi plot`, with options such as `mark={"w": -1}`, `range={"a": (0, 1)}` or `legend=["A", "B"]`."""
         names = [names] if isinstance(names, str) else list(names)
-        transformed = [own_name(name) for name in self._hidden if own_name(name) != name]
-        if not names and transformed:
-            names = list(self.draws)[: 3 if kind == "scatter" else None]
         flags = [f"--{key.replace('_', '-')}={word}" for key, value in options.items() for word in words(value)]
         figure = Figure(lambda path: command("plot", kind, self, *others, *names, *flags, "-o", path))
         if output is not None:
@@ -213,30 +208,15 @@ class Run:
     def to_arviz(self) -> Any:
         import arviz
 
-        data = arviz.from_netcdf(self.path)
-        data = data.load()
-        for name in self._hidden:
-            del data.posterior[name]
+        data = arviz.from_netcdf(self.path).load()
         return data.sel(draw=slice(0, self._count - 1)) if self._is_live else data
 
     def to_getdist(self) -> Any:
-        from getdist import MCSamples, loadMCSamples
+        from getdist import loadMCSamples
 
         with tempfile.TemporaryDirectory() as folder:
             command("export", self, "--format", "getdist", "-o", root := os.path.join(folder, "run"))
-            loaded = loadMCSamples(root, no_cache=True)
-        if not self._hidden:
-            return loaded
-        kept = {i: info for i, info in enumerate(loaded.paramNames.names) if not is_hidden(info.name.partition("[")[0])}
-        chains = loaded.getSeparateChains()
-        return MCSamples(
-            samples=[chain.samples[:, list(kept)] for chain in chains],
-            weights=[chain.weights for chain in chains],
-            loglikes=[chain.loglikes for chain in chains],
-            names=[info.name for info in kept.values()],
-            labels=[info.label for info in kept.values()],
-            ranges=loaded.ranges,
-        )
+            return loadMCSamples(root, no_cache=True)
 
 
 def words(value: Any) -> list[str]:

@@ -21,7 +21,7 @@ from ._console import Console
 from ._errors import BadInput, ConvergenceWarning, Status, Stopped, error_for
 from ._job import Job, Outcome, Team
 from ._likelihood import Likelihood
-from ._priors import JOINT_PRIOR, Parameters, split_key
+from ._priors import JOINT_PRIOR, Parameters, annotate, split_key
 from ._run import PathLike, Report, Run, absolute
 
 PLUGIN_KEYS = ("on_error", "fast", "fast_cost")
@@ -85,6 +85,7 @@ def describe_job(
     start: Any = None,
     periodic: Collection[str] = (),
     labels: Mapping[str, str] | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
     log_prior: Callable[..., Any] | None = None,
     args: Sequence[Any] = (),
     kwargs: Mapping[str, Any] | None = None,
@@ -129,7 +130,7 @@ def describe_job(
             priors = dict.fromkeys(name_parameters(names, start), None if prior_transform else "flat()")
         elif any(prior is None for prior in priors.values()):
             raise BadInput('a prior cannot be None; "flat()" is the improper one')
-        parameters = Parameters(priors, start, [periodic] if isinstance(periodic, str) else periodic, labels or {})
+        parameters = Parameters(priors, start, [periodic] if isinstance(periodic, str) else periodic)
     likelihood = None
     if loglike is not None:
         likelihood = Likelihood(loglike, args, kwargs, gradient, vectorize, log_prior, prior_transform)
@@ -137,6 +138,7 @@ def describe_job(
             likelihood.derived = [
                 "".join(split_key(key)) for key in ([derived] if isinstance(derived, str) else derived)
             ]
+        likelihood.annotations = annotate(parameters, labels or {}, bounds or {})
         if parameters:
             likelihood.quantiles, likelihood.transformed = parameters.quantiles, parameters.transformed
     text = "\n".join(["[params]", *parameters.lines, ""]) if parameters else None
@@ -196,6 +198,7 @@ def sample(
     start: Any = None,
     periodic: Collection[str] = (),
     labels: Mapping[str, str] | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
     log_prior: Callable[..., Any] | None = None,
     args: Sequence[Any] = (),
     kwargs: Mapping[str, Any] | None = None,
@@ -225,7 +228,8 @@ def sample(
         start: A point, emcee's walkers, or for some names a value or a tuple of a value and a width. Without any
             prior, `loglike` is taken to include it.
         periodic: The parameters whose two bounds are the same place.
-        labels: LaTeX for plots.
+        labels: LaTeX for parameters and derived quantities.
+        bounds: The ranges that `prior_transform` gives, so that summaries and plots can allow for them.
         log_prior: A joint prior or constraint on top of the others. It need not be normalised.
         args, kwargs: Further arguments of `loglike` and `gradient`.
         derived: Names for what `loglike` returns after its value. By default a trial call finds them.
@@ -252,6 +256,7 @@ def sample(
         start=start,
         periodic=periodic,
         labels=labels,
+        bounds=bounds,
         log_prior=log_prior,
         args=args,
         kwargs=kwargs,

@@ -43,6 +43,10 @@ class BilbySampler(Sampler):  # type: ignore[misc]
         point = self.parameters | dict(zip(self.search_parameter_keys, theta, strict=True))
         return 0.0 if self.priors.evaluate_constraints(point) else -math.inf
 
+    def fixed_range(self, key: str) -> tuple[float, float]:
+        prior = self.priors[key]
+        return (-math.inf, math.inf) if hasattr(prior, "condition_func") else (prior.minimum, prior.maximum)
+
     def run_sampler(self) -> Any:
         names = plain_names(self.search_parameter_keys)
         options = dict(self.kwargs)
@@ -55,6 +59,7 @@ class BilbySampler(Sampler):  # type: ignore[misc]
                 names=list(names.values()),
                 periodic=[name for key, name in names.items() if self.priors[key].boundary == "periodic"],
                 labels={name: self.priors[key].latex_label for key, name in names.items()},
+                bounds={name: self.fixed_range(key) for key, name in names.items()},
                 log_prior=self.log_constraints if self.constraint_parameter_keys else None,
                 derived=[],
                 output=os.path.join(folder, "run.h5"),
