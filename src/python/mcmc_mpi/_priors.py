@@ -188,7 +188,9 @@ def annotate(
     parameters: Parameters | None, labels: Mapping[str, str], bounds: Mapping[str, tuple[float, float]]
 ) -> dict[str, Any]:
     """What a config cannot say of its variables. The form is in plugin/hosted.h."""
-    notes: dict[str, dict[str, Any]] = {name: {"label": label.replace("$", "")} for name, label in labels.items() if label}
+    notes: dict[str, dict[str, Any]] = {
+        name: {"label": label.replace("$", "")} for name, label in labels.items() if label
+    }
     latent = parameters.sampled_names if parameters else {}
     if unknown := bounds.keys() - latent.keys():
         raise BadInput(f"`bounds` is for the parameters of a prior transform, and {unknown.pop()} is not one")
