@@ -26,7 +26,7 @@ static Node *places_by_label(Scope *scope, const Syntax *vector, const Syntax *w
 
 static Node *places_by_count(Scope *scope, const Syntax *vector, const Syntax *where, size_t extent, const Value *index)
 {
-    if (value_is_text(index)) {
+    if (!index->node || value_is_text(index)) {
         scope_fail(scope, where, "`%.*s` holds text, so `%.*s` must be declared over it, as in %.*s[%.*s] = ...",
                    SYNTAX_QUOTE(where), SYNTAX_QUOTE(vector), SYNTAX_QUOTE(vector), SYNTAX_QUOTE(where));
         return NULL;
@@ -81,7 +81,7 @@ static bool label_by_sibling(Scope *scope, const Syntax *where, Value *vector, c
 
 Node *index_places(Scope *scope, const Syntax *of, const Syntax *where, const Value *vector, const Value *index)
 {
-    if (!index->text && (!node_is_constant(index->node) || index->shape == DATA_MATRIX)) {
+    if (index->node && (!node_is_constant(index->node) || index->shape == DATA_MATRIX)) {
         scope_fail(scope, where, "an index must be a number or a column of data; see also interp()");
         return NULL;
     }
@@ -178,7 +178,8 @@ static bool check_places(Scope *scope, const Syntax *syntax, size_t k, const Bin
     if (where->kind == SYNTAX_SLICE)
         return check_slice(scope, of, where, bindings, vector, places);
     if (!check_subscript(scope, where, bindings, vector, places) ||
-        (places->origin && node_is_constant(places->node) && !label_by_sibling(scope, of, vector, places)))
+        (places->origin && places->node && node_is_constant(places->node) &&
+         !label_by_sibling(scope, of, vector, places)))
         return false;
     places->node = index_places(scope, of, where, vector, places);
     return places->node;
@@ -206,7 +207,7 @@ static bool check_matrix_places(Scope *scope, const Syntax *syntax, const Bindin
 {
     const Syntax *const *subscripts = (const Syntax *const *)syntax->children->pdata + 1;
     Value axes[2] = {value_vector(NULL, matrix->length / matrix->columns), value_vector(NULL, matrix->columns)};
-    Value places[2];
+    Value places[2] = {0};
     for (size_t k = 0; k < 2; k++)
         if (!check_places(scope, syntax, k + 1, bindings, &axes[k], &places[k]))
             return false;
@@ -232,7 +233,7 @@ bool check_index(Scope *scope, const Syntax *syntax, const Bindings *bindings, V
     if (syntax->count == 1)
         return scope_fail(scope, syntax, "expected an index");
     const DataArray *origin = array.origin;
-    Value places;
+    Value places = {0};
     if (!(array.shape == DATA_MATRIX ? check_matrix_places(scope, syntax, bindings, &array, &places)
                                      : check_places(scope, syntax, 1, bindings, &array, &places)))
         return false;

@@ -267,7 +267,7 @@ static bool add_named_jacobian(Scope *scope, Term *term, const Value *left, cons
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
     if (symbol)
         find_candidates(scope, term, left, symbol->array, candidates);
-    for (size_t c = 0; c < candidates->len; c++)
+    for (size_t c = 0; symbol && c < candidates->len; c++)
         if (g_array_index(candidates, Candidate, c).symbol == symbol)
             return add_jacobian(scope, term, left, &g_array_index(candidates, Candidate, c));
     return scope_fail(scope, name,

@@ -184,7 +184,7 @@ static bool is_shuffled(const DataArray *a, const DataArray *b)
 /* Columns of two tables go by position, which is a mistake if the tables themselves say otherwise. */
 static bool check_same_order(Scope *scope, const Syntax *where, const DataArray *first, const DataArray *second)
 {
-    if (!first->table || !second->table || g_str_equal(first->table, second->table))
+    if (!first || !first->table || !second->table || g_str_equal(first->table, second->table))
         return true;
     for (size_t s = 0; s < scope->symbols->len; s++) {
         const DataArray *key = ((Symbol *)scope->symbols->pdata[s])->array;

@@ -223,13 +223,13 @@ def test_continuous_densities(mcmc, name):
     names = write_config(mcmc, f"{name}(", len(draw_arguments(rng)), declarations)
     for _ in range(POINTS):
         places, arguments = three_places(rng, support), draw_arguments(rng)
-        point = dict(zip(["low", "x", "high", *names], [*places, *arguments]))
+        point = dict(zip(["low", "x", "high", *names], [*places, *arguments], strict=True))
         low, x, high, *exact = map(mp.mpf, point.values())
         start = -inf if support == "real" else mp.mpf(0)
         value = log_density(x, *exact)
         # Rounding x in its last digits moves the answer by this much.
         conditioning = abs(log_density(x * (1 + mp.mpf(1e-13)), *exact) - value)
-        for found, ends in zip(log_densities(mcmc, point), [None, (low, inf), (start, high), (low, high)]):
+        for found, ends in zip(log_densities(mcmc, point), [None, (low, inf), (start, high), (low, high)], strict=True):
             expected = value - (log(mass(*ends, *exact)) if ends else 0)
             assert abs(found - expected) <= 1e-6 + 1e-12 * abs(expected) + conditioning, (point, ends, float(expected))
 
@@ -249,7 +249,7 @@ def test_discrete_densities(mcmc, call):
     for low, x, high in [(0, 0, 1), (0, 1, 1)] if most == 1 else [(1, 3, 5), (7, 7, 20)]:
         names = write_config(mcmc, call, len(draw_arguments(rng)), f"[data]\nlow = {low}\nx = {x}\nhigh = {high}")
         for _ in range(POINTS):
-            point = dict(zip(names, draw_arguments(rng)))
+            point = dict(zip(names, draw_arguments(rng), strict=True))
             logs = lambda k, point=point: log_probability(mp.mpf(k), *map(mp.mpf, point.values()))  # noqa: E731
             with mp.workdps(200):
                 sums = [log(mp.fsum(mp.exp(logs(k)) for k in range(first, high + 1))) for first in (0, low)]

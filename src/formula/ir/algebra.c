@@ -21,9 +21,8 @@ static size_t longest(Node *const *operands, size_t count)
     return length;
 }
 
-Node *graph_plain(Graph *graph, Op op, Node *const *operands)
+Node *graph_plain(Graph *graph, Op op, unsigned count, Node *const *operands)
 {
-    const unsigned count = op_info(op)->arity;
     return graph_node(graph, &(Node){.op = op, .count = count, .length = longest(operands, count)}, operands);
 }
 
@@ -58,7 +57,7 @@ static Node *simplify_product(Graph *graph, Node *a, Node *b)
     }
     if (node_is_constant(a) && b->op == OP_MULTIPLY && node_is_constant(b->operands[0]) && a->length > 1)
         return multiply(graph, multiply(graph, a, b->operands[0]), b->operands[1]);
-    return graph_plain(graph, OP_MULTIPLY, (Node *[]){a, b});
+    return graph_plain(graph, OP_MULTIPLY, 2, (Node *[]){a, b});
 }
 
 static Node *simplify_sum(Graph *graph, Op op, Node *a, Node *b)
@@ -76,7 +75,7 @@ static Node *simplify_sum(Graph *graph, Op op, Node *a, Node *b)
         if (a_factor == negated(graph, b_factor))
             return multiply(graph, a_factor, apply2(graph, op == OP_ADD ? OP_SUBTRACT : OP_ADD, a_rest, b_rest));
     }
-    return graph_plain(graph, op, op == OP_ADD && a->id > b->id ? (Node *[]){b, a} : (Node *[]){a, b});
+    return graph_plain(graph, op, 2, op == OP_ADD && a->id > b->id ? (Node *[]){b, a} : (Node *[]){a, b});
 }
 
 static bool has_zero(const Node *constant)
@@ -92,14 +91,14 @@ static Node *simplify_choice(Graph *graph, Op op, Node *const *x)
     if (x[2] == x[3])
         return x[2];
     if (node_is_constant(x[0]) && node_is_constant(x[1])) {
-        Node *holds = graph_plain(graph, op, (Node *[]){x[0], x[1], graph_number(graph, 1), graph_number(graph, 0)});
+        Node *holds = graph_plain(graph, op, 4, (Node *[]){x[0], x[1], graph_number(graph, 1), graph_number(graph, 0)});
         if (holds->length == 1)
             return node_is(holds, 1) ? x[2] : x[3];
-        return graph_plain(graph, OP_IF_EQUAL, (Node *[]){holds, graph_number(graph, 0), x[3], x[2]});
+        return graph_plain(graph, OP_IF_EQUAL, 4, (Node *[]){holds, graph_number(graph, 0), x[3], x[2]});
     }
     if (op == OP_IF_LESS && (node_is(x[1], -INFINITY) || node_is(x[0], INFINITY)))
         return x[3];
-    return graph_plain(graph, op, x);
+    return graph_plain(graph, op, 4, x);
 }
 
 static Node *simplify_function(Graph *graph, Op op, Node *x)
@@ -119,7 +118,7 @@ static Node *simplify_function(Graph *graph, Op op, Node *x)
         return multiply(graph, apply(graph, op, factor), apply(graph, op, rest));
     if ((op == OP_ABS || op == OP_DECAY) && factor && node_is(factor, -1))
         return apply(graph, op, rest);
-    return graph_plain(graph, op, &x);
+    return graph_plain(graph, op, 1, &x);
 }
 
 /* f(a[i], b[i]) is f(a, b)[i]. NULL if the operands are not all of that kind. */
@@ -160,13 +159,13 @@ Node *graph_apply(Graph *graph, Op op, Node *const *operands)
         if (node_is(a, 0) || node_is(operands[1], 1) || node_is(operands[1], -1) ||
             (node_is_constant(a) && !has_zero(a)))
             return multiply(graph, a, operands[1]);
-        return graph_plain(graph, op, operands);
+        return graph_plain(graph, op, 2, operands);
     case OP_IF_LESS:
     case OP_IF_AT_MOST:
     case OP_IF_EQUAL:
         return simplify_choice(graph, op, operands);
     default:
-        return arity == 1 ? simplify_function(graph, op, a) : graph_plain(graph, op, operands);
+        return arity == 1 ? simplify_function(graph, op, a) : graph_plain(graph, op, arity, operands);
     }
 }
 

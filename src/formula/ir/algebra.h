@@ -114,7 +114,7 @@ Node *graph_matrix_times(Graph *graph, Node *matrix, size_t rows, size_t columns
 Node *graph_rebuild(Graph *graph, const Node *node, Node *const *operands);
 
 /* The operation just as it is given. */
-Node *graph_plain(Graph *graph, Op op, Node *const *operands);
+Node *graph_plain(Graph *graph, Op op, unsigned count, Node *const *operands);
 
 /* stable.c. These keep their digits far into the tails. */
 
@@ -130,7 +130,7 @@ Node *logit(Graph *graph, Node *p);
 Node *normal_cdf(Graph *graph, Node *z);
 
 /* An equal expression that does not round to 0 or overflow so soon, or NULL. graph_apply asks for it. */
-Node *stable_form(Graph *graph, Op op, Node *const *operands);
+Node *stable_form(Graph *graph, Op op, Node *const *x);
 
 /* If `p` is inv_logit(x) or normal_cdf(x): the same function of sign * x. Else NULL. */
 Node *sigmoid_with_sign(Graph *graph, Node *p, Node *sign);

@@ -52,7 +52,7 @@ static Node *log_erfc(Graph *graph, Node *x)
         series = one_minus(graph, multiply(graph, scaled(graph, odd / 2.0, squared(graph, inverse)), series));
     Node *mass = if_else(graph, is_far, scaled(graph, M_2_SQRTPI / 2, multiply(graph, series, inverse)),
                          apply(graph, OP_ERFC, x));
-    return subtract(graph, graph_plain(graph, OP_LOG, &mass),
+    return subtract(graph, graph_plain(graph, OP_LOG, 1, &mass),
                     if_else(graph, is_far, squared(graph, x), graph_number(graph, 0)));
 }
 
@@ -111,7 +111,7 @@ static Node *complement(Graph *graph, Node *p, int depth);
 
 static Node *plain_complement(Graph *graph, Node *p)
 {
-    return graph_plain(graph, OP_SUBTRACT, (Node *[]){graph_number(graph, 1), p});
+    return graph_plain(graph, OP_SUBTRACT, 2, (Node *[]){graph_number(graph, 1), p});
 }
 
 static Node *find_reciprocal(Node *product, int depth)
