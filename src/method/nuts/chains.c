@@ -116,30 +116,19 @@ void nuts_assess_chains(NutsMethod *self, const Walker *walkers)
         self->standings[c].shortfall = best - self->standings[c].mass;
 }
 
-/* A chain's last rise in mean log density, against chance: at stationarity its sd is sqrt(dim / 2). */
-static double rise(const NutsMethod *self, int chain)
-{
-    return self->standings[chain].gain / (3 + 2 * sqrt(self->space->dim));
-}
-
+/* At stationarity the sd of the log density is sqrt(dim / 2), so this much of a rise is more than chance. */
 static bool catches_up(const NutsMethod *self, int chain)
 {
-    return rise(self, chain) > 1 && self->standings[chain].gain > CATCHING_UP * self->standings[chain].shortfall;
+    const Standing *standing = &self->standings[chain];
+    return standing->gain > fmax(3 + 2 * sqrt(self->space->dim), CATCHING_UP * standing->shortfall);
 }
 
 bool nuts_chains_approaching(const NutsMethod *self)
 {
-    const int rounds = self->progress.rounds, chains = self->method.context->chains;
-    int steep = 0;
-    for (int c = 0; c < chains; c++) {
-        const bool lags = nuts_chain_lags(self, c), is_steep = rise(self, c) > STEEP_CLIMB;
-        steep += is_steep && (!lags || catches_up(self, c));
-        if ((rounds < ROUNDS_FOR_ANY_CLIMB && rise(self, c) > 1) ||
-            (rounds < ROUNDS_FOR_STEEP_CLIMBS && is_steep && !lags) ||
-            (rounds < ROUNDS_FOR_RESCALING && self->standings[c].rescaling > RAPID_RESCALING && !lags))
-            return true;
-    }
-    return rounds < ROUNDS_FOR_STEEP_CLIMBS && steep > STRAGGLING_SHARE * chains;
+    for (int c = 0; c < self->method.context->chains; c++)
+        if (self->standings[c].rescaling > RAPID_RESCALING && !nuts_chain_lags(self, c))
+            return self->progress.rounds < MOST_APPROACH_ROUNDS;
+    return false;
 }
 
 void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient)

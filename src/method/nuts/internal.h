@@ -71,7 +71,7 @@ void nuts_ascent_clear(NutsMethod *self);
 
 /* Updates the standings and step sizes, and during the approach the chains' own scales. */
 void nuts_assess_chains(NutsMethod *self, const Walker *walkers);
-/* Whether the chains are still moving towards the typical set. */
+/* Whether the chains' own scales are still far from settled. */
 bool nuts_chains_approaching(const NutsMethod *self);
 /* Whether a chain stands where the mass is negligible. */
 bool nuts_chain_lags(const NutsMethod *self, int chain);

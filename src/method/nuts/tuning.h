@@ -7,17 +7,13 @@
 static const double ASCENT_START = 1e10, ASCENT_END = 1e5, ASCENT_RENEWAL = 1e12;
 enum { MOST_ASCENT_ROUNDS = 2000 }; /* down an exponential, each gains a factor of about 2 */
 
-/* The approach. A rise in a chain's log density is measured against what chance gives. A slow one is mostly along a
- * ridge, where a pooled metric beats per-chain scales. */
-static const double STEEP_CLIMB = 30;
-static const double STRAGGLING_SHARE = 0.25; /* of the chains: the approach does not wait long for so few */
-static const double RAPID_RESCALING = 20;    /* more than the noise in a scale from a few draws */
+/* The approach. It lasts only while some chain's own scales change by more than the noise in a few draws: after that a
+ * pooled metric climbs faster. */
+static const double RAPID_RESCALING = 20;
 enum {
     APPROACH_STEPS = 10,
     APPROACH_DEPTH = 6, /* until the metric is known, many short trajectories get further than a few long ones */
-    ROUNDS_FOR_ANY_CLIMB = 5,
-    ROUNDS_FOR_STEEP_CLIMBS = 40,
-    ROUNDS_FOR_RESCALING = 100,
+    MOST_APPROACH_ROUNDS = 100,
 };
 
 /* The metric. */
