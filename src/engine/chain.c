@@ -44,9 +44,47 @@ void chain_clear(Chain *chain)
     g_free(chain->request);
 }
 
+static void pack_walker(Chain *chain, const Target *target, Pack *pack)
+{
+    Walker *walker = &chain->walker, shared = *walker;
+    const size_t length = shared.scratch_length -= chain->private_length;
+    shared.scratch = pack->reading || !length ? NULL : shared.scratch;
+    walker_pack(&shared, target, pack);
+    PACK(pack, chain->keeps_private);
+    if (!pack->reading)
+        return;
+    if (chain->keeps_private && chain->private_length && shared.scratch_length == length) {
+        for (size_t i = 0; i < length; i++)
+            walker->scratch[i] = shared.scratch[i];
+        walker->random = shared.random;
+        g_free(shared.scratch);
+    } else {
+        g_free(walker->scratch);
+        *walker = shared;
+        chain->private_length = 0;
+    }
+}
+
+void chain_pack_private(Chain *chain, Pack *pack)
+{
+    Walker *walker = &chain->walker;
+    size_t length = walker->scratch_length;
+    if (pack->reading ? !pack->left : !chain->private_length)
+        return;
+    PACK(pack, length);
+    PACK(pack, chain->private_length);
+    walker_resize_scratch(walker, length);
+    pack_memory(pack, walker->scratch + length - chain->private_length, chain->private_length * sizeof(double));
+}
+
+size_t chain_private_size(const Kernel *kernel)
+{
+    return kernel->private_length ? 2 * sizeof(size_t) + kernel->private_length * sizeof(double) : 0;
+}
+
 void chain_pack(Chain *chain, const Target *target, Pack *pack)
 {
-    walker_pack(&chain->walker, target, pack);
+    pack_walker(chain, target, pack);
     PACK(pack, chain->round);
     PACK(pack, chain->frozen);
     pack_array(pack, chain->rejected);
@@ -80,6 +118,7 @@ void chain_begin_round(Chain *chain, bool keep_scratch)
     chain->round = (Tally){0};
     g_array_set_size(chain->rejected, 0);
     g_array_set_size(chain->walker.samples, 0);
+    chain->keeps_private &= keep_scratch;
     if (!keep_scratch)
         walker_resize_scratch(&chain->walker, 0);
 }

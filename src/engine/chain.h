@@ -27,18 +27,29 @@ typedef struct {
     Tally frozen;     /* in finished rounds since the kernel was frozen */
     GArray *rejected; /* doubles: this round's first rejected points, each an Outcome and theta */
     int64_t stored[DRAWS_KINDS];
-    Batches batches; /* on its own rank only */
-    Tally unstored;  /* since the last stored draw */
+    Tally unstored; /* since the last stored draw */
 
     /* What the kernel last asked for. A checkpoint may come before it is told. */
     bool is_waiting;
     Point *request;
     double request_weight;
+
+    bool keeps_private; /* false tells its rank that the private scratch starts again as zeros */
+
+    /* On its own rank only: */
+    size_t private_length; /* of the walker's scratch */
+    Batches batches;
 } Chain;
 
 void chain_init(Chain *chain, const Target *target, uint64_t seed, int number, int chains);
 void chain_clear(Chain *chain);
+
+/* All but the private scratch and the batches. */
 void chain_pack(Chain *chain, const Target *target, Pack *pack);
+
+/* The private scratch, which its own rank saves. Read it before the rest. */
+void chain_pack_private(Chain *chain, Pack *pack);
+size_t chain_private_size(const Kernel *kernel);
 
 Chain *chains_new(const Target *target, uint64_t seed, int count);
 void chains_free(Chain *chains, int count);

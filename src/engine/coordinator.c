@@ -35,7 +35,9 @@ struct Coordinator {
     bool checkpointing;
     int unsaved;
     bool *has_saved;
-    GQueue deferred; /* Message: ends of the round that came after the rank had saved */
+    Receipt *receipts;
+    bool has_dropped_checkpoint; /* then another would overwrite the states that the last one committed */
+    GQueue deferred;             /* Message: ends of the round that came after the rank had saved */
 
     int unhalted;
     Interrupt interrupt;
@@ -47,7 +49,7 @@ Coordinator *coordinator_new(Scheduler *scheduler)
     const int ranks = scheduler->comm->team.size;
     Coordinator *self = g_new(Coordinator, 1);
     *self = (Coordinator){scheduler, queue_new(scheduler->comm, scheduler->target), .tallies = g_new0(Tally, ranks),
-                          .has_saved = g_new0(bool, ranks)};
+                          .has_saved = g_new0(bool, ranks), .receipts = g_new0(Receipt, scheduler->chain_count)};
     return self;
 }
 
@@ -56,7 +58,7 @@ void coordinator_free(Coordinator *self)
     queue_free(self->queue);
     g_clear_pointer(&self->tuning, g_bytes_unref);
     g_clear_error(&self->error);
-    FREE_ALL(self->tallies, self->has_saved, self);
+    FREE_ALL(self->tallies, self->has_saved, self->receipts, self);
 }
 
 static int rank_count(const Coordinator *self)
@@ -149,6 +151,8 @@ void coordinator_read(Coordinator *self, Message message)
             read_done(self, message);
         break;
     case TAG_SAVED:
+        for (int c = rank; c < self->scheduler->chain_count; c += rank_count(self))
+            PACK(&pack, self->receipts[c]);
         if (pack.left && self->chains)
             pack_chains(self, rank, &pack);
         self->has_saved[rank] = true;
@@ -196,6 +200,8 @@ static void await_answers(Coordinator *self, int ranks)
 
 static void request_checkpoint(Coordinator *self)
 {
+    if (self->has_dropped_checkpoint)
+        return;
     self->checkpointing = true;
     self->unsaved = rank_count(self);
     memset(self->has_saved, 0, rank_count(self) * sizeof *self->has_saved);
@@ -208,7 +214,8 @@ static void commit_if_saved(Coordinator *self, const Supervisor *supervisor)
         return;
     self->checkpointing = false;
     if (!self->error && supervisor->commit)
-        supervisor->commit(supervisor->data, &self->error);
+        supervisor->commit(supervisor->data, self->receipts, &self->error);
+    self->has_dropped_checkpoint |= self->error != NULL;
     for (Message *message; (message = g_queue_pop_head(&self->deferred)); g_free(message)) {
         read_done(self, *message);
         g_bytes_unref(message->body);
@@ -235,13 +242,14 @@ static void halt(Coordinator *self, const Supervisor *supervisor)
         if (!is_saved && !self->checkpointing && (!self->unhalted || clock_seconds() > save_at)) {
             save_at = INFINITY;
             is_saved = !self->unhalted;
+            if (is_saved) /* an abandoned call may yet return */
+                queue_restart(self->queue, NULL);
             if (!self->error && supervisor->commit)
                 request_checkpoint(self);
         }
         if (self->unhalted || self->checkpointing)
             rest(self);
     }
-    queue_restart(self->queue, NULL);
 }
 
 static bool lead_round(Coordinator *self, const Supervisor *supervisor, Interrupt *interrupt, GError **error)

@@ -22,7 +22,7 @@ enum {
     TAG_RESULT,    /* the same, evaluated */
     TAG_PROGRESS,  /* the Tally of the rank's chains in this round */
     TAG_DONE,      /* the seconds for a call, and the rank's chains at the end of the round */
-    TAG_SAVED,     /* the rank's draws are durable; its chains follow if it is in a round */
+    TAG_SAVED,     /* the rank's draws are durable: its chains' Receipts, and the chains if it is in a round */
     TAG_HALTED,    /* whether it is still in a call, which it has abandoned */
     TAG_BATCHES,   /* those columns of each chain's batches */
     TAG_LONG_CALL, /* a LongCall and the point, as text */
@@ -94,6 +94,8 @@ typedef struct Server Server;
 
 Server *server_new(Comm *comm, Target *target, int chains, const Schema *schema, Writer *writer, double deadline);
 void server_free(Server *server);
+
+bool server_restore(Server *server, Reader *reader, GError **error);
 
 /* Takes a message from rank 0. */
 void server_read(Server *server, int tag, GBytes *body);

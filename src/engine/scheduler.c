@@ -17,6 +17,11 @@ void scheduler_free(Scheduler *scheduler)
     g_free(scheduler);
 }
 
+bool scheduler_restore(Scheduler *scheduler, Reader *reader, GError **error)
+{
+    return server_restore(scheduler->server, reader, error);
+}
+
 const Kernel *scheduler_kernel(Scheduler *scheduler, const Round *round)
 {
     return server_kernel(scheduler->server, round);

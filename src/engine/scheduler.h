@@ -13,6 +13,9 @@ Scheduler *scheduler_new(Comm *comm, Target *target, int chains, const Schema *s
 void scheduler_free(Scheduler *scheduler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scheduler, scheduler_free)
 
+/* On every rank, before any round: takes up what this rank's chains kept to themselves when the run was saved. */
+bool scheduler_restore(Scheduler *scheduler, Reader *reader, GError **error);
+
 /* Collective. Runs `body`, within which all that follows here is done, perhaps on another thread. On rank 0 it ends
  * with scheduler_close, and on the others it serves until then.
  *
@@ -37,8 +40,9 @@ typedef struct {
     void *data;
     /* Called every few milliseconds. Returns true to ask for a checkpoint. */
     bool (*attend)(void *data);
-    /* Called when the chains are as some moment left each of them, and the draws that they count are durable. */
-    bool (*commit)(void *data, GError **error);
+    /* Called when the chains are as some moment left each of them, and the draws that they count are durable, as are
+     * the states that `receipts` name. */
+    bool (*commit)(void *data, const Receipt *receipts, GError **error);
 } Supervisor;
 
 /* Runs what is left of the round. If an interrupt cuts it short, the chains are committed as they stand. After a

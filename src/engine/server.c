@@ -39,6 +39,26 @@ struct Server {
     Halt halt; /* its grace is a time on the clock */
 };
 
+static GBytes *private_state(void *data, int chain)
+{
+    const Server *server = data;
+    Pack pack = pack_writer();
+    chain_pack_private(&server->chains[chain / server->comm->team.size], &pack);
+    return pack_finish(&pack);
+}
+
+bool server_restore(Server *server, Reader *reader, GError **error)
+{
+    for (Chain *chain = server->chains; chain < server->chains + server->slots; chain++) {
+        g_autoptr(GBytes) state = reader_chain_state(reader, chain->walker.chain, error);
+        if (!state)
+            return false;
+        Pack pack = pack_reader(state);
+        chain_pack_private(chain, &pack);
+    }
+    return true;
+}
+
 Server *server_new(Comm *comm, Target *target, int chains, const Schema *schema, Writer *writer, double deadline)
 {
     const size_t slots = chains_on_rank(chains, comm->team.rank, comm->team.size);
@@ -51,6 +71,8 @@ Server *server_new(Comm *comm, Target *target, int chains, const Schema *schema,
     server->stepper = stepper_new(target, server->recorder, slots);
     server->lookahead = lookahead_new(comm, target, server->stepper, server->chains, slots);
     server->points = points_new(target);
+    if (writer)
+        writer_set_chain_source(writer, (ChainSource){private_state, server});
     return server;
 }
 
@@ -141,8 +163,12 @@ static bool begin_round(Server *server, Pack *chains, GError **error)
 
 static void send_saved(Server *server)
 {
+    g_autofree Receipt *receipts = g_new0(Receipt, server->slots);
+    GError *error = NULL;
+    writer_save_chains(server->writer, receipts, &error);
     Pack pack = pack_writer();
-    if (flush(server, true) && server->in_round)
+    pack_memory(&pack, receipts, server->slots * sizeof *receipts);
+    if (check(server, error) && flush(server, true) && server->in_round)
         pack_chains(server, &pack);
     send_packed(server->comm, 0, TAG_SAVED, &pack);
 }

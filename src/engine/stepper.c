@@ -82,6 +82,8 @@ void stepper_begin(Stepper *stepper, const Assignment *assignment, Chain *chains
         if (chain->round.transitions >= assignment->round.steps)
             continue;
         walker_resize_scratch(&chain->walker, stepper_kernel(stepper, &assignment->round)->scratch_length);
+        chain->private_length = stepper->kernel->private_length;
+        chain->keeps_private = true;
         chain->request = chain->request ?: g_malloc0(stepper->target->point_size);
         stepper->runners[stepper->runner_count++] = slot;
     }

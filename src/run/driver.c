@@ -47,16 +47,22 @@ static bool order_with_checkpoint(Driver *driver, Collective task, const char *o
 
 static bool reserve(Driver *driver, GError **error);
 
-static bool commit(void *data, GError **error)
+static bool write_checkpoint(Driver *driver, const Receipt *receipts, GError **error)
+{
+    Session *session = driver->session;
+    Checkpoint checkpoint = take_checkpoint(driver, "running", NULL);
+    checkpoint.receipts = g_memdup2(receipts, session->header.chains * sizeof *receipts);
+    const bool done = lease_check(session->lease, error) && writer_commit(session->writer, &checkpoint, error);
+    checkpoint_clear(&checkpoint);
+    return done;
+}
+
+static bool commit(void *data, const Receipt *receipts, GError **error)
 {
     Driver *driver = data;
     Session *session = driver->session;
     /* A search that began without a file gets one when its first checkpoint is due. */
-    if (!driver->file_is_open && (!reserve(driver, error) || !driver->file_is_open))
-        return !*error;
-    Checkpoint checkpoint = take_checkpoint(driver, "running", NULL);
-    const bool done = lease_check(session->lease, error) && writer_commit(session->writer, &checkpoint, error);
-    checkpoint_clear(&checkpoint);
+    const bool done = driver->file_is_open ? write_checkpoint(driver, receipts, error) : reserve(driver, error);
 
     /* The next is asked for early by as long as this one took, so that a kill never costs more than the interval. */
     const double now = clock_seconds(), took = now - driver->requested_at;
@@ -88,7 +94,12 @@ static bool reserve(Driver *driver, GError **error)
         !driver->session->resumed)
         return true;
 
-    Capacity needed = run_state_capacity(state, scheduler_kernel(driver->session->scheduler, &state->assignment.round));
+    Session *session = driver->session;
+    const Kernel *kernel = scheduler_kernel(session->scheduler, &state->assignment.round);
+    Capacity needed = run_state_capacity(state, kernel);
+    const int ranks = session->comm->team.size;
+    session->largest_chain_state = MAX(session->largest_chain_state, kernel ? chain_private_size(kernel) : 0);
+    needed.rank_bytes = (state->context.chains + ranks - 1) / ranks * session->largest_chain_state;
     g_autoptr(json_t) record = record_progress(state, "running", NULL, 1);
     const size_t for_messages = 2 * LONGEST_MESSAGE + 64 * (size_t)state->context.chains;
     needed.checkpoint_bytes += json_dumpb(record, NULL, 0, 0) + for_messages + progress_record_size(&driver->progress);

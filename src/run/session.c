@@ -15,7 +15,7 @@ enum { FEWEST_CHAINS = 8, SIMD_LANES = 8 };
 typedef struct {
     uint64_t seed;
     int chains;
-    bool resumed;
+    bool resumed, has_chain_states;
     double seconds_allowed;
 } Terms;
 
@@ -54,6 +54,10 @@ static bool resume_run(Session *session, Terms *terms, GError **error)
         return false;
     const MethodContext context = {session->target, &session->config->settings, terms->seed, terms->chains};
     session->state = checkpoint_restore(reader, context, session->header.schema, &session->inherited, error);
+    const Receipt *receipts = session->inherited ? NULL : reader_checkpoint(reader)->receipts;
+    for (int c = 0; receipts && c < terms->chains; c++)
+        session->largest_chain_state = MAX(session->largest_chain_state, receipts[c].size);
+    terms->has_chain_states = session->largest_chain_state;
     return session->state;
 }
 
@@ -102,7 +106,10 @@ Session *session_open(Comm *comm, const Config *config, Target *target, bool ove
     session->writer = writer_new(team, comm->mpi, session->path, &session->header, terms.resumed);
     session->scheduler = scheduler_new(comm, target, terms.chains, session->header.schema, session->writer,
                                        clock_seconds() + terms.seconds_allowed);
-    return g_steal_pointer(&session);
+    g_autoptr(Reader) reader = terms.has_chain_states ? reader_open(session->path, error) : NULL;
+    if (reader)
+        scheduler_restore(session->scheduler, reader, error);
+    return team->agree(team, error) ? g_steal_pointer(&session) : NULL;
 }
 
 void session_release(Session *session)

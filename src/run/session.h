@@ -19,7 +19,8 @@ typedef struct {
     /* Rank 0 only: */
     Lease *lease;
     RunState *state;
-    json_t *record_found; /* in a resumed file */
+    uint64_t largest_chain_state; /* that any rank may hold */
+    json_t *record_found;         /* in a resumed file */
     int64_t draws_found;
     bool inherited; /* from another build */
     bool overwrite; /* was asked for, whether or not it applied */

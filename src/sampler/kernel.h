@@ -48,6 +48,7 @@ struct Kernel {
     size_t scratch_length; /* doubles */
     bool needs_gradient;
     bool foresees;
+    size_t private_length; /* of the scratch, at its end: what no method reads, and so stays on the chain's rank */
 };
 
 /* Finds the type by name among `types`, which end in a NULL. NULL if there is none. */

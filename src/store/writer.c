@@ -91,6 +91,8 @@ static bool save_chains(Writer *writer, ChainStates *states, int turn, GError **
 
 bool writer_save_chains(Writer *writer, Receipt *receipts, GError **error)
 {
+    if (!writer->current.stream)
+        return true;
     g_auto(ChainStates) states = chain_states_collect(&writer->source, writer->team, writer->header->chains);
     const bool saved = save_chains(writer, &states, !writer->turn, error);
     for (size_t own = 0; own < states.count; own++)

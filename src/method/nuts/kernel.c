@@ -107,6 +107,7 @@ static Kernel *nuts_open(Target *target, Pack *tuning)
         .scratch_length = (sizeof(State) + POINTS * target->point_size) / sizeof(double) + vectors * padded,
         .needs_gradient = true,
     };
+    nuts->kernel.private_length = nuts->kernel.scratch_length;
     return &nuts->kernel;
 }
 

@@ -144,6 +144,7 @@ static Kernel *tempering_open(Target *target, Pack *pack)
     self->potentials = dense_new(tuning->rungs);
     const size_t own_length = (rung_offset(target, tuning->rungs) + self->tempered.point_size) / sizeof(double);
     self->kernel = (Kernel){&kernel_tempering, target, own_length + self->inner_scratch_length, needs_gradient};
+    self->kernel.private_length = self->inner_scratch_length;
     return &self->kernel;
 }
 
