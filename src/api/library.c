@@ -222,7 +222,7 @@ static void sample(mcmc_run *run, Comm *comm, double began, GError **error)
     /* A callback may be using MPI itself. */
     int level = MPI_THREAD_SINGLE;
     MPI_Query_thread(&level);
-    comm->allows_thread &= !run->callback.loglike || level == MPI_THREAD_MULTIPLE;
+    comm->allows_thread &= !(run->callback.loglike || config->host) || level == MPI_THREAD_MULTIPLE;
     if (session)
         scheduler_host(session->scheduler, lead_or_serve, abandon_call, &(Sampling){run, session});
 }
