@@ -63,7 +63,6 @@ def launch(job: Job, ranks: int, sink: Sink, live: bool) -> Outcome:
             f"`ranks` copies the likelihood to other processes, but it cannot be pickled: {cause}. Make that object "
             "inside the function, or leave out `ranks` and start the script with mpirun."
         ) from cause
-    _unnamed.folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=_unnamed.folder()) as folder:
         Path(folder, "job").write_bytes(packed)
         program = f"from {__name__} import serve; serve()"

@@ -54,7 +54,6 @@ def place_options(options: Mapping[str, Any], plugin: str | None) -> dict[str, A
 def stan_lines(data: PathLike | Mapping[str, Any] | None) -> dict[str, Any]:
     if isinstance(data, Mapping):
         text = json.dumps(dict(data), default=lambda value: np.asarray(value).tolist())
-        _unnamed.folder().mkdir(parents=True, exist_ok=True)
         handle, data = tempfile.mkstemp(".json", dir=_unnamed.folder())
         atexit.register(Path(data).unlink, missing_ok=True)
         with os.fdopen(handle, "w") as file:

@@ -14,7 +14,11 @@ from typing import Any
 
 def folder() -> Path:
     cache = os.environ.get("MCMC_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mcmc-mpi")
-    return Path(cache, "runs").absolute()
+    runs = Path(cache, "runs").absolute()
+    with contextlib.suppress(OSError):
+        runs.mkdir(parents=True, exist_ok=True)
+    # A container may have no home to write in.
+    return runs if os.access(runs, os.W_OK) else Path.cwd()
 
 
 class UnnamedRun:
@@ -26,10 +30,8 @@ class UnnamedRun:
     def claim(self, resume: bool) -> tuple[str, bool]:
         """A path for this call, and whether it holds an unfinished run."""
         path = folder() / f"{self.stem}-{secrets.token_hex(4)}.h5"
-        # The library explains a folder that cannot be written.
-        with contextlib.suppress(OSError):
-            folder().mkdir(parents=True, exist_ok=True)
-            if resume:
+        if resume:
+            with contextlib.suppress(OSError):
                 self.waiting.rename(path)
         return str(path), os.path.exists(path)
 
