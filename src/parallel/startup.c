@@ -30,17 +30,23 @@ void startup_mpi(int thread_level)
     MPI_Init_thread(NULL, NULL, thread_level, &provided);
 }
 
+/* Where the launchers of the other family of MPIs give their count. */
+#ifdef OPEN_MPI
+#define FOREIGN_SIZE "PMI_SIZE"
+#else
+#define FOREIGN_SIZE "OMPI_COMM_WORLD_SIZE"
+#endif
+
 bool startup_check_launcher(GError **error)
 {
-    /* MPICH's and Intel's launchers, and srun with PMI-2, speak a protocol that Open MPI may not. */
-    const char *launched = g_getenv("PMI_SIZE");
+    const char *launched = g_getenv(FOREIGN_SIZE);
     int joined = 0;
     MPI_Comm_size(MPI_COMM_WORLD, &joined);
     return joined > 1 || !launched || g_ascii_strtoll(launched, NULL, 10) <= 1 ||
            fail_input(
                error,
                "another MPI's launcher has started %s lone processes, which cannot work together. Use the mpirun "
-               "of the Open MPI that mcmc-mpi was built with, or `srun --mpi=pmix`. If separate runs are meant, "
-               "unset PMI_SIZE.",
+               "of the MPI that mcmc-mpi was built with, or `srun --mpi=pmix`. If separate runs are meant, "
+               "unset " FOREIGN_SIZE ".",
                launched);
 }

@@ -33,6 +33,9 @@ static void compare_fingerprints(json_t *before, json_t *now, GString *text)
                                has_default || (change->before && change->now) ? "has changed"
                                : change->now                                  ? "is new"
                                                                               : "is gone");
+        const char *was = json_string_value(change->before), *is = json_string_value(change->now);
+        if (was && is && g_str_has_prefix(is, was) && g_str_has_prefix(is + strlen(was), " with a Jacobian"))
+            g_string_append(text, " (it has gained a Jacobian; add `jacobian=no` to that line to go on as before)");
     }
     if (changes->len > most)
         g_string_append(text, "; and more");

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import pytest
 from cluster import HERE, Job, assert_same_draws, read_draws, read_slots, wait_until
+from scipy import stats
 
 FIXTURES = HERE / "fixtures"
 CONFIGS = {"climb": "default", "fit": "default", "killed": "default", "finished": "default"}
@@ -51,6 +52,8 @@ def test_a_run_of_format_1_goes_on_from_any_phase(mcmc, name, phase):
     assert after["draws"] > before["draws"] and after["calls"] > before["calls"] and after["seed"] == 1
     with h5py.File(mcmc.folder / "run.h5") as file:
         assert file.attrs["mcmc_mpi_format"] == 2
+        assert "log_likelihood" not in file["sample_stats"]
+        assert np.array_equal(file["sample_stats/total_log_likelihood"], file["sample_stats/log_likelihood_plugin"])
         assert np.all(np.diff(file["warmup_sample_stats/iteration"]) > 0)
     bend = mcmc.json("summary", "run.h5")["parameters"]["bend"]
     assert abs(bend["mean"]) < 4 * bend["mcse"] and bend["sd"] == pytest.approx(1, abs=0.1)
@@ -93,6 +96,19 @@ def test_changes_to_a_run_of_format_1_are_refused(mcmc, name, settings, words):
     other = mcmc.write("other.csv", "z\n1\n3\n")
     settings = {key: other if value == other.name else value for key, value in settings.items()}
     assert words in mcmc.run(*arguments, settings=settings, expect=2).stderr
+
+
+def test_what_format_1_got_wrong_is_not_carried_on(mcmc):
+    """It took the parameter `lp` for the log density, and gave log(y) no Jacobian."""
+    (config, *output), committed = unpack(mcmc, "logged")
+    assert mcmc.json("summary", "run.h5")["log_evidence"]["value"] is None
+    assert "jacobian=no" in mcmc.run(config, *output, expect=2).stderr
+    mcmc.write("fit.ini", config.read_text().replace("(lp, 1)", "(lp, 1, jacobian=no)"))
+    mcmc.run("fit.ini", *output, settings={"stop.ess": 2000})
+    assert_kept(mcmc, committed)
+    evidence = mcmc.json("summary", "run.h5")["log_evidence"]
+    exact = stats.multivariate_normal.logpdf(np.log([1.5, 2.5]), cov=np.eye(2) + 1)
+    assert evidence["value"] == pytest.approx(exact, abs=4 * evidence["error"])
 
 
 def test_a_changed_likelihood_is_caught_in_format_1(mcmc):
