@@ -200,12 +200,8 @@ bool check_application(Scope *scope, const Syntax *name, const Syntax *const *op
                        Value *result)
 {
     Symbol *function = g_hash_table_lookup(scope->functions, name->name);
-    if (!function) {
-        if (!functions_apply(scope, name, operands, values, count, result))
-            return false;
-        scope_keep_summary(scope, name, values, count, result);
-        return true;
-    }
+    if (!function)
+        return functions_apply_as_fitted(scope, name, operands, values, count, result);
     if (count != function->key->count)
         return scope_fail(scope, name, "%s takes %zu argument%s, not %zu", function->entry->key, function->key->count,
                           function->key->count == 1 ? "" : "s", count);

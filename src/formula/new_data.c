@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "formula/functions.h"
 #include "formula/labels.h"
 #include "numeric/dense.h"
 
@@ -30,16 +31,16 @@ void scope_follow(Scope *scope, const Scope *fit)
     }
 }
 
-void scope_substitute(Scope *scope, Symbol *symbol, Value value)
+void scope_rework(Scope *scope)
 {
     scope->fit = scope->fit ? scope->fit : scope;
-    g_hash_table_remove_all(scope->summary_counts);
     for (size_t s = 0; s < scope->symbols->len; s++) {
         Symbol *other = scope->symbols->pdata[s];
-        other->known &= other->kind != SYMBOL_DEFINITION;
+        if (other->kind != SYMBOL_DEFINITION || (other->value.node && other->value.node->op == OP_INPUT))
+            continue;
+        other->known = false;
+        g_hash_table_remove(scope->summary_counts, other->name);
     }
-    symbol->value = value;
-    symbol->known = true;
 }
 
 /* The definition that is being worked out, or "" for a term. */
@@ -53,21 +54,27 @@ static const char *owner(const Scope *scope)
     return "";
 }
 
-void scope_keep_summary(Scope *scope, const Syntax *name, const Value *arguments, size_t count, Value *result)
+bool functions_apply_as_fitted(Scope *scope, const Syntax *name, const Syntax *const *operands, Value *values,
+                               size_t count, Value *result)
 {
     static const char *const summaries[] = {"mean", "sd", "min", "max", NULL};
     const char *key = name->entry->key;
     const bool is_observed = name->spot >= key && name->spot < key + strlen(key);
-    if (count != 1 || arguments[0].shape == DATA_SCALAR || !node_is_constant(arguments[0].node) || is_observed ||
+    if (count != 1 || values[0].shape == DATA_SCALAR || !node_is_constant(values[0].node) || is_observed ||
         !g_strv_contains(summaries, name->name))
-        return;
+        return functions_apply(scope, name, operands, values, count, result);
     /* A function's body may be checked many times, so a summary goes by its turn within its definition. */
     const size_t turn = GPOINTER_TO_SIZE(g_hash_table_lookup(scope->summary_counts, owner(scope)));
     g_hash_table_insert(scope->summary_counts, (char *)owner(scope), GSIZE_TO_POINTER(turn + 1));
     g_autofree char *place = g_strdup_printf("%s %zu", owner(scope), turn);
     const Node *fitted = scope->fit ? g_hash_table_lookup(scope->fit->summaries, place) : NULL;
-    if (fitted)
-        result->node = graph_number(scope->graph, fitted->values[0]);
-    else if (node_is_constant(result->node))
+    if (fitted) {
+        *result = value_scalar(graph_number(scope->graph, fitted->values[0]));
+        return true;
+    }
+    if (!functions_apply(scope, name, operands, values, count, result))
+        return false;
+    if (node_is_constant(result->node))
         g_hash_table_insert(scope->summaries, g_steal_pointer(&place), result->node);
+    return true;
 }

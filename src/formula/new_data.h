@@ -7,9 +7,9 @@
  * labels too, and an observation may be NaN. `fit` must outlive the scope. */
 void scope_follow(Scope *scope, const Scope *fit);
 
-/* Gives one symbol another value, and has the definitions worked out again, with the summaries as they were. */
-void scope_substitute(Scope *scope, Symbol *symbol, Value value);
+/* Has the definitions worked out again, but for those that are mere inputs, with the summaries as they were. */
+void scope_rework(Scope *scope);
 
-/* For the result of every built-in function. Notes a summary of data that centres or scales, such as mean(x), or puts
- * the fit's in its place. */
-void scope_keep_summary(Scope *scope, const Syntax *name, const Value *arguments, size_t count, Value *result);
+/* As functions_apply. It notes a summary of data that centres or scales, such as mean(x), or gives the fit's. */
+bool functions_apply_as_fitted(Scope *scope, const Syntax *name, const Syntax *const *operands, Value *values,
+                               size_t count, Value *result);

@@ -212,22 +212,25 @@ static void add_statistics(Target *target)
             add_statistic(target->schema, taken, "log_likelihood", plugins_section(target->plugins, p)->name);
 }
 
-static bool read_formulas(Target *target, const Config *config, const Target *fit, GError **error)
+static bool read_formulas(Target *target, const Config *config, const TargetReading *reading, GError **error)
 {
     TargetParts *parts = target->parts;
     if (!plugins_declare(config, &target->plugins, error) || !(parts->scope = scope_new(parts->data, error)))
         return false;
     parts->plugin_count = target->plugins ? plugins_count(target->plugins) : 0;
-    if (fit)
-        scope_follow(parts->scope, fit->parts->scope);
+    if (reading && reading->fit)
+        scope_follow(parts->scope, reading->fit->parts->scope);
     if (!declare_names(target, config) || !parameters_shape(target))
         return false;
     if (target->dim == 0)
         return fail_input(error, "%s has no parameter to sample; give one a prior in [params], as in a = normal(0, 1)",
                           config->path);
     place_plugin_derived(target);
-    if (!parameters_build(target) || !add_derived(target) || !add_lines(target, config, "prior", STAGE_PRIOR) ||
-        !add_lines(target, config, "likelihood", STAGE_LIKELIHOOD))
+    if (!parameters_build(target) || !add_derived(target))
+        return false;
+    if (reading)
+        reading->before_terms(target, reading->context);
+    if (!add_lines(target, config, "prior", STAGE_PRIOR) || !add_lines(target, config, "likelihood", STAGE_LIKELIHOOD))
         return false;
     for (size_t p = 0; p < parts->plugin_count; p++)
         if (!add_plugin_inputs(target, plugins_section(target->plugins, p)))
@@ -329,7 +332,7 @@ static Target *target_new(void)
     return target;
 }
 
-Target *target_read(const Config *config, Data *data, const Target *fit, GError **error)
+Target *target_read(const Config *config, Data *data, const TargetReading *reading, GError **error)
 {
     g_autoptr(Target) target = target_new();
     target->parts->data = data;
@@ -337,7 +340,7 @@ Target *target_read(const Config *config, Data *data, const Target *fit, GError 
         fail_input(error, "a Stan program has no formulas; it predicts in its generated quantities");
         return NULL;
     }
-    if (!read_formulas(target, config, fit, error))
+    if (!read_formulas(target, config, reading, error))
         return NULL;
     target->parts->scope->error = NULL;
     return g_steal_pointer(&target);

@@ -4,9 +4,15 @@
 #include "formula/term.h"
 #include "model/target.h"
 
-/* A target that is not compiled and whose plugins are not loaded, so that it cannot be evaluated. It takes `data`. If
- * that is new data, `fit` is the target of the fit, which must outlive it (formula/new_data.h). */
-Target *target_read(const Config *config, Data *data, const Target *fit, GError **error);
+typedef struct {
+    const Target *fit; /* for new data: the target of the fit, which must outlive it (formula/new_data.h) */
+    /* Called once the parameters and derived quantities are known, before [prior] and [likelihood] are read. */
+    void (*before_terms)(Target *target, void *context);
+    void *context;
+} TargetReading;
+
+/* A target that is not compiled and whose plugins are not loaded, so that it cannot be evaluated. It takes `data`. */
+Target *target_read(const Config *config, Data *data, const TargetReading *reading, GError **error);
 
 Scope *target_scope(const Target *target);
 

@@ -45,13 +45,18 @@ static void draw_points(const Panel *panel, const Band *band)
     for (guint p = 0; p < band->points->len && has_bars(band); p++) {
         const BandPoint point = g_array_index(band->points, BandPoint, p);
         const Position ends[] = {{point.x, point.y - point.error}, {point.x, point.y + point.error}};
-        panel_path(panel, ends, 2, (Style){.stroke = INK, .width = 0.6});
+        if (!point.limit)
+            panel_path(panel, ends, 2, (Style){.stroke = INK, .width = 0.6});
     }
     canvas_clip(panel->canvas, panel->box);
     for (guint p = 0; p < band->points->len; p++) {
         const BandPoint point = g_array_index(band->points, BandPoint, p);
         const Position at = panel_point(panel, point.x, point.y);
-        if (isfinite(at.x + at.y))
+        const double size = few ? 3 : 1.5, tip = at.y - 1.6 * size * point.limit;
+        const Position triangle[] = {{at.x - size, at.y}, {at.x + size, at.y}, {at.x, tip}, {at.x - size, at.y}};
+        if (point.limit)
+            canvas_path(panel->canvas, triangle, G_N_ELEMENTS(triangle), (Style){.stroke = INK, .width = 0.6});
+        else if (isfinite(at.x + at.y))
             canvas_dot(panel->canvas, at, few ? 1.7 : 0.7, colour_with_opacity(INK, few ? 1 : 0.35));
     }
     canvas_unclip(panel->canvas);

@@ -76,7 +76,7 @@ static double *typical_values(Fit *fit, Node *node, size_t length, size_t draws,
     if (!fit_can_evaluate(fit, FROM_POSTERIOR, &node, 1, error))
         return NULL;
     g_autoptr(Evaluator) evaluator = evaluator_new(target_scope(fit->target)->graph, &node, 1);
-    g_autofree double *inputs = dense_new(target_input_count(fit->target)), *values = dense_new(length);
+    g_autofree double *inputs = dense_new(fit->input_count), *values = dense_new(length);
     for (size_t d = 0; d < (node_is_constant(node) ? 1 : draws); d++) {
         if (!fit_inputs(fit, FROM_POSTERIOR, d * fit_draws(fit) / draws, inputs, error))
             return NULL;
@@ -201,7 +201,14 @@ static bool add_observations(BandBuilder *builder, const Observable *observable,
     band->points_name = g_strconcat(term->key->entry->key, is_share ? " / trials" : "", NULL);
     Node *nodes[] = {builder->x.node, is_share ? divide(graph, y, term->operands->pdata[LAW_ARGUMENTS]) : y,
                      band->is_predictive ? NULL : error_of(graph, observable)};
-    return add_points(builder, nodes, observable->length, error);
+    if (!add_points(builder, nodes, observable->length, error))
+        return false;
+    Node *const *limits = (Node *const *)term->operands->pdata + term->operands->len - 3; /* upper, then lower */
+    for (guint p = 0; !node_is(term->is_measured, 1) && p < band->points->len; p++) {
+        const size_t row = p * observable->length / band->points->len;
+        g_array_index(band->points, BandPoint, p).limit = (int)(node_at(limits[1], row) - node_at(limits[0], row));
+    }
+    return true;
 }
 
 /* What a formula is the mere name of, or NULL. */
@@ -221,7 +228,9 @@ static Node *curve_on_grid(BandBuilder *builder, const double *grid, size_t leng
         return NULL;
     Scope *scope = builder->scope;
     GError **error = g_steal_pointer(&scope->error);
-    scope_substitute(scope, across, value_vector(graph_table(scope->graph, dense_copy(grid, length), length), length));
+    scope_rework(scope);
+    across->value = value_vector(graph_table(scope->graph, dense_copy(grid, length), length), length);
+    across->known = true;
     const bool is_function = check_symbol(scope, curve, NULL) && curve->value.length == length;
     scope->error = error;
     g_autofree double *before =
@@ -282,6 +291,9 @@ static bool build(BandBuilder *builder, const BandRequest *request, GError **err
     band->is_predictive = replicated;
     band->label = label_of(builder, CURVE);
     band->x_label = label_of(builder, ACROSS);
+    if (!request->x && replicated && !node_is(replicated->term->is_measured, 1))
+        return fail_input(error, "some of `%s` are limits, which a histogram cannot show; add --x NAME",
+                          request->curve);
     if (!request->x)
         return replicated ? band_add_histogram(band, builder->fit, replicated, error)
                           : fail_input(error, "say what `%s` is to be drawn against, with --x NAME", request->curve);
@@ -337,7 +349,7 @@ char **band_checkable(const Samples *run, GError **error)
     char **names = fit ? g_new0(char *, observables->len + 1) : NULL;
     for (guint o = 0, count = 0; fit && o < observables->len; o++) {
         const Observable *observable = observables->pdata[o];
-        if (observable->observed && observable->length > 1)
+        if (observable->observed && observable->length > 1 && node_is(observable->term->is_measured, 1))
             names[count++] = g_strdup(observable->term->key->entry->key);
     }
     return names;

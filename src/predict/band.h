@@ -19,6 +19,7 @@ typedef struct {
 
 typedef struct {
     double x, y, error;
+    int limit; /* -1 if the value may be lower, 1 if higher, and 0 if it was measured */
 } BandPoint;
 
 typedef struct {

@@ -18,7 +18,7 @@ struct Batch {
 Batch *batch_new(Fit *fit, DrawOrigin origin, const GPtrArray *nodes, GError **error)
 {
     g_autoptr(Batch) batch = g_new(Batch, 1);
-    *batch = (Batch){fit, origin, .slots = g_hash_table_new(NULL, NULL), target_input_count(fit->target)};
+    *batch = (Batch){fit, origin, .slots = g_hash_table_new(NULL, NULL), fit->input_count};
     g_autoptr(GArray) kernel = g_array_new(FALSE, FALSE, sizeof(Output));
     for (guint n = 0; n < nodes->len; n++) {
         Node *node = nodes->pdata[n];

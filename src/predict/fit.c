@@ -16,61 +16,6 @@ enum {
 /* No chain's stream has this bit. */
 #define PREDICTION_STREAMS (UINT64_C(1) << 62)
 
-static const Variable *find_variable(const Schema *schema, const char *name)
-{
-    for (size_t v = 0; v < schema->variable_count; v++)
-        if (g_str_equal(schema->variables[v].name, name) && schema->variables[v].role <= ROLE_DERIVED)
-            return &schema->variables[v];
-    return NULL;
-}
-
-/* A vector without labels that had an element for each row: other rows have other elements. */
-static bool is_for_other_rows(const Fit *fit, const Symbol *symbol, const Variable *stored)
-{
-    if (!fit->fitted || symbol->value.labels || symbol->value.length == stored->length)
-        return false;
-    g_autoptr(GPtrArray) terms = target_likelihood_terms(fit->fitted);
-    for (guint t = 0; t < terms->len; t++)
-        if (((const Term *)terms->pdata[t])->shape.length == stored->length)
-            return true;
-    return false;
-}
-
-static void match_columns(Fit *fit)
-{
-    const Schema *schema = fit->target->schema, *old = fit->run ? fit->run->schema : NULL;
-    const size_t count = target_input_count(fit->target);
-    fit->columns = g_renew(ptrdiff_t, fit->columns, count);
-    fit->unseen = memset(g_renew(bool, fit->unseen, count), 0, count);
-    for (size_t i = 0; i < count; i++)
-        fit->columns[i] = -1;
-    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t c = 0; old && c < fit->run->quantities; c++)
-        g_hash_table_insert(by_name, old->columns[c].name, GSIZE_TO_POINTER(c + 1));
-    for (size_t v = 0; old && v < schema->variable_count; v++) {
-        const Variable *variable = &schema->variables[v], *stored = find_variable(old, variable->name);
-        const Symbol *symbol = fit_symbol(fit, variable);
-        if (!stored || !symbol || symbol->kind != SYMBOL_INPUT)
-            continue;
-        const bool is_parameter = variable->role == ROLE_PARAMETER, is_new = is_for_other_rows(fit, symbol, stored);
-        const size_t first = is_parameter ? variable->first_column : symbol->value.node->detail;
-        for (size_t i = 0; i < variable->length; i++) {
-            const char *name = schema->columns[variable->first_column + i].name;
-            fit->columns[first + i] = is_new ? -1 : (ptrdiff_t)GPOINTER_TO_SIZE(g_hash_table_lookup(by_name, name)) - 1;
-            fit->unseen[first + i] = fit->fitted && is_parameter && fit->columns[first + i] < 0;
-            fit->unseen_count += fit->unseen[first + i];
-        }
-    }
-}
-
-Symbol *fit_symbol(const Fit *fit, const Variable *variable)
-{
-    Symbol *symbol = g_hash_table_lookup(target_scope(fit->target)->names, variable->name);
-    while (symbol && symbol->array)
-        symbol = symbol->namesake;
-    return variable->role <= ROLE_DERIVED ? symbol : NULL;
-}
-
 Fit *fit_open(const Samples *run, GError **error)
 {
     return fit_open_with(run, NULL, error);
@@ -84,7 +29,6 @@ Fit *fit_open_with(const Samples *run, char *const *lines, GError **error)
     if (!samples_require_draws(run, error) || !fit_find_model(fit, lines, error))
         return NULL;
     fit_thin(fit, 1);
-    match_columns(fit);
     return g_steal_pointer(&fit);
 }
 
@@ -93,15 +37,17 @@ Fit *fit_open_config(const char *path, size_t draws, GError **error)
     g_autoptr(Fit) fit = g_new(Fit, 1);
     *fit = (Fit){.chains = 1, .length = draws, .thin = 1, .config = config_read(&team_of_one, path, NULL, error)};
     Data *data = fit->config ? data_load(&team_of_one, fit->config, store_read_dataset, error) : NULL;
-    if (!data || !(fit->target = target_read(fit->config, data, NULL, error)))
+    if (!data || !fit_read_target(fit, data, error))
         return NULL;
-    match_columns(fit);
     return g_steal_pointer(&fit);
 }
 
 void fit_free(Fit *fit)
 {
-    evaluator_free(fit->constraint_evaluator);
+    evaluator_free(fit->prior_evaluator);
+    g_clear_pointer(&fit->stand_ins, g_ptr_array_unref);
+    g_clear_pointer(&fit->unobserved, g_hash_table_unref);
+    g_strfreev(fit->replaced);
     target_free(fit->target);
     target_free(fit->fitted);
     config_free(fit->config);
@@ -143,13 +89,12 @@ bool fit_use_data(Fit *fit, char *const *replacements, GError **error)
     fit->fitted = g_steal_pointer(&fit->target);
     const Config *old = fit->fitted_config = fit->config;
     fit->config = config_parse(old->text, old->path, (const char *const *)overrides->pdata, error);
-    Data *data =
-        fit->config ? new_data_load(fit->config, (const char *const *)replaced->pdata, fit->fitted, error) : NULL;
-    if (!data || !(fit->target = target_read(fit->config, data, fit->fitted, error))) {
+    fit->replaced = g_strdupv((char **)replaced->pdata);
+    Data *data = fit->config ? new_data_load(fit, error) : NULL;
+    if (!data || !fit_read_target(fit, data, error)) {
         g_prefix_error(error, "with the new data: ");
         return false;
     }
-    match_columns(fit);
     for (size_t i = 0; i < fit->target->dim; i++)
         if (fit->unseen[i] && fit->target->improper[i])
             return fail_input(error, "the new data needs %s, which the run lacks and whose prior is improper",
@@ -161,7 +106,11 @@ bool fit_prepare_prior(Fit *fit, GError **error)
 {
     if (!(fit->constraints = target_prior_constraints(fit->target, error)))
         return false;
-    fit->constraint_evaluator = evaluator_new(target_scope(fit->target)->graph, &fit->constraints, 1);
+    g_autoptr(GPtrArray) nodes = g_ptr_array_copy(fit->stand_ins, NULL, NULL);
+    g_ptr_array_add(nodes, fit->constraints);
+    if (!fit_can_evaluate(fit, FROM_PRIOR, (Node *const *)nodes->pdata, nodes->len, error))
+        return false;
+    fit->prior_evaluator = evaluator_new(target_scope(fit->target)->graph, (Node *const *)nodes->pdata, nodes->len);
     return true;
 }
 
@@ -201,9 +150,14 @@ static bool draw_prior(Fit *fit, Random *random, double *inputs, GError **error)
 {
     for (int attempt = 0; attempt < CONSTRAINT_TRIES; attempt++) {
         target_draw_prior(fit->target, random, inputs);
-        evaluator_run(fit->constraint_evaluator, inputs);
-        if (evaluator_at(fit->constraint_evaluator, fit->constraints, 0) == 0)
-            return true;
+        evaluator_run(fit->prior_evaluator, inputs);
+        if (evaluator_at(fit->prior_evaluator, fit->constraints, 0) != 0)
+            continue;
+        inputs += target_input_count(fit->target);
+        for (guint s = 0; s < fit->stand_ins->len; s++)
+            for (size_t i = 0; i < ((const Node *)fit->stand_ins->pdata[s])->length; i++)
+                *inputs++ = evaluator_at(fit->prior_evaluator, fit->stand_ins->pdata[s], i);
+        return true;
     }
     return fail_input(error, "the constraints in [prior] refused %d draws from [params] in a row; narrow those priors",
                       CONSTRAINT_TRIES);
@@ -215,45 +169,9 @@ bool fit_inputs(Fit *fit, DrawOrigin origin, size_t draw, double *inputs, GError
     if (origin == FROM_PRIOR)
         return draw_prior(fit, &random, inputs, error);
     const double *row = fit_row(fit, draw, error);
-    for (size_t i = 0; row && i < target_input_count(fit->target); i++)
+    for (size_t i = 0; row && i < fit->input_count; i++)
         inputs[i] = fit->columns[i] < 0 ? NAN : row[fit->columns[i]];
     if (row && fit->unseen_count)
         target_draw_parameters(fit->target, &random, fit->unseen, inputs);
     return row;
-}
-
-static const char *input_name(const Fit *fit, size_t slot)
-{
-    const Schema *schema = fit->target->schema;
-    for (size_t v = 0; v < schema->variable_count && slot >= fit->target->dim; v++) {
-        const Symbol *symbol = fit_symbol(fit, &schema->variables[v]);
-        if (symbol && symbol->kind == SYMBOL_INPUT && symbol->value.node->detail == slot)
-            return symbol->name;
-    }
-    return schema->variables[schema->columns[slot].variable].name;
-}
-
-static bool check_input(const Fit *fit, DrawOrigin origin, size_t slot, GError **error)
-{
-    if (slot >= fit->target->dim && origin == FROM_PRIOR)
-        return fail_input(error, "`%s` comes from a plugin, which is not called for draws from the prior",
-                          input_name(fit, slot));
-    return origin == FROM_PRIOR || fit->columns[slot] >= 0 || fit->unseen[slot] ||
-           fail_input(error, "this needs `%s`, which `omit` in [run] left out of %s; sample again without that",
-                      input_name(fit, slot), fit->run->path);
-}
-
-bool fit_can_evaluate(const Fit *fit, DrawOrigin origin, Node *const *nodes, size_t count, GError **error)
-{
-    g_autoptr(GPtrArray) reach = graph_reach(target_scope(fit->target)->graph, nodes, count);
-    for (guint n = 0; n < reach->len; n++) {
-        const Node *node = reach->pdata[n];
-        if (node->op == OP_INPUT && !check_input(fit, origin, node->detail, error))
-            return false;
-    }
-    /* The prior of an unseen group may depend on any parameter. */
-    for (size_t i = 0; fit->unseen_count && i < fit->target->dim; i++)
-        if (!check_input(fit, origin, i, error))
-            return false;
-    return true;
 }

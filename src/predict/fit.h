@@ -15,13 +15,17 @@ typedef struct {
     uint64_t seed;
     bool *unseen; /* for each parameter: the new data brought it, so it is drawn from its prior */
     size_t unseen_count;
+    size_t input_count; /* those of the target, and then the stand-ins */
 
     Config *config, *fitted_config;
     Target *fitted;     /* on the run's own data, if `target` is not */
     ptrdiff_t *columns; /* the run's column for each input of the formulas, or -1 */
     Node *constraints;
-    Evaluator *constraint_evaluator;
-    double *page; /* rows of the run, from the draw `page_first` on */
+    Evaluator *prior_evaluator;
+    GPtrArray *stand_ins;   /* the formulas of derived quantities that are read from the run instead */
+    char **replaced;        /* the lines of [data] that are new, or NULL */
+    GHashTable *unobserved; /* the keys of the terms whose observations the new data lacks, or NULL */
+    double *page;           /* rows of the run, from the draw `page_first` on */
     size_t page_first, page_count;
 } Fit;
 
@@ -57,7 +61,7 @@ static inline size_t fit_draws(const Fit *fit)
 /* The run's columns at a draw, until the next call. */
 const double *fit_row(Fit *fit, size_t draw, GError **error);
 
-/* Fills target_input_count values. */
+/* Fills `input_count` values. */
 bool fit_inputs(Fit *fit, DrawOrigin origin, size_t draw, double *inputs, GError **error);
 
 /* A stream for each draw and use, so that what is drawn depends on nothing else. Use 0 is for the parameters. */

@@ -20,14 +20,22 @@ bool fit_find_model(Fit *fit, char *const *lines, GError **error);
  * these may use the stored quantities. */
 Fit *fit_open_with(const Samples *run, char *const *lines, GError **error);
 
+/* fit_inputs.c */
+
+/* Sets the target of a fit that has its config, and takes `data`. */
+bool fit_read_target(Fit *fit, Data *data, GError **error);
+
 /* new_data.c */
 
 /* The --set that gives a line of [data] a new value, whose file is named from the working folder. */
 char *data_override(const Entry *entry, const char *value);
 
-/* The data of `config`, in which `replaced` names the new lines, made ready for the model of `fit`: text columns have
- * its labels too, and observations that were not given are NaN. */
-Data *new_data_load(const Config *config, const char *const *replaced, const Target *fit, GError **error);
+/* The data of the fit's config, made ready for the model of `fitted`: text columns have its labels too, and
+ * observations that were not given are NaN. Sets `unobserved`. */
+Data *new_data_load(Fit *fit, GError **error);
+
+/* Whether a formula of the fit's target uses any of the new data. */
+bool new_data_reaches(const Fit *fit, const Syntax *syntax);
 
 /* batch.c: Nodes worked out at the draws of a fit by compiled code, a draw in each SIMD lane. */
 typedef struct Batch Batch;

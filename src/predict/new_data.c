@@ -55,18 +55,48 @@ static void merge_levels(DataArray *array, char **fitted)
     array->levels = g_strdupv(merged);
 }
 
-/* The arrays that a left side is made of, apart from its indexes. */
-static void gather_observed(Scope *scope, const Syntax *syntax, GHashTable *arrays)
+typedef enum { USE_VALUES, USE_ANY } ArrayUse; /* values leave out the indexes */
+
+static bool is_limit(const Syntax *syntax)
 {
-    Symbol *symbol = NULL;
-    if (syntax->kind == SYNTAX_NAME && scope_find(scope, syntax, &symbol) && symbol) {
-        if (symbol->array && symbol->array->shape != DATA_SCALAR)
-            g_hash_table_add(arrays, (gpointer)symbol->array);
-        else if (symbol->kind == SYMBOL_DEFINITION)
-            gather_observed(scope, symbol->body, arrays);
+    return syntax->keyword && g_str_has_suffix(syntax->keyword, "_limit");
+}
+
+/* Adds the symbols that a formula is made of, through definitions and functions, but not into a condition for limits.
+ */
+static void gather(Scope *scope, const Syntax *syntax, ArrayUse use, GHashTable *symbols)
+{
+    Symbol *symbol = syntax->name ? g_hash_table_lookup(scope->functions, syntax->name) : NULL;
+    if (syntax->kind == SYNTAX_NAME && !symbol) {
+        GError **error = g_steal_pointer(&scope->error); /* a function's argument may look like an ambiguous column */
+        scope_find(scope, syntax, &symbol);
+        scope->error = error;
     }
-    for (guint c = 0; syntax->children && c < (syntax->kind == SYNTAX_INDEX ? 1 : syntax->children->len); c++)
-        gather_observed(scope, syntax_child(syntax, c), arrays);
+    if (symbol && g_hash_table_add(symbols, symbol) && symbol->body && symbol->kind != SYMBOL_INPUT)
+        gather(scope, symbol->body, use, symbols);
+    const bool is_index = syntax->kind == SYNTAX_INDEX && use == USE_VALUES;
+    for (guint c = 0; syntax->children && c < (is_index ? 1 : syntax->children->len); c++)
+        if (!is_limit(syntax_child(syntax, c)))
+            gather(scope, syntax_child(syntax, c), use, symbols);
+}
+
+static GList *symbols_in(Scope *scope, const Syntax *syntax, ArrayUse use)
+{
+    g_autoptr(GHashTable) symbols = g_hash_table_new(NULL, NULL);
+    gather(scope, syntax, use, symbols);
+    return g_hash_table_get_keys(symbols);
+}
+
+bool new_data_reaches(const Fit *fit, const Syntax *syntax)
+{
+    g_autoptr(GList) symbols = fit->replaced ? symbols_in(target_scope(fit->target), syntax, USE_ANY) : NULL;
+    for (const GList *item = symbols; item; item = item->next) {
+        const Symbol *symbol = item->data;
+        if (g_str_equal(symbol->section, "data") &&
+            g_strv_contains((const char *const *)fit->replaced, symbol->entry->key))
+            return true;
+    }
+    return false;
 }
 
 static bool is_blank(const DataArray *array)
@@ -94,12 +124,15 @@ static const DataArray *find_new_rows(const Data *data, const char *const *repla
     return NULL;
 }
 
-static void blank_observations(Data *data, const char *const *replaced, const Scope *fit, const DataArray *old)
+/* Gives `old` the new number of rows, all `value`, if the new data has rows for it but no values. */
+static bool fill_in(Data *data, const Fit *fit, const DataArray *old, double value)
 {
+    const char *const *replaced = (const char *const *)fit->replaced;
     DataArray *array = find_twin(data, old);
-    const DataArray *rows = find_new_rows(data, replaced, fit, old);
+    const DataArray *rows =
+        old->shape == DATA_SCALAR ? NULL : find_new_rows(data, replaced, target_scope(fit->fitted), old);
     if (!rows || (array && g_strv_contains(replaced, old->entry->key) && !is_blank(array)))
-        return;
+        return false;
     if (!array) {
         array = data_array_new(old->name, rows->entry, data->arrays);
         array->header = g_strdup(old->header);
@@ -107,33 +140,61 @@ static void blank_observations(Data *data, const char *const *replaced, const Sc
         array->file = g_strdup(rows->file);
     }
     g_clear_pointer(&array->unusable, g_free);
-    g_clear_pointer(&array->levels, g_strfreev);
+    g_strfreev(array->levels);
+    array->levels = g_strdupv(old->levels);
     array->shape = old->shape;
     array->rows = rows->rows;
     array->columns = old->columns;
     array->values = g_renew(double, array->values, (array->rows * array->columns));
     for (size_t i = 0; i < array->rows * array->columns; i++)
-        array->values[i] = NAN;
+        array->values[i] = value;
+    return true;
 }
 
-Data *new_data_load(const Config *config, const char *const *replaced, const Target *fit, GError **error)
+/* Observed numbers become NaN, which shows wherever else they are used. Text and the marks of limits cannot, so they
+ * are filled in only if no prediction needs them. Returns whether anything was missing. */
+static bool fill_in_all(Data *data, const Fit *fit, const Syntax *syntax, GHashTable *needed, GHashTable *filled)
 {
-    Data *data = data_load(&team_of_one, config, store_read_dataset, error);
+    g_autoptr(GList) symbols = symbols_in(target_scope(fit->fitted), syntax, USE_VALUES);
+    bool is_missing = false;
+    for (const GList *item = symbols; item; item = item->next) {
+        const DataArray *old = ((const Symbol *)item->data)->array;
+        const bool takes_nan = old && !old->levels && !is_limit(syntax);
+        if (old && (takes_nan || !g_hash_table_contains(needed, item->data)) &&
+            fill_in(data, fit, old, takes_nan ? NAN : 0))
+            g_hash_table_add(filled, item->data);
+        is_missing |= g_hash_table_contains(filled, item->data);
+    }
+    return is_missing;
+}
+
+Data *new_data_load(Fit *fit, GError **error)
+{
+    Data *data = data_load(&team_of_one, fit->config, store_read_dataset, error);
     if (!data)
         return NULL;
-    Scope *scope = target_scope(fit);
-    g_autoptr(GHashTable) observed = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) terms = target_likelihood_terms(fit);
-    for (guint t = 0; t < terms->len; t++)
-        if (((const Term *)terms->pdata[t])->law)
-            gather_observed(scope, ((const Term *)terms->pdata[t])->key, observed);
+    Scope *scope = target_scope(fit->fitted);
+    g_autoptr(GHashTable) needed = g_hash_table_new(NULL, NULL), filled = g_hash_table_new(NULL, NULL);
     for (guint s = 0; s < scope->symbols->len; s++) {
-        const DataArray *old = ((const Symbol *)scope->symbols->pdata[s])->array;
-        DataArray *array = old && old->levels ? find_twin(data, old) : NULL;
+        const Symbol *symbol = scope->symbols->pdata[s];
+        DataArray *array = symbol->array && symbol->array->levels ? find_twin(data, symbol->array) : NULL;
         if (array && array->levels && !array->unusable)
-            merge_levels(array, old->levels);
-        else if (old && !old->levels && g_hash_table_contains(observed, old))
-            blank_observations(data, replaced, scope, old);
+            merge_levels(array, symbol->array->levels);
+        if (g_str_equal(symbol->section, "derived") && symbol->body)
+            gather(scope, symbol->body, USE_ANY, needed);
+    }
+    g_autoptr(GPtrArray) terms = target_likelihood_terms(fit->fitted);
+    for (guint t = 0; t < terms->len; t++)
+        gather(scope, ((const Term *)terms->pdata[t])->body, USE_ANY, needed);
+    fit->unobserved = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint t = 0; t < terms->len; t++) {
+        const Term *term = terms->pdata[t];
+        if (!term->law || !fill_in_all(data, fit, term->key, needed, filled))
+            continue;
+        g_hash_table_add(fit->unobserved, term->key->entry->key);
+        for (guint c = 0; c < term->body->children->len; c++)
+            if (is_limit(syntax_child(term->body, c)))
+                fill_in_all(data, fit, syntax_child(term->body, c), needed, filled);
     }
     return data;
 }

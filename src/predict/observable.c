@@ -30,18 +30,6 @@ static char *variable_name(const Term *term, GHashTable *taken)
     return g_string_free(name, FALSE);
 }
 
-/* Whether a left side was made of observations that the new data lacks. */
-static bool lacks_observations(Graph *graph, Node *left)
-{
-    g_autoptr(GPtrArray) reach = graph_reach(graph, &left, 1);
-    for (guint n = 0; n < reach->len; n++) {
-        const Node *node = reach->pdata[n];
-        if (node_is_constant(node) && isnan(node->values[0]))
-            return true;
-    }
-    return false;
-}
-
 static Observable *observable_new(const Fit *fit, const Term *term, size_t number, GHashTable *taken)
 {
     Graph *graph = target_scope(fit->target)->graph;
@@ -51,7 +39,7 @@ static Observable *observable_new(const Fit *fit, const Term *term, size_t numbe
                                number,
                                term->shape.length,
                                {term->shape.length / term->shape.columns, term->shape.columns}};
-    const bool is_lacking = term->law && fit->fitted && lacks_observations(graph, left_side(observable));
+    const bool is_lacking = fit->unobserved && g_hash_table_contains(fit->unobserved, term->key->entry->key);
     observable->scores = is_lacking                                                  ? 0
                          : term->is_joint && !observable_is_multi_normal(observable) ? 1
                                                                                      : observable->length;

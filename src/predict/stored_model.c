@@ -125,8 +125,7 @@ bool fit_find_model(Fit *fit, char *const *lines, GError **error)
         fit->config = (!lines || has_formulas(fit->run) ? stored_config : stand_in_config)(fit->run, places->pdata[p],
                                                                                            lines, &cause);
         Data *data = fit->config ? data_load(&team_of_one, fit->config, store_read_dataset, &cause) : NULL;
-        fit->target = data ? target_read(fit->config, data, NULL, &cause) : NULL;
-        if (fit->target && check_unchanged(fit, &cause))
+        if (data && fit_read_target(fit, data, &cause) && check_unchanged(fit, &cause))
             return true;
         if (!best || (data && !has_data)) {
             g_clear_error(&best);

@@ -269,3 +269,60 @@ def test_no_other_file_is_replaced(mcmc, line):
     assert "--overwrite" in mcmc.run("predict", "fit.h5", "-o", "fit.ini", expect=2).stderr
     mcmc.run("predict", "fit.h5", "-o", "fit.ini", "--overwrite")
     assert h5py.is_hdf5(mcmc.folder / "fit.ini") and not list(mcmc.folder.glob("*partial*"))
+
+
+def test_a_stored_derived_vector_stands_in_for_omitted_parameters(mcmc):
+    config = """
+        [run]
+        seed = 1
+        omit = z
+        [data]
+        x = [1, 2, 6]
+        y = [1, 2, 3]
+        [params]
+        z[2] = normal(0, 1)
+        tau = uniform(1, max(y))
+        [model]
+        slope = beta[2]
+        [derived]
+        beta = tau * z
+        [likelihood]
+        y = normal(beta[1] + slope * (x - mean(x)), 1)
+    """
+    fit(mcmc, config)
+    out = predicted(mcmc, "fit.h5", "--prior")
+    beta = flat(out.posterior["beta"])
+    assert np.allclose(flat(out.log_likelihood["y"]), stats.norm.logpdf([1, 2, 3], beta @ [[1, 1, 1], [-2, -1, 3]]))
+    assert_moments(out.prior_predictive["y"], 0, 1 + 13 / 3 * np.array([5, 2, 10]))
+    new = predicted(mcmc, "fit.h5", "--data", "x=[3]").posterior_predictive["y"]
+    assert_moments(new - out.posterior["beta"][..., 0], 0, 1)
+    fit(mcmc, config.replace("[derived]", "[model]"), "bare")
+    assert "`z`, which `omit`" in mcmc.run("predict", "bare.h5", "-o", "o.h5", expect=2).stderr
+
+
+def test_new_rows_need_no_categories_limits_or_spread(mcmc):
+    write_table(
+        mcmc, "rows.csv", x=[1, 2, 3, 6], y=[2, 4, 9, 15], party=["red", "blue", "red", "red"], faint=[1, 0, 0, 0]
+    )
+    config = """
+        [run]
+        seed = 1
+        [data]
+        rows = rows.csv
+        [params]
+        b = normal(0, 3)
+        p[party] = dirichlet(1)
+        [likelihood]
+        log(y) = normal(b * x / sd(x), 0.5, is_upper_limit=faint)
+        party = categorical(p)
+    """
+    fit(mcmc, config)
+    write_table(mcmc, "new.csv", x=[7])
+    out = predicted(mcmc, "fit.h5", "--data", "rows=new.csv")
+    assert "observed_data" not in out.groups()
+    assert_moments(out.posterior_predictive["party"], 1 + 2 / 3, 2 / 9)
+    assert_moments(out.posterior_predictive["log(y)"] - out.posterior["b"] * 7 / np.std([1, 2, 3, 6], ddof=1), 0, 0.25)
+    out = predicted(mcmc, "fit.h5")
+    total = out.log_likelihood["log(y)"].sum("log(y)_dim_0") + out.log_likelihood["party"].sum("party_dim_0")
+    assert np.allclose(total, out.sample_stats["total_log_likelihood"])
+    assert "limits" in mcmc.run("plot", "band", "fit.h5", "log(y)", "-o", "y.svg", expect=2).stderr

@@ -37,6 +37,9 @@ const char **distribution_names(void)
 
 bool domain_holds(Domain domain, double x)
 {
-    const bool in[] = {true, x > 0, x >= 0, x >= 0 && x <= 1, x >= 0 && x == floor(x), x > 0};
-    return (isfinite(x) || domain == DOMAIN_UPPER_END) && in[domain];
+    if (domain == DOMAIN_COUNT)
+        return isfinite(x) && x >= 0 && x == floor(x);
+    if (domain == DOMAIN_POSITIVE || domain == DOMAIN_UPPER_END)
+        return x > 0 && (x < INFINITY || domain == DOMAIN_UPPER_END);
+    return isfinite(x) && (domain == DOMAIN_REAL || x >= 0) && (domain != DOMAIN_PROBABILITY || x <= 1);
 }
