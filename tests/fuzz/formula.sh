@@ -56,6 +56,18 @@ g=mixture(a,poisson(a,upper=5),binomial(3,a))
 v=multi_normal([a,1,w],m^a+diagonal(v))
 y=weibull(ifelse(k,a,x),m[1,g])
 END
+cat >corpus/newer <<'END'
+a=flat(lower=0)
+p[g]=dirichlet(a)
+c[3]=power_law(-a,1,inf,ordered=yes)
+i=sine(upper=2)
+[prior]
+log(a)=normal(0,1)
+[likelihood]
+g=categorical(p)
+log(y[2:])=normal(cumulative_sum(x)[:23]*sd(c),1,is_upper_limit=k[2:],jacobian=y)
+k=bernoulli(i/4+(1-i/4)/(1+exp(-log_sum_exp(m[1,:]*a)*linspace(0,i,length(k)))))
+END
 grep -ho '{"[a-z_0-9]*",' "$root"/src/formula/{functions,distributions/*}.c | tr -d '{,' >words
 grep -Po 'name = \K"\w+"' "$root"/src/formula/ir/operations.def >>words
 G_SLICE=always-malloc ./fuzz_formula -max_len=300 -timeout=20 -dict=words "$@" corpus

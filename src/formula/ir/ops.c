@@ -9,6 +9,9 @@
 /* The relative step for the shapes of incomplete gamma and beta functions, whose derivatives have no closed form. */
 #define SHAPE_STEP 1e-5
 
+/* From here on the derivative of ln erfc is -2x to 1e-8, and the exact formula cancels by as much. */
+#define LOG_ERFC_PARABOLA 7000.0
+
 /* The derivative of an incomplete gamma or beta function by operand k. */
 static Node *incomplete_derivative(Graph *graph, Node *node, size_t k)
 {
@@ -44,6 +47,13 @@ static Node *power_derivative(Graph *graph, Node *node, size_t k)
 static Node *root_derivative(Graph *graph, Node *root)
 {
     return scaled(graph, 0.5, pick(graph, OP_IF_EQUAL, root, graph_number(graph, 0), root, reciprocal(graph, root)));
+}
+
+static Node *log_erfc_derivative(Graph *graph, Node *node)
+{
+    Node *x = node->operands[0], *ratio = apply(graph, OP_EXP, negated(graph, add(graph, squared(graph, x), node)));
+    return pick(graph, OP_IF_LESS, graph_number(graph, LOG_ERFC_PARABOLA), x, scaled(graph, -2, x),
+                scaled(graph, -M_2_SQRTPI, ratio));
 }
 
 static Node *sign_of(Graph *graph, Node *x)

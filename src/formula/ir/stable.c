@@ -8,9 +8,6 @@
 /* How far into an expression a pattern is looked for. */
 enum { PATTERN_DEPTH = 5 };
 
-/* Beyond this, erfc comes close to underflow. */
-#define ERFC_FAR_TAIL 25.0
-
 Node *softplus(Graph *graph, Node *x)
 {
     return add(graph, larger(graph, x, graph_number(graph, 0)), apply(graph, OP_LOG1P, apply(graph, OP_DECAY, x)));
@@ -41,19 +38,6 @@ Node *log_add(Graph *graph, Node *a, Node *b, bool guarded)
 Node *normal_cdf(Graph *graph, Node *z)
 {
     return scaled(graph, 0.5, apply(graph, OP_ERFC, scaled(graph, -M_SQRT1_2, z)));
-}
-
-/* Far out, by Abramowitz and Stegun 7.1.23. */
-static Node *log_erfc(Graph *graph, Node *x)
-{
-    Node *is_far = compare(graph, OP_IF_LESS, graph_number(graph, ERFC_FAR_TAIL), x);
-    Node *inverse = reciprocal(graph, x), *series = graph_number(graph, 1);
-    for (int odd = 9; odd > 0; odd -= 2)
-        series = one_minus(graph, multiply(graph, scaled(graph, odd / 2.0, squared(graph, inverse)), series));
-    Node *mass = if_else(graph, is_far, scaled(graph, M_2_SQRTPI / 2, multiply(graph, series, inverse)),
-                         apply(graph, OP_ERFC, x));
-    return subtract(graph, graph_plain(graph, OP_LOG, 1, &mass),
-                    if_else(graph, is_far, squared(graph, x), graph_number(graph, 0)));
 }
 
 /* offset + scale S(stretch x), where S is inv_logit or half of erfc. For both, S(x) + S(-x) = 1. */
@@ -229,7 +213,7 @@ static Node *stable_logarithm(Graph *graph, Node *x)
         return softplus(graph, exponent);
     if (rest->op == OP_INV_LOGIT || rest->op == OP_ERFC)
         return add(graph, factor ? logarithm(graph, factor) : graph_number(graph, 0),
-                   rest->op == OP_ERFC ? log_erfc(graph, rest->operands[0])
+                   rest->op == OP_ERFC ? apply2(graph, OP_LOG_ERFC, rest->operands[0], rest)
                                        : negated(graph, softplus(graph, negated(graph, rest->operands[0]))));
     if (x->op == OP_SUBTRACT && node_is(x->operands[0], 1) && x->operands[1]->op == OP_EXP)
         return log_one_minus(graph, x->operands[1]);

@@ -54,6 +54,8 @@ static Adjoint *adjoint_of(const Sweep *sweep, const Node *node)
 static void send(const Sweep *sweep, Node *operand, Node *flow, size_t length, bool masked)
 {
     Adjoint *adjoint = adjoint_of(sweep, operand);
+    if (node_is(flow, 0))
+        return;
     if (operand->length == 1)
         flow = graph_total(sweep->graph, flow, length);
     adjoint->sum = adjoint->sum ? add(sweep->graph, adjoint->sum, flow) : flow;

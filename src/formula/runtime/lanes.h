@@ -245,6 +245,24 @@ ROUTINE Lanes call_log1p(Lanes x)
     return lanes_log1p(x);
 }
 
+/* Beyond this, erfc comes close to underflow. */
+#define ERFC_FAR_TAIL 25
+
+/* Abramowitz and Stegun 7.1.23 */
+ROUTINE Lanes log_erfc_series(Lanes x)
+{
+    const Lanes r = 0.5 / (x * x), series = 1 - r * (1 - 3 * r * (1 - 5 * r * (1 - 7 * r * (1 - 9 * r))));
+    return call_log(series / (x * 0x1.c5bf891b4ef6bp0)) - x * x;
+}
+
+/* ln erfc(x), given erfc(x). */
+INLINE Lanes lanes_log_erfc(Lanes x, Lanes erfc)
+{
+    const Mask far = less(splat(ERFC_FAR_TAIL), x);
+    const Lanes near = lanes_log(erfc);
+    return __builtin_expect(any(far), 0) ? choose(far, log_erfc_series(x), near) : near;
+}
+
 /* A sum of logarithms that takes one logarithm for many rows, of their product. */
 typedef struct {
     Lanes product, sum;
