@@ -143,7 +143,9 @@ def test_loo_in_many_blocks_is_that_of_the_written_file(mcmc):
     random = np.random.default_rng(2)
     x = random.normal(size=2500)
     write_table(mcmc, "points.csv", x=x, y=random.normal(x, SIGMA))
-    fit(mcmc, LINE.replace("[derived]", "[model]"))
+    np.savetxt(mcmc.folder / "design.txt", random.normal(size=(x.size, 12)))
+    wide = {"data.m": "matrix(design.txt)", "params.c[12]": "normal(0, 1)", "likelihood.y": "normal(mu + dot(m, c), 1)"}
+    fit(mcmc, LINE.replace("[derived]", "[model]"), settings=wide)
     mcmc.run("predict", "fit.h5", "-o", "out.h5")
     run, written = (mcmc.json("compare", name, "--loo")["runs"][0] for name in ("fit.h5", "out.h5"))
     assert run["draws"] * x.size > 2**23

@@ -55,8 +55,24 @@ static GPtrArray *row_nodes(Node *const *roots, size_t count)
     return nodes;
 }
 
-static Node *take_from_source(Graph *graph, Node *node, void *rows)
+/* Of a matrix times a vector. */
+static Node *take_from_product(Graph *graph, const Node *product, const Node *rows)
 {
+    const size_t columns = product->operands[1]->length;
+    double *matrix = dense_new(rows->length * columns);
+    for (size_t i = 0; i < rows->length; i++)
+        memcpy(matrix + i * columns, product->operands[0]->values + (size_t)rows->values[i] * columns,
+               columns * sizeof *matrix);
+    return graph_matrix_times(graph, graph_table(graph, matrix, rows->length * columns), rows->length, columns,
+                              product->operands[1]);
+}
+
+static Node *take_from_source(Graph *graph, Node *node, void *context)
+{
+    Node *rows = context;
+    if (node->op == OP_APPLY && !node->detail && node_is_constant(rows) && rows->length > 1 &&
+        rows->length < node->length)
+        return take_from_product(graph, node, rows);
     return is_rowwise(node) ? NULL : graph_gather(graph, node, rows);
 }
 
