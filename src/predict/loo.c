@@ -60,9 +60,10 @@ static bool find_efficiency(const char *path, double *efficiency, GError **error
     return arrays;
 }
 
-static void add_part(Loo *loo, const char *name, size_t count, const Node *observed)
+static void add_part(Loo *loo, const char *name, const char *subject, size_t count, const Node *observed)
 {
-    const LooPart part = {g_strdup(name), count, observed ? dense_new(count) : NULL};
+    const LooPart part = {g_strdup(name), g_strdup(subject ? subject : name), loo->scores->len, count,
+                          observed ? dense_new(count) : NULL};
     for (size_t i = 0; observed && i < count; i++)
         part.observed[i] = node_at(observed, i);
     g_array_append_val(loo->parts, part);
@@ -97,7 +98,7 @@ static bool score_array(const Scorer *scorer, const DrawArray *array, GError **e
     if (draws != scorer->loo->draws)
         return fail_input(error, "%s: the log likelihoods have different numbers of draws", scorer->path);
     const Value shape = value_vector(NULL, array->rows * array->row_length);
-    add_part(scorer->loo, array->name, shape.length, NULL);
+    add_part(scorer->loo, array->name, NULL, shape.length, NULL);
     g_autofree double *values = g_new(double, (step * array->row_length * draws));
     for (size_t first = 0; first < array->rows; first += step) {
         const size_t rows = MIN(step, array->rows - first);
@@ -141,7 +142,7 @@ static bool score_observable(const Scorer *scorer, Fit *fit, Observable *observa
 {
     const size_t draws = fit_draws(fit), total = observable->scores, step = block_rows(total, draws);
     const Value shape = total == observable->length ? observable->term->shape : value_scalar(NULL);
-    add_part(scorer->loo, observable->name, total, observable->observed);
+    add_part(scorer->loo, observable->name, observable->term->jacobian_by, total, observable->observed);
     g_autofree double *values = g_new(double, (step * draws));
     for (size_t done = 0; done < total; done += step) {
         /* The last block reaches back to be as long as the others, so that it shares their compiled code. */
@@ -223,7 +224,7 @@ static bool score_file(Scorer *scorer, GError **error)
 static void part_clear(gpointer pointer)
 {
     LooPart *part = pointer;
-    FREE_ALL(part->name, part->observed);
+    FREE_ALL(part->name, part->subject, part->observed);
 }
 
 Loo *loo_new(const char *path, GError **error)

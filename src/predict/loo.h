@@ -6,7 +6,8 @@
 /* Consecutive observations, from one term or variable. */
 typedef struct {
     char *name;
-    size_t count;
+    char *subject; /* the data that it is a density of: `y` for `log(y)` */
+    size_t first, count;
     double *observed; /* or NULL */
 } LooPart;
 

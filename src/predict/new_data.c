@@ -12,9 +12,10 @@ char *data_override(const Entry *entry, const char *value)
 {
     g_autofree char *file =
         g_strndup(value, strstr(value, ":/") ? (size_t)(strstr(value, ":/") - value) : strlen(value));
-    if (!g_file_test(file, G_FILE_TEST_EXISTS) && !g_regex_match_simple("^[^(]*\\.[A-Za-z]\\w*$", file, 0, 0))
+    if (!g_file_test(file, G_FILE_TEST_EXISTS) &&
+        !g_regex_match_simple("^[^(]*\\.[A-Za-z]\\w*$|^[A-Za-z/~][\\w/-]*$", file, 0, 0))
         return g_strdup_printf("data.%s=%s", entry->key, value);
-    g_autofree char *absolute = g_canonicalize_filename(file, NULL);
+    g_autofree char *absolute = *file == '~' ? g_strdup(file) : g_canonicalize_filename(file, NULL);
     g_auto(GStrv) call = g_regex_split_simple("^((?:matrix|table)\\s*\\()\\s*(?:\"[^\"]*\"|'[^']*'|[^,)]*)",
                                               entry->value, G_REGEX_CASELESS, 0);
     const bool is_call = g_strv_length(call) == 3;

@@ -1,6 +1,7 @@
 #include "predict/predict.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "draws/notes.h"
@@ -182,11 +183,13 @@ static bool write_draws(Prediction *prediction, GError **error)
 static void describe(const Prediction *prediction, const char *path, GPtrArray *notes)
 {
     const Fit *fit = prediction->fit;
-    if (fit->unseen_count)
-        notes_add(
-            notes,
-            "The new data brings %zu parameter%s that the run lacks; each is drawn from its prior, given the others.",
-            fit->unseen_count, plural((double)fit->unseen_count));
+    if (fit->unseen_count) {
+        const size_t first = (size_t)((const bool *)memchr(fit->unseen, true, fit->target->dim) - fit->unseen);
+        notes_add(notes,
+                  "The new data brings %zu parameter%s that the run lacks, such as %s. Each is drawn from its prior, "
+                  "given the others.",
+                  fit->unseen_count, plural((double)fit->unseen_count), fit->target->schema->columns[first].name);
+    }
     if (prediction->undefined)
         notes_add(
             notes,

@@ -68,12 +68,27 @@ static bool subtract_part(const LooPart *ours, const LooPart *theirs, const doub
     return true;
 }
 
-static bool has_same_parts(const Loo *a, const Loo *b)
+static const LooPart *find_counterpart(const Loo *loo, const LooPart *part)
 {
-    for (guint p = 0; p < MIN(a->parts->len, b->parts->len); p++)
-        if (g_array_index(a->parts, LooPart, p).count != g_array_index(b->parts, LooPart, p).count)
-            return false;
-    return true;
+    for (guint p = 0; p < loo->parts->len; p++) {
+        const LooPart *other = &g_array_index(loo->parts, LooPart, p);
+        if (other->count == part->count && g_str_equal(other->subject, part->subject))
+            return other;
+    }
+    return NULL;
+}
+
+/* The places of the observations in the parts that `other` lacks. */
+static GArray *list_unpaired(const Loo *loo, const Loo *other)
+{
+    GArray *places = g_array_new(FALSE, FALSE, sizeof(size_t));
+    for (guint p = 0; p < loo->parts->len; p++) {
+        const LooPart *part = &g_array_index(loo->parts, LooPart, p);
+        const size_t end = part->first + (find_counterpart(other, part) ? 0 : part->count);
+        for (size_t place = part->first; place < end; place++)
+            g_array_append_val(places, place);
+    }
+    return places;
 }
 
 /* The error of the difference, which is far below that of either score since they share their observations. */
@@ -84,17 +99,19 @@ static bool difference_error(const Contender *best, const Contender *other, doub
         return fail_input(error, "%s has %zu observations and %s has %u; models can only be compared on the same ones",
                           best->path, count, other->path, other->loo->scores->len);
     g_autofree double *differences = dense_copy(numbers_of(other->loo->scores), count);
-    const bool by_parts = has_same_parts(best->loo, other->loo);
-    const LooPart whole = {.count = count};
-    for (size_t p = 0, first = 0; first < count; p++) {
-        const LooPart *ours = by_parts ? &g_array_index(other->loo->parts, LooPart, p) : &whole;
-        const LooPart *theirs = by_parts ? &g_array_index(best->loo->parts, LooPart, p) : &whole;
-        if (!subtract_part(ours, theirs, numbers_of(best->loo->scores) + first, differences + first))
+    const double *best_scores = numbers_of(best->loo->scores);
+    for (guint p = 0; p < other->loo->parts->len; p++) {
+        const LooPart *ours = &g_array_index(other->loo->parts, LooPart, p),
+                      *theirs = find_counterpart(best->loo, ours);
+        if (theirs && !subtract_part(ours, theirs, best_scores + theirs->first, differences + ours->first))
             return fail_input(
                 error, "%s and %s have different values of %s; models can only be compared on the same observations",
                 best->path, other->path, ours->name);
-        first += ours->count;
     }
+    /* What has no namesake goes by position. */
+    g_autoptr(GArray) ours = list_unpaired(other->loo, best->loo), theirs = list_unpaired(best->loo, other->loo);
+    for (guint i = 0; i < MIN(ours->len, theirs->len); i++)
+        differences[g_array_index(ours, size_t, i)] -= best_scores[g_array_index(theirs, size_t, i)];
     sum_with_error(differences, count, result);
     return true;
 }
@@ -160,7 +177,7 @@ json_t *cross_validation_new(char *const *paths, bool pointwise, GError **error)
     const Contender *best = &g_array_index(contenders, Contender, 0);
     for (const Contender *contender = best; contender < best + contenders->len; contender++) {
         double difference = 0;
-        if (!difference_error(best, contender, &difference, error))
+        if (contender != best && !difference_error(best, contender, &difference, error))
             return NULL;
         json_array_append_new(runs, describe(contender, best, difference, pointwise, notes));
     }

@@ -328,3 +328,13 @@ def test_new_rows_need_no_categories_limits_or_spread(mcmc):
     total = out.log_likelihood["log(y)"].sum("log(y)_dim_0") + out.log_likelihood["party"].sum("party_dim_0")
     assert np.allclose(total, out.sample_stats["total_log_likelihood"])
     assert "limits" in mcmc.run("plot", "band", "fit.h5", "log(y)", "-o", "y.svg", expect=2).stderr
+
+
+def test_a_transformed_left_side_is_paired_with_its_data(mcmc):
+    config = "[run]\nseed = 1\n[data]\ny = [1, 20, 3, 9]\nw = [0, 1, 5, 2]\n[params]\na = normal(0, 1)\n[likelihood]\n"
+    for name, term in (("plain", "y = lognormal(a, 2)"), ("logged", "log(y) = normal(a, 2)")):
+        fit(mcmc, f"{config}w = normal(a, 2)\n{term}\n", name)
+        mcmc.run("predict", f"{name}.h5", "-o", f"{name}.nc")
+    for ending in ("h5", "nc"):
+        difference = mcmc.json("compare", f"plain.{ending}", f"logged.{ending}", "--loo")["runs"][1]["elpd_diff"]
+        assert abs(difference["value"]) < 0.3 and difference["error"] < 0.3
