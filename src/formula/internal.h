@@ -76,6 +76,10 @@ bool build_dirichlet(TermBuilder *builder);
 bool build_categorical(TermBuilder *builder);
 bool build_order(TermBuilder *builder);
 
+/* The shares of independent gamma variables follow a dirichlet whatever their sum does. This raises the shape of the
+ * sum's gamma distribution by their number, so that the density has its peak away from zero. */
+void build_weights(TermBuilder *builder);
+
 /* Adds an operand for each category. */
 bool read_categories(TermBuilder *builder, Law *law);
 

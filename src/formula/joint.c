@@ -46,6 +46,17 @@ Symbol *term_sampled_symbol(Scope *scope, Symbol *symbol)
     return weights;
 }
 
+void build_weights(TermBuilder *builder)
+{
+    Graph *graph = builder->scope->graph;
+    Term *term = builder->term;
+    const size_t count = term->shape.length;
+    Node *shape = graph_total(graph, operand(builder, LAW_ARGUMENTS)->node, count);
+    Node *sum = graph_total(graph, operand(builder, builder->values->len - 1)->node, count);
+    Node *norm = subtract(graph, log_gamma(graph, shape), log_gamma(graph, shifted(graph, shape, (double)count)));
+    term->smooth = add(graph, term->smooth, add(graph, scaled(graph, (double)count, logarithm(graph, sum)), norm));
+}
+
 bool build_dirichlet(TermBuilder *builder)
 {
     Graph *graph = builder->scope->graph;

@@ -212,6 +212,8 @@ static bool build_elementwise(TermBuilder *builder)
     }
     refuse_where(builder, outside);
     term->has_walls = !node_is_constant(outside) && !is_always_inside(graph, term, x->node);
+    if (term->is_weights)
+        build_weights(builder);
     return !syntax_keyword(term->body, "ordered") || build_order(builder);
 }
 
@@ -278,7 +280,8 @@ Term *term_from_law(Scope *scope, const Syntax *key, Value x, const Syntax *body
     TermBuilder builder = {scope, values, syntaxes, term};
     if (!(term->law = read_law(&builder, body, keywords)))
         return NULL;
-    if (is_declaration && term->law->distribution->family == FAMILY_DIRICHLET) { /* x is the weights */
+    term->is_weights = is_declaration && term->law->distribution->family == FAMILY_DIRICHLET;
+    if (term->is_weights) {
         term->law->distribution = distribution_find("gamma");
         term->law->count++;
         add_operand(&builder, body, NULL, 1);

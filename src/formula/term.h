@@ -14,6 +14,7 @@ typedef struct {
     Node *pointwise;         /* the log density of each element; NULL for a constraint */
     Value shape;             /* that of those elements: their number, labels and rows */
     bool is_joint;           /* the elements have one density between them, so `pointwise` is one number */
+    bool is_weights;         /* the weights of a dirichlet in [params]: see build_weights */
     bool is_ordered;         /* a vector in [params] whose elements must increase */
     const char *jacobian_by; /* the variable whose Jacobian is part of the density, or NULL */
     Node *is_measured;       /* a condition on data: the element is not just a limit */

@@ -93,3 +93,9 @@ def log_evidence(mcmc, text):
 def test_the_evidence_is_normalised(mcmc, text, exact):
     found = log_evidence(mcmc, text)
     assert found["value"] == pytest.approx(np.log(exact), abs=4 * found["error"] + 1e-6)
+
+
+def test_shares_peak_where_their_dirichlet_does(mcmc):
+    mcmc.write("fit.ini", "[data]\nk = [1, 1, 1, 2]\n[params]\np[2] = dirichlet(1)\n[likelihood]\nk = categorical(p)")
+    share = mcmc.json("maximize", "fit.ini")["parameters"]["p[1]"]
+    assert [share["value"], share["error"]] == pytest.approx([0.75, np.sqrt(0.75 * 0.25 / 4)], rel=1e-3)

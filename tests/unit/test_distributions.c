@@ -402,11 +402,12 @@ static void shares_and_ordered_vectors_are_drawn_as_their_density_says(G_GNUC_UN
     g_autoptr(Trial) trial = trial_open("[data]\nf = [0.2, 0.3, 0.5]\n[params]\nc[3] = uniform(0, 1, ordered=yes)\n"
                                         "p[3] = dirichlet([0.2, 1, 3])\n[likelihood]\nf = dirichlet([0.2, 1, 3])");
     Random random = random_stream(7, 0);
-    double theta[6] = {0}, ranks[9][DRAWS];
+    double theta[6] = {0}, ranks[10][DRAWS];
     g_autofree double *observed = draw_observations(trial, theta, DRAWS, &random);
     for (size_t d = 0; d < DRAWS; d++) {
         target_draw_prior(trial->target, &random, theta);
         assert_true(isfinite(trial_evaluate(trial, theta)));
+        ranks[9][d] = gsl_cdf_gamma_P(theta[3] + theta[4] + theta[5], 4.2 + 3, 1);
         for (int k = 0; k < 3; k++) {
             ranks[k][d] = gsl_cdf_beta_P(theta[k], k + 1, 3 - k);
             ranks[3 + k][d] = gsl_cdf_beta_P(trial->row[6 + k], shapes[k], 4.2 - shapes[k]);

@@ -150,16 +150,21 @@ static void draw_multi_normal(const Drawer *drawer, Random *random, double *valu
                     (is_valid ? dense_dot(factor + i * dim, white, i + 1) : 0);
 }
 
-/* Gamma draws over their sum. They are made as logarithms, since a small concentration would underflow. */
+/* Gamma draws over their sum, or as weights with a sum of their own. They are made as logarithms, since a small
+ * concentration would underflow. */
 static void draw_dirichlet(const Drawer *drawer, Random *random, double *values)
 {
     const gsl_rng stream = random_for_gsl(random);
+    double total_shape = (double)drawer->length;
     for (size_t i = 0; i < drawer->length; i++) {
         const double shape = evaluator_at(drawer->evaluator, drawer->term->operands->pdata[LAW_ARGUMENTS], i);
         values[i] = domain_holds(DOMAIN_POSITIVE, shape) ? log(gsl_ran_gamma(&stream, shape + 1, 1)) : NAN;
         values[i] += log(random_uniform(random)) / shape;
+        total_shape += shape;
     }
-    const double log_total = log_sum_exp(values, drawer->length);
+    double log_total = log_sum_exp(values, drawer->length);
+    if (drawer->term->is_weights && isfinite(log_total))
+        log_total -= log(gsl_ran_gamma(&stream, total_shape, 1));
     for (size_t i = 0; i < drawer->length; i++)
         values[i] = exp(values[i] - log_total);
 }
@@ -168,8 +173,8 @@ void drawer_draw(Drawer *drawer, Random *random, const double *inputs, double *v
 {
     const Law *law = drawer->term->law;
     evaluator_run(drawer->evaluator, inputs);
-    if (drawer->term->is_joint) {
-        (law->distribution->family == FAMILY_DIRICHLET ? draw_dirichlet : draw_multi_normal)(drawer, random, values);
+    if (drawer->term->is_joint || drawer->term->is_weights) {
+        (law->distribution->family == FAMILY_MULTI_NORMAL ? draw_multi_normal : draw_dirichlet)(drawer, random, values);
         return;
     }
     for (size_t i = 0; i < drawer->length; i++) {
