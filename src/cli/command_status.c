@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/command.h"
+#include "draws/notes.h"
 #include "store/reader.h"
 
 /* The run's own record, with what only a reader can tell. */
@@ -43,7 +44,7 @@ static void print_time(const json_t *status)
     printf("time    %s", spent);
     if (number_at(status, "seconds_left") > 0) {
         g_autofree char *left = duration_format(number_at(status, "seconds_left"));
-        printf(", and about %s to go", left);
+        printf(", and %s %s to go", g_strcmp0(text_at(status, "phase"), "sampling") ? "very roughly" : "about", left);
     }
     putchar('\n');
 }
@@ -64,6 +65,9 @@ static void print_text(const char *path, const json_t *status)
     print_goal(status, "R-hat", "rhat", 4, "under");
     print_goal(status, "ESS", "ess", 0, "at least");
     print_time(status);
+    g_autofree char *search = describe_search(status);
+    if (search)
+        print_paragraph("search  ", search, stdout);
     if (g_str_equal(state, "killed"))
         puts("\nIts job is gone. Run the same command again, without --overwrite, to continue from this checkpoint.");
     else if (!running && !g_str_equal(state, "converged") && text_at(status, "message"))

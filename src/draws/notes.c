@@ -71,6 +71,36 @@ static void add_evidence(GPtrArray *notes, const json_t *evidence)
     }
 }
 
+char *describe_search(const json_t *record)
+{
+    const size_t most_shown = 12;
+    const json_t *best = json_object_get(record, "best"), *course = json_object_get(record, "course");
+    if (!best)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "The best point so far has a log density of %.6g, at", json_to_double(json_object_get(best, "log_density")));
+    const char *name = NULL;
+    json_t *value = NULL;
+    size_t shown = 0;
+    json_object_foreach(json_object_get(best, "location"), name, value)
+    {
+        if (shown++ < most_shown)
+            g_string_append_printf(text, "%s %s = %.6g", shown > 1 ? "," : "", name, json_to_double(value));
+    }
+    g_string_append(text, shown > most_shown ? " and so on." : ".");
+    /* Gains of less than 1 are within the posterior's own scatter. */
+    const double top = json_to_double(json_object_get(best, "log_density"));
+    for (size_t i = 0; i < json_array_size(course); i++) {
+        const json_t *entry = json_array_get(course, i);
+        if (json_to_double(json_array_get(entry, 1)) > top - 1) {
+            g_string_append_printf(text, " The search rose from %.6g, and came within 1 of that after %.0f calls.",
+                                   json_to_double(json_array_get(json_array_get(course, 0), 1)), json_to_double(json_array_get(entry, 0)));
+            break;
+        }
+    }
+    return g_string_free(text, FALSE);
+}
+
 GPtrArray *notes_gather(const Samples *samples)
 {
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
@@ -83,6 +113,9 @@ GPtrArray *notes_gather(const Samples *samples)
     for (size_t i = 0; i < json_array_size(own); i++)
         if (json_is_string(json_array_get(own, i)))
             notes_add(notes, "%s", json_string_value(json_array_get(own, i)));
+    char *search = describe_search(samples->record);
+    if (search)
+        g_ptr_array_add(notes, search);
     add_rejected(notes, samples);
     add_modes(notes, samples);
     add_evidence(notes, json_object_get(samples->record, "log_evidence"));

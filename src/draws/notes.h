@@ -10,6 +10,9 @@
 /* The samples' own notes, then what a run's record holds: its notes, rejected points, modes and the evidence. */
 GPtrArray *notes_gather(const Samples *samples);
 
+/* Two sentences on the best point and the course of the search. NULL if the record has none, as after the warm-up. */
+char *describe_search(const json_t *record);
+
 /* "fit: 8 chains of 2000 draws, method nuts, converged" */
 char *describe_samples(const Samples *samples);
 

@@ -56,7 +56,9 @@ void scheduler_rest(Scheduler *scheduler, double longest)
     } else if (is_busy) {
         server_work(server);
     } else if (!comm_has_own_message(scheduler->comm)) {
-        comm_sleep(scheduler->comm, scheduler->quiet_since, longest);
+        /* Between dear calls, waking often would only take the cores from other ranks. */
+        const double waited = (clock_seconds() - scheduler->quiet_since) * (longest > POLL_SECONDS && scheduler->thread ? 4 : 1);
+        comm_sleep(scheduler->comm, clock_seconds() - waited, longest);
     }
     if (is_busy)
         scheduler->quiet_since = clock_seconds();

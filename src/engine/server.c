@@ -251,7 +251,7 @@ double server_patience(const Server *server)
     /* A chain may wait for an answer that this rank has yet to read. */
     const double share_of_a_call = 1.0 / 64, shortest = 2e-4, longest = 1e-2;
     const bool is_alone = server->in_round && !server->terms.shares_calls;
-    return is_alone || !server->last_call ? longest / 4 : CLAMP(share_of_a_call * server->last_call, shortest, longest);
+    return is_alone || !server->last_call ? longest : CLAMP(share_of_a_call * server->last_call, shortest, longest);
 }
 
 static void report_long_call(Server *server)

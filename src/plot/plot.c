@@ -18,7 +18,10 @@ const PlotKind *plot_kind_find(const char *name, GError **error)
 
 GBytes *plot_render(const PlotKind *kind, const PlotRequest *request, GError **error)
 {
-    for (size_t r = 0; r < request->run_count; r++) {
+    const Samples *first = request->run_count == 1 ? request->runs[0] : NULL;
+    if (kind == &plot_trace && first && !first->rows[DRAWS_WARMUP].count && !first->rows[DRAWS_POSTERIOR].count && plot_has_course(first))
+        kind = &plot_course;
+    for (size_t r = 0; kind != &plot_course && r < request->run_count; r++) {
         const Samples *run = request->runs[r];
         if (!(kind->warmup && run->rows[DRAWS_WARMUP].count) && !samples_require_draws(run, error))
             return NULL;

@@ -34,6 +34,10 @@ typedef struct {
 
 extern const PlotKind plot_trace, plot_corner, plot_scatter, plot_marginal, plot_autocorr, plot_progress, plot_band;
 
+/* What stands in for the traces of one run that has only searched so far. */
+extern const PlotKind plot_course;
+bool plot_has_course(const Samples *run);
+
 const PlotKind *plot_kind_find(const char *name, GError **error);
 
 /* The contents of the figure's file. */

@@ -38,7 +38,7 @@ Progress progress_start(const Session *session)
     progress.best_log_density = fmax(json_to_double(json_object_get(best, "log_density")), -INFINITY);
     progress.best_theta = g_new(double, session->target->dim);
     for (size_t i = 0; i < session->target->dim; i++)
-        progress.best_theta[i] = json_to_double(json_array_get(json_object_get(best, "location"), i));
+        progress.best_theta[i] = json_to_double(json_object_get(json_object_get(best, "location"), session->target->schema->columns[i].name));
     progress.course = json_array();
     json_array_extend(progress.course, json_object_get(session->record_found, "course"));
     return progress;
@@ -150,11 +150,11 @@ void progress_describe(Progress *progress, json_t *record)
         json_object_set_new(record, "ess", json_from_double(assessment_worst(&progress->live).ess));
     }
     find_best(progress);
-    if (state->course.assessment.draws || !isfinite(progress->best_log_density))
+    if (run_state_is_sampling(state) || !isfinite(progress->best_log_density))
         return;
-    json_t *location = json_array();
+    json_t *location = json_object();
     for (size_t i = 0; i < MIN(state->context.target->dim, MOST_PARAMETERS_RECORDED); i++)
-        json_array_append_new(location, json_from_double(progress->best_theta[i]));
+        json_object_set_new(location, state->context.target->schema->columns[i].name, json_from_double(progress->best_theta[i]));
     json_object_set_new(record, "best",
                         json_pack("{s:f, s:o}", "log_density", progress->best_log_density, "location", location));
     json_object_set_new(record, "course", json_copy(progress->course));
@@ -162,8 +162,12 @@ void progress_describe(Progress *progress, json_t *record)
 
 size_t progress_record_size(const Progress *progress)
 {
-    return BYTES_FOR_A_NUMBER *
-           (2 * (LONGEST_COURSE + 4) + MIN(progress->session->target->dim, MOST_PARAMETERS_RECORDED));
+    const Target *target = progress->session->target;
+    const size_t escaped = 6; /* the most bytes that JSON makes of one */
+    size_t size = BYTES_FOR_A_NUMBER * 2 * (LONGEST_COURSE + 4);
+    for (size_t i = 0; i < MIN(target->dim, MOST_PARAMETERS_RECORDED); i++)
+        size += BYTES_FOR_A_NUMBER + escaped * strlen(target->schema->columns[i].name);
+    return size;
 }
 
 static void append_bar(GString *line, double fraction)

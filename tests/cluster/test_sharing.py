@@ -1,0 +1,119 @@
+"""Dear calls: any rank makes them, and one that is stuck holds up neither checkpoints nor a stop."""
+
+import signal
+
+import pytest
+from cluster import assert_same_draws, read_slots, wait_until
+
+# With DEAR set, a call takes 6 ms and notes its rank; on rank SLOW it takes three times as long. The call numbered
+# STUCK_AT of rank STUCK never ends.
+LIKELIHOOD = """
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int number(const char *name) { return getenv(name) ? atoi(getenv(name)) : -1; }
+
+static void note(const char *path, int rank)
+{
+    FILE *file = fopen(path, "a");
+    fprintf(file, "%d\\n", rank);
+    fclose(file);
+}
+
+double mcmc_loglike(void *state, const double *theta, double *derived)
+{
+    static int calls;
+    const int rank = number("OMPI_COMM_WORLD_RANK");
+    if (++calls == number("STUCK_AT") && rank == number("STUCK"))
+        for (note("stuck", rank);;)
+            sleep(1);
+    if (getenv("DEAR")) {
+        usleep(rank == number("SLOW") ? 18000 : 6000);
+        note("ranks", rank);
+    }
+    return -(theta[0] * theta[0] + (theta[1] - theta[0]) * (theta[1] - theta[0])) / 2;
+}
+"""
+CONFIG = """
+[run]
+seed = 3
+chains = 2
+[stop]
+ess = 300
+rhat = 1.05
+[sampler]
+method = {method}
+[params]
+a = uniform(-10, 10)
+b = uniform(-10, 10)
+[plugin]
+file = like.c
+"""
+
+
+@pytest.fixture
+def method():
+    return "fitted"
+
+
+@pytest.fixture
+def alone(model, method):
+    """The model's run on one rank, with quick calls."""
+    model.mcmc.write("like.c", LIKELIHOOD)
+    model.mcmc.write("run.ini", CONFIG.format(method=method))
+    model.run("-o", "alone.h5")
+    return model.folder / "alone.h5"
+
+
+def test_spare_ranks_take_calls_and_change_no_draw(model, alone):
+    model.start(ranks=6, environment={"DEAR": "1", "SLOW": "1"}).finish(expect=0)
+    assert_same_draws(model.output, alone)
+    needed = model.status()["calls"]
+    assert needed == model.mcmc.json("status", alone)["calls"]
+    ranks = [int(rank) for rank in (model.folder / "ranks").read_text().split()]
+    # Ranks 2 to 5 have no chain. The last calls are all the chains', and a fair share would be two thirds.
+    assert sum(rank >= 2 for rank in ranks[-300:]) > 150
+    assert len(ranks) < 1.2 * needed
+
+
+def test_kills_lose_no_draw_while_calls_are_made_ahead(model, alone):
+    made = model.folder / "ranks"
+    needed = model.mcmc.json("status", alone)["calls"]
+    for share, ranks in [(0.3, 5), (0.6, 3), (0.9, 4)]:
+        job = model.start(ranks=ranks, environment={"DEAR": "1"})
+        wait_until(lambda: not job.alive or (made.exists() and made.stat().st_size / 2 > share * needed))  # noqa: B023
+        job.kill()
+    model.run()
+    assert_same_draws(model.output, alone)
+
+
+@pytest.mark.parametrize(("method", "rank", "dear"), [("fitted", 0, {"DEAR": "1"}), ("metropolis", 1, {})])
+def test_a_stuck_call_stops_neither_checkpoints_nor_a_stop(model, alone, rank, dear):
+    job = model.start(ranks=3, environment={"STUCK": str(rank), "STUCK_AT": "150"} | dear)
+    wait_until((model.folder / "stuck").exists)
+    wait_until(model.output.exists)
+    first = read_slots(model.output)[-1]["sequence"]
+    model.wait_for_checkpoint(job, lambda slot: slot["sequence"] > first + 5)
+    if rank == 0:
+        wait_until(lambda: "rank 0 has been in one call" in job.log.read_text(), pause=0.1)
+    job.signal(signal.SIGUSR1)
+    assert f"rank {rank} abandons a call" in (log := job.finish(expect=75, timeout=60)) and "a = " in log
+    assert model.status()["state"] == "stopped" and model.leftovers() == []
+    model.run()
+    assert_same_draws(model.output, alone)
+
+
+def test_a_run_that_is_still_searching_shows_its_best_point(model):
+    job = model.start(rate=50, every="0.05s")
+    model.wait_for_checkpoint(job, lambda slot: len(slot["record"].get("course", [])) > 1)
+    job.signal(signal.SIGUSR1)
+    job.finish(expect=75)
+    status = model.status()
+    assert status["warmup_draws"] == 0 and status["seconds_left"] > 0
+    assert list(status["best"]["location"]) == ["a", "b[1]", "b[2]"]
+    assert status["course"][0][1] < status["course"][-1][1] <= status["best"]["log_density"]
+    for command in ("status", "summary"):
+        assert f"{status['best']['log_density']:.6g}" in model.mcmc.run(command, "run.h5").stdout
+    model.mcmc.run("plot", "trace", "run.h5", "-o", "course.svg")
+    assert "likelihood calls" in (model.folder / "course.svg").read_text()
