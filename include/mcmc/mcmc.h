@@ -1,4 +1,5 @@
-/* Runs the sampler from your own MPI program. MPI must be initialised, with MPI_THREAD_FUNNELED or better.
+/* Runs the sampler from your own MPI program. MPI must be initialised, with MPI_THREAD_FUNNELED or better. With
+ * MPI_THREAD_MULTIPLE, ranks share slow calls and keep checkpointing during them. Calls stay on your thread.
  *
  *     mcmc_run *run = mcmc_new(comm, "fit.ini");
  *     mcmc_set_callback(run, &(mcmc_callback){.state = simulation, .loglike = loglike});
