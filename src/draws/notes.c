@@ -78,7 +78,8 @@ char *describe_search(const json_t *record)
     if (!best)
         return NULL;
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "The best point so far has a log density of %.6g, at", json_to_double(json_object_get(best, "log_density")));
+    g_string_printf(text, "The best point so far has a log density of %.6g, at",
+                    json_to_double(json_object_get(best, "log_density")));
     const char *name = NULL;
     json_t *value = NULL;
     size_t shown = 0;
@@ -94,7 +95,8 @@ char *describe_search(const json_t *record)
         const json_t *entry = json_array_get(course, i);
         if (json_to_double(json_array_get(entry, 1)) > top - 1) {
             g_string_append_printf(text, " The search rose from %.6g, and came within 1 of that after %.0f calls.",
-                                   json_to_double(json_array_get(json_array_get(course, 0), 1)), json_to_double(json_array_get(entry, 0)));
+                                   json_to_double(json_array_get(json_array_get(course, 0), 1)),
+                                   json_to_double(json_array_get(entry, 0)));
             break;
         }
     }

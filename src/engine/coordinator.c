@@ -378,6 +378,11 @@ Mixing *scheduler_mixing(Scheduler *scheduler, int64_t *draws)
     return mixing;
 }
 
+double scheduler_call_seconds(const Scheduler *scheduler)
+{
+    return queue_typical_seconds(scheduler->coordinator->queue);
+}
+
 void scheduler_set_deadline(Scheduler *scheduler, double seconds)
 {
     send_to_first(scheduler->coordinator, scheduler->comm->team.size, TAG_DEADLINE, &seconds, sizeof seconds);

@@ -57,7 +57,8 @@ void scheduler_rest(Scheduler *scheduler, double longest)
         server_work(server);
     } else if (!comm_has_own_message(scheduler->comm)) {
         /* Between dear calls, waking often would only take the cores from other ranks. */
-        const double waited = (clock_seconds() - scheduler->quiet_since) * (longest > POLL_SECONDS && scheduler->thread ? 4 : 1);
+        const double waited =
+            (clock_seconds() - scheduler->quiet_since) * (longest > POLL_SECONDS && scheduler->thread ? 4 : 1);
         comm_sleep(scheduler->comm, clock_seconds() - waited, longest);
     }
     if (is_busy)

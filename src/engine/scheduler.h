@@ -62,6 +62,9 @@ Mixing *scheduler_mixing(Scheduler *scheduler, int64_t *draws);
 /* Adds the chains' tallies in this round, as their ranks last told them. False unless within scheduler_run. */
 bool scheduler_add_tallies(const Scheduler *scheduler, Tally *total);
 
+/* What a call has typically taken of late; 0 before any is timed. */
+double scheduler_call_seconds(const Scheduler *scheduler);
+
 /* Moves the deadline of all ranks to so many seconds from now. */
 void scheduler_set_deadline(Scheduler *scheduler, double seconds);
 

@@ -15,14 +15,17 @@ static bool draw_course(Figure *figure, GError **error)
     g_autofree Position *path = g_new(Position, 2 * count);
     for (size_t i = 0; i < count; i++) {
         const json_t *entry = json_array_get(course, i);
-        const json_t *end = i + 1 < count ? json_array_get(json_array_get(course, i + 1), 0) : json_object_get(record, "calls");
-        path[2 * i] = (Position){json_to_double(json_array_get(entry, 0)), 1 + best - json_to_double(json_array_get(entry, 1))};
+        const json_t *end =
+            i + 1 < count ? json_array_get(json_array_get(course, i + 1), 0) : json_object_get(record, "calls");
+        path[2 * i] =
+            (Position){json_to_double(json_array_get(entry, 0)), 1 + best - json_to_double(json_array_get(entry, 1))};
         path[2 * i + 1] = (Position){json_to_double(end), path[2 * i].y};
     }
     if (!figure_open_grid(figure, 1, 1, (Position){400, 160}, 0, error))
         return false;
     const PlotAxis across = {.range = {0, 1.02 * fmax(path[2 * count - 1].x, 1)}, .label = "\\text{likelihood calls}"};
-    const PlotAxis up = {.range = {0.7, 2 * fmax(path[0].y, 5)}, .label = "\\text{1 + fall from the best}", .logarithmic = true};
+    const PlotAxis up = {
+        .range = {0.7, 2 * fmax(path[0].y, 5)}, .label = "\\text{1 + fall from the best}", .logarithmic = true};
     const Panel panel = figure_panel(figure, 0, across, up);
     panel_path(&panel, path, 2 * count, (Style){.stroke = palette_colour(0), .width = 1.2});
     for (size_t i = 0; i < count; i++)

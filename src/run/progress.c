@@ -9,6 +9,8 @@
 
 /* R-hat and ESS are worked out this often within a round, unless that would take over a hundredth of the time. */
 static const double ASSESSMENT_SECONDS = 15, ASSESSMENT_SHARE = 0.01;
+/* Beside a call this slow, the sampler's own work does not count. */
+static const double SLOW_CALL_SECONDS = 5e-3;
 enum { LONGEST_COURSE = 200, MOST_PARAMETERS_RECORDED = 1000, BYTES_FOR_A_NUMBER = 32 };
 
 /* Of the chains in the round under way, a moment ago. */
@@ -38,7 +40,8 @@ Progress progress_start(const Session *session)
     progress.best_log_density = fmax(json_to_double(json_object_get(best, "log_density")), -INFINITY);
     progress.best_theta = g_new(double, session->target->dim);
     for (size_t i = 0; i < session->target->dim; i++)
-        progress.best_theta[i] = json_to_double(json_object_get(json_object_get(best, "location"), session->target->schema->columns[i].name));
+        progress.best_theta[i] = json_to_double(
+            json_object_get(json_object_get(best, "location"), session->target->schema->columns[i].name));
     progress.course = json_array();
     json_array_extend(progress.course, json_object_get(session->record_found, "course"));
     return progress;
@@ -124,9 +127,16 @@ static double warmup_seconds_left(const Progress *progress)
     const double calls = (double)calls_made(progress), timed = calls - progress->calls_at_first;
     if (!(timed >= 2.0 * progress->session->comm->team.size))
         return NAN;
+    /* A search leaves many ranks idle, which later rounds do not. */
+    const int ranks = progress->session->comm->team.size;
+    const double seconds = scheduler_call_seconds(progress->session->scheduler), allowance = 1.5;
+    const double if_busy = seconds > SLOW_CALL_SECONDS ? allowance * seconds / MIN(ranks, context->chains) : INFINITY;
+    const double pace = fmin((clock_seconds() - progress->began) / timed, if_busy);
+    /* Many chains meet the goal for R-hat sooner than the method allows for. */
+    const double draws = fmax(context->settings->stop.ess, (double)(stopping_first_goal(0) * context->chains) / 2);
+    const double sampling = expected.sampling * fmin(1, draws / method_effective_draws(context));
     const double warmup = fmax(expected.warmup, 1.5 * calls);
-    return (clock_seconds() - progress->began) / timed *
-           (warmup - calls + expected.sampling * warmup / expected.warmup);
+    return pace * (warmup - calls + sampling * warmup / expected.warmup);
 }
 
 /* NaN while there is no pace to go by. */
@@ -154,7 +164,8 @@ void progress_describe(Progress *progress, json_t *record)
         return;
     json_t *location = json_object();
     for (size_t i = 0; i < MIN(state->context.target->dim, MOST_PARAMETERS_RECORDED); i++)
-        json_object_set_new(location, state->context.target->schema->columns[i].name, json_from_double(progress->best_theta[i]));
+        json_object_set_new(location, state->context.target->schema->columns[i].name,
+                            json_from_double(progress->best_theta[i]));
     json_object_set_new(record, "best",
                         json_pack("{s:f, s:o}", "log_density", progress->best_log_density, "location", location));
     json_object_set_new(record, "course", json_copy(progress->course));
