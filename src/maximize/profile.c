@@ -218,7 +218,7 @@ static double typical_width(const ProfileWalk *tracer)
     if (tracer->centre == tracer->lowest || tracer->centre == tracer->highest)
         return fabs(inside - tracer->centre);
     const size_t dim = tracer->pool->context.target->dim;
-    g_autofree Space *boxed = space_new(tracer->pool->context.target, SPACE_BOXED);
+    g_autofree Space *boxed = space_new_separable(tracer->pool->context.target, SPACE_BOXED);
     g_autofree double *slopes = dense_new(dim);
     space_derivatives(boxed, tracer->summit.basin->theta, slopes);
     const double *curvature = tracer->summit.basin->curvature, spread = tracer->summit.search->widths[column];

@@ -6,8 +6,8 @@
 Subspace *subspace_new(const Target *target, SpaceKind kind, const double *theta, const bool *held)
 {
     Subspace *subspace = g_new(Subspace, 1);
-    *subspace =
-        (Subspace){0, target->dim, g_new(size_t, target->dim), dense_copy(theta, target->dim), space_new(target, kind)};
+    *subspace = (Subspace){0, target->dim, g_new(size_t, target->dim), dense_copy(theta, target->dim),
+                           space_new_separable(target, kind)};
     for (size_t i = 0; i < target->dim; i++) {
         if (held && held[i])
             continue;
@@ -15,7 +15,6 @@ Subspace *subspace_new(const Target *target, SpaceKind kind, const double *theta
         subspace->members[subspace->dim++] = i;
     }
     subspace->space->dim = subspace->dim;
-    subspace->space->hierarchy = NULL;
     return subspace;
 }
 

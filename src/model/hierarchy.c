@@ -104,7 +104,7 @@ static Node *to_first_order(Graph *graph, Node *node, size_t first, size_t lengt
 static bool level_init(Level *level, const Target *target, const Parameter *parameter)
 {
     Graph *graph = target->parts->scope->graph;
-    const LocationScale prior = read_prior(graph, parameter->prior);
+    const LocationScale prior = parameter->prior->is_ordered ? (LocationScale){0} : read_prior(graph, parameter->prior);
     GPtrArray *parents = prior.scale && !node_is_constant(prior.scale) ? find_parents(graph, prior) : NULL;
     if (!parents)
         return false;
@@ -273,7 +273,8 @@ VECTORISED double level_locate(Level *level, const double *theta)
 VECTORISED bool hierarchy_is_resolved(const Hierarchy *hierarchy)
 {
     long lost = 0;
-    for (const Level *level = hierarchy->levels; level < hierarchy->levels + hierarchy->count; level++) {
+    for (size_t l = 0; hierarchy && l < hierarchy->count; l++) {
+        const Level *level = &hierarchy->levels[l];
         const double *widths = level->widths, *centres = level->centres;
         const size_t length = level->active ? level->length : 0;
 #pragma omp simd reduction(+ : lost)

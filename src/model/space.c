@@ -2,7 +2,9 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
+#include "model/internal.h"
 #include "numeric/dense.h"
 #include "numeric/metric.h"
 
@@ -18,15 +20,45 @@ static AxisKind axis_kind(const Column *column, SpaceKind kind)
     return has_lower ? AXIS_ABOVE : AXIS_BELOW;
 }
 
-Space *space_new(const Target *target, SpaceKind kind)
+Space *space_new_separable(const Target *target, SpaceKind kind)
 {
-    Space *space = g_malloc(sizeof(Space) + target->dim * sizeof(Axis));
+    Space *space = g_malloc0(sizeof(Space) + target->dim * sizeof(Axis));
     space->dim = target->dim;
-    space->hierarchy = kind == SPACE_NATURAL ? NULL : target->hierarchy;
     for (size_t i = 0; i < space->dim; i++) {
         const Column *column = &target->schema->columns[i];
-        space->axes[i] = (Axis){axis_kind(column, kind), column->lower, column->upper,
+        space->axes[i] = (Axis){axis_kind(column, kind), false, column->lower, column->upper,
                                 column->periodic ? (column->lower + column->upper) / 2 : 0};
+    }
+    return space;
+}
+
+/* Whether a beta prior is infinite at an end of its range, which no wall can follow. */
+static bool has_pole(const Parameter *parameter, size_t index)
+{
+    Node *const *shapes = (Node *const *)parameter->prior->operands->pdata + LAW_ARGUMENTS;
+    for (size_t k = 0; k < 2 && g_str_equal(parameter->prior->law->distribution->name, "beta"); k++)
+        if (node_is_constant(shapes[k]) && node_at(shapes[k], index) < 1)
+            return true;
+    return false;
+}
+
+Space *space_new(const Target *target, SpaceKind kind)
+{
+    Space *space = space_new_separable(target, kind);
+    if (kind == SPACE_NATURAL)
+        return space;
+    space->hierarchy = target->hierarchy;
+    /* A fitted proposal learns the likelihood more easily among walls, which the prior gives it for nothing. */
+    const bool takes_gaps = kind == SPACE_UNBOUNDED || target->has_gradient;
+    for (size_t p = 0; p < target->parts->parameters->len; p++) {
+        const Parameter *parameter = target->parts->parameters->pdata[p];
+        const bool is_ordered = takes_gaps && parameter->prior->is_ordered && !parameter->periodic;
+        space->has_order |= is_ordered;
+        for (size_t j = 0, i = parameter->first; j < parameter->symbol->value.length; j++, i++) {
+            space->axes[i].follows = is_ordered && j;
+            if (is_ordered || has_pole(parameter, j))
+                space->axes[i].kind = axis_kind(&target->schema->columns[i], SPACE_UNBOUNDED);
+        }
     }
     return space;
 }
@@ -110,6 +142,21 @@ ALWAYS_INLINE void pull_axes(const Space *space, size_t first, size_t end, const
             gradient[i] = gradient[i] * slope(&space->axes[i], theta[i]) + jacobian_slope(&space->axes[i], theta[i]);
 }
 
+/* Which way u goes as theta rises. */
+static double direction(const Axis *axis)
+{
+    return axis->kind == AXIS_BELOW ? -1 : 1;
+}
+
+/* For an element that follows another: d u / d x, which is u less the other's. */
+static double order_gap(const Space *space, const double *theta, size_t i)
+{
+    double own, previous;
+    axis_from_theta(&space->axes[i], theta[i], &own);
+    axis_from_theta(&space->axes[i], theta[i - 1], &previous);
+    return own - previous;
+}
+
 static size_t level_count(const Space *space)
 {
     return space->hierarchy ? space->hierarchy->count : 0;
@@ -144,6 +191,12 @@ static bool next_run(const Space *space, Run *run)
 VECTORISED double space_to_theta(const Space *space, const double *x, double *theta)
 {
     double log_jacobian = 0;
+    for (size_t i = 0; space->has_order && i < space->dim; i++) {
+        const Axis *axis = &space->axes[i];
+        log_jacobian += axis->follows ? x[i] : 0;
+        theta[i] = axis->follows ? theta[i - 1] + direction(axis) * exp(x[i]) : x[i];
+    }
+    x = space->has_order ? theta : x;
     for (Run run = {0}; next_run(space, &run);)
         for (size_t i = run.first; i < run.end; i++)
             log_jacobian += axis_to_theta(&space->axes[i], x[i], &theta[i]);
@@ -172,6 +225,9 @@ double space_from_theta(const Space *space, const double *theta, double *x)
         log_jacobian += active_level(space, l) ? level_locate(active_level(space, l), theta) : 0;
     for (size_t i = 0; i < space->dim; i++)
         log_jacobian += axis_from_theta(&space->axes[i], theta[i], &x[i]);
+    for (size_t i = space->dim; space->has_order && i-- > 0;)
+        if (space->axes[i].follows)
+            log_jacobian += x[i] = log_gap(0, direction(&space->axes[i]) * (x[i] - x[i - 1]));
     for (size_t l = 0; l < level_count(space); l++) {
         const Level *level = active_level(space, l);
         for (size_t j = 0; level && j < level->length; j++)
@@ -183,7 +239,7 @@ double space_from_theta(const Space *space, const double *theta, double *x)
 void space_derivatives(const Space *space, const double *theta, double *slopes)
 {
     for (size_t i = 0; i < space->dim; i++)
-        slopes[i] = slope(&space->axes[i], theta[i]);
+        slopes[i] = slope(&space->axes[i], theta[i]) * (space->axes[i].follows ? order_gap(space, theta, i) : 1);
     for (size_t l = 0; l < level_count(space); l++) {
         Level *level = active_level(space, l);
         if (level)
@@ -221,6 +277,12 @@ VECTORISED void space_pull_gradient(const Space *space, const double *theta, dou
     }
     for (Run run = {0}; next_run(space, &run);)
         pull_axes(space, run.first, run.end, theta, gradient);
+    for (size_t i = space->dim; space->has_order && i-- > 0;) {
+        if (!space->axes[i].follows)
+            continue;
+        gradient[i - 1] += gradient[i];
+        gradient[i] = gradient[i] * order_gap(space, theta, i) + 1;
+    }
 }
 
 static void push_axes(const Space *space, size_t first, size_t end, const double *theta, double *gradient)
@@ -231,6 +293,12 @@ static void push_axes(const Space *space, size_t first, size_t end, const double
 
 void space_push_gradient(const Space *space, const double *theta, double *gradient)
 {
+    for (size_t i = 0; i < space->dim; i++) {
+        if (!space->axes[i].follows)
+            continue;
+        gradient[i] = (gradient[i] - 1) / order_gap(space, theta, i);
+        gradient[i - 1] -= gradient[i];
+    }
     for (Run run = {0}; next_run(space, &run);)
         push_axes(space, run.first, run.end, theta, gradient);
     for (size_t l = 0; l < level_count(space); l++) {

@@ -1,6 +1,6 @@
 /* Coordinates in which samplers move. Each parameter has an axis of its own, and except in SPACE_NATURAL the elements
- * of an active level of the hierarchy are then standardised, given the parameters above them. A space always follows
- * the target's current hierarchy. */
+ * of an ordered vector then become the logarithms of their gaps, and those of an active level of the hierarchy are
+ * standardised, given the parameters above them. A space always follows the target's current hierarchy. */
 #pragma once
 
 #include "base/pack.h"
@@ -8,7 +8,7 @@
 
 typedef enum {
     SPACE_NATURAL,   /* the parameters' own units */
-    SPACE_BOXED,     /* the logarithm of the distance from a single bound; two bounds stay as walls */
+    SPACE_BOXED,     /* the logarithm of the distance from a single bound; two bounds stay as walls, but for a pole */
     SPACE_UNBOUNDED, /* as SPACE_BOXED, and the logit between two bounds */
 } SpaceKind;
 
@@ -16,18 +16,28 @@ typedef enum { AXIS_PLAIN, AXIS_ABOVE, AXIS_BELOW, AXIS_LOGIT, AXIS_PERIODIC } A
 
 typedef struct {
     AxisKind kind;
+    bool follows; /* in an ordered vector, and not its first */
     double lower, upper;
     double centre; /* a periodic coordinate is taken within half a period of this */
 } Axis;
 
 typedef struct {
     size_t dim;
-    Hierarchy *hierarchy; /* or NULL, and then any of the axes make a space of their own */
+    Hierarchy *hierarchy; /* or NULL */
+    bool has_order;
     Axis axes[];
 } Space;
 
 /* Free it with g_free. */
 Space *space_new(const Target *target, SpaceKind kind);
+
+/* With neither order nor hierarchy, so that any of the axes make a space of their own. */
+Space *space_new_separable(const Target *target, SpaceKind kind);
+
+static inline bool space_is_separable(const Space *space)
+{
+    return !space->has_order && !hierarchy_is_active(space->hierarchy);
+}
 
 /* Returns ln |d theta / d x|. Periodic parameters wrap into their range. */
 double space_to_theta(const Space *space, const double *x, double *theta);

@@ -123,7 +123,8 @@ static bool add_columns(Target *target, Parameter *parameter)
     law_bounds(scope->graph, law, operands, true, &lower, &upper);
     law_bounds(scope->graph, law, operands, false, &moving_lower, &moving_upper);
     const bool bounds_move = lower != moving_lower || upper != moving_upper;
-    target->has_walls |= bounds_move || parameter->prior->is_ordered || law_has_gaps(scope->graph, law, operands);
+    const bool order_is_wall = parameter->prior->is_ordered && parameter->periodic; /* else Space takes its gaps */
+    target->has_walls |= bounds_move || order_is_wall || law_has_gaps(scope->graph, law, operands);
     value->node->nonnegative = node_is_nonnegative(lower);
 
     g_auto(GStrv) elements = value_labels(value);

@@ -186,6 +186,12 @@ void run_state_review(RunState *state)
     Walker *walkers = chains_lend_walkers(state->chains, state->context.chains);
     course->review = state->method->type->review(state->method, walkers, &sampled, &state->doubt);
     chains_take_walkers(state->chains, state->context.chains, walkers);
+    char *loss = stopping_rounding_loss(assessment, state->context.target, state->estimates);
+    if (!loss)
+        return;
+    g_free(state->doubt);
+    state->doubt = loss;
+    course->review = REVIEW_GIVE_UP;
 }
 
 /* The most draws that a chain may hold, which is never less than enough for a diagnosis. */

@@ -1,5 +1,7 @@
 #include "run/stopping.h"
 
+#include <float.h>
+
 #include "numeric/dense.h"
 
 /* Fewer draws than this in a chain say nothing about how it mixes. */
@@ -53,6 +55,32 @@ void assessment_confirm(Assessment *assessment, const Target *target, const Esti
     const double ratio = assessment->confirmed.ess / assessment->moments.ess;
     /* Until the chains roughly agree, the ratio is noise. */
     assessment->calibration = isfinite(ratio) && assessment->confirmed.rhat < 1.1 ? CLAMP(ratio, 0.4, 2) : 1;
+}
+
+/* Near a bound the mass within a distance goes as a power of it. Two quantiles give that power. */
+static double share_within_rounding(double bound, double outer_quantile, double inner_quantile)
+{
+    const double outer_share = 0.025, inner_share = 0.16, spacing = fmax(DBL_EPSILON / 2 * fabs(bound), DBL_MIN);
+    const double outer = fmax(fabs(outer_quantile - bound), spacing), inner = fmax(fabs(inner_quantile - bound), outer);
+    return outer_share * pow(spacing / outer, log(inner_share / outer_share) / (log(inner) - log(outer)));
+}
+
+char *stopping_rounding_loss(const Assessment *assessment, const Target *target, const Estimate *estimates)
+{
+    const double tolerated = 0.005;      /* below the Monte Carlo error of a tail at the default ESS */
+    const double fewest_effective = 200; /* for those quantiles to mean something */
+    for (size_t end = 0; assessment_is_confirmed(assessment) && end < 2 * target->dim; end++) {
+        const Column *column = &target->schema->columns[end / 2];
+        const Estimate *estimate = &estimates[end / 2];
+        const double bound = end % 2 ? column->upper : column->lower;
+        if (isfinite(bound) && !column->periodic && estimate->ess > fewest_effective &&
+            share_within_rounding(bound, estimate->interval95[end % 2], estimate->interval68[end % 2]) > tolerated)
+            return g_strdup_printf(
+                "%s has mass within rounding of the bound at %.15g, which no draw can reach. Use a "
+                "prior with less weight there, or sample the logarithm of the distance from that bound.",
+                column->name, bound);
+    }
+    return NULL;
 }
 
 Worst assessment_worst(const Assessment *assessment)

@@ -120,6 +120,13 @@ def test_advice_names_the_cause(mcmc, params, density, cause):
     assert "non-centre" not in done.stderr
 
 
+def test_a_long_ordered_vector_meets_no_walls(mcmc):
+    sample(mcmc, ["c[20] = uniform(0, 1, ordered=yes)"], sampler__method="auto")
+    for k in 1, 10, 20:
+        assert_follows(read(mcmc, "c")[..., k - 1], stats.beta(k, 21 - k))
+    assert not read(mcmc, "diverging", "sample_stats").any()
+
+
 def test_a_cauchy(mcmc):
     sample(mcmc, ["x = cauchy(0, 1)"])
     assert_follows(read(mcmc, "x"), stats.cauchy())

@@ -44,3 +44,14 @@ def test_wide_normal_priors_under_an_exponential(mcmc, method):
     a, b = sample(mcmc, "normal(0, 1000)", "30 * (a + b) - exp(a + b) + 12 * (a - b) - exp(a - b)", method)
     assert_follows(np.exp(a + b), stats.gamma(30))
     assert_follows(np.exp(a - b), stats.gamma(12))
+
+
+@pytest.mark.parametrize("shape", [0.3, 0.02])
+def test_a_pole_at_a_bound_is_sampled_unless_rounding_hides_its_mass(mcmc, shape):
+    mcmc.write("like.c", "double mcmc_loglike(void *state, const double *p, double *derived) { return 0; }")
+    mcmc.write("run.ini", f"[run]\nseed = 1\n[params]\np = beta(4, {shape})\n[plugin]\nfile = like.c")
+    done = mcmc.run("run.ini", "-o", "run.h5", expect=0 if shape > 0.1 else 3)
+    if done.returncode:
+        assert "p has mass within rounding of the bound at 1" in done.stderr
+    else:
+        assert_follows(arviz.from_netcdf(mcmc.folder / "run.h5").posterior["p"].values, stats.beta(4, shape))

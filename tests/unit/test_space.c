@@ -21,6 +21,8 @@ static Trial *open_hierarchy(void)
         "above[2] = normal(mu, tau, lower=0)\nbelow = logistic(mu, tau, upper=1)\n"
         "rate[2] = gamma(5 + precision, tau)\nregressed[3] = normal(dot(design, top), tau)\n"
         "pooled = normal(mean(shrunk), tau)\nhalf[2] = normal(0, tau, lower=0)\n"
+        "cuts[3] = normal(0, 1, ordered=yes)\nboxed[3] = uniform(0, 1, ordered=yes)\nshare = beta(0.9, 2)\n"
+        "falling[2] = normal(0, 1, upper=0, ordered=yes)\ncut = normal(cuts[2], boxed[3])\n"
         "shifted = normal(mu, 1)\n[likelihood]\nlog_density = -sum((leaf - x)^2)");
 }
 
@@ -82,7 +84,7 @@ static void inverses_jacobians_and_gradients_match_differences(G_GNUC_UNUSED voi
 {
     g_autoptr(Trial) trial = open_hierarchy();
     Target *target = trial->target;
-    assert_int_equal(target->hierarchy->count, 9);
+    assert_int_equal(target->hierarchy->count, 10);
     Random random = random_stream(1, 0);
     g_autofree double *theta = dense_new(target->dim);
     for (int turn = 0; turn < 40; turn++) {

@@ -17,7 +17,7 @@ struct Leapfrog {
     /* The axes that are not plain, which are often few, as a space of their own, and where each belongs. */
     Space *bent;
     size_t *bent_index;
-    bool is_hierarchical; /* so the axes cannot be mapped apart */
+    bool is_coupled; /* so the axes cannot be mapped apart */
     double *work, *bent_in, *bent_out;
 };
 
@@ -36,7 +36,7 @@ Leapfrog *leapfrog_new(const Target *target)
         .bent_in = dense_new(dim),
         .bent_out = dense_new(dim),
     };
-    leapfrog->is_hierarchical = hierarchy_is_active(target->hierarchy);
+    leapfrog->is_coupled = !space_is_separable(leapfrog->space);
     for (size_t i = 0; i < dim; i++)
         if (leapfrog->space->axes[i].kind != AXIS_PLAIN) {
             leapfrog->bent_index[leapfrog->bent->dim] = i;
@@ -63,7 +63,7 @@ ALWAYS_INLINE const Quad *stretch(Leapfrog *leapfrog, const Metric *metric, cons
 ALWAYS_INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta, double *log_jacobian)
 {
     const size_t count = leapfrog->bent->dim, *index = leapfrog->bent_index;
-    if (leapfrog->is_hierarchical) {
+    if (leapfrog->is_coupled) {
         *log_jacobian = space_to_theta(leapfrog->space, x, theta);
     } else {
         memcpy(theta, x, leapfrog->dim * sizeof *x);
@@ -73,7 +73,7 @@ ALWAYS_INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta
         for (size_t i = 0; i < count; i++)
             theta[index[i]] = leapfrog->bent_out[i];
     }
-    bool inside = !leapfrog->is_hierarchical || hierarchy_is_resolved(leapfrog->space->hierarchy);
+    bool inside = !leapfrog->is_coupled || hierarchy_is_resolved(leapfrog->space->hierarchy);
     for (size_t i = 0; i < count; i++) {
         const Axis *axis = &leapfrog->bent->axes[i];
         const double value = theta[index[i]];
@@ -84,10 +84,10 @@ ALWAYS_INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta
 
 ALWAYS_INLINE void find_force(Leapfrog *leapfrog, const Metric *metric, const Evaluation *result, Quad *force)
 {
-    const size_t count = leapfrog->is_hierarchical ? 0 : leapfrog->bent->dim, *index = leapfrog->bent_index;
+    const size_t count = leapfrog->is_coupled ? 0 : leapfrog->bent->dim, *index = leapfrog->bent_index;
     double *scaled = metric->rank ? leapfrog->work : (double *)force;
     const double *gradient = result->gradient, *scale = metric->scale;
-    if (leapfrog->is_hierarchical) {
+    if (leapfrog->is_coupled) {
         gradient = memcpy(scaled, gradient, leapfrog->dim * sizeof *gradient);
         space_pull_gradient(leapfrog->space, result->point->theta, scaled);
     }
