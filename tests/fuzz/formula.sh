@@ -6,15 +6,15 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "$root/build/fuzz-formula/corpus"
 cd "$root/build/fuzz-formula"
 
-# Plugins and the C compiler are never reached, so neither is linked.
+# Plugins, Stan and the C compiler are never reached, so none is linked.
 printf 'const char embedded_lanes[] = "", embedded_matrices[] = "", embedded_quadrature[] = "";\n' >absent.c
-grep -o 'plugins_[a-z_]*(' "$root/src/plugin/plugins.h" | sort -u | grep -v declare |
+grep -Eho '(plugins|stan)_[a-z_]*\(' "$root"/src/{plugin/plugins,stan/stan}.h | sort -u | grep -Ev 'declare|stan_free' |
     sed 's/.*/void &void) { __builtin_trap(); }/' >>absent.c
 read -ra libraries <<<"$(pkg-config --cflags --libs glib-2.0 gsl jansson)"
 clang -g -O0 -D_GNU_SOURCE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined -I"$root/src" \
     "$root"/tests/fuzz/fuzz_formula.c absent.c "$root"/src/{config,table,formula}/*.c "$root"/src/formula/*/*.c \
-    "$root"/src/model/target*.c \
-    "$root"/src/base/{nearest,pack,schema,team}.c "$root"/src/numeric/{dense,random}.c "${libraries[@]}" \
+    "$root"/src/model/{hierarchy,target*}.c \
+    "$root"/src/base/{fingerprint,log,nearest,pack,schema,team}.c "$root"/src/numeric/{dense,random}.c "${libraries[@]}" \
     -o fuzz_formula
 
 if (($# == 0)); then

@@ -5,6 +5,7 @@
 #include "base/compile.h"
 #include "model/target.h"
 #include "plugin/plugins.h"
+#include "stan/stan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -23,6 +24,15 @@ bool plugins_declare(G_GNUC_UNUSED const Config *config, Plugins **plugins, G_GN
 {
     *plugins = NULL;
     return true;
+}
+
+bool stan_is_declared(G_GNUC_UNUSED const Config *config)
+{
+    return false;
+}
+
+void stan_free(G_GNUC_UNUSED StanModel *model)
+{
 }
 
 static bool reads_no_other_file(const Config *config)
