@@ -68,6 +68,10 @@ struct TargetParts {
     ptrdiff_t *plugin_columns; /* of each one's log likelihood */
     bool inputs_are_theta;
 
+    /* For a Stan program: its hierarchical priors as a model of formulas, in which the hierarchy is found. */
+    Config *outline_config;
+    Target *outline;
+
     Program *program;
     Extras extras;
     InputSlots inputs;

@@ -370,6 +370,8 @@ void target_free(Target *target)
         plugins_free(target->plugins);
     hierarchy_free(target->hierarchy);
     stan_free(target->stan);
+    target_free(parts->outline);
+    config_free(parts->outline_config);
     program_free(parts->program);
     evaluator_free(parts->inspector);
     g_ptr_array_unref(parts->parameters);

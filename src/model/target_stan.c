@@ -1,6 +1,25 @@
 /* A Stan program as a target. It does not tell its prior from its likelihood, so the prior is taken to be flat. */
+#include "model/hierarchy.h"
 #include "model/internal.h"
+#include "model/target_predict.h"
 #include "numeric/dense.h"
+
+/* Priors that formulas cannot take, such as a cycle, are left as they are. */
+static void find_hierarchy(Target *target)
+{
+    TargetParts *parts = target->parts;
+    g_autofree char *priors = stan_hierarchical_priors(target->stan);
+    g_autofree char *text = priors ? g_strconcat("[params]\n", priors, "[likelihood]\nlog_density = 0\n", NULL) : NULL;
+    g_autoptr(GError) error = NULL;
+    parts->outline_config = text ? config_parse(text, "outline", NULL, &error) : NULL;
+    Data *data = parts->outline_config ? data_load(&team_of_one, parts->outline_config, NULL, &error) : NULL;
+    parts->outline = data ? target_read(parts->outline_config, data, NULL, &error) : NULL;
+    target->hierarchy = parts->outline ? hierarchy_find(parts->outline) : NULL;
+    for (size_t l = 0; target->hierarchy && l < target->hierarchy->count; l++) {
+        Level *level = &target->hierarchy->levels[l];
+        level->name = schema_variable_of(target->schema, level->first)->name;
+    }
+}
 
 bool target_open_stan(Target *target, const Team *team, const Config *config, GError **error)
 {
@@ -18,6 +37,7 @@ bool target_open_stan(Target *target, const Team *team, const Config *config, GE
         target->improper[i] = true;
         target->change_cost[i] = 1;
     }
+    find_hierarchy(target);
     return true;
 }
 

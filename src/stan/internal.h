@@ -110,6 +110,7 @@ struct StanModel {
     StanSection section;
     Bridge bridge;
     json_t *fingerprint; /* on rank 0 */
+    char *essence;       /* of the program; empty for a library */
     const Schema *schema;
     size_t dim;
     size_t parameter_count, computed_count, value_count; /* in Stan's list: through each of its three blocks */
@@ -123,7 +124,7 @@ struct StanModel {
     Unconstrained *unconstrained;
 };
 
-/* Collective: sets the model's `bridge` and `fingerprint`. `seed` is that of the transformed data. */
+/* Collective: sets the model's `bridge`, `fingerprint` and `essence`. `seed` is that of the transformed data. */
 bool stan_load(StanModel *model, const Team *team, unsigned seed, GError **error);
 
 /* Collective: sets the rest, and fills the schema. */

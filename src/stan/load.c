@@ -34,7 +34,7 @@ static char *read_data(StanModel *model, GError **error)
 static bool note_source(StanModel *model, const char *source, GError **error)
 {
     const StanSection *section = &model->section;
-    g_autofree char *essence = stan_source_essence(section, source);
+    const char *essence = model->essence = stan_source_essence(section, source);
     g_autofree char *checksum = g_compute_checksum_for_string(G_CHECKSUM_MD5, essence, -1);
     fingerprint_set(model->fingerprint, "stan", "file", json_string(checksum));
     if (section->normalized && g_regex_match_simple("~|_lup[dm]f\\(", essence, 0, 0))
@@ -64,6 +64,7 @@ static void prepare(StanModel *model, char **path, char **input, GError **error)
     g_autofree char *data = read_data(model, error);
     if (data && section->is_library) {
         *path = g_strdup(section->file);
+        model->essence = g_strdup("");
         *input = g_steal_pointer(&data);
     } else if (data) {
         g_autofree char *source = text_read(section->file, DATA_FILE_LIMIT, error);
@@ -115,6 +116,7 @@ bool stan_load(StanModel *model, const Team *team, unsigned seed, GError **error
         return false;
     share_text(team, &path);
     share_text(team, &input);
+    share_text(team, &model->essence);
     /* The library's warnings, and what the transformed data print, are the same on every rank. */
     if (bridge_load(&model->bridge, path, error))
         construct(model, input, seed, team->rank != 0, error);

@@ -31,8 +31,8 @@ void stan_free(StanModel *model)
         model->bridge.model_destruct(model->bridge.model);
     stan_section_clear(&model->section);
     json_decref(model->fingerprint);
-    FREE_ALL(model->transforms, model->positions, model->init, model->x, model->x_gradient, model->values,
-             model->unconstrained, model);
+    FREE_ALL(model->essence, model->transforms, model->positions, model->init, model->x, model->x_gradient,
+             model->values, model->unconstrained, model);
 }
 
 bool stan_is_normalized(const StanModel *model)

@@ -35,6 +35,10 @@ void stan_describe(StanModel *model, const double *theta, uint32_t seed, double 
  */
 void stan_draw_start(StanModel *model, Random *random, bool use_init, double *theta);
 
+/* Lines of [params], one for each variable of theta in turn, with the hierarchical priors that the program seems to
+ * have and any prior for the rest. NULL if it seems to have none. */
+char *stan_hierarchical_priors(const StanModel *model);
+
 /* "model.stan (Stan's message)" */
 char *stan_explain_refusal(StanModel *model, const double *theta);
 

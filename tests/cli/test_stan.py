@@ -346,3 +346,35 @@ def test_what_needs_the_prior_apart_is_refused(mcmc):
 def test_other_methods(mcmc, method):
     normal(mcmc, sampler__method=method, stop__ess=500)
     assert_mean(group(mcmc)["precision"], (len(Y) - 2) / (len(Y) * Y.var()))
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        "b ~ normal(mu, exp(v / 2));",
+        "for (j in 1:9) b[j] ~ normal(mu, sigma);",
+        "target += normal_lpdf(b | 1.0E0 * mu, inv_sqrt(exp(-v)));",
+    ],
+)
+def test_a_centred_funnel_is_sampled_to_its_neck(mcmc, prior):
+    program = f"""
+        parameters {{ real mu; simplex[3] aside; real v; vector[9] b; }}
+        transformed parameters {{ real sigma = sqrt(exp(v)); }}
+        model {{ mu ~ std_normal(); v ~ normal(0, 3); {prior} }}
+    """
+    sample(mcmc, program)
+    status, v = mcmc.json("status", "model.h5"), group(mcmc)["v"]
+    assert "non-centred b" in " ".join(status["notes"]) and status["calls"] < 100_000
+    assert_mean(v, 0)
+    assert_mean(1.0 * (v < -4), stats.norm.cdf(-4 / 3))
+
+
+def test_a_prior_that_is_misread_does_not_bias_the_draws(mcmc):
+    program = """
+        parameters { real v; vector[3] b; }
+        model { v ~ normal(0, 0.5); if (v > 100) b ~ normal(v, exp(v)); target += -dot_self(b - 2) / 2; }
+    """
+    sample(mcmc, program)
+    draws = group(mcmc)
+    assert_mean(draws["v"] ** 2, 0.25)
+    assert_mean((draws["b"][..., 0] - 2) ** 2, 1)

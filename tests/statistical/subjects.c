@@ -55,6 +55,7 @@ enum {
     SPLITTING = 1 << 9,  /* steps so long that they must often be made in parts */
     SHALLOW = 1 << 10,   /* trajectories end at the limit on depth */
     HMC_MOVES = 1 << 11, /* a local move is one Hamiltonian step on a heated surrogate, and nothing else */
+    PLANNED = 1 << 12,   /* most trajectories have a length that is chosen beforehand */
 };
 
 static void tune_fast_moves(Rig *rig, const Space *space, FastTuning *fast)
@@ -181,7 +182,7 @@ static void tune_nuts(Rig *rig)
                          1,
                          &metric,
                          &step_size,
-                         .usual_depth = variant & SHALLOW ? 1 : 0,
+                         .usual_steps = variant & PLANNED ? 2.5 : 0,
                          .max_depth = variant & SHALLOW ? 3 : 6,
                          .most_halvings = variant & SPLITTING ? 3 : 0};
     Pack pack = pack_writer();
@@ -246,6 +247,7 @@ const Subject subjects[] = {
     {"nuts dense", MIXED, tune_nuts, METRIC_DENSE, NULL, 2e5},
     {"nuts shallow", MIXED, tune_nuts, METRIC_DENSE | SHALLOW, NULL, 2e5},
     {"nuts split steps", MIXED, tune_nuts, METRIC_DENSE | SPLITTING, NULL, 2e5},
+    {"nuts planned lengths", MIXED, tune_nuts, METRIC_DENSE | PLANNED | SPLITTING, NULL, 2e5},
     {"nuts two states", STATES, tune_nuts, METRIC_DIAGONAL | SPLITTING, NULL, 2e5},
     {"nuts warmed up", MIXED, WARM_UP("nuts"), 2e5},
 

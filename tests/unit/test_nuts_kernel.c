@@ -129,7 +129,7 @@ static void every_metric_gives_the_moments(void **state G_GNUC_UNUSED)
     } cases[] = {
         {0, 0.45, {.max_depth = 10}},
         {2, 0.7, {.max_depth = 10}},
-        {DIM, 0.3, {.max_depth = 3, .usual_depth = 2}},
+        {DIM, 0.3, {.max_depth = 3, .usual_steps = 2}},
         {DIM, 0.8, {.max_depth = 10, .most_halvings = 6}},
         {0, 1.2, {.max_depth = 10, .most_halvings = 2}},
     };

@@ -176,18 +176,3 @@ bool nuts_chains_agree(const NutsMethod *self, const GradientSamples *pool, size
             return false;
     return true;
 }
-
-double nuts_stickiness(NutsMethod *self, const Walker *walkers)
-{
-    g_auto(GradientSamples) pool = gather(self, walkers, -1);
-    const size_t dim = pool.dim, each = nuts_draw_count(walkers, dim), pairs = pool.count - pool.count / each;
-    g_autofree double *mean = dense_new(dim), *spread = dense_new(dim), *jumps = dense_new(dim);
-    column_moments(pool.positions, pool.count, dim, mean, spread);
-    for (size_t row = 1; row < pool.count; row++)
-        for (size_t i = 0; row % each && i < dim; i++)
-            jumps[i] += square((pool.positions[row * dim + i] - pool.positions[(row - 1) * dim + i]) / spread[i]);
-    double least = INFINITY;
-    for (size_t i = 0; i < dim; i++)
-        least = fmin(least, isnan(jumps[i]) ? 0 : jumps[i]);
-    return 1 - least / (2 * pairs) - sqrt(log(dim) / pairs);
-}

@@ -14,7 +14,6 @@ typedef enum {
     NUTS_APPROACH, /* each chain finds the posterior, with scales and a step size of its own */
     NUTS_LEARN,    /* the chains share a metric */
     NUTS_TUNE,     /* the metric is frozen, and they share a step size */
-    NUTS_SHORTEN,  /* they try trajectories of half the length */
     NUTS_SAMPLE,
 } NutsPhase;
 
@@ -36,7 +35,7 @@ typedef struct {
     int lagging_rounds;    /* in a row, with a fair metric */
     int rounds;            /* finished in this phase */
     int64_t spent, window; /* transitions of each chain: in all of the warm-up, and in a round of learning */
-    int usual_depth;       /* as in NutsTuning */
+    double usual_steps;    /* as in NutsTuning */
     double step_size, target_acceptance;
     int caution, relearned; /* how often sampling began again, for divergences and for slow mixing */
     bool doubted;           /* there have been too many divergences since the freeze */
@@ -82,8 +81,6 @@ void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient);
 GradientSamples nuts_pool(NutsMethod *self, const Walker *walkers);
 /* Whether the `chains` equal parts of a pool, as nuts_pool last gave it, have much the same means. */
 bool nuts_chains_agree(const NutsMethod *self, const GradientSamples *pool, size_t chains);
-/* The highest correlation of any parameter with its next draw, less what chance adds to the highest of many. */
-double nuts_stickiness(NutsMethod *self, const Walker *walkers);
 /* How many times wider than the draws a fitted metric may be. */
 double nuts_reach(const NutsMethod *self, const Walker *walkers);
 

@@ -13,6 +13,8 @@ static const double CALM_ERROR = 10;
 static const double LARGEST_LOG_WEIGHT = 300; /* leaves room to add weights up without logarithms */
 static const double STEERING_GAIN = 0.7;      /* acceptance falls by about 0.4 as ln(step size) rises by 1 */
 static const double CLEAR_VERDICT = 0.01; /* an acceptance this near 0 or 1 says nothing of how far off the step is */
+static const double U_TURN_SHARE = 0.125; /* of trajectories, when the others have a planned length */
+static const double LENGTH_JITTER = 0.4;
 enum { LONGEST_STREAK = 8 };
 
 typedef struct {
@@ -34,6 +36,7 @@ typedef struct {
     int ends[2];                 /* the phase-space points at either end of the trajectory */
     uint32_t leaves;             /* in this subtree */
     uint32_t strides, gradients; /* in the whole trajectory */
+    uint32_t planned;            /* strides, if their number is fixed; else 0 */
     uint64_t sides;              /* a random bit for each doubling */
     double step_size, first_energy, acceptance;
     double end_energies[2];
@@ -149,6 +152,15 @@ ALWAYS_INLINE void begin_subtree(const Nuts *nuts, State *state)
     begin_stride(nuts, state);
 }
 
+/* The number varies, since any one would bring some direction back to where it began. */
+static uint32_t plan_strides(const Nuts *nuts, Random *random)
+{
+    if (!(nuts->tuning.usual_steps > 0) || random_uniform(random) < U_TURN_SHARE)
+        return 0;
+    const double steps = nuts->tuning.usual_steps * (1 + LENGTH_JITTER * (2 * random_uniform(random) - 1));
+    return (uint32_t)CLAMP(steps + random_uniform(random), 1, (1 << nuts->tuning.max_depth) - 1);
+}
+
 VECTORISED static void begin_trajectory(const Nuts *nuts, State *state, Random *random)
 {
     Quad *momentum = vector(nuts, state, TOTAL), squares = {0};
@@ -171,6 +183,7 @@ VECTORISED static void begin_trajectory(const Nuts *nuts, State *state, Random *
     state->depth = 0;
     state->strides = state->gradients = 0;
     state->sides = random_bits(random);
+    state->planned = plan_strides(nuts, random);
     begin_subtree(nuts, state);
 }
 
@@ -367,13 +380,32 @@ ALWAYS_INLINE bool take_leaf(Nuts *nuts, Walker *walker, State *state, const Poi
              PLACE_SIZE * nuts->quads);
         memcpy(walker->point, is_candidate ? point : kept_point(nuts, state, CANDIDATE_POINT), point_size);
     }
-    const bool is_usual = state->sides >> 61; /* no doubling uses these three bits */
-    if ((++state->depth == nuts->tuning.usual_depth && is_usual) || graft_turns(nuts, metric, state, subtree))
+    state->depth++;
+    if (graft_turns(nuts, metric, state, subtree))
         return finish(nuts, walker, state, ENDED_TURNING, transition);
     if (state->depth == nuts->tuning.max_depth)
         return finish(nuts, walker, state, ENDED_DEEP, transition);
     begin_subtree(nuts, state);
     return false;
+}
+
+/* The same on a trajectory of planned length, whose end is accepted or not by Metropolis's rule. */
+ALWAYS_INLINE bool take_planned_step(Nuts *nuts, Walker *walker, State *state, const Point *point,
+                                     Transition *transition)
+{
+    const Energies reached = state->stride.reached;
+    const double ratio = exp(state->first_energy - reached.energy);
+    state->acceptance += ratio < 1 ? ratio : 1;
+    if (state->strides < state->planned) {
+        begin_stride(nuts, state);
+        return false;
+    }
+    if (random_uniform(&walker->random) < ratio) {
+        state->chosen = reached;
+        copy(vector(nuts, state, CHOSEN), end_vector(nuts, state, state->side, POSITION), PLACE_SIZE * nuts->quads);
+        memcpy(walker->point, point, nuts->kernel.target->point_size);
+    }
+    return finish(nuts, walker, state, ENDED_TURNING, transition);
 }
 
 VECTORISED static bool nuts_tell(Kernel *kernel, Walker *walker, const Evaluation *result, Transition *transition)
@@ -393,7 +425,9 @@ VECTORISED static bool nuts_tell(Kernel *kernel, Walker *walker, const Evaluatio
     if (status != STRIDE_DONE || state->stride.reached.energy - state->first_energy > DIVERGENT_ERROR)
         return finish(nuts, walker, state, ending_of(state, status), transition);
     end_stride(state);
-    return take_leaf(nuts, walker, state, state->stride.halvings ? held : result->point, transition);
+    const Point *point = state->stride.halvings ? held : result->point;
+    return state->planned ? take_planned_step(nuts, walker, state, point, transition)
+                          : take_leaf(nuts, walker, state, point, transition);
 }
 
 const KernelType kernel_nuts = {

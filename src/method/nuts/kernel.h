@@ -14,8 +14,9 @@ typedef struct {
     size_t metric_count, step_size_count;
     Metric **metrics;
     double *step_sizes;
-    /* If not 0, seven trajectories in eight end at this depth. The rest still reach far tails. */
-    int usual_depth;
+    /* If not 0, seven trajectories in eight have about this many steps. The rest run to their U-turn, and so still
+     * reach far tails. */
+    double usual_steps;
     int max_depth; /* 1 to 20 */
     /* If not 0, each chain steers its own step size towards this acceptance, which is for warm-up only. */
     double steer_to;

@@ -10,7 +10,7 @@ void nuts_tuning_pack(NutsTuning *tuning, Pack *pack)
     for (size_t i = 0; i < tuning->metric_count; i++)
         metric_pack(&tuning->metrics[i], pack);
     pack_doubles(pack, &tuning->step_sizes, tuning->step_size_count);
-    PACK(pack, tuning->usual_depth);
+    PACK(pack, tuning->usual_steps);
     PACK(pack, tuning->max_depth);
     PACK(pack, tuning->steer_to);
     PACK(pack, tuning->most_halvings);

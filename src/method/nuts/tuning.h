@@ -11,24 +11,28 @@ enum { MOST_ASCENT_ROUNDS = 2000 }; /* down an exponential, each gains a factor 
  * pooled metric climbs faster. */
 static const double RAPID_RESCALING = 20;
 enum {
-    APPROACH_STEPS = 10,
-    APPROACH_DEPTH = 6, /* until the metric is known, many short trajectories get further than a few long ones */
-    MOST_APPROACH_ROUNDS = 100,
+    APPROACH_STEPS = 6,
+    APPROACH_DEPTH = 4, /* until the metric is known, many short trajectories get further than a few long ones */
+    MOST_APPROACH_ROUNDS = 160,
 };
 
 /* The metric. */
 static const double APPROACH_SHARE = 0.3, LEARN_SHARE = 0.85; /* where the phases end, within a given burn_in */
 static const double SETTLED_LOSS = 1.3; /* a metric whose loss is within this factor of its successor's has settled */
 static const double POOR_LOSS = 4;      /* and one beyond this is still improving faster than more draws would help */
+/* Within this factor the posterior is so nearly normal that gradients give its metric from a few draws. */
+static const double EXACT_LOSS = 1.05;
 static const double SHARED_VARIANCE = 0.5; /* of any parameter, at least this much must lie within chains */
 static const double OPEN_REACH = 100;      /* most that a fitted width may exceed the draws' own spread */
 static const double WALLED_REACH = 2;      /* the same with hard bounds or periods, which gradients do not show */
 enum {
-    FIRST_WINDOW = 12,
+    FIRST_WINDOW = 6,
     LONGEST_WINDOW = 300, /* chains that still disagree are left to the stopping rule */
-    MOST_LEARNING_ROUNDS = 30,
+    MOST_LEARNING_ROUNDS = 60,
     FEWEST_SAMPLES = 6, /* of each chain in a round */
-    FEWEST_POOLED = 300,
+    FEWEST_POOLED = 180,
+    FEWEST_FOR_EXACT = 48,
+    EXACT_DRAWS_A_PARAMETER = 4,
     MOST_POOLED = 4000,
     MOST_SAMPLED_DOUBLES = 1 << 23,
 };
@@ -39,7 +43,8 @@ static const double CATCHING_UP = 0.2; /* the share of its shortfall that a chai
 /* They are moved only to mass that this share of the chains, and at least two, found by themselves. The best of many
  * scattered chains is seldom the best there is. */
 static const double QUORUM_SHARE = 0.25;
-enum { MOST_LAGGING_ROUNDS = 4 };
+/* A chain has this many rounds, with trajectories of this depth, to show that it is catching up. */
+enum { FEWEST_LAGGING_ROUNDS = 3, MOST_LAGGING_ROUNDS = 8, LAGGING_DEPTH = 6 };
 
 /* The hierarchy's coordinates. A precision is sought from where the data would give this share in the widest draw, to
  * where they would outweigh the prior by this factor in the narrowest, and to this tolerance in its logarithm. */
@@ -47,18 +52,16 @@ static const double LEAST_DATA_SHARE = 0.01, GREATEST_DATA_GAIN = 1e4, PRECISION
 enum { MOST_RECENTRING_DRAWS = 256 }; /* these give a precision to about a tenth */
 
 /* The step size. */
-static const double SETTLED_STEP = 0.08; /* in its logarithm */
+static const double SETTLED_STEP = 0.12; /* in its logarithm */
 enum {
-    FEWEST_TUNING_DRAWS = 128, /* these give the acceptance to about 0.02 */
+    FEWEST_TUNING_DRAWS = 80, /* these give the acceptance to about 0.025 */
     MOST_TUNING_ROUNDS = 8,
     FIRST_HALVINGS = 8,
 };
 
-/* The length. Beyond this correlation from one draw to the next, halving the trajectories costs more in draws than it
- * saves in steps. */
-static const double TOLERATED_CORRELATION = 0.35;
-static const double LEAST_SAVING = 1.12; /* in steps, for a trial of shorter trajectories to be worth its round */
-enum { LEAST_USUAL_DEPTH = 2 };
+/* The length. On a normal posterior a quarter of an orbit gives an independent draw, and NUTS goes about three times as
+ * far to find its U-turn. On others the same share of its path did better than longer ones, funnels included. */
+static const double QUARTER_ORBIT = 1.6, USUAL_SHARE = 0.3;
 
 /* The review. */
 static const double UNMIXED_RHAT = 1.3; /* about three effective draws in each chain */

@@ -201,9 +201,11 @@ static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
     /* A chain is judged only once it has had a round with a fair metric. */
     progress->lagging_rounds = together ? 0 : progress->lagging_rounds + !improving;
     progress->scattered &= !together;
-    if (progress->lagging_rounds > 1 || tired)
+    if (progress->lagging_rounds >= FEWEST_LAGGING_ROUNDS || tired)
         nuts_restart_laggards(self, walkers, !tired && progress->lagging_rounds < MOST_LAGGING_ROUNDS);
-    const bool enough = (double)progress->window * self->method.context->chains >= draws_wanted(self);
+    const double pooled = (double)progress->window * self->method.context->chains;
+    const bool exact = excess < EXACT_LOSS && pooled >= fmax(FEWEST_FOR_EXACT, EXACT_DRAWS_A_PARAMETER * dim);
+    const bool enough = exact || pooled >= draws_wanted(self);
     const bool done = enough && (tired || (together && agree && excess < SETTLED_LOSS));
     if (budget_left(self, 1) == UNSET ? done : !has_room_to_learn(self)) {
         progress->step_size = typical_step_size(self);
@@ -229,27 +231,12 @@ static void after_tuning(NutsMethod *self, const Walker *walkers)
     const double ratio =
         gsl_cdf_ugaussian_Pinv(progress->target_acceptance / 2) / gsl_cdf_ugaussian_Pinv(acceptance / 2);
     const double change = CLAMP(0.4 * log(ratio), -1.5, 0.5);
+    const double path = steps / transitions * progress->step_size;
     progress->step_size *= exp(change);
-    const bool settled = progress->rounds > 1 && fabs(change) < SETTLED_STEP;
-    if (budget_left(self, 1) != UNSET || !(settled || progress->rounds >= MOST_TUNING_ROUNDS))
+    if (budget_left(self, 1) != UNSET || !(fabs(change) < SETTLED_STEP || progress->rounds >= MOST_TUNING_ROUNDS))
         return;
-    const int shorter = (int)log2((steps / transitions + 1) / LEAST_SAVING);
-    const bool try_shorter = shorter >= LEAST_USUAL_DEPTH && !progress->caution && !progress->relearned;
-    progress->usual_depth = try_shorter ? shorter : 0;
-    enter(self, try_shorter ? NUTS_SHORTEN : NUTS_SAMPLE);
-}
-
-/* On a nearly normal posterior a quarter of an orbit already gives an independent draw, but a U-turn takes a half. */
-static void after_shortening(NutsMethod *self, const Walker *walkers)
-{
-    NutsProgress *progress = &self->progress;
-    const bool mixes = nuts_stickiness(self, walkers) < TOLERATED_CORRELATION;
-    if (mixes && progress->usual_depth > LEAST_USUAL_DEPTH) {
-        progress->usual_depth--;
-        return;
-    }
-    if (!mixes)
-        progress->usual_depth = progress->rounds > 1 ? progress->usual_depth + 1 : 0;
+    const bool had_trouble = progress->caution || progress->relearned;
+    progress->usual_steps = had_trouble ? 0 : fmax(QUARTER_ORBIT, USUAL_SHARE * path) / progress->step_size;
     enter(self, NUTS_SAMPLE);
 }
 
@@ -258,7 +245,7 @@ static void after_sampling(NutsMethod *self)
     for (int c = 0; c < self->method.context->chains; c++)
         self->step_sizes[c] = self->progress.step_size;
     self->progress.window = MAX(self->progress.window, FIRST_WINDOW);
-    self->progress.usual_depth = 0;
+    self->progress.usual_steps = 0;
     enter(self, NUTS_LEARN);
 }
 
@@ -276,8 +263,6 @@ static int64_t steps_of_round(const NutsMethod *self)
         if (left != UNSET)
             return self->progress.rounds < 3 ? (left + 2) / 3 : left;
         return MAX((int64_t)(fmax(FEWEST_TUNING_DRAWS, draws_wanted(self) / 4) / context->chains), 5);
-    case NUTS_SHORTEN:
-        return MAX((int64_t)(fmin(draws_wanted(self), 2 * FEWEST_POOLED) / context->chains), FEWEST_SAMPLES);
     default:
         return 2;
     }
@@ -304,14 +289,15 @@ static void plan_round(NutsMethod *self, Round *round)
         .metric_count = self->metric ? 1 : chains,
         .step_size_count = steered ? chains : 1,
         .step_sizes = steered ? self->step_sizes : &progress->step_size,
-        .usual_depth = progress->usual_depth,
+        .usual_steps = progress->usual_steps,
         .max_depth = (int)context->settings->sampler.max_depth,
         .steer_to = steered ? progress->target_acceptance : 0,
         .most_halvings = sampling ? FIRST_HALVINGS + progress->caution : 0,
     };
     if (steered && !progress->caution && !progress->relearned)
         tuning.max_depth =
-            MIN(tuning.max_depth, APPROACH_DEPTH + (self->metric && !progress->lagging_rounds ? progress->rounds : 0));
+            MIN(tuning.max_depth,
+                progress->lagging_rounds ? LAGGING_DEPTH : APPROACH_DEPTH + (self->metric ? progress->rounds : 0));
     g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func((GDestroyNotify)metric_free);
     for (size_t c = 0; !self->metric && c < chains; c++)
         g_ptr_array_add(own, metric_new(dim, self->own_scales + c * dim, 0, NULL, NULL));
@@ -319,15 +305,12 @@ static void plan_round(NutsMethod *self, Round *round)
 
     round->steps = steps_of_round(self);
     round->samples_per_round = nuts_tally_length(dim);
-    if (steered || progress->phase == NUTS_SHORTEN)
+    if (steered)
         plan_samples(self, round, &tuning);
     Pack writer = pack_writer();
     nuts_tuning_pack(&tuning, &writer);
-    static const char *const activities[] = {[NUTS_APPROACH] = "approach",
-                                             [NUTS_LEARN] = "metric",
-                                             [NUTS_TUNE] = "step size",
-                                             [NUTS_SHORTEN] = "length",
-                                             [NUTS_SAMPLE] = "sampling"};
+    static const char *const activities[] = {
+        [NUTS_APPROACH] = "approach", [NUTS_LEARN] = "metric", [NUTS_TUNE] = "step size", [NUTS_SAMPLE] = "sampling"};
     round_set(round, sampling ? ROUND_SAMPLING : ROUND_WARMUP, activities[progress->phase], &kernel_nuts, &writer);
     progress->spent += sampling ? 0 : round->steps;
 }
@@ -363,9 +346,6 @@ static bool nuts_plan(Method *method, Walker *walkers, Round *round, GError **er
         break;
     case NUTS_TUNE:
         after_tuning(self, walkers);
-        break;
-    case NUTS_SHORTEN:
-        after_shortening(self, walkers);
         break;
     case NUTS_SAMPLE:
         after_sampling(self);
