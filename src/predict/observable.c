@@ -78,6 +78,10 @@ GPtrArray *observables_find(const Fit *fit, GPtrArray *notes)
             notes_add(notes, "`%s` is left out, since it is one number and no list of observations.",
                       term->key->entry->key);
     }
+    for (guint o = 0; notes && o < observables->len; o++)
+        if (!((const Observable *)observables->pdata[o])->scores)
+            notes_add(notes, "The new data has no `%s`, which is therefore predicted but not scored.",
+                      ((const Observable *)observables->pdata[o])->name);
     if (notes && fit->target->plugins && observables->len)
         notes_add(notes, "What the plugins add to the likelihood is left out, since it is no list of observations.");
     g_ptr_array_sort(observables, compare_names);
