@@ -4,8 +4,7 @@ import arviz
 import numpy as np
 import pytest
 from scipy import stats
-
-WRONG_AT = 4.5  # standard errors
+from test_nuts import assert_follows
 
 
 def sample(mcmc, params, density, method):
@@ -21,12 +20,6 @@ def sample(mcmc, params, density, method):
     mcmc.run("run.ini", "-o", "run.h5", settings=settings)
     posterior = arviz.from_netcdf(mcmc.folder / "run.h5").posterior
     return posterior["a"].values, posterior["b"].values
-
-
-def assert_follows(draws, distribution):
-    for share in 0.05, 0.5, 0.95:
-        below = (draws < distribution.ppf(share)).astype(float)
-        assert abs(below.mean() - share) < WRONG_AT * np.sqrt(share * (1 - share) / arviz.ess(below, method="mean"))
 
 
 @pytest.mark.parametrize("method", ["auto", "nuts", "plugin"])
@@ -55,3 +48,39 @@ def test_a_pole_at_a_bound_is_sampled_unless_rounding_hides_its_mass(mcmc, shape
         assert "p has mass within rounding of the bound at 1" in done.stderr
     else:
         assert_follows(arviz.from_netcdf(mcmc.folder / "run.h5").posterior["p"].values, stats.beta(4, shape))
+
+
+@pytest.mark.parametrize("phase, stop_at", [("centring", 13), ("ascent", 60)])
+def test_a_stop_before_the_warm_up_leaves_the_bits_alone(mcmc, phase, stop_at):
+    mcmc.write(
+        "like.c",
+        """
+        #include <signal.h>
+        #include <stdlib.h>
+
+        double mcmc_loglike(void *state, const double *theta, double *derived)
+        {
+            static int calls;
+            if (getenv("STOP_AT") && ++calls == atoi(getenv("STOP_AT")))
+                raise(SIGTERM);
+            return -(theta[1] - 1e6) * (theta[1] - 1e6);
+        }
+
+        double mcmc_loglike_grad(void *state, const double *theta, double *derived, double *gradient)
+        {
+            gradient[0] = 0;
+            gradient[1] = -2 * (theta[1] - 1e6);
+            return mcmc_loglike(state, theta, derived);
+        }
+        """,
+    )
+    prior = "normal(1e6, tau)" if phase == "centring" else "flat(lower=0)"
+    params = f"[params]\ntau = exponential(1)\nb = {prior}"
+    mcmc.write("run.ini", f"[run]\nseed = 1\n[sampler]\nmethod = nuts\n{params}\n[plugin]\nfile = like.c")
+    mcmc.run("run.ini", "-o", "whole.h5")
+    mcmc.environment["STOP_AT"] = str(stop_at)
+    mcmc.run("run.ini", "-o", "cut.h5", expect=75)
+    del mcmc.environment["STOP_AT"]
+    mcmc.run("run.ini", "-o", "cut.h5")
+    whole, cut = (arviz.from_netcdf(mcmc.folder / name).posterior["b"] for name in ("whole.h5", "cut.h5"))
+    np.testing.assert_array_equal(whole, cut)
