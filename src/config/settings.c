@@ -23,6 +23,7 @@ typedef struct {
 /* In the order of their enums. */
 static const char *const methods[] = {"auto", "metropolis", "fitted", "nuts", "tempering", NULL};
 static const char *const kernels[] = {"auto", "metropolis", "fitted", "nuts", NULL};
+static const char *const searches[] = {"auto", "local", "global", NULL};
 static const char *const proposals[] = {"normal", "student_t", "uniform", "plugin", NULL};
 static const char *const metrics[] = {"auto", "diagonal", "low_rank", "dense", NULL};
 
@@ -56,6 +57,7 @@ static const Setting table[] = {
     SETTING(stop, max_time, SECONDS, "the time for this invocation", BETWEEN(0, INFINITY)),
 
     SETTING(sampler, method, CHOICE, "the way to sample", .preset = "auto", .choices = methods),
+    SETTING(sampler, search, CHOICE, "how hard to look for modes", .preset = "auto", .choices = searches),
     SETTING(sampler, starts, WHOLE, "the starts of the search for modes", RANGE(1, CHAIN_LIMIT)),
     SETTING(sampler, warm_start, PATH, "a run or a .covmat to begin from", .preset = NULL),
     SETTING(sampler, burn_in, WHOLE, "the steps that each chain discards", RANGE(0, COUNT_LIMIT)),

@@ -7,6 +7,7 @@
 #include "base/fingerprint.h"
 
 typedef enum { METHOD_AUTO, METHOD_METROPOLIS, METHOD_FITTED, METHOD_NUTS, METHOD_TEMPERING } MethodChoice;
+typedef enum { SEARCH_AUTO, SEARCH_LOCAL, SEARCH_GLOBAL } SearchChoice;
 typedef enum { PROPOSAL_NORMAL, PROPOSAL_STUDENT_T, PROPOSAL_UNIFORM, PROPOSAL_PLUGIN } ProposalShape;
 typedef enum { METRIC_AUTO, METRIC_DIAGONAL, METRIC_LOW_RANK, METRIC_DENSE } MetricChoice;
 
@@ -31,6 +32,7 @@ typedef struct {
 
 typedef struct {
     MethodChoice method;
+    SearchChoice search;
     int64_t starts;   /* or UNSET */
     char *warm_start; /* or NULL */
     int64_t burn_in;  /* or UNSET */

@@ -2,7 +2,7 @@
 
 #include "numeric/dense.h"
 #include "sampler/window.h"
-#include "search/multistart.h"
+#include "search/search.h"
 
 /* A tenth as far from a bound as the summit of mass is, a parameter counts as close to it. */
 static const double CLOSE = 0.1;
@@ -23,7 +23,7 @@ void basin_pull_inside(const Basin *basin, const Target *target, const bool *hel
     }
 }
 
-void search_clear(Search *search)
+void basins_clear(Basins *search)
 {
     for (unsigned b = 0; search->basins && b < search->basins->len; b++) {
         g_free(g_array_index(search->basins, Basin, b).theta);
@@ -41,7 +41,7 @@ static bool find_starts(Evaluations *pool, Starts *starts)
     return starts->found->len || starts_fail(starts, pool->context.target, pool->error);
 }
 
-static void add_summit(Search *search, const Multistart *multistart, const Bfgs *summit)
+static void add_summit(Basins *search, const Multistart *multistart, const Bfgs *summit)
 {
     const size_t dim = summit->dim;
     const Basin basin = {dense_copy(summit->point->theta, dim), dense_copy(summit->curvature, dim * dim)};
@@ -94,22 +94,23 @@ static bool measure_jitter(Evaluations *pool, const Multistart *multistart, doub
     return true;
 }
 
-static bool climb_by_differences(Evaluations *pool, const Walker *walkers, Search *search)
+static bool climb_by_differences(Evaluations *pool, Walker *walkers, Basins *search)
 {
-    Multistart *multistart = multistart_new(&pool->context, RANDOM_STREAM_DRIVER - 201);
+    const bool asked = pool->context.settings->sampler.search == SEARCH_GLOBAL;
+    g_autoptr(Search) shared = search_new(&pool->context, true, asked ? CAUSE_ASKED : CAUSE_NONE);
+    Multistart *multistart = shared->multistart;
     multistart->objective.prior_weight = pool->prior_weight;
-    bool healthy = true;
-    for (Round round = {0}; healthy && multistart_plan(multistart, walkers, &round);)
-        healthy = pool_run(pool);
+    for (Round round = {0}; search_plan(shared, walkers, &round);)
+        if (!pool_run(pool))
+            return false;
     search->starts = multistart->progress.launched;
+    search->populations = shared->population_count;
     for (unsigned m = 0; m < multistart->modes->len; m++)
         add_summit(search, multistart, multistart->modes->pdata[m]);
-    healthy = healthy && measure_jitter(pool, multistart, &search->jitter);
-    multistart_free(multistart);
-    return healthy;
+    return measure_jitter(pool, multistart, &search->jitter);
 }
 
-static bool climb_by_gradients(Evaluations *pool, const Starts *starts, Search *search)
+static bool climb_by_gradients(Evaluations *pool, const Starts *starts, Basins *search)
 {
     const double same_log_density = 0.02;
     const size_t count = search->starts = MIN(starts->found->len, (size_t)pool->context.settings->sampler.starts);
@@ -130,22 +131,25 @@ static bool climb_by_gradients(Evaluations *pool, const Starts *starts, Search *
     return healthy;
 }
 
-static bool climb_from(Evaluations *pool, const Starts *starts, Search *search)
+static bool climb_from(Evaluations *pool, const Starts *starts, Basins *search)
 {
     const MethodContext *context = &pool->context;
+    const size_t size = context->target->point_size;
+    g_autofree char *points = g_malloc(context->chains * size);
     g_autofree Walker *walkers = g_new(Walker, context->chains);
     for (int c = 0; c < context->chains; c++)
-        walkers[c] = (Walker){c, .point = (Point *)starts_point(starts, c % starts->found->len)};
+        walkers[c] =
+            (Walker){c, .point = memcpy(points + c * size, starts_point(starts, c % starts->found->len), size)};
     g_autofree Space *natural = space_new(context->target, SPACE_NATURAL);
     search->widths = walkers_spread(context, walkers, natural);
     return local_search_uses_gradients(context->target) ? climb_by_gradients(pool, starts, search)
                                                         : climb_by_differences(pool, walkers, search);
 }
 
-bool search_run(Evaluations *pool, Search *search)
+bool basins_find(Evaluations *pool, Basins *search)
 {
     const MethodContext *context = &pool->context;
-    *search = (Search){g_array_new(FALSE, FALSE, sizeof(Basin))};
+    *search = (Basins){g_array_new(FALSE, FALSE, sizeof(Basin))};
     Starts starts;
     starts_init(&starts, context, RANDOM_STREAM_DRIVER - 200);
     starts.wanted = MAX(context->chains, context->settings->sampler.starts);

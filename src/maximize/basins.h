@@ -11,14 +11,14 @@ typedef struct {
 
 typedef struct {
     GArray *basins; /* Basin, at least one */
-    size_t starts;
+    size_t starts, populations;
     double jitter;  /* the size of the noise in the log densities */
     double *widths; /* of the starts along each parameter: the only scale that is known beforehand */
-} Search;
+} Basins;
 
-bool search_run(Evaluations *pool, Search *search);
-void search_clear(Search *search);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
+bool basins_find(Evaluations *pool, Basins *search);
+void basins_clear(Basins *search);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Basins, basins_clear)
 
 /* How far a value is from the nearer of its bounds, which is returned in `bound`. Infinite if it has none. */
 double gap_to_bound(const Column *column, double value, double *bound);

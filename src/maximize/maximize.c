@@ -39,7 +39,7 @@ static int by_falling_log_density(const void *a, const void *b)
 }
 
 /* Goes on from each basin to its highest point. Sets `*basin` to that of the highest. */
-static bool finish_climbs(Evaluations *pool, const Search *search, Maximum *maximum, const Basin **basin)
+static bool finish_climbs(Evaluations *pool, const Basins *search, Maximum *maximum, const Basin **basin)
 {
     const size_t count = MIN(search->basins->len, MOST_BASINS);
     const Basin *basins = (const Basin *)search->basins->data;
@@ -115,7 +115,7 @@ static bool settle_on_bounds(Evaluations *pool, const Basin *basin, Top *top, bo
 }
 
 /* A climb up an infinite spike ends where the digits run out. There even the smallest change loses much, either way. */
-static bool find_spike(Evaluations *pool, const Search *search, Maximum *maximum)
+static bool find_spike(Evaluations *pool, const Basins *search, Maximum *maximum)
 {
     const size_t dim = maximum->target->dim;
     const double *theta = maximum->top.point->theta, fallen = maximum->top.log_density - 0.5 - slack(&maximum->top);
@@ -148,7 +148,7 @@ static bool look_further_out(Evaluations *pool, const Top *top)
     return pool_probe(pool, thetas, false) && pool_vary(pool, top->point->theta, values, log_densities);
 }
 
-static bool examine(Evaluations *pool, const Search *search, const Basin *basin, Maximum *maximum)
+static bool examine(Evaluations *pool, const Basins *search, const Basin *basin, Maximum *maximum)
 {
     Top *top = &maximum->top;
     Newton *newton = &maximum->newton;
@@ -170,9 +170,9 @@ static bool examine(Evaluations *pool, const Search *search, const Basin *basin,
 static bool find(Evaluations *pool, const ProfileRequest *request, Maximum *maximum)
 {
     const int most_attempts = 3;
-    g_auto(Search) search = {0};
+    g_auto(Basins) search = {0};
     const Basin *basin = NULL;
-    if (!search_run(pool, &search) || !finish_climbs(pool, &search, maximum, &basin))
+    if (!basins_find(pool, &search) || !finish_climbs(pool, &search, maximum, &basin))
         return false;
     maximum->starts = search.starts;
     maximum->on_bound = g_new0(bool, maximum->target->dim);

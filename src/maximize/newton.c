@@ -42,7 +42,7 @@ void newton_clear(Newton *newton)
     g_clear_pointer(&newton->errors, g_free);
 }
 
-static double *first_steps(const Stencils *stencils, const Search *search, const Basin *basin)
+static double *first_steps(const Stencils *stencils, const Basins *search, const Basin *basin)
 {
     const size_t dim = stencils->dim;
     const Target *target = stencils->pool->context.target;
@@ -322,7 +322,7 @@ static void read_errors(Stencils *stencils, Newton *newton)
     dense_multiply_transposed(deviations, deviations, full, dim, full, newton->covariance);
 }
 
-static void find_culprit(const Stencils *stencils, const Search *search, Newton *newton)
+static void find_culprit(const Stencils *stencils, const Basins *search, Newton *newton)
 {
     const size_t *members = stencils->subspace->members;
     const double *step = stencils->steps + stencils->faulty * stencils->dim;
@@ -336,7 +336,7 @@ static void find_culprit(const Stencils *stencils, const Search *search, Newton 
         newton->status = NEWTON_FLAT;
 }
 
-bool newton_measure(Evaluations *pool, const Search *search, const Basin *basin, const bool *held, Top *top,
+bool newton_measure(Evaluations *pool, const Basins *search, const Basin *basin, const bool *held, Top *top,
                     Newton *newton)
 {
     const Target *target = pool->context.target;

@@ -25,6 +25,6 @@ typedef struct {
 } Newton;
 
 /* Raises `top` as far as it can. */
-bool newton_measure(Evaluations *pool, const Search *search, const Basin *basin, const bool *held, Top *top,
+bool newton_measure(Evaluations *pool, const Basins *search, const Basin *basin, const bool *held, Top *top,
                     Newton *newton);
 void newton_clear(Newton *newton);

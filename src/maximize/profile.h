@@ -21,7 +21,7 @@ typedef struct {
 
 /* What a profile starts from. */
 typedef struct {
-    const Search *search;
+    const Basins *search;
     const Basin *basin;
     const Top *top;
     const Newton *newton;

@@ -11,21 +11,20 @@
 #include "method/nuts/warmup.h"
 #include "method/tempering/kernel.h"
 #include "method/tempering/warmup.h"
-#include "numeric/weighted_points.h"
-#include "search/mode_clusters.h"
-#include "search/multistart.h"
+#include "search/search.h"
 
 /* Chains above this R-hat disagree; they are apart for good if three times the draws leave this much of its excess. */
 static const double DISAGREEMENT = 1.05, LASTING_SHARE = 0.6;
-/* Chains that cross so seldom as to need this many steps each are better served by tempering. */
+/* Chains that cross so seldom as to need this many steps each are better served by another method. */
 static const double ENDLESS_STEPS = 1e6;
-/* Steps for an effective draw, for each parameter. A well-tuned random walk takes 3. */
-static const double HOPELESS_AUTOCORRELATION_TIME = 200;
+/* Steps of `fitted` for an effective draw, for each parameter. A well-tuned random walk takes 3. */
+static const double HOPELESS_STEPS = 200, SLOWER_THAN_NUTS = 10;
 enum {
-    SCOUTED_PARAMETERS = 16, /* up to here a climb by differences costs little beside a run of NUTS */
-    SCOUTING_STARTS = 32,
-    MOST_FITTED_MODES = 48, /* with more, a mixture is slow to fit and has seldom found them all */
-    STARTS_FOR_EACH_MODE = 16,
+    /* With a gradient, climbs by differences cost little beside a run of NUTS up to the first of these. Up to the
+     * second the axes are scanned once NUTS has found the bulk; beyond it no population could finish. */
+    CLIMBED_PARAMETERS = 16,
+    SCANNED_PARAMETERS = 100,
+    WALLED_PARAMETERS = 30, /* a trajectory that meets a wall is wasted, and up to here a fitted proposal does well */
 };
 
 const KernelType *const kernel_types[] = {&kernel_metropolis, &kernel_fitted, &kernel_nuts, &kernel_tempering, NULL};
@@ -37,44 +36,56 @@ static const MethodType *const TYPES[] = {
     [METHOD_TEMPERING] = &method_tempering,
 };
 
+/* What the run has shown so far. */
 typedef struct {
-    bool pending, probing_valleys;
-    MultistartProgress progress;
-    double log_mass; /* of the heaviest mode */
-    size_t modes;
-} Scouting;
+    bool several_modes, near_plateau; /* by a global search */
+    bool fit_is_slow, chains_stay_apart;
+} Observed;
+
+typedef struct {
+    bool started, searching, method_began;
+    size_t distinct_starts;
+    Observed observed;
+    Sampled disagreement; /* when the chains were last seen apart; no steps if they are not */
+} SamplerProgress;
 
 typedef struct {
     Method method;
+    MethodContext context; /* with the landscape */
+    SamplerProgress progress;
     Starts starts;
-    bool started;
-    size_t distinct_starts;
     Centring centring;
+    Search *search; /* or NULL */
     MethodChoice choice;
     Method *inner;
-
-    /* Under `auto`: */
-    Multistart *multistart; /* while it scouts for the modes that NUTS's few chains could miss */
-    Scouting scouting;
-    Sampled disagreement;   /* when the chains were last seen apart; no steps if they are not */
-    bool chains_stay_apart; /* so the next plan is tempering's */
-    Settings settings;      /* the user's, but for the number of starts */
-    MethodContext context;  /* with those settings and no warm start */
+    Round waiting; /* NUTS's first round of sampling, during the scan */
 } Sampler;
 
-static MethodChoice choose(const Target *target, const SamplerSettings *settings)
+/* The first row that applies. */
+static MethodChoice choose(const Target *target, const SamplerSettings *settings, Observed observed)
 {
-    /* A trajectory that meets a wall is wasted, and up to here a fitted proposal does well without gradients. */
-    const size_t small = 30;
-    if (settings->method != METHOD_AUTO)
-        return settings->method;
-    const bool walled = target->has_walls && target->dim <= small;
-    return !target->has_gradient || walled || nuts_yields_to_fitted(target, settings) ? METHOD_FITTED : METHOD_NUTS;
+    const bool suits_nuts = target->has_gradient && !nuts_yields_to_fitted(target, settings) &&
+                            !(target->has_walls && target->dim <= WALLED_PARAMETERS);
+    const bool stuck = observed.chains_stay_apart || (observed.several_modes && observed.fit_is_slow);
+    const struct {
+        bool applies;
+        MethodChoice method;
+    } table[] = {
+        {settings->method != METHOD_AUTO, settings->method},
+        {stuck && tempering_can_serve(target, settings, NULL), METHOD_TEMPERING},
+        {!suits_nuts, METHOD_FITTED},
+        {(observed.several_modes || observed.near_plateau) && !observed.fit_is_slow, METHOD_FITTED},
+        {true, METHOD_NUTS},
+    };
+    size_t row = 0;
+    while (!table[row].applies)
+        row++;
+    return table[row].method;
 }
 
 bool sampler_has_trajectories(const Target *target, const SamplerSettings *settings)
 {
-    const MethodChoice choice = choose(target, settings);
+    const MethodChoice choice = choose(target, settings, (Observed){0});
     return (choice == METHOD_TEMPERING ? tempering_kernel(target, settings) : choice) == METHOD_NUTS;
 }
 
@@ -85,190 +96,211 @@ const char *sampler_method_name(const Method *sampler)
 
 bool sampler_has_started(const Method *sampler)
 {
-    const Sampler *self = (const Sampler *)sampler;
-    return self->started && !self->scouting.pending;
+    return ((const Sampler *)sampler)->progress.started && !sampler_is_scouting(sampler);
 }
 
 bool sampler_is_scouting(const Method *sampler)
 {
-    return ((const Sampler *)sampler)->scouting.pending;
+    const Sampler *self = (const Sampler *)sampler;
+    return self->progress.searching && self->choice == METHOD_NUTS && !self->waiting.tuning &&
+           self->context.settings->sampler.method == METHOD_AUTO;
 }
 
-static void begin_scouting(Sampler *sampler)
+static void begin_search(Sampler *self, bool climbs, SearchCause cause)
 {
-    const MethodContext *context = sampler->method.context;
-    const bool asked = context->settings->sampler.starts != UNSET;
-    if (context->settings->sampler.method != METHOD_AUTO || sampler->choice != METHOD_NUTS ||
-        context->target->dim > SCOUTED_PARAMETERS)
-        return;
-    if (!asked && !(context->warm && context->warm->draws))
-        sampler->settings.sampler.starts = SCOUTING_STARTS;
-    sampler->context.warm = context->warm;
-    sampler->multistart = multistart_new(&sampler->context, RANDOM_STREAM_DRIVER - 101);
-    sampler->context.warm = NULL;
-    sampler->scouting.pending = true;
-}
-
-/* To a method that is known to serve. */
-static void change_method(Sampler *sampler, MethodChoice choice)
-{
-    sampler->inner->type->destroy(sampler->inner);
-    sampler->choice = choice;
-    if (choice == METHOD_TEMPERING)
-        sampler->settings.sampler.starts = sampler->method.context->settings->sampler.starts;
-    sampler->inner = TYPES[choice]->create(&sampler->context, NULL);
+    g_clear_pointer(&self->search, search_free);
+    self->context.landscape = NULL;
+    self->search = search_new(&self->context, climbs, cause);
+    self->progress.searching = true;
 }
 
 static Method *sampler_create(const MethodContext *context, GError **error)
 {
-    const MethodChoice choice = choose(context->target, &context->settings->sampler);
-    Method *inner = TYPES[choice]->create(context, error);
-    if (!inner)
+    const SamplerSettings *settings = &context->settings->sampler;
+    const size_t dim = context->target->dim;
+    const bool asked = settings->search == SEARCH_GLOBAL;
+    if (asked && dim > SEARCH_MOST_PARAMETERS) {
+        fail_input(error, "search = global takes at most %d parameters, and this model has %zu.",
+                   SEARCH_MOST_PARAMETERS, dim);
         return NULL;
-    Sampler *sampler = g_new(Sampler, 1);
-    *sampler = (Sampler){.method = {&method_sampler, context}, .choice = choice, .inner = inner};
-    starts_init(&sampler->starts, context, RANDOM_STREAM_DRIVER - 100);
-    sampler->starts.wanted = context->chains;
-    starts_suggest(&sampler->starts, context->target, context->warm, 2 * (size_t)context->chains);
-    sampler->settings = *context->settings;
-    sampler->context =
-        (MethodContext){context->target, &sampler->settings, context->seed, context->chains, .points = context->points};
-    centring_init(&sampler->centring, context, choice == METHOD_NUTS);
-    begin_scouting(sampler);
-    return &sampler->method;
+    }
+    g_autofree Sampler *self = g_new(Sampler, 1);
+    *self = (Sampler){{&method_sampler, context}, *context, .choice = choose(context->target, settings, (Observed){0})};
+    self->inner = TYPES[self->choice]->create(&self->context, error);
+    if (!self->inner)
+        return NULL;
+    starts_init(&self->starts, context, RANDOM_STREAM_DRIVER - 100);
+    self->starts.wanted = context->chains;
+    starts_suggest(&self->starts, context->target, context->warm, 2 * (size_t)context->chains);
+    centring_init(&self->centring, context, self->choice == METHOD_NUTS);
+    if (asked || self->choice == METHOD_FITTED || (self->choice == METHOD_NUTS && dim <= CLIMBED_PARAMETERS))
+        begin_search(self, true, asked ? CAUSE_ASKED : CAUSE_NONE);
+    self->context.warm = NULL;
+    return &((Sampler *)g_steal_pointer(&self))->method;
 }
 
 static void sampler_destroy(Method *method)
 {
-    Sampler *sampler = (Sampler *)method;
-    sampler->inner->type->destroy(sampler->inner);
-    starts_clear(&sampler->starts);
-    centring_clear(&sampler->centring);
-    g_clear_pointer(&sampler->multistart, multistart_free);
-    g_free(sampler);
+    Sampler *self = (Sampler *)method;
+    self->inner->type->destroy(self->inner);
+    starts_clear(&self->starts);
+    centring_clear(&self->centring);
+    g_clear_pointer(&self->search, search_free);
+    round_clear(&self->waiting);
+    g_free(self);
+}
+
+/* Starts a method afresh. It is known to serve. */
+static void begin_method(Sampler *self, MethodChoice choice)
+{
+    self->inner->type->destroy(self->inner);
+    self->choice = choice;
+    self->inner = TYPES[choice]->create(&self->context, NULL);
+    self->progress.disagreement = (Sampled){0};
+    round_clear(&self->waiting);
 }
 
 static void sampler_pack(Method *method, Pack *pack)
 {
-    Sampler *sampler = (Sampler *)method;
-    PACK(pack, sampler->started);
-    PACK(pack, sampler->distinct_starts);
-    if (!sampler->started)
-        starts_pack(&sampler->starts, method->context->target, pack);
-    centring_pack(&sampler->centring, pack);
-    PACK(pack, sampler->scouting);
-    PACK(pack, sampler->disagreement);
-    PACK(pack, sampler->chains_stay_apart);
-    PACK(pack, sampler->settings.sampler.starts);
-    if (!sampler->scouting.pending)
-        g_clear_pointer(&sampler->multistart, multistart_free);
-    else if (sampler->multistart)
-        multistart_pack(sampler->multistart, pack);
-    MethodChoice choice = sampler->choice;
+    Sampler *self = (Sampler *)method;
+    centring_pack(&self->centring, pack);
+    MethodChoice choice = self->choice;
     PACK(pack, choice);
-    if (choice != sampler->choice && (choice == METHOD_FITTED || choice == METHOD_TEMPERING))
-        change_method(sampler, choice);
-    sampler->inner->type->pack(sampler->inner, pack);
-}
-
-static bool may_temper(const Sampler *sampler)
-{
-    const SamplerSettings *settings = &sampler->settings.sampler;
-    g_autoptr(GError) objection = NULL;
-    return settings->method == METHOD_AUTO && sampler->choice != METHOD_TEMPERING &&
-           tempering_can_serve(sampler->context.target, settings, &objection);
-}
-
-/* Plans the probes between the summits that matter, or with no `round` counts the modes that those showed. */
-static size_t compare_summits(const Multistart *multistart, Round *round)
-{
-    const MethodContext *context = multistart->context;
-    const double negligible = 7,
-                 least = bfgs_log_mass(multistart->modes->pdata[0], &multistart->objective) - negligible;
-    g_autoptr(WeightedPoints) tops = weighted_new(context->target->dim);
-    for (unsigned m = 0; m < multistart->modes->len; m++) {
-        const Bfgs *mode = multistart->modes->pdata[m];
-        if (!m || (mode->ascent.stage == BFGS_CONVERGED && bfgs_log_mass(mode, &multistart->objective) > least))
-            weighted_add(tops, mode->point->theta, point_log_density(mode->point));
+    if (choice != self->choice)
+        begin_method(self, choice);
+    const bool has_search = pack_presence(pack, self->search);
+    if (has_search && !self->search)
+        begin_search(self, false, CAUSE_NONE);
+    if (has_search) {
+        search_pack(self->search, pack);
+        self->context.landscape = self->search->landscape;
     }
-    g_autoptr(ModeClusters) clusters =
-        mode_clusters_new(context->target, weighted_row(tops, 0), weighted_weights(tops), weighted_count(tops));
-    g_autoptr(GArray) probes = mode_clusters_probes(clusters);
-    if (round && probes->len)
-        round_set_points(round, "climb", context, probes);
-    g_autoptr(json_t) modes = round ? NULL : mode_clusters_list(clusters, context->points);
-    return round ? probes->len : json_array_size(modes);
+    PACK(pack, self->progress);
+    if (!self->progress.started)
+        starts_pack(&self->starts, self->context.target, pack);
+    round_pack(&self->waiting, pack);
+    self->inner->type->pack(self->inner, pack);
 }
 
-/* NUTS cannot weigh one mode against another. */
-static void end_scouting(Sampler *sampler)
+static bool has_searched_globally(const Sampler *self)
 {
-    const Multistart *multistart = sampler->multistart;
-    Scouting *scouting = &sampler->scouting;
-    *scouting = (Scouting){.progress = multistart->progress,
-                           .log_mass = bfgs_log_mass(multistart->modes->pdata[0], &multistart->objective),
-                           .modes = compare_summits(multistart, NULL)};
-    g_clear_pointer(&sampler->multistart, multistart_free);
-    if (scouting->modes < 2)
-        return;
-    /* The same stream and no fewer starts, so that `fitted` finds these modes again. */
-    sampler->settings.sampler.starts =
-        (int64_t)MAX(scouting->progress.launched, STARTS_FOR_EACH_MODE * scouting->modes);
-    /* Where most starts find a mode of their own, they stand on a ridge or among countless modes. */
-    const bool countless = 2 * scouting->modes > MAX(scouting->progress.launched, SCOUTING_STARTS);
-    change_method(sampler, countless ? METHOD_TEMPERING : METHOD_FITTED);
+    return self->search && search_is_global(self->search);
 }
 
-static bool fit_is_hopeless(const Sampler *sampler)
+/* Whether trouble can still be met by a global search. */
+static bool may_search(const Sampler *self)
 {
-    return sampler->choice == METHOD_FITTED && fitted_final_autocorrelation_time(sampler->inner) >
-                                                   HOPELESS_AUTOCORRELATION_TIME * (double)sampler->context.target->dim;
+    const size_t most = self->choice == METHOD_NUTS ? SCANNED_PARAMETERS : SEARCH_MOST_PARAMETERS;
+    return self->context.settings->sampler.search == SEARCH_AUTO && self->context.target->dim <= most &&
+           (self->choice == METHOD_NUTS || self->choice == METHOD_FITTED) &&
+           !(self->search && self->search->progress.cause);
+}
+
+static void follow_table(Sampler *self, bool afresh)
+{
+    const MethodChoice choice = choose(self->context.target, &self->context.settings->sampler, self->progress.observed);
+    if (afresh || choice != self->choice)
+        begin_method(self, choice);
+}
+
+static void end_search(Sampler *self, Walker *walkers)
+{
+    const Search *search = self->search;
+    self->progress.searching = false;
+    self->context.landscape = search->landscape;
+    if (search_is_global(search)) {
+        self->progress.observed.several_modes = search->landscape->summary.weighty > 1;
+        self->progress.observed.near_plateau = search->progress.near;
+    }
+    follow_table(self, self->progress.method_began && (search_is_global(search) || search->progress.climbs));
+    const GPtrArray *summits = search->multistart->modes;
+    /* Under NUTS one chain is enough to keep the summit in view, and the rest look for themselves. */
+    const int placed = search_is_global(search) || !summits->len ? 0
+                       : self->choice == METHOD_FITTED           ? self->context.chains
+                                                                 : 1;
+    for (int c = 0; c < placed; c++)
+        memcpy(walkers[c].point, ((const Bfgs *)summits->pdata[c % summits->len])->point,
+               self->context.target->point_size);
+}
+
+static bool check_summit(const Sampler *self, GError **error)
+{
+    const GPtrArray *summits = self->search->multistart->modes;
+    MethodContext alone = self->context;
+    alone.chains = 1;
+    return !summits->len ||
+           method_check_proper(&alone, &(Walker){.point = ((const Bfgs *)summits->pdata[0])->point}, NULL, error);
+}
+
+static bool fit_is_slow(const Sampler *self, double steps_for_a_parameter)
+{
+    return self->choice == METHOD_FITTED &&
+           fitted_final_autocorrelation_time(self->inner) > steps_for_a_parameter * (double)self->context.target->dim;
+}
+
+/* Looks at the round that the method has planned. Returns whether something else must come first. */
+static bool intervene(Sampler *self, Round *round)
+{
+    Observed *observed = &self->progress.observed;
+    if (self->choice == METHOD_NUTS && round->kind == ROUND_SAMPLING && !self->search && may_search(self)) {
+        begin_search(self, false, CAUSE_NONE);
+        self->waiting = *round;
+        *round = (Round){0};
+        return true;
+    }
+    if (self->choice != METHOD_FITTED)
+        return false;
+    if (may_search(self) && (fitted_is_lost(self->inner) || fit_is_slow(self, HOPELESS_STEPS))) {
+        begin_search(self, true, CAUSE_CHAINS);
+        return true;
+    }
+    observed->fit_is_slow |= fit_is_slow(self, observed->several_modes ? HOPELESS_STEPS : SLOWER_THAN_NUTS);
+    follow_table(self, false);
+    return self->choice != METHOD_FITTED;
 }
 
 static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError **error)
 {
-    Sampler *sampler = (Sampler *)method;
-    if (!sampler->started) {
-        if (starts_plan(&sampler->starts, method->context, round))
+    Sampler *self = (Sampler *)method;
+    SamplerProgress *progress = &self->progress;
+    const MethodContext *context = &self->context;
+    if (!progress->started) {
+        if (starts_plan(&self->starts, context, round))
             return true;
-        if (!sampler->starts.found->len)
-            return starts_fail(&sampler->starts, method->context->target, error);
-        sampler->started = true;
-        sampler->distinct_starts = MIN(sampler->starts.found->len, (size_t)method->context->chains);
-        for (int c = 0; c < method->context->chains; c++)
-            memcpy(walkers[c].point, starts_point(&sampler->starts, c % sampler->distinct_starts),
-                   method->context->target->point_size);
+        if (!self->starts.found->len)
+            return starts_fail(&self->starts, context->target, error);
+        progress->started = true;
+        progress->distinct_starts = MIN(self->starts.found->len, (size_t)context->chains);
+        for (int c = 0; c < context->chains; c++)
+            memcpy(walkers[c].point, starts_point(&self->starts, c % progress->distinct_starts),
+                   context->target->point_size);
     }
-    if (centring_plan(&sampler->centring, walkers, round))
+    if (centring_plan(&self->centring, walkers, round))
         return true;
-    if (sampler->multistart) {
-        bool *probing = &sampler->scouting.probing_valleys;
-        if (!*probing && (multistart_plan(sampler->multistart, walkers, round) ||
-                          (*probing = compare_summits(sampler->multistart, round))))
+    do {
+        round_clear(round);
+        if (progress->searching && search_plan(self->search, walkers, round))
+            return check_summit(self, error);
+        if (progress->searching)
+            end_search(self, walkers);
+        if (self->waiting.tuning) {
+            *round = self->waiting;
+            self->waiting = (Round){0};
             return true;
-        end_scouting(sampler);
-    }
-    if (sampler->chains_stay_apart && sampler->choice != METHOD_TEMPERING)
-        change_method(sampler, METHOD_TEMPERING);
-    if (!sampler->inner->type->plan(sampler->inner, walkers, round, error))
-        return false;
-    if (sampler->choice != METHOD_FITTED || !may_temper(sampler))
-        return true;
-    const size_t summits = fitted_summits(sampler->inner);
-    if (summits <= (fit_is_hopeless(sampler) ? 1 : MOST_FITTED_MODES))
-        return true;
-    sampler->scouting.modes = summits;
-    change_method(sampler, METHOD_TEMPERING);
-    round_clear(round);
-    return sampler->inner->type->plan(sampler->inner, walkers, round, error);
+        }
+        progress->method_began = true;
+        if (!self->inner->type->plan(self->inner, walkers, round, error))
+            return false;
+    } while (intervene(self, round));
+    return true;
 }
 
 /* Chains that are merely slow show it in an R-hat that falls as they go. */
-static bool will_not_cross(Sampler *sampler, const Sampled *sampled)
+static bool will_not_cross(Sampler *self, const Sampled *sampled)
 {
     /* Long enough for any tolerable kernel to cross one mode several times. */
-    const int64_t patience = sampler->choice == METHOD_NUTS ? 300 : 500 + 100 * (int64_t)sampler->context.target->dim;
-    Sampled *before = &sampler->disagreement;
+    const int64_t patience = self->choice == METHOD_NUTS ? 300 : 500 + 100 * (int64_t)self->context.target->dim;
+    Sampled *before = &self->progress.disagreement;
     if (!(sampled->rhat > DISAGREEMENT) || sampled->steps < patience) {
         *before = (Sampled){0};
         return false;
@@ -281,52 +313,75 @@ static bool will_not_cross(Sampler *sampler, const Sampled *sampled)
     return lasting || endless;
 }
 
+/* Takes the reason that came with the method's own verdict. */
+static Review overrule(Review verdict, char **reason, char *instead)
+{
+    g_free(*reason);
+    *reason = instead;
+    return verdict;
+}
+
 static Review sampler_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason)
 {
-    Sampler *sampler = (Sampler *)method;
-    Method *inner = sampler->inner;
-    /* With one mode the trouble is its shape. Tempering would seem to converge, yet can miss a funnel's neck. */
-    if (may_temper(sampler) && fit_is_hopeless(sampler) && !(sampled->rhat <= DISAGREEMENT)) {
-        *reason = g_strdup_printf(
-            "An effective draw would take some %.0f steps: the posterior's width changes too much from place to place, "
-            "as in a funnel. Write a hierarchical model non-centred, or give the likelihood a gradient.",
-            fitted_final_autocorrelation_time(inner));
+    Sampler *self = (Sampler *)method;
+    Method *inner = self->inner;
+    const char *name = inner->type->name;
+    const bool is_auto = self->context.settings->sampler.method == METHOD_AUTO;
+    if ((*reason = centring_doubt(&self->centring, walkers)))
         return REVIEW_GIVE_UP;
-    }
+    /* With one mode the trouble is its shape. Tempering would seem to converge, yet can miss a funnel's neck. */
+    if (is_auto && fit_is_slow(self, HOPELESS_STEPS) && !(sampled->rhat <= DISAGREEMENT))
+        return overrule(
+            REVIEW_GIVE_UP, reason,
+            g_strdup_printf("An effective draw would take some %.0f steps: the posterior's width or direction "
+                            "changes too much from place to place. Give the likelihood a gradient, or if "
+                            "it holds a hierarchy, move that to [params].",
+                            fitted_final_autocorrelation_time(inner)));
     const Review verdict = inner->type->review ? inner->type->review(inner, walkers, sampled, reason) : REVIEW_TRUST;
-    if (verdict == REVIEW_GIVE_UP || !may_temper(sampler) || !will_not_cross(sampler, sampled)) {
-        if (verdict == REVIEW_REWARM)
-            sampler->disagreement = (Sampled){0};
-        return verdict;
+    if (verdict == REVIEW_REWARM)
+        self->progress.disagreement = (Sampled){0};
+    const bool apart =
+        verdict != REVIEW_GIVE_UP && is_auto && self->choice != METHOD_TEMPERING && will_not_cross(self, sampled);
+    if (may_search(self) && (apart || (self->choice == METHOD_FITTED && verdict == REVIEW_DOUBT))) {
+        begin_search(self, self->choice == METHOD_FITTED, CAUSE_CHAINS);
+        return overrule(
+            REVIEW_REWARM, reason,
+            g_strdup_printf("%s, so the run searches globally.",
+                            apart ? "The chains stayed apart" : "The importance weights have a heavy tail"));
     }
-    sampler->chains_stay_apart = true;
-    g_free(*reason);
-    *reason =
-        g_strdup_printf("Under `%s` the chains stayed apart, with an R-hat of %.2f, so the run moves to tempering.",
-                        inner->type->name, sampled->rhat);
-    return REVIEW_REWARM;
+    self->progress.observed.chains_stay_apart |= apart;
+    follow_table(self, false);
+    if (self->choice == METHOD_TEMPERING && apart)
+        return overrule(
+            REVIEW_REWARM, reason,
+            g_strdup_printf("Under `%s` the chains stayed apart, with an R-hat of %.2f, so the run moves to "
+                            "tempering.",
+                            name, sampled->rhat));
+    /* The draws are still worth having, so the run ends only when they are as many as were asked for. */
+    char *doubt = has_searched_globally(self) && verdict == REVIEW_TRUST ? search_doubt(self->search, walkers) : NULL;
+    return doubt ? overrule(sampled->progress >= 1 ? REVIEW_GIVE_UP : REVIEW_DOUBT, reason, doubt) : verdict;
 }
 
 static void sampler_describe(const Method *method, json_t *record)
 {
-    const Sampler *sampler = (const Sampler *)method;
-    if (sampler->started && sampler->distinct_starts < (size_t)method->context->chains)
+    const Sampler *self = (const Sampler *)method;
+    if (self->progress.started && self->progress.distinct_starts < (size_t)self->context.chains &&
+        !has_searched_globally(self))
         method_note(record, "Only %zu distinct starts had a finite density, so some chains began together.",
-                    sampler->distinct_starts);
-    centring_describe(&sampler->centring, record);
-    if (sampler->scouting.modes > 1)
-        method_note(record, "A first search found %zu summits, so the run uses `%s` to weigh them.",
-                    sampler->scouting.modes, sampler->inner->type->name);
-    else if (sampler->choice == METHOD_NUTS)
-        multistart_describe(&sampler->scouting.progress, sampler->scouting.log_mass, record);
-    if (sampler->inner->type->describe)
-        sampler->inner->type->describe(sampler->inner, record);
+                    self->progress.distinct_starts);
+    centring_describe(&self->centring, record);
+    if (self->search)
+        search_describe(self->search, record);
+    if (self->inner->type->describe)
+        self->inner->type->describe(self->inner, record);
 }
 
 static MethodResult sampler_result(const Method *method)
 {
-    const Method *inner = ((const Sampler *)method)->inner;
-    return inner->type->result ? inner->type->result(inner) : (MethodResult){0};
+    const Sampler *self = (const Sampler *)method;
+    MethodResult result = self->inner->type->result ? self->inner->type->result(self->inner) : (MethodResult){0};
+    result.modes_unlisted |= self->context.landscape && self->context.landscape->summary.weighty > 1;
+    return result;
 }
 
 const MethodType method_sampler = {

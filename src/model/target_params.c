@@ -259,7 +259,7 @@ static double tame(const Parameter *parameter, size_t index, Random *random, int
     return pow(first / second, is_gamma ? 1 : -1) * exp(VAGUE_REACH * (2 * random_uniform(random) - 1));
 }
 
-static void draw(Target *target, Random *random, bool is_start, double *theta)
+static void draw(Target *target, Random *random, bool is_start, bool tames, double *theta)
 {
     if (target->stan)
         stan_draw_start(target->stan, random, is_start, theta);
@@ -274,7 +274,7 @@ static void draw(Target *target, Random *random, bool is_start, double *theta)
             const Column *column = &target->schema->columns[parameter->first + i];
             if (parameter->start && (is_start || target->improper[parameter->first + i]))
                 values[i] = draw_near_start(parameter, i, column, random);
-            const double tamed = is_start && !parameter->start ? tame(parameter, i, random, &narrow, values[i]) : NAN;
+            const double tamed = tames && !parameter->start ? tame(parameter, i, random, &narrow, values[i]) : NAN;
             if (tamed > column->lower && tamed < column->upper)
                 values[i] = tamed;
             values[i] = just_inside(column, values[i]);
@@ -286,10 +286,15 @@ static void draw(Target *target, Random *random, bool is_start, double *theta)
 
 void target_draw_start(Target *target, Random *random, double *theta)
 {
-    draw(target, random, true, theta);
+    draw(target, random, true, true, theta);
 }
 
 void target_draw_prior(Target *target, Random *random, double *theta)
 {
-    draw(target, random, false, theta);
+    draw(target, random, false, false, theta);
+}
+
+void target_draw_for_search(Target *target, Random *random, double *theta)
+{
+    draw(target, random, false, true, theta);
 }

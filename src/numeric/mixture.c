@@ -126,7 +126,7 @@ void mixture_pack(Mixture *mixture, Pack *pack)
         pack_doubles(pack, &component->mean, mixture->dim);
         pack_doubles(pack, &component->factor, mixture->dim * mixture->dim);
     }
-    if (pack->reading && !pack->overrun)
+    if (pack->reading && !pack->overrun && count)
         derive(mixture);
 }
 

@@ -91,7 +91,8 @@ static void maximise_component(Mixture *mixture, size_t k, const WeightedPoints 
     const size_t dim = mixture->dim, count = weighted_count(own);
     const double draws = weighted_total(own);
     mixture->components[k].weight = draws;
-    if (!(draws > 0))
+    /* Steps of EM on a handful of points would flatten a component onto them, and its mode would be lost. */
+    if (!(draws > (mixture->count > 1 ? 2.0 * dim + 4 : 0)))
         return;
     /* Far points count for less under a t density, and its scale is then less than the variance. */
     g_autofree double *factors = dense_new(count);

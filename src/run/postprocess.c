@@ -98,7 +98,10 @@ static json_t *find_modes(FinalDraws *final)
         mode_clusters_new(target, draws.thetas, draws.log_densities, draws.chains * draws.each);
     g_autoptr(GArray) thetas = mode_clusters_probes(clusters);
     g_autoptr(Points) probes = evaluate(final, thetas, &error);
-    return probes ? mode_clusters_list(clusters, probes) : NULL;
+    if (!probes)
+        return NULL;
+    mode_clusters_cut(clusters, probes);
+    return mode_clusters_list(clusters);
 }
 
 Interrupt postprocess_write(Session *session, const Supervisor *supervisor)

@@ -35,14 +35,17 @@ typedef struct {
     size_t draw_count;
 } WarmStart;
 
+typedef struct Landscape Landscape;
+
 /* Outlives the method. */
 typedef struct {
     Target *target;
     const Settings *settings;
     uint64_t seed;
     int chains;
-    const WarmStart *warm; /* or NULL; it is not offered again after a restart, so use it in `create` */
-    Points *points;        /* of the latest round, if that was a search; the run saves them */
+    const WarmStart *warm;      /* or NULL; it is not offered again after a restart, so use it in `create` */
+    Points *points;             /* of the latest round, if that was a search; the run saves them */
+    const Landscape *landscape; /* what the search found, by the first `plan`; or NULL */
 } MethodContext;
 
 /* How the draws since the last freeze look to the stopping rule. */

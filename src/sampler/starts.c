@@ -4,9 +4,13 @@
 #include <string.h>
 
 #include "numeric/dense.h"
+#include "sampler/exchange.h"
 
 /* Draws that the prior refuses are nearly free; those that reach the likelihood are not. */
-enum { MOST_NUMBERS_DRAWN = 20000000, MOST_EVALUATED = 4000, LARGEST_ROUND = 512 };
+enum { MOST_NUMBERS_DRAWN = 20000000, LARGEST_ROUND = 512 };
+enum { EVALUATED_FOR_MORE = 4000, EVALUATED_FOR_ANY = 100000 };
+enum { PLAIN_DRAWS = 50 }; /* for each start found */
+static const double SMALLEST_SHRINKAGE = 0.01;
 
 void starts_init(Starts *starts, const MethodContext *context, uint64_t stream)
 {
@@ -14,6 +18,7 @@ void starts_init(Starts *starts, const MethodContext *context, uint64_t stream)
         .random = random_stream(context->seed, stream),
         .suggested = g_array_new(FALSE, FALSE, sizeof(double)),
         .found = g_array_new(FALSE, FALSE, context->target->point_size),
+        .orderings = exchange_candidates(context->target),
         .refused = g_malloc0(context->target->point_size),
     };
 }
@@ -22,6 +27,7 @@ void starts_clear(Starts *starts)
 {
     g_array_unref(starts->suggested);
     g_array_unref(starts->found);
+    g_array_unref(starts->orderings);
     g_free(starts->refused);
 }
 
@@ -73,8 +79,39 @@ static bool prior_is_hopeless(const Starts *starts, const Target *target)
 
 bool starts_needed(const Starts *starts, const Target *target)
 {
-    return starts->found->len < starts->wanted && starts->evaluated < MOST_EVALUATED + 10 * (int64_t)starts->wanted &&
+    const int64_t most = starts->found->len ? EVALUATED_FOR_MORE : EVALUATED_FOR_ANY;
+    return starts->found->len < starts->wanted && starts->evaluated < most + 10 * (int64_t)starts->wanted &&
            !prior_is_hopeless(starts, target);
+}
+
+/* A refusal says nothing of where the allowed region is. So while plain draws nearly all fail, some are bent towards
+ * where the usual constraints hold: an order among elements, a limit on a sum, or a matrix that must be positive. */
+static void aim(Starts *starts, Target *target, double *theta)
+{
+    if (starts->drawn < PLAIN_DRAWS * (1 + (int64_t)starts->found->len))
+        return;
+    Random *random = &starts->random;
+    const size_t way = random_below(random, 4);
+    for (size_t c = 0; way == 0 && c < starts->orderings->len; c++) {
+        const Exchange *blocks = &g_array_index(starts->orderings, Exchange, c);
+        size_t order[EXCHANGE_MOST_MEMBERS];
+        const size_t choice = blocks->width == 1 ? random_below(random, 3) : 0;
+        for (size_t b = 0; b < blocks->blocks; b++)
+            order[b] = choice == 2 ? blocks->blocks - 1 - b : b;
+        if (choice)
+            exchange_sort(blocks, theta);
+        exchange_permute(blocks, order, theta);
+    }
+    if (way != 1)
+        return;
+    const double kept = pow(SMALLEST_SHRINKAGE, random_uniform(random)), place = (double)random_below(random, 3) / 2;
+    for (size_t i = 0; i < target->dim; i++) {
+        const Column *column = &target->schema->columns[i];
+        const double width = column->upper - column->lower;
+        const double goal =
+            isfinite(width) ? column->lower + place * width : fmin(fmax(0, column->lower), column->upper);
+        theta[i] = goal + kept * (theta[i] - goal);
+    }
 }
 
 bool starts_draw(Starts *starts, Target *target, double *theta)
@@ -84,6 +121,7 @@ bool starts_draw(Starts *starts, Target *target, double *theta)
     while (!isfinite(log_prior) && !prior_is_hopeless(starts, target)) {
         starts->drawn++;
         target_draw_start(target, &starts->random, theta);
+        aim(starts, target, theta);
         if (starts->suggested->len) {
             const double *suggestion = (const double *)starts->suggested->data + starts->suggested->len - dim;
             for (size_t i = 0; i < dim; i++)

@@ -8,6 +8,7 @@ typedef struct {
     size_t wanted;
     GArray *suggested; /* rows of theta to try first, with NaN for what should be drawn */
     GArray *found;     /* Points */
+    GArray *orderings; /* Exchanges */
     size_t pending;    /* points in the round under way */
     int64_t drawn, evaluated;
     Point *refused; /* the last one, by the likelihood if it refused any */

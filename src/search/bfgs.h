@@ -52,8 +52,9 @@ typedef enum {
 
 typedef struct {
     BfgsStage stage;
-    size_t hands; /* how many probes could be evaluated at once; with several, a line is searched in one round */
-    int number;   /* for its owner */
+    size_t hands;     /* how many probes could be evaluated at once; with several, a line is searched in one round */
+    unsigned finders; /* for its owner: a bit for each search whose climbs led here */
+    int number;       /* for its owner */
     double log_density;
     double promise;     /* the gain expected of the next step */
     double recent_gain; /* a running mean of the last steps' */

@@ -7,11 +7,12 @@
 #include "sampler/metric_fit.h"
 
 static const double DEEP_VALLEY = 2.5; /* in log density, below the lower end of a link */
+static const double LONG_LINK = 6;     /* in squared length */
 enum {
-    MOST_LANDMARKS = 800,
-    STRAY_SHARE = 300, /* under one landmark in so many are a stray part of some tail */
-    MOST_PROBED = 150, /* the longest links */
-    PROBES = 3,        /* along each, unevenly, so that evenly spaced modes cannot lie under them all */
+    STRAY_SHARE = 300,  /* under one landmark in so many are a stray part of some tail */
+    FEWEST_PROBED = 20, /* the longest links, and any other that is long beside the median */
+    MOST_PROBED = 150,
+    PROBES = 3, /* along each, unevenly, so that evenly spaced modes cannot lie under them all */
 };
 
 /* Landmarks are every `stride`th draw. Each but the first has a link to its parent. */
@@ -20,7 +21,7 @@ struct ModeClusters {
     size_t count, landmarks, stride, probed;
     Space *space;
     double *rows, *inverse_widths;
-    size_t *parents, *longest;
+    size_t *parents, *longest; /* once cut, each parent is the landmark that names its mode */
 };
 
 static const double *landmark(const ModeClusters *self, size_t index)
@@ -63,7 +64,11 @@ static void span(ModeClusters *self)
         newest = nearest;
     }
     lengths[0] = -1;
-    gsl_sort_largest_index(self->longest, self->probed, lengths, 1, self->landmarks);
+    gsl_sort_largest_index(self->longest, self->landmarks, lengths, 1, self->landmarks);
+    const double median = lengths[self->longest[self->landmarks / 2]];
+    self->probed = MIN(self->landmarks - 1, MOST_PROBED);
+    while (self->probed > FEWEST_PROBED && lengths[self->longest[self->probed - 1]] < LONG_LINK * median)
+        self->probed--;
 }
 
 /* Most links lie within a mode, so they give its widths, which the spread of all draws does not. */
@@ -90,7 +95,6 @@ ModeClusters *mode_clusters_new(const Target *target, const double *thetas, cons
                            count,
                            landmarks,
                            stride,
-                           .probed = MIN(landmarks - 1, MOST_PROBED),
                            .space = space_new(target, SPACE_BOXED),
                            .rows = dense_new(count * dim),
                            .inverse_widths = dense_new(dim),
@@ -124,10 +128,10 @@ GArray *mode_clusters_probes(const ModeClusters *clusters)
     return thetas;
 }
 
-/* Each landmark's cluster, named by one of its landmarks. */
-static size_t *cut_links(const ModeClusters *self, const Points *probes)
+void mode_clusters_cut(ModeClusters *clusters, const Points *probes)
 {
-    size_t *roots = g_memdup2(self->parents, self->landmarks * sizeof *roots);
+    const ModeClusters *self = clusters;
+    size_t *roots = self->parents;
     for (size_t s = 0; s < self->probed * PROBES; s++) {
         const size_t link = self->longest[s / PROBES];
         const double lower_end =
@@ -138,23 +142,35 @@ static size_t *cut_links(const ModeClusters *self, const Points *probes)
     for (size_t l = 0; l < self->landmarks; l++)
         while (roots[l] != roots[roots[l]])
             roots[l] = roots[roots[l]];
-    return roots;
 }
 
-/* The cluster of the nearest landmark that is no stray. */
-static size_t cluster_of(const ModeClusters *self, const size_t *roots, const size_t *sizes, const double *x)
+/* With `sizes`, strays are passed over. */
+static size_t cluster_of(const ModeClusters *self, const size_t *sizes, const double *x)
 {
+    const size_t *roots = self->parents;
     size_t cluster = 0;
     double least = INFINITY;
     for (size_t l = 0; l < self->landmarks; l++) {
         const double length =
-            sizes[roots[l]] * STRAY_SHARE < self->landmarks ? INFINITY : distance(self, x, landmark(self, l));
+            sizes && sizes[roots[l]] * STRAY_SHARE < self->landmarks ? INFINITY : distance(self, x, landmark(self, l));
         if (length < least) {
             least = length;
             cluster = roots[l];
         }
     }
     return cluster;
+}
+
+size_t mode_clusters_find(const ModeClusters *clusters, const double *theta)
+{
+    g_autofree double *x = dense_new(clusters->space->dim);
+    space_from_theta(clusters->space, theta, x);
+    return cluster_of(clusters, NULL, x);
+}
+
+double mode_clusters_step(const ModeClusters *clusters, size_t axis)
+{
+    return clusters->inverse_widths[axis] > 0 ? 1 / clusters->inverse_widths[axis] : 0;
 }
 
 static json_t *describe(const ModeClusters *self, double weight, size_t summit)
@@ -166,16 +182,16 @@ static json_t *describe(const ModeClusters *self, double weight, size_t summit)
                      "location", location);
 }
 
-json_t *mode_clusters_list(const ModeClusters *clusters, const Points *probes)
+json_t *mode_clusters_list(const ModeClusters *clusters)
 {
     const size_t landmarks = clusters->landmarks;
-    g_autofree size_t *roots = cut_links(clusters, probes), *sizes = g_new0(size_t, landmarks);
+    g_autofree size_t *sizes = g_new0(size_t, landmarks);
     g_autofree size_t *summits = g_new0(size_t, landmarks), *order = g_new(size_t, landmarks);
     g_autofree double *members = dense_new(landmarks);
     for (size_t l = 0; l < landmarks; l++)
-        sizes[roots[l]]++;
+        sizes[clusters->parents[l]]++;
     for (size_t r = 0; r < clusters->count; r++) {
-        const size_t cluster = cluster_of(clusters, roots, sizes, clusters->rows + r * clusters->space->dim);
+        const size_t cluster = cluster_of(clusters, sizes, clusters->rows + r * clusters->space->dim);
         if (!members[cluster]++ || clusters->log_densities[r] > clusters->log_densities[summits[cluster]])
             summits[cluster] = r;
     }

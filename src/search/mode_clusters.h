@@ -4,6 +4,8 @@
 
 #include "sampler/points.h"
 
+enum { MOST_LANDMARKS = 800 }; /* of more points, only some are joined */
+
 typedef struct ModeClusters ModeClusters;
 
 /* `thetas` holds `count` rows; it and `log_densities` must outlive the result. */
@@ -14,6 +16,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModeClusters, mode_clusters_free)
 /* The rows of theta at which the density is needed. */
 GArray *mode_clusters_probes(const ModeClusters *clusters);
 
-/* From the results there: each mode's "weight" and the "log_density" and "location" of its highest point, heaviest
- * first. */
-json_t *mode_clusters_list(const ModeClusters *clusters, const Points *probes);
+/* Takes the results there. The functions below need that. */
+void mode_clusters_cut(ModeClusters *clusters, const Points *probes);
+
+/* The mode of the nearest landmark, named by one of its landmarks. */
+size_t mode_clusters_find(const ModeClusters *clusters, const double *theta);
+
+/* The usual distance between neighbours along an axis of SPACE_BOXED. */
+double mode_clusters_step(const ModeClusters *clusters, size_t axis);
+
+/* Each mode's "weight" and the "log_density" and "location" of its highest point, heaviest first. */
+json_t *mode_clusters_list(const ModeClusters *clusters);

@@ -4,14 +4,7 @@
 
 #include "numeric/dense.h"
 #include "sampler/window.h"
-
-enum {
-    FEWEST_STARTS = 8,
-    USUAL_STARTS = 32, /* these miss a basin that holds a quarter of the prior one time in ten thousand */
-    MOST_STARTS = 512,
-    MOST_MODES = 128,
-    LONGEST_TRAIL = 2000,
-};
+#include "search/tuning.h"
 
 /* Laplace's approximation can be out by many powers of e, so only modes lighter than this are dropped. */
 static double negligible(const Multistart *multistart)
@@ -27,7 +20,6 @@ Multistart *multistart_new(const MethodContext *context, uint64_t stream)
     multistart->context = context;
     multistart->objective = objective_new(context->target);
     starts_init(&multistart->starts, context, stream);
-    multistart->progress.heaviest_dropped = -INFINITY;
     multistart->progress.warm = warm && warm->draws;
     multistart->covariance = warm ? dense_copy(warm->covariance, dim * dim) : NULL;
     multistart->runs = g_ptr_array_new_with_free_func((GDestroyNotify)bfgs_free);
@@ -35,7 +27,7 @@ Multistart *multistart_new(const MethodContext *context, uint64_t stream)
     multistart->trail = g_array_new(FALSE, FALSE, sizeof(double));
     multistart->asked = g_array_new(FALSE, FALSE, sizeof(size_t));
     if (context->settings->sampler.starts == UNSET)
-        starts_suggest(&multistart->starts, context->target, warm, 2 * USUAL_STARTS);
+        starts_suggest(&multistart->starts, context->target, warm, 2 * USUAL_CLIMBS);
     return multistart;
 }
 
@@ -131,19 +123,12 @@ static bool is_hopeless(const Multistart *multistart, const Bfgs *bfgs)
            log_mass_of(multistart, bfgs) + reach < log_mass_of(multistart, best);
 }
 
-static void count_dropped(Multistart *multistart, const Bfgs *bfgs)
-{
-    multistart->progress.dropped++;
-    multistart->progress.heaviest_dropped = fmax(multistart->progress.heaviest_dropped, log_mass_of(multistart, bfgs));
-}
-
 static void drop_light_modes(Multistart *multistart)
 {
     for (unsigned last; (last = multistart->modes->len - 1) > 0; g_ptr_array_remove_index(multistart->modes, last)) {
         const Bfgs *lightest = multistart->modes->pdata[last];
-        if (last < MOST_MODES && log_mass_of(multistart, lightest) > least_log_mass(multistart))
+        if (last < MOST_SUMMITS && log_mass_of(multistart, lightest) > least_log_mass(multistart))
             break;
-        count_dropped(multistart, lightest);
     }
 }
 
@@ -154,10 +139,6 @@ static void add_mode(Multistart *multistart, Bfgs *bfgs)
     while (place < multistart->modes->len && log_mass_of(multistart, multistart->modes->pdata[place]) >= log_mass)
         place++;
     g_ptr_array_insert(multistart->modes, place, bfgs);
-    const double worth_reporting = 5;
-    if (bfgs->ascent.stage == BFGS_CONVERGED && bfgs->ascent.clean && multistart->modes->len > 1 &&
-        log_mass > log_mass_of(multistart, multistart->modes->pdata[0]) - worth_reporting)
-        multistart->progress.last_discovery = multistart->progress.launched;
     drop_light_modes(multistart);
 }
 
@@ -177,15 +158,17 @@ static bool should_wait(const Multistart *multistart, const Bfgs *bfgs)
 static bool settle(Multistart *multistart, Bfgs *bfgs)
 {
     Ascent *ascent = &bfgs->ascent;
-    const bool merged = (ascent->stage != BFGS_HESSIAN && find_basin(multistart, bfgs) >= 0) ||
-                        (ascent->stage == BFGS_GRADIENT && joins_trail(multistart, bfgs));
+    const int basin = ascent->stage != BFGS_HESSIAN ? find_basin(multistart, bfgs) : -1;
+    if (basin >= 0)
+        ((Bfgs *)multistart->modes->pdata[basin])->ascent.finders |= ascent->finders;
+    /* A later search must show for itself where it leads. */
+    const bool merged =
+        basin >= 0 || (!multistart->progress.added && ascent->stage == BFGS_GRADIENT && joins_trail(multistart, bfgs));
     const double unmeasured_margin = 10 + bfgs->dim;
     const bool light = is_hopeless(multistart, bfgs) ||
                        (!bfgs_is_moving(bfgs) && multistart->modes->len &&
                         log_mass_of(multistart, bfgs) + unmeasured_margin < least_log_mass(multistart));
     if (merged || light) {
-        if (!merged)
-            count_dropped(multistart, bfgs);
         bfgs_free(bfgs);
         return false;
     }
@@ -241,6 +224,14 @@ static bool guess_curvature(const Multistart *multistart, const Walker *walkers,
     return false;
 }
 
+/* How many probes can be made at once. Chains stand in for ranks, on which nothing may depend. A few chains are the
+ * default even on one rank; more are a sign of a cluster, where ranks beyond the chains help too. */
+static size_t hands_of(const Multistart *multistart)
+{
+    const int chains = multistart->context->chains;
+    return chains >= CHAINS_OF_A_CLUSTER ? MAX(chains, RANKS_OF_A_CLUSTER) : 1;
+}
+
 static void launch_scouts(Multistart *multistart, const Walker *walkers)
 {
     const Target *target = multistart->context->target;
@@ -256,8 +247,8 @@ static void launch_scouts(Multistart *multistart, const Walker *walkers)
 
     /* With hands to spare, waiting for one scout would only take longer. */
     const int64_t asked = multistart->context->settings->sampler.starts;
-    const bool spare_hands = multistart->context->chains >= 4 * ((int)target->dim + 4);
-    multistart->progress.scouts = spare_hands ? MIN(asked == UNSET ? FEWEST_STARTS : asked, FEWEST_STARTS) : 1;
+    const bool spare_hands = hands_of(multistart) >= 4 * (target->dim + 4);
+    multistart->progress.scouts = spare_hands ? MIN(asked == UNSET ? FEWEST_CLIMBS : asked, FEWEST_CLIMBS) : 1;
     g_autofree double *curvature = dense_new(target->dim * target->dim);
     for (; multistart->progress.launched < multistart->progress.scouts; multistart->progress.launched++) {
         const Point *point = starts_point(&multistart->starts, multistart->progress.launched);
@@ -289,25 +280,18 @@ static size_t starts_wanted(const Multistart *multistart)
     const MethodContext *context = multistart->context;
     if (context->settings->sampler.starts != UNSET)
         return context->settings->sampler.starts;
-    if (progress->launched < FEWEST_STARTS)
-        return FEWEST_STARTS;
-    /* Until half of the starts have found nothing new. */
-    if (multistart->modes->len > 1 && 2 * progress->last_discovery > progress->launched)
-        return MIN(2 * progress->launched, MOST_STARTS);
-
+    if (progress->launched < FEWEST_CLIMBS)
+        return FEWEST_CLIMBS;
     const double each = fmax(1, (double)(progress->calls - progress->scout_calls) / (progress->launched - 1));
     const double rest_of_run = 1.5 * context->settings->stop.ess + 50.0 * context->target->dim;
-    const bool several_modes = multistart->modes->len > 1 && progress->last_discovery;
-    const size_t affordable = MIN((several_modes ? 1.5 : 0.6) * rest_of_run / each, USUAL_STARTS);
+    const size_t affordable = MIN(CLIMBING_SHARE * rest_of_run / each, USUAL_CLIMBS);
     return affordable >= progress->launched + 4 ? affordable : progress->launched;
 }
 
 static void ask_runs(Multistart *multistart, Round *round)
 {
     const size_t dim = multistart->context->target->dim;
-    /* Chains stand in for ranks, on which nothing may depend. A few chains are the default even on one rank. */
-    const size_t hands =
-        multistart->context->chains > 2 * FEWEST_STARTS ? multistart->context->chains / multistart->runs->len : 1;
+    const size_t hands = MAX(1, hands_of(multistart) / multistart->runs->len);
     g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
     for (unsigned c = 0; c < multistart->runs->len; c++) {
         const size_t before = thetas->len;
@@ -321,16 +305,30 @@ static void ask_runs(Multistart *multistart, Round *round)
     round_set_points(round, "climb", multistart->context, thetas);
 }
 
-bool multistart_plan(Multistart *multistart, const Walker *walkers, Round *round)
+void multistart_begin(Multistart *multistart, const Walker *walkers, bool climbs)
+{
+    for (int c = 0; c < multistart->context->chains; c++)
+        g_array_append_vals(multistart->starts.found, walkers[c].point, 1);
+    if (climbs)
+        launch_scouts(multistart, walkers);
+}
+
+void multistart_add(Multistart *multistart, const Point *start, const double *curvature, unsigned finders)
+{
+    Bfgs *bfgs = bfgs_new(&multistart->objective, start, curvature, false);
+    bfgs->ascent.finders = finders;
+    bfgs->ascent.number = (int)(multistart->progress.launched + multistart->progress.added++);
+    if (settle(multistart, bfgs))
+        g_ptr_array_add(multistart->runs, bfgs);
+}
+
+bool multistart_plan(Multistart *multistart, bool follow, Round *round)
 {
     MultistartProgress *progress = &multistart->progress;
-    if (!progress->launched) {
-        for (int c = 0; c < multistart->context->chains; c++)
-            g_array_append_vals(multistart->starts.found, walkers[c].point, 1);
-        launch_scouts(multistart, walkers);
-    }
     take_results(multistart);
     while (!multistart->runs->len) {
+        if (!follow)
+            return false;
         if (!progress->finding_starts) {
             if (progress->launched == progress->scouts)
                 progress->scout_calls = progress->calls / progress->scouts;
@@ -345,20 +343,4 @@ bool multistart_plan(Multistart *multistart, const Walker *walkers, Round *round
     }
     ask_runs(multistart, round);
     return true;
-}
-
-void multistart_describe(const MultistartProgress *progress, double log_mass, json_t *record)
-{
-    if (progress->warm && progress->launched)
-        method_note(record, "The search for modes began from the warm start's draws, so it covered only their region.");
-    else if (progress->launched)
-        method_note(record,
-                    "The search for modes made %zu starts. A mode that attracts under %.0f%% of starts had over one "
-                    "chance in twenty of being missed; `starts` in [sampler] raises the number.",
-                    progress->launched, 100 * (1 - pow(0.05, 1.0 / progress->launched)));
-    if (progress->dropped && isfinite(progress->heaviest_dropped))
-        method_note(
-            record,
-            "%zu of the starts ended at minor optima, which were dropped. The heaviest has about 1e%.0f of the mass.",
-            progress->dropped, (progress->heaviest_dropped - log_mass) / M_LN10);
 }

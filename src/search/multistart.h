@@ -1,4 +1,4 @@
-/* The search for modes. A scout climbs first; later starts borrow its curvature, and stop on entering a known basin. */
+/* Climbs from dispersed starts. A scout climbs first; later starts borrow its curvature, and stop in a known basin. */
 #pragma once
 
 #include "sampler/starts.h"
@@ -6,9 +6,7 @@
 
 typedef struct {
     size_t scouts, launched, wanted; /* starts */
-    size_t dropped;                  /* ends that hold no mass to speak of */
-    double heaviest_dropped;         /* the largest log mass among those */
-    size_t last_discovery;           /* how many starts had been launched when a mode was last found */
+    size_t added;                    /* climbs from elsewhere */
     int64_t calls, scout_calls;
     bool finding_starts, warm;
 } MultistartProgress;
@@ -30,9 +28,12 @@ Multistart *multistart_new(const MethodContext *context, uint64_t stream);
 void multistart_free(Multistart *multistart);
 void multistart_pack(Multistart *multistart, Pack *pack);
 
-/* Takes in the last round and plans the next. Returns false when the search is over. At the first call the walkers
- * stand on dispersed starts. */
-bool multistart_plan(Multistart *multistart, const Walker *walkers, Round *round);
+/* The walkers stand on dispersed starts. Without `climbs` it only keeps those. */
+void multistart_begin(Multistart *multistart, const Walker *walkers, bool climbs);
 
-/* Says how thorough the search was, and what it dropped. */
-void multistart_describe(const MultistartProgress *progress, double log_mass, json_t *record);
+/* One more climb, between rounds. `curvature` is a guess. */
+void multistart_add(Multistart *multistart, const Point *start, const double *curvature, unsigned finders);
+
+/* Takes in the last round and plans the next. Returns false when the climbs have ended, and with `follow` when those
+ * from further starts have too. */
+bool multistart_plan(Multistart *multistart, bool follow, Round *round);

@@ -169,9 +169,11 @@ WIDE = """
 """
 
 
-def test_auto_moves_to_tempering_when_chains_stay_apart(mcmc):
-    summary = sample(mcmc, WIDE)
-    assert method_of(mcmc) == "tempering"
+@pytest.mark.parametrize(("search", "method"), [("auto", "fitted"), ("local", "tempering")])
+def test_auto_leaves_nuts_when_a_wide_model_has_two_modes(mcmc, search, method):
+    """The scan after NUTS's warm-up sees the other mode. Without it, the chains stay apart."""
+    summary = sample(mcmc, WIDE, {"sampler.search": search})
+    assert method_of(mcmc) == method
     assert len(summary["modes"]) == 2
     assert_means(summary, in_first=0.7)
 
@@ -182,7 +184,9 @@ def test_a_method_that_was_asked_for_is_kept(mcmc):
     assert "not converged" in summary["log_evidence"]["reason"]
 
 
-@pytest.mark.parametrize(("config", "settings"), [(NARROW, TEMPERING), (WIDE, {})], ids=["asked", "auto"])
+@pytest.mark.parametrize(
+    ("config", "settings"), [(NARROW, TEMPERING), (WIDE, {"sampler.search": "local"})], ids=["asked", "auto"]
+)
 def test_stops_and_other_ranks_change_no_bit(mcmc, config, settings):
     settings = settings | {"run.seed": 1, "run.chains": 8}
     expected = sample(mcmc, config, settings)

@@ -142,7 +142,7 @@ def two_modes(weight):
 
 
 def test_chains_in_a_negligible_mode_are_restarted_and_reported(mcmc):
-    sample(mcmc, ["x = uniform(-30, 30)"], two_modes(1e-20), run__chains=16)
+    sample(mcmc, ["x = uniform(-30, 30)"], two_modes(1e-20), run__chains=16, sampler__search="local")
     assert_follows(read(mcmc, "x"), stats.norm(-15))
     assert "The warm-up restarted" in notes(mcmc)
 
@@ -156,6 +156,7 @@ def test_scattered_chains_are_not_gathered_on_the_best_of_them(mcmc):
         wells + " - ifelse(x > 0, 1e4 * x^2, 0)",
         expect=3,
         stop__max_draws=200,
+        sampler__search="local",
     )
     assert len(set(read(mcmc, "x")[:, -1].round())) > 4
     assert "modes that none has found" in notes(mcmc)

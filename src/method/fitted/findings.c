@@ -33,32 +33,18 @@ void fitted_gather_findings(FittedMethod *fitted, const RoundStats *stats, const
     }
 }
 
-void fitted_describe(const Method *method, json_t *record)
-{
-    const FittedMethod *fitted = (const FittedMethod *)method;
-    if (fitted->progress.has_walked)
-        method_note(record,
-                    "The climb did not find the posterior's bulk, so the warm-up fell back on adaptive Metropolis.");
-    multistart_describe(&fitted->progress.multistart, fitted->progress.log_laplace_mass, record);
-}
-
 MethodResult fitted_result(const Method *method)
 {
     const Findings *findings = &((const FittedMethod *)method)->progress.findings;
     const bool heavy = findings->largest_share > 0.1 ||
                        (findings->pareto_shape > PARETO_SHAPE_LIMIT && findings->largest_share > 0.03);
     const bool sound = findings->proposals && !heavy && isfinite(findings->log_evidence + findings->error);
-    return (MethodResult){sound ? "importance sampling" : NULL, findings->log_evidence, findings->error,
-                          .modes_unlisted = fitted_summits(method) > 1};
+    return (MethodResult){sound ? "importance sampling" : NULL, findings->log_evidence, findings->error};
 }
 
-size_t fitted_summits(const Method *method)
+bool fitted_is_lost(const Method *method)
 {
-    const FittedMethod *fitted = (const FittedMethod *)method;
-    size_t count = 0;
-    for (int m = 0; m < fitted->learner->proposal->modes; m++)
-        count += g_array_index(fitted->is_summit, bool, m);
-    return count;
+    return ((const FittedMethod *)method)->progress.lost;
 }
 
 double fitted_final_autocorrelation_time(const Method *method)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "method/fitted/learner.h"
-#include "search/multistart.h"
 
 /* Tests the surrogates where the posterior ends. A thin tail that bends away holds too little mass for the fit's rounds
  * to follow it, and chains that share the proposal would then all miss it together. */
@@ -28,9 +27,9 @@ size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodCont
 void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodContext *context);
 
 typedef enum {
-    FITTED_CLIMBING,
-    FITTED_WALKING,
+    FITTED_NEW,
     FITTED_FITTING,
+    FITTED_CHECKING,
     FITTED_PROBING,
     FITTED_BURNING,
     FITTED_SAMPLING
@@ -44,7 +43,7 @@ typedef struct {
 
 typedef struct {
     FittedStage stage;
-    bool has_walked; /* it fell back on Metropolis's burn-in */
+    bool lost; /* in some round the chains were stuck, or still climbing */
     int rounds, rewarms, burn_ins;
 
     MoveRecord moves[MOVE_COUNT];                   /* in the last round of the fit */
@@ -52,8 +51,6 @@ typedef struct {
     int stalls;                                     /* refits in a row that left the surrogates no better */
     double round_calls, fit_calls, discarded_calls; /* the last are among the fit's */
     double autocorrelation_time; /* transitions for each effective draw, as expected of the present proposal */
-    double log_laplace_mass;
-    MultistartProgress multistart;
     Findings findings;
 } FittedProgress;
 
@@ -61,26 +58,9 @@ typedef struct {
     Method method;
     FittedProgress progress;
     MoveSettings moves;
-    GArray *is_summit;      /* bool, for each mode: rather than a place where a climb or a walk stopped */
-    Multistart *multistart; /* while climbing */
     Learner *learner;
     TailProbe tail_probe;
-
-    Method *walk; /* while walking */
-    MethodContext walk_context;
-    Settings walk_settings;
 } FittedMethod;
-
-/* The first mixture, with a component for each mode, and the walkers spread over those. Returns false if the climb gave
- * nothing to trust. */
-bool fitted_seed_from_multistart(FittedMethod *fitted, Walker *walkers);
-
-/* The first mixture, from where Metropolis's burn-in left the walkers. */
-void fitted_seed_from_walk(FittedMethod *fitted, const Walker *walkers);
-
-/* Joins modes that run into one another, as summits along one ridge do. */
-void fitted_merge_modes(FittedMethod *fitted, const RoundStats *stats);
 
 void fitted_gather_findings(FittedMethod *fitted, const RoundStats *stats, const Walker *walkers);
 MethodResult fitted_result(const Method *method);
-void fitted_describe(const Method *method, json_t *record);

@@ -84,7 +84,8 @@ static void crank_nicolson_step(Fitted *fitted, Random *random, Weighing *here)
     mixture_crank_nicolson(mixture, part, fitted->distances[part / 2], size, random, fitted->x, fitted->trial);
     Weighing there;
     proposal_weigh(fitted->proposal, fitted->trial, 1, &there);
-    if (random_uniform(random) * here->lift < there.lift) {
+    const double copula_gain = (there.log_mixture - there.log_components) - (here->log_mixture - here->log_components);
+    if (random_uniform(random) * here->lift < there.lift * exp(copula_gain)) {
         memcpy(fitted->x, fitted->trial, mixture->dim * sizeof *fitted->x);
         *here = there;
     }
@@ -107,6 +108,21 @@ static double move_locally(Fitted *fitted, Random *random)
     }
     const bool moved = here.log_mixture != from.log_mixture;
     return moved ? from.log_mixture + log(from.lift) - here.log_mixture - log(here.lift) : -INFINITY;
+}
+
+static double move_by_redrawing(Fitted *fitted, Random *random)
+{
+    const Marginals *marginals = fitted->proposal->marginals;
+    double hastings = 0;
+    for (size_t axes = 1 + random_below(random, 2); axes > 0; axes--) {
+        const size_t i = random_below(random, marginals->dim);
+        hastings += marginals_log_density(marginals, i, fitted->x[i]);
+        fitted->x[i] = marginals_place(marginals, i, random_normal(random));
+        hastings -= marginals_log_density(marginals, i, fitted->x[i]);
+        if (!space_wrap(fitted->proposal->space, fitted->x))
+            return -INFINITY;
+    }
+    return hastings;
 }
 
 static double move_by_walking(Fitted *fitted, Random *random)
@@ -138,7 +154,7 @@ static bool fitted_foresee(Kernel *kernel, const Walker *walker, int64_t transit
     if (random_choice(&random, fitted->moves.shares, MOVE_COUNT) != MOVE_INDEPENDENT ||
         !proposal_draw(fitted->proposal, &random, fitted->x, &(Weighing){0}, &(Thinning){0}))
         return false;
-    space_to_theta(fitted->proposal->space, fitted->x, theta);
+    proposal_place(fitted->proposal, &random, fitted->x, theta);
     return true;
 }
 
@@ -151,16 +167,18 @@ static void fitted_ask(Kernel *kernel, Walker *walker, Evaluation *request)
         scratch->log_correction = fast_moves_propose(fitted->fast, walker, theta);
         return;
     }
-    const Space *space = fitted->proposal->space;
-    const double log_jacobian_before = space_from_theta(space, walker->point->theta, fitted->x);
+    const double log_jacobian_before = proposal_locate(fitted->proposal, walker->point->theta, fitted->x);
     Random random = stream_of_move(&walker->random);
     const Move move = random_choice(&random, fitted->moves.shares, MOVE_COUNT);
     const double hastings = move == MOVE_INDEPENDENT ? move_independently(fitted, &random, scratch)
                             : move == MOVE_LOCAL     ? move_locally(fitted, &random)
+                            : move == MOVE_REDRAW    ? move_by_redrawing(fitted, &random)
                                                      : move_by_walking(fitted, &random);
-    const double log_jacobian = space_to_theta(space, fitted->x, theta);
+    const double log_jacobian = proposal_place(fitted->proposal, &random, fitted->x, theta);
     scratch->move = move;
-    scratch->log_proposal = move == MOVE_INDEPENDENT ? scratch->log_proposal - log_jacobian : NAN;
+    scratch->log_proposal = move == MOVE_INDEPENDENT ? scratch->log_proposal - log_jacobian -
+                                                           exchange_log_orders(&fitted->proposal->symmetry)
+                                                     : NAN;
     scratch->log_correction = hastings + log_jacobian - log_jacobian_before;
     /* With nothing to propose, ask for a point that the prior refuses at no cost. */
     if (hastings == -INFINITY && isnan(scratch->log_proposal))

@@ -1,4 +1,4 @@
-/* The kernel of `fitted`. Each transition is one of three exact moves, chosen at random. */
+/* The kernel of `fitted`. Each transition is one of four exact moves, chosen at random. */
 #pragma once
 
 #include "method/fitted/proposal.h"
@@ -10,6 +10,7 @@ typedef enum {
     MOVE_INDEPENDENT, /* a draw from the proposal */
     MOVE_LOCAL,       /* Crank-Nicolson and Hamiltonian steps on the surrogate, accepted as a whole */
     MOVE_WALK,        /* a plain random-walk step, which owes nothing to the fit but its scale */
+    MOVE_REDRAW,      /* one or two parameters from their own marginals */
     MOVE_COUNT,
 } Move;
 

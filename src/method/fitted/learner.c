@@ -1,14 +1,22 @@
 #include "method/fitted/learner.h"
 
+#include "search/landscape.h"
+
 /* Multiplications that the fit may spend for each call that it could save, and in all in one refit. */
 static const double WORK_FOR_A_CALL = 1e6, MOST_WORK = 6e10;
+static const double SEARCHED_SHARE = 0.08;
+enum { MOST_FAILURES = 2 }; /* after a global search, before surrogates are given up */
 
 Learner *learner_new(const MethodContext *context)
 {
     const size_t dim = context->target->dim;
     Learner *learner = g_new(Learner, 1);
-    *learner = (Learner){proposal_new(context->target), random_stream(context->seed, RANDOM_STREAM_DRIVER - 102),
-                         weighted_new(dim), weighted_new(dim), .error = INFINITY};
+    *learner = (Learner){proposal_new(context->target),
+                         random_stream(context->seed, RANDOM_STREAM_DRIVER - 102),
+                         weighted_new(dim),
+                         weighted_new(dim),
+                         weighted_new(dim),
+                         .error = INFINITY};
     return learner;
 }
 
@@ -16,6 +24,7 @@ void learner_free(Learner *learner)
 {
     proposal_free(learner->proposal);
     weighted_free(learner->proposals);
+    weighted_free(learner->searched);
     weighted_free(learner->values);
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_free(learner->surrogates[region]);
@@ -27,6 +36,7 @@ void learner_pack(Learner *learner, Pack *pack)
     proposal_pack(learner->proposal, pack);
     PACK(pack, learner->random);
     weighted_pack(learner->proposals, pack);
+    weighted_pack(learner->searched, pack);
     weighted_pack(learner->values, pack);
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_pack(&learner->surrogates[region], learner->proposal->target->dim, pack);
@@ -36,6 +46,7 @@ void learner_pack(Learner *learner, Pack *pack)
     PACK(pack, learner->work);
     PACK(pack, learner->cold_log_mass);
     PACK(pack, learner->clipped);
+    PACK(pack, learner->failures);
     PACK(pack, learner->awaits_points);
 }
 
@@ -55,29 +66,57 @@ static void keep_newest(WeightedPoints *points, size_t most)
 
 void learner_remember(Learner *learner, const RoundStats *stats)
 {
-    const double ageing = 0.7;
+    const double ageing = learner->proposal->marginals ? 0.85 : 0.7;
+    const bool keeps_values = learner->proposal->marginals || learner_wants_surrogate(learner->proposal->target);
     learner->tail_probe_values = 0;
     for (size_t i = 0; i < weighted_count(learner->proposals); i++)
         weighted_weights(learner->proposals)[i] *= ageing;
     weighted_append(learner->proposals, stats->proposals, 1);
     weighted_thin(learner->proposals, MOST_POINTS, &learner->random);
-    for (size_t i = 0; learner_wants_surrogate(learner->proposal->target) && i < weighted_count(stats->values); i++)
+    for (size_t i = 0; keeps_values && i < weighted_count(stats->values); i++)
         weighted_add(learner->values, weighted_row(stats->values, i), weighted_weights(stats->values)[i]);
     keep_newest(learner->values, MOST_POINTS);
 }
 
-void learner_merge_modes(Learner *learner, int kept, int merged)
+void learner_seed(Learner *learner, const Landscape *landscape)
 {
     Proposal *proposal = learner->proposal;
-    for (size_t k = 0; k < proposal->mixture->count; k++) {
-        int *mode = &proposal->mixture->components[k].mode;
-        *mode = *mode == merged ? kept : *mode - (*mode > merged);
+    const WeightedPoints *points = landscape->points;
+    for (size_t i = 0; i < proposal->space->dim; i++)
+        proposal->space->axes[i].centre = landscape->space->axes[i].centre;
+    mixture_free(proposal->mixture);
+    proposal->mixture = mixture_copy(landscape->mixture);
+    proposal->modes = landscape->summary.modes;
+    proposal->symmetry = landscape->summary.symmetry;
+    const double each = weighted_total(points) / (double)weighted_count(points);
+    if (!weighted_count(points))
+        return;
+    for (size_t p = 0; p < weighted_count(points); p++)
+        weighted_add(learner->searched, weighted_row(points, p), each);
+    weighted_append(learner->proposals, learner->searched, 1);
+    weighted_append(learner->proposals, points, 1);
+    for (size_t p = 0; p < weighted_count(points); p++)
+        weighted_add(learner->values, weighted_row(points, p), g_array_index(landscape->log_densities, double, p));
+    proposal->copula_share = 0.5;
+    learner->failures = landscape->summary.peaks > PROPOSAL_SURROGATES ? MOST_FAILURES : 0;
+    learner_fit_copula(learner, learner->proposals);
+}
+
+/* A chain sticks wherever the posterior is far above the proposal, however little mass is there. So every known point
+ * of that kind joins the fit, with more weight than its mass would give it. */
+static void add_neglected(const Learner *learner, double log_mass, WeightedPoints *real)
+{
+    const WeightedPoints *values = learner->values;
+    const size_t count = weighted_count(values);
+    g_autofree Weighing *weighings = g_new(Weighing, count);
+    proposal_weigh(learner->proposal, weighted_row(values, 0), count, weighings);
+    g_autoptr(WeightedPoints) neglected = weighted_new(values->dim);
+    for (size_t i = 0; i < count; i++) {
+        const double excess = weighted_weights(values)[i] - log_mass - weighings[i].log_mixture - log(3);
+        if (excess > 0 && isfinite(excess))
+            weighted_add(neglected, weighted_row(values, i), fmin(excess, 3));
     }
-    proposal->modes--;
-    for (int region = 1; region < PROPOSAL_SURROGATES; region++) {
-        g_clear_pointer(&learner->surrogates[region], surrogate_free);
-        g_clear_pointer(&proposal->surrogates[region], surrogate_free);
-    }
+    weighted_append(real, neglected, fmin(1, 0.25 * weighted_total(real) / weighted_total(neglected)));
 }
 
 void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_stake)
@@ -91,13 +130,26 @@ void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_st
     const double from_states = weighted_total(stats->states), from_proposals = weighted_total(stats->proposals);
     weighted_append(real, stats->states, from_states / (from_states + 2 * from_proposals));
     weighted_thin(real, MOST_POINTS, &learner->random);
+    if (proposal->marginals) {
+        g_autoptr(WeightedPoints) unseen = weighted_new(real->dim);
+        weighted_append(unseen, real, 1);
+        weighted_append(unseen, stats->proposals, 1);
+        learner_weigh_copula(learner, unseen);
+    }
     weighted_append(real, learner->proposals, 1);
+    weighted_append(real, learner->searched, SEARCHED_SHARE * weighted_total(real) / weighted_total(learner->searched));
 
+    const double log_mass = stats->log_mean_weight - exchange_log_orders(&proposal->symmetry) - log(proposal->envelope);
+    for (int pass = 0; proposal->marginals && !(learner->error < 0.7) && pass < 2; pass++) {
+        learner_fit_mixture(learner, real);
+        add_neglected(learner, log_mass, real);
+    }
     /* A mixture that free draws have shaped knows more than the calls alone can tell it. */
     if (!(learner->error < 0.7))
         learner_fit_mixture(learner, real);
-    if (learner_wants_surrogate(proposal->target))
+    if (learner_wants_surrogate(proposal->target) && learner->failures < MOST_FAILURES)
         learner_revise_surrogates(learner);
+    learner->failures = proposal->marginals && !isfinite(learner->error) ? learner->failures + 1 : 0;
     learner_follow_surrogates(learner, real);
 }
 

@@ -35,6 +35,7 @@ typedef struct {
     Proposal *proposal;
     Random random;
     WeightedPoints *proposals; /* of all rounds, the older ones weighing less */
+    WeightedPoints *searched;  /* by a global search; they keep a share, so that no region is ever forgotten */
     WeightedPoints *values;    /* the newest points that reached the likelihood, with their log densities */
     Surrogate *surrogates[PROPOSAL_SURROGATES]; /* kept for further fitting even while not fit for use */
     double error;                               /* of the surrogates in use, on points that they were not fitted to */
@@ -43,6 +44,7 @@ typedef struct {
     double floor, work;       /* of the last refit */
     double cold_log_mass;     /* what the proposal's would be once cooled */
     double clipped;           /* the share of the surrogate posterior that lies above the envelope */
+    int failures;             /* refits in a row that gave no surrogate worth using */
     bool awaits_points;       /* a weighty mode has too few for a surrogate */
 } Learner;
 
@@ -50,11 +52,11 @@ Learner *learner_new(const MethodContext *context);
 void learner_free(Learner *learner);
 void learner_pack(Learner *learner, Pack *pack);
 
+/* The first proposal. After a global search it has a copula too. */
+void learner_seed(Learner *learner, const Landscape *landscape);
+
 /* Keeps a round's points for the next refit. */
 void learner_remember(Learner *learner, const RoundStats *stats);
-
-/* Makes one mode part of an earlier one. Later modes move down. */
-void learner_merge_modes(Learner *learner, int kept, int merged);
 
 /* `calls_at_stake` is how many calls a perfect proposal would save, and limits the arithmetic spent. */
 void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_stake);
@@ -85,4 +87,8 @@ enum {
 };
 
 bool learner_wants_surrogate(const Target *target);
+/* Weighs the copula against the mixture, by points that neither was fitted to. */
+void learner_weigh_copula(Learner *learner, const WeightedPoints *unseen);
+void learner_fit_copula(Learner *learner, const WeightedPoints *draws);
+
 void learner_fit_mixture(Learner *learner, const WeightedPoints *draws);

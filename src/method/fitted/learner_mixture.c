@@ -8,12 +8,15 @@
 
 enum { MOST_COMPONENTS = 32 };
 
+static const double LEAST_SHARE = 0.04; /* of the copula, and twice that of the mixture, which alone knows the modes */
+
 /* Multiplications that thinning may spend on one proposal. */
 static const double WORK_FOR_A_DRAW = 5e5;
 
 static double draw_cost(const Proposal *proposal)
 {
-    const double dim = proposal->target->dim, components = proposal->mixture->count;
+    const double dim = proposal->target->dim,
+                 components = proposal->mixture->count + (proposal->marginals ? proposal->scores->count + 2 : 0);
     const double units = proposal->surrogates[0] ? proposal->surrogates[0]->units : 0;
     /* Random numbers, logarithms and priors count as the multiplications that would take as long. */
     return (components + 3) * dim * dim + 3 * units * dim + 250 * dim + 250 * components + 1500;
@@ -57,7 +60,7 @@ static WeightedPoints *explore_surrogates(Learner *learner, size_t count)
     g_array_set_size(draws->rows, count * draws->dim);
     g_array_set_size(draws->weights, count);
     for (size_t i = 0; i < count; i++)
-        mixture_draw(learner->proposal->mixture, &learner->random, weighted_row(draws, i));
+        proposal_draw_unthinned(learner->proposal, &learner->random, weighted_row(draws, i));
     Proposal cold = learner_cold_proposal(learner);
     weigh_draws(&cold, draws);
     learner->cold_log_mass = cold.log_mass;
@@ -131,9 +134,52 @@ static size_t most_components(const Learner *learner)
     return learner->proposal->modes + CLAMP(fmin(6000 / (dim * dim), useful), 1, MOST_COMPONENTS);
 }
 
+void learner_weigh_copula(Learner *learner, const WeightedPoints *unseen)
+{
+    const int iterations = 20;
+    Proposal *proposal = learner->proposal;
+    const size_t count = weighted_count(unseen);
+    g_autofree Weighing *weighings = g_new(Weighing, count);
+    proposal_weigh(proposal, weighted_row(unseen, 0), count, weighings);
+    const double before = proposal->copula_share, total = weighted_total(unseen);
+    for (int iteration = 0; iteration < iterations; iteration++) {
+        const double odds = proposal->copula_share / (1 - proposal->copula_share) * (1 - before) / before;
+        double share = 0;
+        for (size_t i = 0; i < count; i++) {
+            const double others = fmin(1, (1 - before) * exp(weighings[i].log_components - weighings[i].log_mixture));
+            share += weighted_weights(unseen)[i] / total * odds * (1 - others) / (odds * (1 - others) + others);
+        }
+        proposal->copula_share = fmin(fmax(share, LEAST_SHARE), 1 - 2 * LEAST_SHARE);
+    }
+}
+
+void learner_fit_copula(Learner *learner, const WeightedPoints *draws)
+{
+    Proposal *proposal = learner->proposal;
+    const size_t dim = draws->dim;
+    Marginals *marginals = marginals_fit(draws);
+    if (!marginals)
+        return;
+    marginals_free(proposal->marginals);
+    proposal->marginals = marginals;
+    g_autoptr(WeightedPoints) scores = weighted_new(dim);
+    g_autofree double *row = dense_new(dim), *identity = dense_identity(dim);
+    if (!proposal->scores->count) {
+        mixture_add(proposal->scores, 1, 0, row, identity);
+        mixture_prepare(proposal->scores);
+    }
+    for (size_t i = 0; i < weighted_count(draws); i++) {
+        marginals_scores(marginals, weighted_row(draws, i), row);
+        weighted_add(scores, row, weighted_weights(draws)[i]);
+    }
+    mixture_fit(proposal->scores, scores, most_components(learner) - proposal->modes);
+}
+
 void learner_fit_mixture(Learner *learner, const WeightedPoints *draws)
 {
     mixture_fit(learner->proposal->mixture, draws, most_components(learner));
+    if (learner->proposal->marginals)
+        learner_fit_copula(learner, draws);
 }
 
 /* Draws of the surrogate posterior: by importance, which weighs the modes, and by surrogate HMC, which finds the tails.

@@ -153,7 +153,8 @@ static double refit_surrogate(Learner *learner, int region, const Material *mate
     /* One that does not serve starts afresh, since it may have settled on the wrong shape. */
     if (!(error < without))
         g_clear_pointer(&learner->surrogates[region], surrogate_free);
-    return error < 0.8 * without ? error : INFINITY;
+    const double worst = learner->proposal->marginals ? 0.6 : INFINITY;
+    return error < fmin(0.8 * without, worst) ? error : INFINITY;
 }
 
 void learner_revise_surrogates(Learner *learner)

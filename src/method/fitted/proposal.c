@@ -16,8 +16,12 @@ enum { BLOCK = 8 };
 Proposal *proposal_new(Target *target)
 {
     Proposal *proposal = g_new(Proposal, 1);
-    *proposal =
-        (Proposal){target, space_new(target, SPACE_BOXED), mixture_new(target->dim), .hmc_step = 0.3, .envelope = 1};
+    *proposal = (Proposal){target,
+                           space_new(target, SPACE_BOXED),
+                           mixture_new(target->dim),
+                           .scores = mixture_new(target->dim),
+                           .hmc_step = 0.3,
+                           .envelope = 1};
     return proposal;
 }
 
@@ -25,6 +29,8 @@ void proposal_free(Proposal *proposal)
 {
     g_free(proposal->space);
     mixture_free(proposal->mixture);
+    marginals_free(proposal->marginals);
+    mixture_free(proposal->scores);
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_free(proposal->surrogates[region]);
     g_free(proposal);
@@ -35,6 +41,10 @@ void proposal_pack(Proposal *proposal, Pack *pack)
     space_pack(proposal->space, pack);
     mixture_pack(proposal->mixture, pack);
     PACK(pack, proposal->modes);
+    PACK(pack, proposal->symmetry);
+    marginals_pack(&proposal->marginals, pack);
+    mixture_pack(proposal->scores, pack);
+    PACK(pack, proposal->copula_share);
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_pack(&proposal->surrogates[region], proposal->target->dim, pack);
     PACK(pack, proposal->ceiling);
@@ -52,6 +62,40 @@ bool proposal_has_surrogate(const Proposal *proposal)
     return false;
 }
 
+double proposal_locate(const Proposal *proposal, const double *theta, double *x)
+{
+    double *sorted = memcpy(g_newa(double, proposal->space->dim), theta, proposal->space->dim * sizeof *theta);
+    exchange_sort(&proposal->symmetry, sorted);
+    return space_from_theta(proposal->space, sorted, x);
+}
+
+double proposal_place(const Proposal *proposal, Random *random, const double *x, double *theta)
+{
+    const double log_jacobian = space_to_theta(proposal->space, x, theta);
+    if (exchange_sort(&proposal->symmetry, theta))
+        exchange_shuffle(&proposal->symmetry, random, theta);
+    else
+        theta[0] = NAN;
+    return log_jacobian;
+}
+
+void proposal_draw_unthinned(const Proposal *proposal, Random *random, double *x)
+{
+    const bool from_copula = proposal->marginals && random_uniform(random) < proposal->copula_share;
+    mixture_draw(from_copula ? proposal->scores : proposal->mixture, random, x);
+    for (size_t i = 0; from_copula && i < proposal->space->dim; i++)
+        x[i] = marginals_place(proposal->marginals, i, x[i]);
+}
+
+static double log_copula(const Proposal *proposal, const double *x)
+{
+    const Mixture *scores = proposal->scores;
+    double *row = g_newa(double, scores->dim + 3 * scores->count), *distances = row + scores->dim;
+    const double log_jacobian = marginals_scores(proposal->marginals, x, row);
+    mixture_distances(scores, row, 1, distances);
+    return log_jacobian + mixture_shares(scores, distances, distances + scores->count);
+}
+
 static void weigh_known(const Proposal *proposal, const double *rows, size_t count, Weighing *weighings)
 {
     const size_t dim = proposal->target->dim;
@@ -61,7 +105,8 @@ static void weigh_known(const Proposal *proposal, const double *rows, size_t cou
         /* Beyond one period lie copies of points that already have a density. */
         const bool within_period = space_wrap(proposal->space, theta);
         const double log_jacobian = space_to_theta(proposal->space, rows + r * dim, theta);
-        weighings[r] = (Weighing){.log_known = within_period ? log_jacobian : -INFINITY};
+        const bool sorted = exchange_sort(&proposal->symmetry, theta);
+        weighings[r] = (Weighing){.log_known = within_period && sorted ? log_jacobian : -INFINITY};
     }
     target_log_priors(proposal->target, thetas, count, log_priors);
     for (size_t r = 0; r < count; r++)
@@ -81,7 +126,12 @@ static void weigh_block(const Proposal *proposal, const double *rows, size_t cou
 
     for (size_t r = 0; r < count; r++) {
         Weighing *weighing = &weighings[r];
-        weighing->log_mixture = mixture_shares(mixture, distances + r * mixture->count, shares);
+        weighing->log_mixture = weighing->log_components =
+            mixture_shares(mixture, distances + r * mixture->count, shares);
+        if (proposal->marginals)
+            weighing->log_mixture =
+                log_add_exp(weighing->log_components + log1p(-proposal->copula_share),
+                            log_copula(proposal, rows + r * mixture->dim) + log(proposal->copula_share));
         double wide = 0, largest = 0;
         for (size_t k = 0; k < mixture->count; k++) {
             wide += shares[2 * k + 1];
@@ -90,10 +140,6 @@ static void weigh_block(const Proposal *proposal, const double *rows, size_t cou
                 weighing->mode = mixture->components[k].mode;
             }
         }
-        weighing->rival = -1;
-        for (size_t k = 0; proposal->modes > 1 && k < mixture->count; k++)
-            if (mixture->components[k].mode != weighing->mode && shares[2 * k] > 0.1)
-                weighing->rival = mixture->components[k].mode;
         const int region = proposal_region(proposal, weighing->mode);
         if (!isfinite(weighing->log_known + weighing->log_mixture)) {
             weighing->log_ratio = -INFINITY;
@@ -123,7 +169,7 @@ bool proposal_draw(const Proposal *proposal, Random *random, double *x, Weighing
     Weighing weighings[BLOCK];
     for (const double last_try = thinning->tried + 50 * proposal->envelope; thinning->tried < last_try;) {
         for (size_t r = 0; r < block; r++)
-            mixture_draw(proposal->mixture, random, rows + r * dim);
+            proposal_draw_unthinned(proposal, random, rows + r * dim);
         weigh_block(proposal, rows, block, weighings);
         thinning->tried += block;
         for (size_t r = 0; r < block; r++) {

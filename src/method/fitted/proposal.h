@@ -4,7 +4,9 @@
 
 #include "method/fitted/surrogate.h"
 #include "model/space.h"
+#include "numeric/marginals.h"
 #include "numeric/mixture.h"
+#include "sampler/exchange.h"
 
 /* A posterior with more modes than this gets one surrogate for all. */
 enum { PROPOSAL_SURROGATES = 3 };
@@ -14,6 +16,12 @@ typedef struct {
     Space *space; /* SPACE_BOXED */
     Mixture *mixture;
     int modes;
+    Exchange symmetry; /* x is the place of theta with these blocks sorted, and each proposal shuffles them */
+
+    /* A copula may take a share from the mixture: a mixture of the coordinates' normal scores, which suits plateaus. */
+    Marginals *marginals; /* or NULL */
+    Mixture *scores;
+    double copula_share;
 
     Surrogate *surrogates[PROPOSAL_SURROGATES]; /* of the log density less its known part; NULL where none serves */
     double ceiling;                             /* no surrogate is believed above this log density */
@@ -36,15 +44,21 @@ static inline int proposal_region(const Proposal *proposal, int mode)
 
 bool proposal_has_surrogate(const Proposal *proposal);
 
+/* Between theta and x. Both return ln |d theta / d x|. An x that is not sorted gives a theta that the prior refuses. */
+double proposal_locate(const Proposal *proposal, const double *theta, double *x);
+double proposal_place(const Proposal *proposal, Random *random, const double *x, double *theta);
+
+void proposal_draw_unthinned(const Proposal *proposal, Random *random, double *x);
+
 /* What the proposal says of a point. */
 typedef struct {
-    double log_known; /* the prior and the Jacobian, which cost no call; -INFINITY outside the support */
-    double log_mixture;
-    double log_surrogate; /* with the known part, and heated, but free to pass the ceiling */
-    double log_ratio;     /* the surrogate posterior over the mixture; 0 where there is no surrogate */
-    double lift;          /* that ratio plus a floor, so that no region is shut out; 0 outside the support */
+    double log_known;      /* the prior and the Jacobian, which cost no call; -INFINITY outside the support */
+    double log_mixture;    /* with the copula */
+    double log_components; /* without it */
+    double log_surrogate;  /* with the known part, and heated, but free to pass the ceiling */
+    double log_ratio;      /* the surrogate posterior over the mixture; 0 where there is no surrogate */
+    double lift;           /* that ratio plus a floor, so that no region is shut out; 0 outside the support */
     int mode;
-    int rival; /* another mode whose components also cover the point, or -1 */
 } Weighing;
 
 void proposal_weigh(const Proposal *proposal, const double *rows, size_t count, Weighing *weighings);

@@ -9,7 +9,7 @@
 typedef struct {
     RoundStats *stats;
     const Target *target;
-    const Space *space;
+    const Proposal *proposal;
     double *jumps; /* for each move, along each axis */
     double *x, *from;
     GArray *proposed_values; /* the independent proposals' log densities */
@@ -21,7 +21,8 @@ static void read_sample(Reading *reading, const FittedSample *sample, bool late)
     RoundStats *stats = reading->stats;
     const size_t dim = reading->target->dim, move = (size_t)sample->move;
     const Point *state = fitted_sample_state(sample, reading->target), *proposed = fitted_sample_proposed(sample);
-    const double log_density = point_log_density(state) + space_from_theta(reading->space, state->theta, reading->from);
+    const double log_density =
+        point_log_density(state) + proposal_locate(reading->proposal, state->theta, reading->from);
     weighted_add(stats->states, reading->from, late ? 1 : 0.25);
     reading->log_densities[late] += log_density;
     reading->counts[late]++;
@@ -31,7 +32,7 @@ static void read_sample(Reading *reading, const FittedSample *sample, bool late)
     stats->moves[move].acceptance += sample->acceptance;
     if (!isfinite(proposed->log_prior))
         return;
-    const double value = point_log_density(proposed) + space_from_theta(reading->space, proposed->theta, reading->x);
+    const double value = point_log_density(proposed) + proposal_locate(reading->proposal, proposed->theta, reading->x);
     weighted_add(stats->values, reading->x, value);
     if (!isnan(sample->log_weight)) {
         weighted_add(stats->proposals, reading->x, sample->log_weight);
@@ -142,7 +143,7 @@ RoundStats *round_stats_new(const MethodContext *context, const Proposal *propos
 
     g_autofree double *work = dense_new((MOVE_COUNT + 2) * dim);
     g_autoptr(GArray) proposed_values = g_array_new(FALSE, FALSE, sizeof(double));
-    Reading reading = {stats, target, proposal->space, work + 2 * dim, work, work + dim, proposed_values};
+    Reading reading = {stats, target, proposal, work + 2 * dim, work, work + dim, proposed_values};
     reading.highest = point_log_density(walkers[0].point);
     for (int c = 0; c < context->chains; c++) {
         const size_t count = walkers[c].samples->len / length;

@@ -4,33 +4,33 @@
 
 #include "method/fitted/internal.h"
 #include "method/metropolis/kernel.h"
-#include "method/metropolis/warmup.h"
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
 #include "sampler/window.h"
+#include "search/search.h"
 
 enum {
-    MOST_PARAMETERS = 500, /* each step of the climb and the fit costs their cube */
-    MOST_SAMPLES = 10000,  /* in a round, over all chains */
+    MOST_SAMPLES = 10000, /* in a round, over all chains */
+    CRAWLING_STEPS = 40,  /* for an effective draw, for each parameter; a random walk takes 3 */
     MOST_ROUNDS = 24,
     MOST_REWARMS = 4,
 };
+/* A proper posterior falls by more than this so many of its widths away, or so far in the logarithm. */
+static const double LEAST_FAR_FALL = 0.1, FAR_DEVIATIONS = 1e4, FAR_LOGARITHM = 100;
 
 static Method *fitted_create(const MethodContext *context, GError **error)
 {
-    if (context->target->dim > MOST_PARAMETERS) {
+    if (context->target->dim > SEARCH_MOST_PARAMETERS) {
         fail_input(error,
                    "method `fitted` takes at most %d parameters, and this model has %zu. Give the likelihood a "
                    "gradient, for NUTS, or set method = metropolis.",
-                   MOST_PARAMETERS, context->target->dim);
+                   SEARCH_MOST_PARAMETERS, context->target->dim);
         return NULL;
     }
     FittedMethod *fitted = g_new0(FittedMethod, 1);
     fitted->method = (Method){&method_fitted, context};
-    fitted->multistart = multistart_new(context, RANDOM_STREAM_DRIVER - 101);
     fitted->learner = learner_new(context);
     fitted->tail_probe = tail_probe_new();
-    fitted->is_summit = g_array_new(FALSE, FALSE, sizeof(bool));
     fitted->moves = (MoveSettings){{0.8, 0.15, 0.05}, 0.1, 1, 0, metropolis_best_step(context->target->dim)};
     fitted->progress.autocorrelation_time = INFINITY;
     return &fitted->method;
@@ -39,24 +39,9 @@ static Method *fitted_create(const MethodContext *context, GError **error)
 static void fitted_destroy(Method *method)
 {
     FittedMethod *fitted = (FittedMethod *)method;
-    g_clear_pointer(&fitted->multistart, multistart_free);
-    g_clear_pointer(&fitted->walk, method_metropolis.destroy);
     learner_free(fitted->learner);
     tail_probe_clear(&fitted->tail_probe);
-    g_array_unref(fitted->is_summit);
     g_free(fitted);
-}
-
-static void start_walk(FittedMethod *fitted)
-{
-    fitted->walk_settings = *fitted->method.context->settings;
-    fitted->walk_settings.sampler.burn_in = UNSET;
-    fitted->walk_context = *fitted->method.context;
-    fitted->walk_context.settings = &fitted->walk_settings;
-    fitted->walk_context.warm = NULL;
-    fitted->walk = method_metropolis.create(&fitted->walk_context, NULL);
-    fitted->progress.stage = FITTED_WALKING;
-    fitted->progress.has_walked = true;
 }
 
 static void fitted_method_pack(Method *method, Pack *pack)
@@ -64,19 +49,22 @@ static void fitted_method_pack(Method *method, Pack *pack)
     FittedMethod *fitted = (FittedMethod *)method;
     PACK(pack, fitted->progress);
     PACK(pack, fitted->moves);
-    pack_array(pack, fitted->is_summit);
-    if (fitted->progress.stage == FITTED_CLIMBING) {
-        multistart_pack(fitted->multistart, pack);
-        return;
-    }
-    g_clear_pointer(&fitted->multistart, multistart_free);
     learner_pack(fitted->learner, pack);
     tail_probe_pack(&fitted->tail_probe, pack);
-    if (fitted->progress.stage == FITTED_WALKING) {
-        if (!fitted->walk)
-            start_walk(fitted);
-        method_metropolis.pack(fitted->walk, pack);
-    }
+}
+
+/* With a copula, redraws of single parameters take part of what independent proposals leave. */
+static void share_redraws(FittedMethod *fitted)
+{
+    const MoveRecord *records = fitted->progress.moves;
+    double *shares = fitted->moves.shares;
+    const double own = square(records[MOVE_REDRAW].jump),
+                 others = square(records[MOVE_LOCAL].jump) + square(records[MOVE_WALK].jump);
+    const double part =
+        fitted->learner->proposal->marginals ? CLAMP((own + 1e-12) / (own + others + 3e-12), 0.2, 0.7) : 0;
+    shares[MOVE_REDRAW] = part * (shares[MOVE_LOCAL] + shares[MOVE_WALK]);
+    shares[MOVE_LOCAL] *= 1 - part;
+    shares[MOVE_WALK] *= 1 - part;
 }
 
 /* Tunes the mix of moves to what each achieved. */
@@ -93,13 +81,15 @@ static void share_moves(FittedMethod *fitted)
     /* Only surrogate HMC reaches what lies above the envelope. */
     const double uses_hmc =
         free_steps ? CLAMP(60 * learner->clipped, learner->proposal->envelope > 12 ? 0.25 : 0.08, 0.8) : 0;
-    const double independent = fmin(CLAMP(1.4 * acceptance, 0.06, 0.94), 1 - uses_hmc);
+    const double independent =
+        fmin(CLAMP(1.4 * acceptance, 0.06, learner->proposal->marginals && !free_steps ? 0.8 : 0.94), 1 - uses_hmc);
     const double walk_jump = records[MOVE_WALK].jump, local_jump = records[MOVE_LOCAL].jump;
     const double walking =
         CLAMP((square(walk_jump) + 1e-12) / (square(walk_jump) + square(local_jump) + 2e-12), 0.2, 0.85);
     moves->shares[MOVE_INDEPENDENT] = independent;
     moves->shares[MOVE_WALK] = fmax(0.02, (1 - independent - uses_hmc) * walking);
     moves->shares[MOVE_LOCAL] = 1 - independent - moves->shares[MOVE_WALK];
+    share_redraws(fitted);
     moves->local_steps = free_steps ? 4 : 1;
     moves->hmc_moves = free_steps ? 3 : 0;
 }
@@ -147,7 +137,8 @@ static void plan_fit(FittedMethod *fitted, Round *round)
 {
     const MethodContext *context = fitted->method.context;
     FittedProgress *progress = &fitted->progress;
-    const double first = MAX(MAX(240, 20 * context->target->dim), learner_calls_wanted(context->target));
+    const double first = MAX(MAX(240, 20 * context->target->dim), learner_calls_wanted(context->target)) *
+                         (fitted->learner->proposal->marginals ? 2 : 1);
     progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_SAMPLES) : first;
     const int64_t steps = MAX(4, ceil(progress->round_calls / context->chains));
     progress->stage = FITTED_FITTING;
@@ -169,7 +160,7 @@ static void disperse(FittedMethod *fitted, const RoundStats *stats, Walker *walk
         for (int attempt = 0; attempt < 2 + 2 * MIN(proposal->modes, 8); attempt++) {
             const Point *point =
                 (const Point *)(stats->far_points->data + random_below(&fitted->learner->random, count) * size);
-            const double log_density = point_log_density(point) + space_from_theta(proposal->space, point->theta, x);
+            const double log_density = point_log_density(point) + proposal_locate(proposal, point->theta, x);
             Weighing weighing;
             proposal_weigh(proposal, x, 1, &weighing);
             const double score = stats->floor - log_density + (weighing.mode == c % proposal->modes ? 1e6 : 0);
@@ -250,7 +241,6 @@ static bool check_proper(const FittedMethod *fitted, const Walker *walkers, GErr
 static void refit(FittedMethod *fitted, const RoundStats *stats)
 {
     const double effective = method_effective_draws(fitted->method.context);
-    fitted_merge_modes(fitted, stats);
     learner_remember(fitted->learner, stats);
     const double error_before = fitted->learner->error,
                  autocorrelation_time_before = fitted->progress.autocorrelation_time;
@@ -293,38 +283,44 @@ static bool is_lost(const FittedMethod *fitted, const RoundStats *stats)
     const MoveRecord *moves = stats->moves;
     const bool stuck = moves[MOVE_LOCAL].acceptance + moves[MOVE_WALK].acceptance < 0.02;
     const bool rising = stats->rise > 2 + sqrt(fitted->method.context->target->dim);
-    return !fitted->progress.has_walked && (stuck || (rising && fitted->progress.rounds > 1));
+    const bool crawling = stats->autocorrelation_time > CRAWLING_STEPS * (double)fitted->method.context->target->dim;
+    return stuck || ((rising || crawling) && fitted->progress.rounds > 1);
 }
 
-static bool plan_walk(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+/* A fit can widen without end, and chains that share it agree at any width. So each parameter with a flat prior is
+ * moved far beyond the fit, both ways. */
+static GArray *far_points(const FittedMethod *fitted, const Point *from)
 {
-    if (!fitted->walk)
-        start_walk(fitted);
-    if (!method_metropolis.plan(fitted->walk, walkers, round, error))
-        return false;
-    if (round->kind != ROUND_SAMPLING)
-        return true;
-    round_clear(round);
-    fitted_seed_from_walk(fitted, walkers);
-    g_clear_pointer(&fitted->walk, method_metropolis.destroy);
-    fitted->progress.rounds = 0;
-    plan_fit(fitted, round);
-    return true;
+    const Proposal *proposal = fitted->learner->proposal;
+    const size_t dim = proposal->target->dim;
+    GArray *thetas = g_array_new(FALSE, FALSE, sizeof(double));
+    g_autofree double *x = dense_new(dim), *covariance = dense_new(dim * dim), *theta = dense_new(dim);
+    mixture_moments(proposal->mixture, -1, x, covariance);
+    for (size_t end = 0; end < 2 * dim; end++) {
+        const size_t i = end / 2;
+        if (!proposal->target->improper[i])
+            continue;
+        space_from_theta(proposal->space, from->theta, x);
+        const double reach = FAR_DEVIATIONS * sqrt(covariance[i * dim + i]);
+        x[i] += (end % 2 ? 1 : -1) * (proposal->space->axes[i].kind == AXIS_PLAIN ? reach : fmin(reach, FAR_LOGARITHM));
+        space_to_theta(proposal->space, x, theta);
+        g_array_append_vals(thetas, theta, dim);
+    }
+    return thetas;
 }
 
-static bool plan_multistart(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
+static bool check_far_points(const FittedMethod *fitted, const Walker *walkers, GError **error)
 {
-    if (multistart_plan(fitted->multistart, walkers, round))
-        return true;
-    const bool trusted = fitted_seed_from_multistart(fitted, walkers);
-    fitted->progress.multistart = fitted->multistart->progress;
-    g_clear_pointer(&fitted->multistart, multistart_free);
-    if (!method_check_proper(fitted->method.context, walkers, NULL, error))
-        return false;
-    if (!trusted)
-        return plan_walk(fitted, walkers, round, error);
-    plan_fit(fitted, round);
-    return true;
+    const MethodContext *context = fitted->method.context;
+    const Proposal *proposal = fitted->learner->proposal;
+    g_autofree double *x = dense_new(context->target->dim), *widths = dense_new(context->target->dim);
+    const double level = point_log_density(walkers->point) + proposal_locate(proposal, walkers->point->theta, x);
+    for (size_t end = 0, row = 0; end < 2 * context->target->dim; end++) {
+        const Point *far = context->target->improper[end / 2] ? points_at(context->points, row++) : NULL;
+        if (far && point_log_density(far) + proposal_locate(proposal, far->theta, x) > level - LEAST_FAR_FALL)
+            widths[end / 2] = INFINITY;
+    }
+    return method_check_proper(context, walkers, widths, error);
 }
 
 static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
@@ -332,8 +328,7 @@ static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, 
     const Proposal cold = learner_cold_proposal(fitted->learner);
     g_autoptr(RoundStats) stats =
         round_stats_new(fitted->method.context, &cold, fitted->learner->proposal->heat > 0, walkers);
-    if (is_lost(fitted, stats))
-        return plan_walk(fitted, walkers, round, error);
+    fitted->progress.lost |= is_lost(fitted, stats);
     refit(fitted, stats);
     if (!check_proper(fitted, walkers, error))
         return false;
@@ -343,7 +338,12 @@ static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, 
     }
     disperse(fitted, stats, walkers);
     tail_probe_open(&fitted->tail_probe, fitted->learner);
-    plan_tail_probe(fitted, round);
+    g_autoptr(GArray) thetas = far_points(fitted, walkers->point);
+    fitted->progress.stage = FITTED_CHECKING;
+    if (thetas->len)
+        round_set_points(round, "fit", fitted->method.context, thetas);
+    else
+        plan_tail_probe(fitted, round);
     return true;
 }
 
@@ -351,10 +351,20 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
 {
     FittedMethod *fitted = (FittedMethod *)method;
     switch (fitted->progress.stage) {
-    case FITTED_CLIMBING:
-        return plan_multistart(fitted, walkers, round, error);
-    case FITTED_WALKING:
-        return plan_walk(fitted, walkers, round, error);
+    case FITTED_NEW:
+        if (!method->context->landscape->mixture->count)
+            return fail_running(error,
+                                "the search found no width for the posterior. Check that the likelihood depends on "
+                                "every parameter with a flat prior, or set method = metropolis.");
+        learner_seed(fitted->learner, method->context->landscape);
+        share_redraws(fitted);
+        plan_fit(fitted, round);
+        return true;
+    case FITTED_CHECKING:
+        if (!check_far_points(fitted, walkers, error))
+            return false;
+        plan_tail_probe(fitted, round);
+        return true;
     case FITTED_PROBING:
         tail_probe_learn(&fitted->tail_probe, fitted->learner, method->context);
         plan_tail_probe(fitted, round);
@@ -400,6 +410,5 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
 }
 
 const MethodType method_fitted = {
-    "fitted",    fitted_create, fitted_destroy,  fitted_method_pack,
-    fitted_plan, fitted_review, fitted_describe, fitted_result,
+    "fitted", fitted_create, fitted_destroy, fitted_method_pack, fitted_plan, fitted_review, NULL, fitted_result,
 };

@@ -35,11 +35,6 @@ typedef struct {
     double *mean, *covariance;
 } Walk;
 
-const double *metropolis_covariance(const Method *method)
-{
-    return ((const Walk *)method)->covariance;
-}
-
 static bool adapts(const SamplerSettings *settings)
 {
     return settings->adapt && settings->proposal != PROPOSAL_PLUGIN;

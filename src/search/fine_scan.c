@@ -1,0 +1,112 @@
+#include "search/fine_scan.h"
+
+#include <gsl/gsl_statistics_double.h>
+
+#include "numeric/dense.h"
+#include "search/tuning.h"
+
+enum { PAIRS_IN_A_STRATUM = 4, PAIRS = RATE_STRATA * PAIRS_IN_A_STRATUM };
+static const double PAIR_SPACING = 1e-5; /* as a share of the prior; no scan could afford to be finer */
+static const double GOLDEN_RATIO = 1.6180339887498949;
+
+static bool is_rugged(const Ground *ground, size_t axis)
+{
+    return ground->scans[axis].shape == AXIS_IS_RUGGED;
+}
+
+void fine_scan_ask_rates(const Ground *ground, const Point *anchor, Random *random, GArray *thetas)
+{
+    for (size_t i = 0; i < ground->range.target->dim; i++)
+        for (size_t pair = 0; is_rugged(ground, i) && pair < PAIRS; pair++) {
+            const double share = ((double)pair + 0.1 + 0.8 * random_uniform(random)) / PAIRS;
+            prior_range_vary(&ground->range, anchor->theta, i, share, thetas);
+            prior_range_vary(&ground->range, anchor->theta, i, share + PAIR_SPACING, thetas);
+        }
+}
+
+void fine_scan_tell_rates(Ground *ground, const Points *results, size_t first)
+{
+    for (size_t i = 0; i < ground->range.target->dim; i++) {
+        if (!is_rugged(ground, i))
+            continue;
+        double values[PAIRS], work[PAIRS], squares[RATE_STRATA] = {0};
+        size_t count = 0;
+        for (size_t pair = 0; pair < PAIRS; pair++, first += 2) {
+            values[count] = points_at(results, first)->log_likelihood;
+            const double change = points_at(results, first + 1)->log_likelihood - values[count];
+            squares[pair / PAIRS_IN_A_STRATUM] += isfinite(change) ? square(change) / PAIRS_IN_A_STRATUM : 0;
+            count += isfinite(change);
+        }
+        const double spread = count ? gsl_stats_mad(values, 1, count, work) : 0;
+        for (size_t s = 0; s < RATE_STRATA; s++) {
+            const double around = (squares[s ? s - 1 : s] + 2 * squares[s] + squares[MIN(s + 1, RATE_STRATA - 1)]) / 4;
+            ground->scans[i].rates[s] = spread > 0 ? sqrt(around) / spread / PAIR_SPACING : 0;
+        }
+    }
+}
+
+/* How many points each stratum gets. If they cannot all have enough, the narrowest bumps go short, since those are the
+ * least likely to hold mass. */
+static void share_out(const Population *population, size_t axis, double *counts)
+{
+    const double effort = (double)population->progress.size / ROUGH_PARTICLES, budget = FINE_SCAN_POINTS * effort;
+    for (size_t s = 0; s < RATE_STRATA; s++)
+        counts[s] = effort * fmax(FINE_SCAN_DENSITY * population->ground->scans[axis].rates[s], FEWEST_FINE_POINTS) /
+                    RATE_STRATA;
+    for (double most = budget; RATE_STRATA * gsl_stats_mean(counts, 1, RATE_STRATA) > budget; most *= 0.95)
+        for (size_t s = 0; s < RATE_STRATA; s++)
+            counts[s] = fmin(counts[s], most);
+}
+
+static void scan_axis(Population *population, size_t axis, GArray *thetas)
+{
+    g_autoptr(GPtrArray) anchors = g_ptr_array_new();
+    for (size_t p = population->redraws->len; p-- && anchors->len < FINE_SCAN_ANCHORS;)
+        if (particle_at(population->redraws, p)->weight == (double)axis)
+            g_ptr_array_add(anchors, particle_at(population->redraws, p)->theta);
+    double counts[RATE_STRATA], place = random_uniform(&population->random);
+    share_out(population, axis, counts);
+    for (size_t s = 0; anchors->len && s < RATE_STRATA; s++)
+        for (size_t left = (size_t)counts[s]; left; left--) {
+            place = fmod(place + GOLDEN_RATIO, 1);
+            const double *anchor = anchors->pdata[random_below(&population->random, anchors->len)];
+            prior_range_vary(&population->ground->range, anchor, axis, ((double)s + place) / RATE_STRATA, thetas);
+            g_array_append_vals(population->trails, &(Trail){.axis = axis}, 1);
+        }
+}
+
+void fine_scan_ask(Population *population, GArray *thetas)
+{
+    for (size_t i = 0; i < population->space->dim; i++)
+        if (is_rugged(population->ground, i))
+            scan_axis(population, i, thetas);
+}
+
+void fine_scan_tell(Population *population, const Points *results, size_t first)
+{
+    for (size_t t = 0; t < population->trails->len; t++) {
+        const Point *point = points_at(results, first + t);
+        population_add_redraw(population, point, point->log_prior, g_array_index(population->trails, Trail, t).axis);
+    }
+    g_array_set_size(population->trails, 0);
+    g_array_sort(population->redraws, particles_by_score);
+
+    const PriorRange *range = &population->ground->range;
+    const size_t most = MIN(population->progress.size / PARTICLES_FOR_A_CLIMB, MOST_REDRAW_CLIMBS);
+    g_autoptr(GArray) all = population->redraws;
+    GArray *chosen = population->redraws = g_array_new(FALSE, TRUE, particle_size(range->target));
+    g_autofree double *shares = dense_new(most), *x = dense_new(range->target->dim);
+    for (size_t p = all->len; p-- && chosen->len < most;) {
+        const Particle *redraw = particle_at(all, p);
+        const size_t axis = (size_t)redraw->weight;
+        space_from_theta(range->space, redraw->theta, x);
+        const double share = shares[chosen->len] = prior_range_share(range, axis, x[axis]);
+        const double rate =
+            population->ground->scans[axis].rates[MIN((size_t)fmax(share * RATE_STRATA, 0), RATE_STRATA - 1)];
+        bool apart = true;
+        for (size_t c = 0; c < chosen->len; c++)
+            apart &= particle_at(chosen, c)->weight != redraw->weight ||
+                     fabs(shares[c] - share) > PEAK_WIDTH / fmax(rate, FEWEST_FINE_POINTS);
+        g_array_append_vals(chosen, redraw, apart);
+    }
+}
