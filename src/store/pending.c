@@ -40,7 +40,7 @@ double *pending_add(Pending *pending, DrawKind kind, int chain, int64_t first, i
     run->first = first - run->count;
     run->count += count;
     if (run->count > run->room) {
-        run->room = MAX(run->count, 2 * run->room);
+        run->room = MAX(run->count, run->room + run->room / 2);
         run->rows = g_renew(double, run->rows, (run->room * width));
     }
     pending->bytes += count * width * sizeof(double);

@@ -8,7 +8,9 @@
 #include "store/internal.h"
 
 enum {
-    MOST_PENDING_BYTES = 1 << 23, /* on one rank; if all ranks together have no more, rank 0 can write for them */
+    FEW_BYTES = 1 << 23, /* any rank lets this much wait; if all together have no more, rank 0 writes for them */
+    WORTHWHILE_DRAWS = 64, /* a rank with many wide chains waits for so many of each, */
+    MOST_PENDING_BYTES = 1 << 26, /* up to this */
     SLOW_COPY_BYTES = 1 << 28,
 };
 
@@ -74,7 +76,8 @@ bool writer_put(Writer *writer, DrawKind kind, int chain, int64_t first, int64_t
         memcpy(stored + draw * width + kept, rows + draw * given + end, (given - end) * sizeof *rows);
     }
     checksums_fill(version->layout.schema, kind, stored, count);
-    return writer->pending.bytes < MOST_PENDING_BYTES || flush(writer, false, error);
+    const uint64_t worthwhile = WORTHWHILE_DRAWS * sizeof *rows * width * (writer->header->chains / writer->team->size);
+    return writer->pending.bytes < CLAMP(worthwhile, FEW_BYTES, MOST_PENDING_BYTES) || flush(writer, false, error);
 }
 
 bool writer_sync(Writer *writer, GError **error)
@@ -131,7 +134,7 @@ bool writer_publish(Writer *writer, GError **error)
         return false;
     uint64_t bytes = writer->pending.bytes;
     MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_UINT64_T, MPI_SUM, writer->comm);
-    const bool few = bytes <= MOST_PENDING_BYTES;
+    const bool few = bytes <= FEW_BYTES;
     if (bytes && few)
         pending_gather(&writer->pending, writer->current.layout.schema->column_count, writer->team, writer->comm);
     flush(writer, few, error);
