@@ -68,6 +68,20 @@ static json_t *rejected(const Job *job)
     return counts;
 }
 
+/* The run's, in the new order of the parameters; NULL if it has none. */
+static json_t *walls(const Source *source)
+{
+    const json_t *old = json_object_get(source->record, "walls");
+    json_t *new = old ? json_array() : NULL;
+    for (size_t w = 0; w < json_array_size(old); w++) {
+        json_t *theta = json_array();
+        for (size_t i = 0; i < source->dim; i++)
+            json_array_append(theta, json_array_get(json_array_get(old, w), source->places[i]));
+        json_array_append_new(new, theta);
+    }
+    return new;
+}
+
 json_t *job_record(const Job *job)
 {
     const Weights *weights = &job->weights;
@@ -78,6 +92,7 @@ json_t *job_record(const Job *job)
                   "log_evidence", evidence(job), "weights", "pareto_k", json_from_double(weights->pareto_shape), "ess",
                   weights->ess, "log_mean", weights->log_mean, "log_mean_error", weights->log_mean_error, "reused",
                   reused_plugins(job));
+    json_object_set_new(record, "walls", walls(job->source));
     g_autofree char *path = g_filename_display_name(job->source->path);
     g_autofree char *shape =
         isfinite(weights->pareto_shape) ? g_strdup_printf(" (Pareto k %.2f)", weights->pareto_shape) : g_strdup("");

@@ -162,10 +162,14 @@ bool warm_start_inherit(Reader *reader, const SamplerSettings *settings, const T
     const bool sampled = reader_draws(reader, DRAWS_POSTERIOR) >= WARM_START_FEWEST_DRAWS;
     const DrawKind kind = sampled ? DRAWS_POSTERIOR : DRAWS_WARMUP;
     const int64_t usable = reader_draws(reader, kind) / (sampled ? 1 : 2);
-    /* A proposal that the user has fixed stays as it was. */
-    if (!settings->adapt || usable < WARM_START_FEWEST_DRAWS || target->dim > MOST_PARAMETERS ||
-        (!sampled && (settings->warm_start || settings->covariance)))
+    /* A proposal that the user has fixed stays as it was. Otherwise the run can do without a file that has gone. */
+    if (!settings->adapt)
         return warm_start_load(settings, target, result, error);
+    g_autoptr(GError) gone = NULL;
+    if (!sampled)
+        warm_start_load(settings, target, result, &gone);
+    if (*result || usable < WARM_START_FEWEST_DRAWS || target->dim > MOST_PARAMETERS)
+        return true;
     WarmStart *warm = *result = warm_start_new(target->dim);
     if (!read_draws(reader, kind, usable, target, warm, error))
         return false;

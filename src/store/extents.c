@@ -26,13 +26,15 @@ Extents extents_live(const Schema *schema, int chains, int ranks, const Checkpoi
     Extents extents = {0};
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
         const int64_t stored = checkpoint_most(checkpoint, chains, kind), draws = MAX(stored + 1, needed.draws[kind]);
-        extents.draws[kind] = (int64_t)with_spare(draws, sizeof(double) * chains * schema->column_count, 2, needed.draws[kind] > stored);
+        extents.draws[kind] =
+            (int64_t)with_spare(draws, sizeof(double) * chains * schema->column_count, 2, needed.draws[kind] > stored);
     }
     const uint64_t pages = pages_for(needed.checkpoint_bytes + slot_overhead(chains));
     extents.slot_bytes[0] = extents.slot_bytes[1] = with_spare(pages, PAGE_BYTES, SMALL_SLOT_GROWTH, true) * PAGE_BYTES;
     extents.areas = (uint64_t)SLOTS * MIN(ranks, chains);
     if (needed.rank_bytes)
-        extents.area_bytes = PAGE_BYTES * with_spare(pages_for(needed.rank_bytes), PAGE_BYTES * extents.areas, 2, false);
+        extents.area_bytes =
+            PAGE_BYTES * with_spare(pages_for(needed.rank_bytes), PAGE_BYTES * extents.areas, 2, false);
     return extents;
 }
 

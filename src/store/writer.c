@@ -8,7 +8,7 @@
 #include "store/internal.h"
 
 enum {
-    FEW_BYTES = 1 << 23, /* any rank lets this much wait; if all together have no more, rank 0 writes for them */
+    FEW_BYTES = 1 << 23,   /* any rank lets this much wait; if all together have no more, rank 0 writes for them */
     WORTHWHILE_DRAWS = 64, /* a rank with many wide chains waits for so many of each, */
     MOST_PENDING_BYTES = 1 << 26, /* up to this */
     SLOW_COPY_BYTES = 1 << 28,

@@ -118,7 +118,8 @@ def test_a_cut_that_was_lifted_is_caught(mcmc):
     mcmc.run("reweight", "fit.h5", "fit.ini", "-o", "same.h5", expect=0)
     mcmc.write("like.c", code % "-99")
     assert "now allows it" in mcmc.run("fit.ini", expect=2).stderr
-    assert "has no draws" in mcmc.run("reweight", "fit.h5", "fit.ini", "-o", "new.h5", expect=2).stderr
+    for run in "fit.h5", "same.h5":
+        assert "has no draws" in mcmc.run("reweight", run, "fit.ini", "-o", "new.h5", expect=2).stderr
 
 
 def test_reformatting_moving_and_rebuilding_are_no_change(model, reference):

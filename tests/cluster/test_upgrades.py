@@ -98,6 +98,12 @@ def test_changes_to_a_run_of_format_1_are_refused(mcmc, name, settings, words):
     assert words in mcmc.run(*arguments, settings=settings, expect=2).stderr
 
 
+def test_a_warm_up_of_format_1_goes_on_without_the_file_that_it_began_from(mcmc):
+    arguments, _ = unpack(mcmc, "climb")
+    mcmc.run(*arguments, settings={"sampler.warm_start": "gone.h5"})
+    assert mcmc.json("status", "run.h5")["state"] == "converged"
+
+
 def test_what_format_1_got_wrong_is_not_carried_on(mcmc):
     """It took the parameter `lp` for the log density, and gave log(y) no Jacobian."""
     (config, *output), committed = unpack(mcmc, "logged")
