@@ -12,7 +12,7 @@ static bool draw_course(Figure *figure, GError **error)
     const json_t *record = figure->request->runs[0]->record, *course = json_object_get(record, "course");
     const size_t count = json_array_size(course);
     const double best = json_to_double(json_array_get(json_array_get(course, count - 1), 1));
-    g_autofree Position *path = g_new(Position, 2 * count);
+    g_autofree Position *path = g_new0(Position, 2 * count);
     for (size_t i = 0; i < count; i++) {
         const json_t *entry = json_array_get(course, i);
         const json_t *end =

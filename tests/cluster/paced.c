@@ -2,10 +2,12 @@
  *   PACED_COUNTER  a file of eight bytes, to which all ranks add; it survives SIGKILL
  *   PACED_SECONDS  the time of one call
  *   PACED_OFFSET   is added to the result, as when a likelihood changes behind the same file name
+ *   PACED_STUCK    in the first try of a SLURM job, the 500th call of rank 1 makes the file stuck-JOB and never ends
  * Without WITH_GRADIENT it is a black box. */
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -28,8 +30,22 @@ __attribute__((constructor)) static void read_environment(void)
         counter = mmap(NULL, sizeof *counter, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR | O_CLOEXEC), 0);
 }
 
+static void stick(void)
+{
+    if (!number_in("PACED_STUCK") || number_in("PMIX_RANK") != 1 || number_in("SLURM_RESTART_COUNT"))
+        return;
+    char name[64];
+    snprintf(name, sizeof name, "stuck-%.0f", number_in("SLURM_JOB_ID"));
+    close(creat(name, 0666));
+    for (;;)
+        pause();
+}
+
 static double evaluate(const double *theta, double *derived, double *gradient)
 {
+    static int calls;
+    if (++calls == 500)
+        stick();
     if (counter)
         ++*counter;
     owed += seconds;

@@ -1,9 +1,10 @@
 """Dear calls: any rank makes them, and one that is stuck holds up neither checkpoints nor a stop."""
 
+import random
 import signal
 
 import pytest
-from cluster import assert_same_draws, read_slots, wait_until
+from cluster import LONG, assert_same_draws, read_slots, wait_until
 
 # With DEAR set, a call takes 6 ms and notes its rank; on rank SLOW it takes three times as long. The call numbered
 # STUCK_AT of rank STUCK never ends.
@@ -40,7 +41,7 @@ CONFIG = """
 seed = 3
 chains = 2
 [stop]
-ess = 300
+ess = {ess}
 rhat = 1.05
 [sampler]
 method = {method}
@@ -58,10 +59,15 @@ def method():
 
 
 @pytest.fixture
-def alone(model, method):
+def ess():
+    return 300
+
+
+@pytest.fixture
+def alone(model, method, ess):
     """The model's run on one rank, with quick calls."""
     model.mcmc.write("like.c", LIKELIHOOD)
-    model.mcmc.write("run.ini", CONFIG.format(method=method))
+    model.mcmc.write("run.ini", CONFIG.format(method=method, ess=ess))
     model.run("-o", "alone.h5")
     return model.folder / "alone.h5"
 
@@ -77,12 +83,16 @@ def test_spare_ranks_take_calls_and_change_no_draw(model, alone):
     assert len(ranks) < 1.2 * needed
 
 
+@pytest.mark.parametrize("ess", [20000 if LONG else 1000])
 def test_kills_lose_no_draw_while_calls_are_made_ahead(model, alone):
-    made = model.folder / "ranks"
-    needed = model.mcmc.json("status", alone)["calls"]
-    for share, ranks in [(0.3, 5), (0.6, 3), (0.9, 4)]:
-        job = model.start(ranks=ranks, environment={"DEAR": "1"})
-        wait_until(lambda: not job.alive or (made.exists() and made.stat().st_size / 2 > share * needed))  # noqa: B023
+    """MCMC_LONG=1 asks for 100 kills."""
+    made, chance = model.folder / "ranks", random.Random(1)
+    made.touch()
+    for _ in range(100 if LONG else 3):
+        enough = made.stat().st_size + 2 * chance.randrange(100, 300)  # two bytes a call
+        job = model.start(ranks=chance.randrange(3, 6), every="0.03s", environment={"DEAR": "1"})
+        wait_until(lambda job=job, enough=enough: not job.alive or made.stat().st_size > enough)
+        assert job.alive, job.log.read_text()
         job.kill()
     model.run()
     assert_same_draws(model.output, alone)

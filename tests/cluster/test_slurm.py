@@ -122,6 +122,19 @@ def test_warned_jobs_requeue_and_finish_with_the_same_bits(slurm, model, referen
         assert slurm.ending(job) == ["FAILED", "2:0", "0"], slurm.logs()
 
 
+def test_a_job_with_a_stuck_call_requeues(slurm, model, reference):
+    slurm.environment["PACED_STUCK"] = "1"
+    jobs = {script: slurm.submit(script, "run.ini", "-o", f"{script}.h5") for script in ("srun", "mpirun")}
+    for script, job in jobs.items():
+        wait_until((model.folder / f"stuck-{job}").exists)
+        slurm.call("scancel", "--signal=USR1", *(["--batch"] if script == "mpirun" else []), job)
+    slurm.wait_for_all()
+    assert slurm.logs().count("rank 1 abandons a call") == len(jobs), slurm.logs()
+    for script, job in jobs.items():
+        assert slurm.ending(job) == ["COMPLETED", "0:0", "1"], slurm.logs()
+        assert_same_draws(model.folder / f"{script}.h5", reference.path)
+
+
 def test_a_job_with_overwrite_keeps_its_work_through_three_requeues(slurm, model, reference):
     model.run(settings={"run.seed": 6})
     model.counter.write_bytes(bytes(8))
