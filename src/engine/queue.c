@@ -1,10 +1,10 @@
 #include "base/clock.h"
 #include "engine/internal.h"
 
-/* A rank is slow if each of its last few calls took this many times the typical. With a lognormal spread of 0.5, that
- * happens by chance to one rank in 500. */
-static const double SLOW = 1.8;
-enum { CALLS_TO_JUDGE = 3, CALLS_REMEMBERED = 64 };
+/* A rank is slow if each of its last few calls took this many times the typical, and lay so many standard deviations
+ * above it in the logarithm. The typical follows about one call for each rank, so that it keeps up with all of them. */
+static const double SLOW = 1.8, SLOW_DEVIATIONS = 2;
+enum { CALLS_TO_JUDGE = 3, FEWEST_REMEMBERED = 16 };
 
 typedef struct {
     GBytes *body;
@@ -30,7 +30,7 @@ struct CallQueue {
     size_t rows_left; /* without a result */
 
     int64_t timings;
-    double typical;
+    double typical, log_variance;
     RankLoad ranks[];
 };
 
@@ -82,9 +82,10 @@ void queue_add_timing(CallQueue *queue, int rank, double seconds)
         return;
     RankLoad *own = &queue->ranks[rank];
     own->seconds[own->timings++ % CALLS_TO_JUDGE] = seconds;
-    queue->timings = MIN(queue->timings + 1, MAX(CALLS_REMEMBERED, queue->comm->team.size));
-    queue->typical =
-        queue->timings == 1 ? seconds : queue->typical * pow(seconds / queue->typical, 1.0 / queue->timings);
+    queue->timings = MIN(queue->timings + 1, MAX(FEWEST_REMEMBERED, queue->comm->team.size));
+    const double gap = queue->timings == 1 ? 0 : log(seconds / queue->typical), share = 1.0 / (double)queue->timings;
+    queue->typical = queue->timings == 1 ? seconds : queue->typical * exp(share * gap);
+    queue->log_variance = (1 - share) * (queue->log_variance + share * gap * gap);
 }
 
 /* How many times the typical a rank's calls take; 1 unless it is clearly slow. Quick calls' times are mostly noise. */
@@ -93,8 +94,10 @@ static double slowness(const CallQueue *queue, const RankLoad *rank)
     double least = INFINITY;
     for (int i = 0; i < MIN(rank->timings, CALLS_TO_JUDGE); i++)
         least = fmin(least, rank->seconds[i]);
-    return rank->timings > 1 && queue->typical > POLL_SECONDS && least > SLOW * queue->typical ? least / queue->typical
-                                                                                               : 1;
+    const double ratio = least / queue->typical;
+    const bool is_slow = rank->timings > 1 && queue->typical > POLL_SECONDS && ratio > SLOW &&
+                         log(ratio) > SLOW_DEVIATIONS * sqrt(queue->log_variance);
+    return is_slow ? ratio : 1;
 }
 
 bool queue_has_slow_rank(const CallQueue *queue)
