@@ -89,7 +89,7 @@ Session *session_open(Comm *comm, const Config *config, Target *target, bool ove
     *session = (Session){.comm = comm, .config = config, .target = target};
     const char *output = config->settings.run.output;
     g_autofree char *here = g_get_current_dir();
-    session->path = g_path_is_absolute(output) ? g_strdup(output) : g_build_filename(here, output, NULL);
+    session->path = !*output || g_path_is_absolute(output) ? g_strdup(output) : g_build_filename(here, output, NULL);
     session->header.schema = recorder_schema(target);
 
     Terms terms = {0};

@@ -217,8 +217,8 @@ Next run_state_decide(const RunState *state)
 /* Rows of warm-up kept for each chain before thinning sets in. Each doubling of the warm-up then adds half as many. */
 static int64_t warmup_rows(const RunState *state)
 {
-    const int64_t numbers = 100000;
-    return CLAMP(numbers / (state->context.chains * (int64_t)state->schema->column_count), 16, 2000);
+    const int64_t numbers = 100000, columns = (int64_t)state->schema->column_count - TRAJECTORY_STATISTICS;
+    return CLAMP(numbers / (state->context.chains * columns), 16, 2000);
 }
 
 static int64_t warmup_stride(const RunState *state, int64_t steps)
