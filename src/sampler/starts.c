@@ -91,8 +91,8 @@ static void aim(Starts *starts, Target *target, double *theta)
     if (starts->drawn < PLAIN_DRAWS * (1 + (int64_t)starts->found->len))
         return;
     Random *random = &starts->random;
-    const size_t way = random_below(random, 4);
-    for (size_t c = 0; way == 0 && c < starts->orderings->len; c++) {
+    const bool sorts = random_below(random, 3) == 0, shrinks = random_below(random, 3) == 0;
+    for (size_t c = 0; sorts && c < starts->orderings->len; c++) {
         const Exchange *blocks = &g_array_index(starts->orderings, Exchange, c);
         size_t order[EXCHANGE_MOST_MEMBERS];
         const size_t choice = blocks->width == 1 ? random_below(random, 3) : 0;
@@ -102,7 +102,7 @@ static void aim(Starts *starts, Target *target, double *theta)
             exchange_sort(blocks, theta);
         exchange_permute(blocks, order, theta);
     }
-    if (way != 1)
+    if (!shrinks)
         return;
     const double kept = pow(SMALLEST_SHRINKAGE, random_uniform(random)), place = (double)random_below(random, 3) / 2;
     for (size_t i = 0; i < target->dim; i++) {

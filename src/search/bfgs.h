@@ -54,6 +54,7 @@ typedef struct {
     BfgsStage stage;
     size_t hands;     /* how many probes could be evaluated at once; with several, a line is searched in one round */
     unsigned finders; /* for its owner: a bit for each search whose climbs led here */
+    int arrivals;     /* likewise: how many other climbs from dispersed starts did */
     int number;       /* for its owner */
     double log_density;
     double promise;     /* the gain expected of the next step */

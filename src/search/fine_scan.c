@@ -24,9 +24,9 @@ void fine_scan_ask_rates(const Ground *ground, const Point *anchor, Random *rand
         }
 }
 
-void fine_scan_tell_rates(Ground *ground, const Points *results, size_t first)
+void fine_scan_tell_rates(Ground *ground, const Points *results)
 {
-    for (size_t i = 0; i < ground->range.target->dim; i++) {
+    for (size_t i = 0, first = 0; i < ground->range.target->dim; i++) {
         if (!is_rugged(ground, i))
             continue;
         double values[PAIRS], work[PAIRS], squares[RATE_STRATA] = {0};

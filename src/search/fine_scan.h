@@ -7,8 +7,8 @@
 /* Appends the points that measure how fast the likelihood varies along each rugged axis. */
 void fine_scan_ask_rates(const Ground *ground, const Point *anchor, Random *random, GArray *thetas);
 
-/* Takes their results, from row `first` on. */
-void fine_scan_tell_rates(Ground *ground, const Points *results, size_t first);
+/* Takes their results. */
+void fine_scan_tell_rates(Ground *ground, const Points *results);
 
 /* Appends the scan that goes with a finished population. Its points take their other parameters from the population's
  * best redraws, which vary enough that some will suit any peak. */

@@ -355,20 +355,31 @@ static void choose_starts(Pooling *pool, const size_t *order, size_t weighty, La
     }
 }
 
+/* A population that comes late to a narrow peak underrates it, and its climbs make that good. */
+static double log_evidence_of(const Finds *finds, unsigned index)
+{
+    double log_evidence = population_of(finds, index)->progress.log_evidence;
+    for (unsigned m = 0; m < finds->multistart->modes->len; m++) {
+        const Bfgs *summit = finds->multistart->modes->pdata[m];
+        if (summit->ascent.stage == BFGS_CONVERGED && summit->ascent.finders >> index & 1)
+            log_evidence = fmax(log_evidence, bfgs_log_mass(summit, &finds->multistart->objective));
+    }
+    return log_evidence;
+}
+
 static void compare_populations(const Pooling *pool, LandscapeSummary *summary)
 {
     const Finds *finds = pool->finds;
+    double highest = -INFINITY;
+    for (unsigned k = 0; k < finds->populations->len; k++)
+        highest = fmax(highest, log_evidence_of(finds, k));
     size_t agreeing = 0;
-    bool outclimbed = false;
     for (unsigned k = 0; k < finds->populations->len; k++)
-        outclimbed |= is_outclimbed(finds, population_of(finds, k));
-    for (unsigned k = 0; k < finds->populations->len; k++)
-        agreeing += !falls_short(finds, population_of(finds, k));
-    const unsigned finders = pool->summits->len ? ((const Bfgs *)pool->summits->pdata[0])->ascent.finders : 0;
-    summary->evidence_differs =
-        agreeing == 1 && finds->populations->len > 1 && !(outclimbed && __builtin_popcount(finders) > 1);
+        agreeing += log_evidence_of(finds, k) > highest - evidence_tolerance(population_of(finds, k));
+    summary->evidence_differs = agreeing == 1;
     for (const Mode *mode = pool->modes; mode < pool->modes + weighted_count(pool->landmarks); mode++) {
-        if (__builtin_popcount(mode->visitors | mode->climbers) > 1)
+        if (__builtin_popcount(mode->visitors | mode->climbers) + (mode->summit ? mode->summit->ascent.arrivals : 0) >
+            1)
             continue;
         /* A population that missed the main mode overrates the one that it found. */
         const bool is_peak = mode->summit && mode->summit->ascent.stage == BFGS_CONVERGED;
@@ -398,14 +409,17 @@ Landscape *landscape_from(const Finds *finds, const Points *probes)
     g_autofree double *shares = dense_new(count);
     g_autofree size_t *order = g_new(size_t, count);
     size_t found = 0, weighty = 0;
+    double total = 0;
     for (size_t m = 0; m < count; m++) {
         const Mode *mode = &pool.modes[m];
         const bool is_peak = mode->summit && (mode->summit->ascent.stage == BFGS_CONVERGED || mode->laplace_share == 1);
         shares[m] = fmax(mode->share, is_peak ? mode->laplace_share : 0);
+        total += shares[m];
         found += shares[m] > SEEDED_MODE;
         weighty += shares[m] > WEIGHTY_MODE;
         self->summary.peaks += is_peak;
     }
+    self->summary.effective_modes = square(total) / dense_dot(shares, shares, count);
     found = MIN(found, MOST_SEEDED_MODES);
     gsl_sort_largest_index(order, count, shares, 1, count);
     for (size_t m = 0; m < found; m++)

@@ -1,18 +1,20 @@
 /* What the climbs and the populations have found together: the modes, who found each, and a first fit. */
 #pragma once
 
+#include "sampler/exchange.h"
 #include "search/multistart.h"
 #include "search/population.h"
 
 typedef struct {
-    int modes;             /* that the mixture has */
-    int peaks;             /* separate summits, however light */
-    double weighty;        /* modes that matter, with each order of exchangeable blocks counted */
-    double unconfirmed;    /* the share of the mass in modes that only one of the searches found */
-    bool evidence_differs; /* no two populations agree on the highest ln Z */
-    bool lone_summit;      /* only one search led to some summit that looks heavy */
-    double lowest_typical; /* a log density that most of the populations' mass lies above */
-    Exchange symmetry;     /* if it has blocks, all that follows is sorted by it */
+    int modes;              /* that the mixture has */
+    int peaks;              /* separate summits, however light */
+    double weighty;         /* modes that matter, with each order of exchangeable blocks counted */
+    double effective_modes; /* of sorted blocks, by Kish's formula */
+    double unconfirmed;     /* the share of the mass in modes that only one of the searches found */
+    bool evidence_differs;  /* no two populations agree on the highest ln Z */
+    bool lone_summit;       /* only one search led to some summit that looks heavy */
+    double lowest_typical;  /* a log density that most of the populations' mass lies above */
+    Exchange symmetry;      /* if it has blocks, all that follows is sorted by it */
 } LandscapeSummary;
 
 struct Landscape {

@@ -159,8 +159,11 @@ static bool settle(Multistart *multistart, Bfgs *bfgs)
 {
     Ascent *ascent = &bfgs->ascent;
     const int basin = ascent->stage != BFGS_HESSIAN ? find_basin(multistart, bfgs) : -1;
-    if (basin >= 0)
-        ((Bfgs *)multistart->modes->pdata[basin])->ascent.finders |= ascent->finders;
+    if (basin >= 0) {
+        Ascent *earlier = &((Bfgs *)multistart->modes->pdata[basin])->ascent;
+        earlier->finders |= ascent->finders;
+        earlier->arrivals += !ascent->finders;
+    }
     /* A later search must show for itself where it leads. */
     const bool merged =
         basin >= 0 || (!multistart->progress.added && ascent->stage == BFGS_GRADIENT && joins_trail(multistart, bfgs));

@@ -209,7 +209,11 @@ static void next_level(Population *self)
     g_array_sort(self->redraws, particles_by_score);
     g_array_remove_range(self->redraws, 0, self->redraws->len - MIN(self->redraws->len, KEPT_REDRAWS));
     g_array_sort(self->live, particles_by_score);
-    const size_t count = self->live->len, left_behind = progress->settling-- > 0 ? 0 : count_left_behind(self);
+    const size_t count = self->live->len;
+    /* Flat ground gives no lead, so the particles wander for a while in case they meet a peak. */
+    const bool flat = particle_at(self->live, count - 1)->score - particle_at(self->live, 0)->score < LEAST_FLAT_CHANGE;
+    const bool wanders = progress->settling-- > 0 || (flat && progress->levels < WANDERING_LEVELS);
+    const size_t left_behind = wanders ? 0 : count_left_behind(self);
     const double most_to_come = progress->log_volume + particle_at(self->live, count - 1)->score;
     if (left_behind == count || most_to_come < progress->log_evidence + 1 ||
         ++progress->levels > MOST_LEVELS + 10 * (int)dim) {

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "numeric/mixture.h"
-#include "sampler/exchange.h"
 #include "sampler/points.h"
 #include "search/scan.h"
 
@@ -33,7 +32,6 @@ typedef enum { JUMP_DIFFERENCE, JUMP_FEW_AXES, JUMP_CRANK_NICOLSON, JUMP_REDRAW,
 typedef struct {
     PriorRange range;
     AxisScan *scans;
-    Exchange symmetry;
 } Ground;
 
 typedef struct {

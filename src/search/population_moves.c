@@ -33,8 +33,6 @@ void population_learn(Population *population, size_t first)
     const size_t dim = population->space->dim, count = population->live->len - first;
     const size_t stride = particle_size(population->ground->range.target) / sizeof(double);
     double *thetas = particle_at(population->live, first)->theta;
-    Exchange symmetry = population->ground->symmetry;
-    exchange_align(&symmetry, population->space, thetas, count, stride);
     space_centre(population->space, thetas, count, stride);
     weighted_free(population->donors);
     population->donors = weighted_new(dim);

@@ -89,7 +89,8 @@ static AxisScan judge_axis(const ScanPoint *line, size_t count, double jitter, b
     const size_t span = MAX(2, count / 6);
     for (size_t k = 0; k + span < count && line[top].log_likelihood - lowest > LEAST_FALL; k++) {
         const double fall = line[top].log_likelihood - line[k].log_likelihood;
-        bool flat = may_level_off;
+        /* A level stretch at the top is a plateau only if it runs to an end; otherwise it is a broad peak. */
+        bool flat = may_level_off && (fall > LEAST_FALL || !k || k + span + 1 == count);
         for (size_t next = k + 1; next <= k + span; next++)
             flat &= fabs(line[next].log_likelihood - line[k].log_likelihood) <
                     CLAMP(FLAT_SHARE * fall, LEAST_FLAT_CHANGE, MOST_FLAT_CHANGE);
@@ -112,6 +113,16 @@ static bool moves_others(const PriorRange *range, size_t axis, const Point *anch
     return moved > 1;
 }
 
+static bool is_all_flat(const Point *anchor, const Points *results)
+{
+    for (size_t row = 0; row < points_count(results); row++) {
+        const double change = points_at(results, row)->log_likelihood - anchor->log_likelihood;
+        if (isfinite(change) && fabs(change) > LEAST_FLAT_CHANGE)
+            return false;
+    }
+    return true;
+}
+
 void scan_read(const PriorRange *range, const Point *anchor, double jitter, const Points *results, AxisScan *scans)
 {
     for (size_t i = 0; i < range->target->dim; i++) {
@@ -119,4 +130,6 @@ void scan_read(const PriorRange *range, const Point *anchor, double jitter, cons
         scans[i] =
             judge_axis((const ScanPoint *)line->data, line->len, jitter, !moves_others(range, i, anchor, results));
     }
+    if (is_all_flat(anchor, results))
+        scans->shape = AXIS_HAS_PLATEAU;
 }

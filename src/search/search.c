@@ -41,7 +41,6 @@ void search_pack(Search *search, Pack *pack)
     pack_memory(pack, search->anchor, target->point_size);
     prior_range_pack(&search->ground.range, pack);
     pack_memory(pack, search->ground.scans, target->dim * sizeof(AxisScan));
-    PACK(pack, search->ground.symmetry);
     PACK(pack, search->population_count);
     for (unsigned k = 0; search->progress.stage < SEARCH_PLACING && k < search->population_count && !pack->overrun;
          k++) {
@@ -115,29 +114,27 @@ static void read_scan(Search *self)
         progress->cause = CAUSE_AXIS;
 }
 
-/* The two points at which a symmetry must hold. One alone may lie where some blocks have no effect. */
-static const Point *test_point(const Search *self, size_t which)
+/* The two points at which a symmetry must hold: each first population's best, where every block has an effect. */
+static const Particle *test_point(const Search *self, size_t which)
 {
-    return which ? starts_point(&self->multistart->starts, 0) : self->anchor;
+    return population_best(self->populations->pdata[which]);
 }
 
 /* A swap and a rotation, which together make every permutation, of each test point. */
 enum { SYMMETRY_TESTS = 4 };
 
-static GArray *permuted_points(const Search *self)
+static void ask_symmetry(const Search *self, GArray *thetas)
 {
     const size_t dim = self->context->target->dim;
     g_autoptr(GArray) candidates = exchange_candidates(self->context->target);
-    GArray *thetas = rows_new();
     for (size_t test = 0; test < candidates->len * SYMMETRY_TESTS; test++) {
         const Exchange *candidate = &g_array_index(candidates, Exchange, test / SYMMETRY_TESTS);
         size_t order[EXCHANGE_MOST_MEMBERS];
         for (size_t b = 0; b < candidate->blocks; b++)
             order[b] = test % 2 ? (b + 1) % candidate->blocks : b < 2 ? 1 - b : b;
         g_array_append_vals(thetas, test_point(self, test / 2 % 2)->theta, dim);
-        exchange_permute(candidate, order, &g_array_index(thetas, double, test *dim));
+        exchange_permute(candidate, order, &g_array_index(thetas, double, thetas->len - dim));
     }
-    return thetas;
 }
 
 /* Returns how many rows it read. */
@@ -148,12 +145,12 @@ static size_t read_symmetry(Search *self)
     for (size_t c = candidates->len; c--;) {
         bool holds = true;
         for (size_t test = 0; test < SYMMETRY_TESTS; test++) {
-            const double before = point_log_density(test_point(self, test / 2));
+            const double before = test_point(self, test / 2)->log_density;
             const double after = point_log_density(points_at(self->context->points, c * SYMMETRY_TESTS + test));
             holds &= fabs(after - before) < rounding * (1000 + fabs(before));
         }
         if (holds)
-            self->ground.symmetry = g_array_index(candidates, Exchange, c);
+            self->progress.symmetry = g_array_index(candidates, Exchange, c);
     }
     return candidates->len * SYMMETRY_TESTS;
 }
@@ -223,7 +220,7 @@ static GArray *advance_populations(Search *self, bool are_new)
 
 static Finds finds_of(const Search *self)
 {
-    return (Finds){self->context, self->multistart, self->populations, self->ground.symmetry};
+    return (Finds){self->context, self->multistart, self->populations, self->progress.symmetry};
 }
 
 static bool begin_comparing(Search *self, Round *round)
@@ -238,8 +235,8 @@ static bool should_grow(const Search *self)
     const size_t most = self->context->target->calls_are_dear ? MOST_DEAR_POPULATIONS : MOST_CHEAP_POPULATIONS;
     const size_t largest = ((const Population *)self->populations->pdata[self->population_count - 1])->progress.size;
     /* Among several modes a few particles lose some by chance, and may all lose the same. */
-    const double modes = summary->weighty / exp(exchange_log_orders(&summary->symmetry));
-    const bool crowded = modes > 2 && (double)largest < PARTICLES_FOR_A_MODE * modes;
+    const bool crowded =
+        summary->effective_modes > 2 && (double)largest < PARTICLES_FOR_A_MODE * summary->effective_modes;
     /* The lesser signs can come from the shape of one mode, which no size would mend. */
     if (summary->evidence_differs || summary->lone_summit || crowded)
         return self->population_count < (summary->unconfirmed > TOLERATED_UNCONFIRMED ? most : most - 2);
@@ -251,7 +248,7 @@ static bool go_global_if_called_for(Search *self, Round *round)
 {
     if (!self->progress.cause || !self->ground.range.marginals)
         return false;
-    GArray *thetas = permuted_points(self);
+    GArray *thetas = rows_new();
     fine_scan_ask_rates(&self->ground, self->anchor, &self->random, thetas);
     return begin_stage(self, SEARCH_PREPARING, thetas, round);
 }
@@ -261,6 +258,8 @@ static bool contract(Search *self, bool are_new, Round *round)
     if (begin_stage(self, SEARCH_CONTRACTING, advance_populations(self, are_new), round))
         return true;
     GArray *thetas = rows_new();
+    if (!self->progress.compared)
+        ask_symmetry(self, thetas);
     for (size_t k = self->progress.compared; k < self->populations->len; k++)
         fine_scan_ask(self->populations->pdata[k], thetas);
     return begin_stage(self, SEARCH_FINE_SCANNING, thetas, round);
@@ -268,7 +267,8 @@ static bool contract(Search *self, bool are_new, Round *round)
 
 static void after_fine_scans(Search *self)
 {
-    for (size_t row = 0; self->progress.compared < self->populations->len; self->progress.compared++) {
+    for (size_t row = self->progress.compared ? 0 : read_symmetry(self);
+         self->progress.compared < self->populations->len; self->progress.compared++) {
         Population *population = self->populations->pdata[self->progress.compared];
         const size_t asked = population->trails->len;
         fine_scan_tell(population, self->context->points, row);
@@ -324,7 +324,7 @@ static bool advance(Search *self, Walker *walkers, Round *round)
         return best_summit(self)->ascent.number != progress->scanned_climb ? begin_scan(self, round)
                                                                            : begin_comparing(self, round);
     case SEARCH_PREPARING:
-        fine_scan_tell_rates(&self->ground, self->context->points, read_symmetry(self));
+        fine_scan_tell_rates(&self->ground, self->context->points);
         add_population(self);
         add_population(self);
         return contract(self, true, round);

@@ -33,6 +33,7 @@ typedef struct {
     size_t axis;       /* the least smooth */
     bool near;         /* some axis has a bump or a plateau that may hold mass */
     size_t compared;   /* populations */
+    Exchange symmetry; /* of the density */
     int64_t calls;
 } SearchProgress;
 

@@ -45,7 +45,7 @@ static char *explain_cause(const Search *search)
 static char *describe_global(const Search *search)
 {
     const LandscapeSummary *summary = &search->landscape->summary;
-    const Exchange *symmetry = &search->ground.symmetry;
+    const Exchange *symmetry = &search->progress.symmetry;
     g_autofree char *cause = explain_cause(search);
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%s, so the search was global: %zu independent populations and %" PRId64 " calls. ", cause,

@@ -39,8 +39,9 @@ enum {
     AXES_FOR_A_STEP = 4,  /* and one more for every so many parameters */
     FREE_TRIES = 30,      /* moves that the prior refuses cost no call */
     SETTLING_LEVELS = 3,  /* for a population that grows from a few points of finite density */
-    MOST_LEVELS = 400,    /* and ten for each parameter: an infinite spike has no last level */
-    KEPT_POINTS = 1500,   /* of a finished population */
+    WANDERING_LEVELS = 10,
+    MOST_LEVELS = 400,  /* and ten for each parameter: an infinite spike has no last level */
+    KEPT_POINTS = 1500, /* of a finished population */
 };
 static const double SURVIVING_SHARE = 0.25;
 static const double REDRAW_SHARE = 0.15, RUGGED_REDRAW_SHARE = 0.3, SHARE_ON_RUGGED_AXES = 0.85;
@@ -69,7 +70,7 @@ static const double FINE_SCAN_DENSITY =
 enum {
     MOST_DEAR_POPULATIONS = 6, /* after the first two, each is twice as large as the last */
     MOST_CHEAP_POPULATIONS = 7,
-    PARTICLES_FOR_A_MODE = 24,
+    PARTICLES_FOR_A_MODE = 32,
     LANDMARKS_OF_A_POPULATION = 150,
     MOST_SEEDED_MODES = 128,
 };

@@ -5,6 +5,8 @@
 #include "method/fitted/proposal.h"
 #include "numeric/dense.h"
 
+static const double UNIFORM_REDRAW_SHARE = 0.25;
+
 typedef struct {
     Kernel kernel;
     Proposal *proposal;
@@ -116,6 +118,13 @@ static double move_by_redrawing(Fitted *fitted, Random *random)
     double hastings = 0;
     for (size_t axes = 1 + random_below(random, 2); axes > 0; axes--) {
         const size_t i = random_below(random, marginals->dim);
+        const Axis *axis = &fitted->proposal->space->axes[i];
+        /* Now and then from anywhere between the bounds, which goes on looking for what the search missed. */
+        if (isfinite(axis->upper - axis->lower) && random_uniform(random) < UNIFORM_REDRAW_SHARE) {
+            fitted->x[i] = axis->lower + random_uniform(random) * (axis->upper - axis->lower);
+            space_wrap(fitted->proposal->space, fitted->x);
+            continue;
+        }
         hastings += marginals_log_density(marginals, i, fitted->x[i]);
         fitted->x[i] = marginals_place(marginals, i, random_normal(random));
         hastings -= marginals_log_density(marginals, i, fitted->x[i]);

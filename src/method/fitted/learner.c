@@ -4,7 +4,7 @@
 
 /* Multiplications that the fit may spend for each call that it could save, and in all in one refit. */
 static const double WORK_FOR_A_CALL = 1e6, MOST_WORK = 6e10;
-static const double SEARCHED_SHARE = 0.08;
+static const double SEARCHED_SHARE = 0.08, USELESS_ACCEPTANCE = 0.07;
 enum { MOST_FAILURES = 2 }; /* after a global search, before surrogates are given up */
 
 Learner *learner_new(const MethodContext *context)
@@ -119,12 +119,24 @@ static void add_neglected(const Learner *learner, double log_mass, WeightedPoint
     weighted_append(real, neglected, fmin(1, 0.25 * weighted_total(real) / weighted_total(neglected)));
 }
 
+void learner_distrust_surrogates(Learner *learner)
+{
+    if (!learner->proposal->marginals)
+        return;
+    learner->failures = MOST_FAILURES;
+    learner->error = INFINITY;
+}
+
 void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_stake)
 {
     Proposal *proposal = learner->proposal;
     /* A posterior that needs units also has tails, which cost more than any round so far has shown. */
     learner->work = fmin(WORK_FOR_A_CALL * calls_at_stake * (learner_is_curved(learner) ? 3 : 1), MOST_WORK);
     learner->floor = stats->floor;
+    /* A surrogate's error is measured where the likelihood is finite, and says nothing of walls that it cannot learn.
+     */
+    if (proposal_has_surrogate(proposal) && stats->moves[MOVE_INDEPENDENT].acceptance < USELESS_ACCEPTANCE)
+        learner_distrust_surrogates(learner);
     g_autoptr(WeightedPoints) real = weighted_new(proposal->target->dim);
     /* Where importance sampling works, the states only repeat its points, and lag behind it between modes. */
     const double from_states = weighted_total(stats->states), from_proposals = weighted_total(stats->proposals);
@@ -149,6 +161,8 @@ void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_st
         learner_fit_mixture(learner, real);
     if (learner_wants_surrogate(proposal->target) && learner->failures < MOST_FAILURES)
         learner_revise_surrogates(learner);
+    for (int region = 0; !isfinite(learner->error) && region < PROPOSAL_SURROGATES; region++)
+        g_clear_pointer(&proposal->surrogates[region], surrogate_free);
     learner->failures = proposal->marginals && !isfinite(learner->error) ? learner->failures + 1 : 0;
     learner_follow_surrogates(learner, real);
 }

@@ -61,6 +61,9 @@ void learner_remember(Learner *learner, const RoundStats *stats);
 /* `calls_at_stake` is how many calls a perfect proposal would save, and limits the arithmetic spent. */
 void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_stake);
 
+/* After a global search, where surrogates often promise more than they give: the next refit drops them for good. */
+void learner_distrust_surrogates(Learner *learner);
+
 /* Refits the surrogates alone, for when values have joined the store between rounds. */
 void learner_revise_surrogates(Learner *learner);
 

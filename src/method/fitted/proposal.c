@@ -69,10 +69,24 @@ double proposal_locate(const Proposal *proposal, const double *theta, double *x)
     return space_from_theta(proposal->space, sorted, x);
 }
 
+/* Under a tiny scale a hierarchy's elements round to its location. Theta is then some other point than x, perhaps of
+ * far higher density, and must not be judged by x's chance of being proposed. */
+static bool is_rounded_away(const Space *space, const double *x, const double *theta)
+{
+    if (hierarchy_is_resolved(space->hierarchy))
+        return false;
+    g_autofree double *back = dense_new(space->dim);
+    space_from_theta(space, theta, back);
+    bool away = false;
+    for (size_t i = 0; i < space->dim; i++)
+        away |= space->axes[i].kind != AXIS_PERIODIC && !(fabs(back[i] - x[i]) < 1);
+    return away;
+}
+
 double proposal_place(const Proposal *proposal, Random *random, const double *x, double *theta)
 {
     const double log_jacobian = space_to_theta(proposal->space, x, theta);
-    if (exchange_sort(&proposal->symmetry, theta))
+    if (!is_rounded_away(proposal->space, x, theta) && exchange_sort(&proposal->symmetry, theta))
         exchange_shuffle(&proposal->symmetry, random, theta);
     else
         theta[0] = NAN;

@@ -391,7 +391,8 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
     const double planned = progress->autocorrelation_time * method_effective_draws(method->context);
     const bool slow = !(remaining < 3 * planned + progress->fit_calls + spent) && spent >= progress->discarded_calls;
     if ((slow || (missed && progress->rewarms < 2 && sampled->progress < 0.5)) && progress->rewarms < MOST_REWARMS) {
-        progress->rewarms++;
+        if (progress->rewarms++ || method->context->landscape->summary.weighty > 1)
+            learner_distrust_surrogates(fitted->learner);
         progress->fit_calls += spent;
         progress->discarded_calls += spent;
         progress->rounds = MIN(progress->rounds, MOST_ROUNDS - 2);
