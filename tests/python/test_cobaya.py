@@ -110,6 +110,6 @@ def test_the_camb_example_gives_desis_values(mcmc, python, ranks):
     python(*RUN, "desi_camb.yaml", ranks=ranks)
     chains = loadMCSamples("chains/desi_camb")
     # DESI DR2 with nucleosynthesis, arXiv:2503.14738. Their baryon prior and last digit allow a tenth of an sd more.
-    for name, (mean, sd) in {"omegam": (0.2977, 0.0086), "H0": (68.51, 0.58), "h_rd": (101.54, 0.73)}.items():
+    for name, (mean, sd) in {"omegam": (0.2975, 0.0086), "H0": (68.51, 0.58), "h_rd": (101.54, 0.73)}.items():
         assert chains.mean(name) == pytest.approx(mean, abs=(0.1 + 4 / math.sqrt(1000)) * sd)
         assert chains.std(name) == pytest.approx(sd, rel=0.1 + 4 / math.sqrt(2000))
