@@ -22,7 +22,7 @@ static Config *parse_with(const char *text, const char *path, const json_t *stor
         Entry *entry = entries->pdata[e];
         if (*entry->key == '_' && g_str_equal(entry->origin, "--set")) {
             g_free(entry->origin);
-            entry->origin = g_strdup("the command line");
+            entry->origin = g_strdup(ORIGIN_COMMAND);
         }
     }
     return config;

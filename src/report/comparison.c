@@ -1,5 +1,7 @@
 #include "report/comparison.h"
 
+#include <stdlib.h>
+
 #include "draws/digits.h"
 #include "draws/notes.h"
 #include "numeric/dense.h"
@@ -38,11 +40,8 @@ static char *explain_absence(const Entrant *entrant)
                            reason ? reason : "none was recorded with its draws.");
 }
 
-/* A lone number is a setting of the model, unless a term of the likelihood is about it. */
-static bool may_be_observed(const Entrant *entrant, const char *name, const json_t *description)
+static bool is_on_a_left_side(const Entrant *entrant, const char *name)
 {
-    if (!g_str_has_prefix(json_string_value(description) ?: "", "1 by 1,"))
-        return true;
     g_autofree char *escaped = g_regex_escape_string(strchr(name, '.') ? strchr(name, '.') + 1 : name, -1);
     g_autofree char *word = g_strconcat("\\b", escaped, "\\b", NULL);
     const char *observed = NULL;
@@ -56,17 +55,45 @@ static bool may_be_observed(const Entrant *entrant, const char *name, const json
     return false;
 }
 
-/* A Bayes factor compares models of the same data. */
+/* A fingerprint describes an array as "ROWS by COLUMNS, ...". */
+static long count_rows(const json_t *description)
+{
+    return strtol(json_string_value(description) ?: "", NULL, 10);
+}
+
+static const json_t *arrays_of(const Entrant *entrant)
+{
+    return json_object_get(json_object_get(entrant->samples->provenance, "fingerprint"), "arrays");
+}
+
+/* Each row that a model leaves out, as for a missing value, would raise its evidence. */
+static bool require_same_rows(const Entrant *best, const Entrant *other, GError **error)
+{
+    const char *name = NULL;
+    json_t *ours = NULL;
+    json_object_foreach((json_t *)arrays_of(best), name, ours)
+    {
+        const json_t *theirs = json_object_get(arrays_of(other), name);
+        if (theirs && count_rows(ours) != count_rows(theirs) && is_on_a_left_side(best, name) &&
+            is_on_a_left_side(other, name))
+            return fail_input(error,
+                              "%s explains %ld values of %s, and %s explains %ld. A Bayes factor needs the same "
+                              "observations; `summary` gives each run's own evidence.",
+                              best->path, count_rows(ours), name, other->path, count_rows(theirs));
+    }
+    return true;
+}
+
+/* A Bayes factor compares models of the same data. A lone number is a setting, unless a term is about it. */
 static void check_data(const Entrant *best, const Entrant *other, json_t *notes)
 {
-    const json_t *theirs = json_object_get(other->samples->provenance, "fingerprint");
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(json_object_get(json_object_get(best->samples->provenance, "fingerprint"), "arrays"), name,
-                        value)
+    json_object_foreach((json_t *)arrays_of(best), name, value)
     {
-        const json_t *same_name = json_object_get(json_object_get(theirs, "arrays"), name);
-        if (!same_name || json_equal(value, same_name) || !may_be_observed(best, name, value))
+        const json_t *same_name = json_object_get(arrays_of(other), name);
+        const bool is_number = g_str_has_prefix(json_string_value(value) ?: "", "1 by 1,");
+        if (!same_name || json_equal(value, same_name) || (is_number && !is_on_a_left_side(best, name)))
             continue;
         json_array_append_new(notes,
                               json_take_text(g_strdup_printf("%s and %s differ in the data in %s. A Bayes factor means "
@@ -117,6 +144,9 @@ json_t *comparison_new(char *const *paths, GError **error)
         g_array_append_val(entrants, entrant);
     }
     g_array_sort(entrants, best_first);
+    for (guint e = 1; e < entrants->len && isfinite(g_array_index(entrants, Entrant, e).value); e++)
+        if (!require_same_rows(&g_array_index(entrants, Entrant, 0), &g_array_index(entrants, Entrant, e), error))
+            return NULL;
     if (isfinite(g_array_index(entrants, Entrant, 1).value))
         return tabulate(&g_array_index(entrants, Entrant, 0), entrants->len);
 

@@ -15,8 +15,9 @@ enum {
 typedef struct {
     DataArray *array; /* NULL for a cell with no name above it */
     Marks marks;
-    bool long_integers; /* labels, perhaps, that a double cannot tell apart */
-    bool wanted;
+    bool long_integers;     /* labels, perhaps, that a double cannot tell apart */
+    bool wanted, is_fitted; /* some formula names it; one of the model does */
+    bool drops_rows;
     GHashTable *levels; /* from text to its order of appearance, while a column is read as text */
 } ColumnReading;
 
@@ -26,7 +27,7 @@ typedef struct {
     ColumnReading *columns;
     size_t count, named; /* cells in the header, and up to the last that has a name */
     size_t rows, dropped;
-    bool drop_missing, any_wanted;
+    bool any_fitted;
     GArray *lines;
 } TableReading;
 
@@ -79,12 +80,23 @@ static bool check_last_row(const TableReading *table, TextPlace place, GError **
                       table->path, place.line, (int)last.cells[0].length, last.cells[0].text);
 }
 
-/* A plugin may use any column, so all count if no formula names one. */
+/* A plugin may use any column, so all count if no formula names one. One with no value at all, such as the
+ * observations of rows that are to be predicted, does not. */
+static void choose_dropping_columns(TableReading *table)
+{
+    g_auto(Records) records = records_open(table->dialect->body, table->dialect->delimiter);
+    while (records_next(&records))
+        for (size_t i = 0; i < MIN(table->named, records.count); i++) {
+            ColumnReading *column = &table->columns[i];
+            if (column->array && !column->drops_rows && column->is_fitted == table->any_fitted)
+                column->drops_rows = !cell_is_missing(&records.cells[i]);
+        }
+}
+
 static bool is_dropped(const TableReading *table, const Records *records)
 {
-    for (size_t i = 0; table->drop_missing && i < table->named; i++)
-        if (table->columns[i].array && table->columns[i].wanted == table->any_wanted &&
-            cell_is_missing(&records->cells[i]))
+    for (size_t i = 0; i < table->named; i++)
+        if (table->columns[i].drops_rows && cell_is_missing(&records->cells[i]))
             return true;
     return false;
 }
@@ -295,8 +307,10 @@ static void declare_columns(TableReading *table, const Entry *entry, GHashTable 
         array->lines = g_array_ref(table->lines);
         array->shape = DATA_VECTOR;
         g_hash_table_insert(by_name, array->name, array);
-        table->columns[i] = (ColumnReading){.array = array, .wanted = g_hash_table_contains(wanted, name)};
-        table->any_wanted |= table->columns[i].wanted;
+        table->columns[i] = (ColumnReading){.array = array,
+                                            .wanted = g_hash_table_contains(wanted, name),
+                                            .is_fitted = g_hash_table_lookup(wanted, name)};
+        table->any_fitted |= table->columns[i].is_fitted;
     }
 }
 
@@ -308,13 +322,10 @@ bool columns_read(const Dialect *dialect, const char *path, const Entry *entry, 
         return fail_input(error, "%s has more columns than the limit of %d; read it with matrix()", path, COLUMN_LIMIT);
     g_autofree ColumnReading *columns = g_new0(ColumnReading, count);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(LineMark));
-    TableReading table = {.path = path,
-                          .dialect = dialect,
-                          .columns = columns,
-                          .count = count,
-                          .drop_missing = drop_missing,
-                          .lines = lines};
+    TableReading table = {.path = path, .dialect = dialect, .columns = columns, .count = count, .lines = lines};
     declare_columns(&table, entry, wanted, arrays);
+    if (drop_missing)
+        choose_dropping_columns(&table);
     if (!read_numbers(&table, error))
         return false;
     finish_columns(&table);

@@ -19,21 +19,27 @@ typedef struct {
     GPtrArray *arrays;
 } Loading;
 
-static void add_identifiers(GHashTable *set, const char *text)
+static void add_identifier(GHashTable *set, char *name, bool is_fitted)
+{
+    g_hash_table_insert(set, name, GINT_TO_POINTER(is_fitted || g_hash_table_lookup(set, name)));
+}
+
+static void add_identifiers(GHashTable *set, const char *text, bool is_fitted)
 {
     while (*text) {
         if (*text == '`') {
             g_autofree char *header = g_strndup(text + 1, strchrnul(text + 1, '`') - text - 1);
-            g_hash_table_add(set, dialect_identifier(header));
+            add_identifier(set, dialect_identifier(header), is_fitted);
             text += 1 + strlen(header);
         }
         const size_t length = strspn(text, NAME_CHARACTERS);
         if (length && !g_ascii_isdigit(*text))
-            g_hash_table_add(set, g_strndup(text, length));
+            add_identifier(set, g_strndup(text, length), is_fitted);
         text += length ? length : *text != '\0';
     }
 }
 
+/* From each name in a formula, to whether the model itself has it. */
 static GHashTable *wanted_identifiers(const Config *config)
 {
     static const char *const sections[] = {"params", "model", "derived", "prior", "likelihood"};
@@ -42,8 +48,9 @@ static GHashTable *wanted_identifiers(const Config *config)
         const GPtrArray *entries = config_entries(config, sections[i]);
         for (guint j = 0; j < entries->len; j++) {
             const Entry *entry = entries->pdata[j];
-            add_identifiers(set, entry->key);
-            add_identifiers(set, entry->value);
+            const bool is_fitted = !g_str_equal(entry->origin, ORIGIN_COMMAND);
+            add_identifiers(set, entry->key, is_fitted);
+            add_identifiers(set, entry->value, is_fitted);
         }
     }
     return set;

@@ -33,6 +33,9 @@ typedef struct {
 /* Fills shape, rows, columns and values from a dataset. It is passed in because only store/ calls HDF5. */
 typedef bool DatasetReader(const char *file, const char *dataset, DataArray *array, GError **error);
 
+/* The origin of a formula that a command adds to a fitted model. Its columns are read, but cost the model no rows. */
+#define ORIGIN_COMMAND "the command line"
+
 /* Collective: rank 0 reads the files and the others receive. `config` must outlive the result. */
 Data *data_load(const Team *team, const Config *config, DatasetReader *read_dataset, GError **error);
 

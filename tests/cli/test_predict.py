@@ -338,3 +338,17 @@ def test_a_transformed_left_side_is_paired_with_its_data(mcmc):
     for ending in ("h5", "nc"):
         difference = mcmc.json("compare", f"plain.{ending}", f"logged.{ending}", "--loo")["runs"][1]["elpd_diff"]
         assert abs(difference["value"]) < 0.3 and difference["error"] < 0.3
+
+
+def test_dropping_missing_values_follows_the_fitted_model(mcmc):
+    mcmc.write("rows.csv", "x,y,z\n1,2,1\n2,NA,1\n3,6,NA\n4,8,2\n")
+    config = "[run]\nseed = 1\n[data]\nrows = table(rows.csv, missing=drop)\n[params]\nb = normal(0, 3)\n"
+    fit(mcmc, f"{config}[likelihood]\ny = normal(b * x, 1)\n")
+    mcmc.write("new.csv", "x,y\n5,NA\n6,\n")
+    out = predicted(mcmc, "fit.h5", "--data", "rows=new.csv")
+    assert_moments(out.posterior_predictive["y"][..., 1] - 6 * out.posterior["b"], 0, 1)
+    message = mcmc.run("plot", "band", "fit.h5", "y", "--x", "z", "-o", "y.svg", expect=2).stderr
+    assert "line 4" in message and "changed" not in message
+
+    mcmc.run("fit.ini", "-o", "more.h5", settings={"likelihood.y": "normal(b * x, z)"})
+    assert "2 values of rows.y" in mcmc.run("compare", "fit.h5", "more.h5", expect=2).stderr

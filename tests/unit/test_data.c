@@ -133,7 +133,7 @@ static void a_config_may_state_the_header(void **state G_GNUC_UNUSED)
         {"missing=drop", "x,y,note\n1,2,\n,3,a\n4,5,\n6,NA,b\n", "x=1,4 y=2,5 note=<d.csv, line 2*"},
         {"missing=drop", "x,y\nb,1\nNA,2\na,3\n", "x='b','a' y=1,3"},
         {"missing=drop", "p,q\n1,\n2,3\n", "p=2 q=3"},
-        {"missing=drop", "x,y\n1,\n", "error 2: *no complete rows*"},
+        {"missing=drop", "x,y\n1,\n,2\n", "error 2: *no complete rows*"},
         {"names=\"x y z\"", "1 2\n3 4\n", "error 2: *has 3 names, but the rows of d.csv have 2*"},
         {"names=x", "1 2\n3 4\n", "error 2: *line 1: the row's length is 2*"},
         {"names=x, y", "1 2\n3 4\n", "error 2: *in quotes*"},
