@@ -6,7 +6,8 @@
 /* Between these places plain decimals are easier to read than powers of ten. */
 enum { SMALLEST_PLAIN_PLACE = -4, LARGEST_PLAIN_PLACE = 7 };
 
-enum { MOST_EXTRA_PLACES = 4 };
+/* Before the point: in plain decimals, and in front of a power of ten. */
+enum { MOST_EXTRA_PLACES = 4, MOST_EXTRA_MANTISSA_PLACES = 1 };
 
 static int leading_place(double value)
 {
@@ -39,7 +40,8 @@ Digits digits_at(Digits digits, double value)
     if (digits.exact || !isfinite(value))
         return digits;
     /* Heavy tails can put a mean or an interval's end far beyond the scale of the median. */
-    if (fabs(value) > pow(10, digits.first_place + MOST_EXTRA_PLACES + 1))
+    const int extra = digits.exponent ? MOST_EXTRA_MANTISSA_PLACES : MOST_EXTRA_PLACES;
+    if (fabs(value) > pow(10, digits.first_place + extra + 1))
         return digits_for(value, fabs(value) / 10);
     double gap = INFINITY;
     for (size_t i = 0; i < G_N_ELEMENTS(digits.anchors); i++)

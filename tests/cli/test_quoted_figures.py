@@ -27,6 +27,14 @@ def test_a_limit_near_its_bound_has_digits_of_its_own(mcmc, bound, sign):
     assert float(f"{mantissa}e{power or 0}") == float(printed)
 
 
+def test_a_far_limit_has_a_power_of_ten_of_its_own(mcmc):
+    values = 10 ** np.random.default_rng(1).uniform(-11, -2, (4, 2000))
+    table = mcmc.run("summary", save_chains(mcmc, {"p": values}, ranges="p 0 1"), "--latex").stdout
+    mantissa, power = re.findall(r"< ([\d.]+)(?: \\times 10\^\{(-?\d+))?", table)[1]
+    assert float(mantissa) < 10
+    assert float(f"{mantissa}e{power or 0}") == pytest.approx(np.quantile(values, 0.95), rel=0.02)
+
+
 def test_a_uniform_angle_is_unconstrained(mcmc):
     params = "flat = uniform(0, 360, periodic=yes)\npeaked = uniform(0, 360, periodic=yes)\n"
     mcmc.write(
