@@ -157,6 +157,24 @@ static const Observable *find_observations(const BandBuilder *builder, const GPt
     return found;
 }
 
+/* The function that takes the curve to the scale of the observations, if it is a linear predictor; else NULL. */
+static const char *inverse_link(const Observable *observable, const Node *curve)
+{
+    const Law *law = observable->term->law;
+    for (size_t a = 0; a < MIN(law->count, MAX_ARGUMENTS) && law->distribution->arguments[a].name; a++) {
+        const Node *argument = observable->term->operands->pdata[LAW_ARGUMENTS + a];
+        const char *name = law->distribution->arguments[a].name;
+        const bool is_logarithm =
+            g_str_equal(name, "log_rate") || (g_str_equal(law->distribution->name, "lognormal") && !a);
+        if (argument == curve ? is_logarithm : argument->op == OP_EXP && argument->operands[0] == curve)
+            return "exp";
+        if (argument == curve ? g_str_equal(name, "log_odds")
+                              : argument->op == OP_INV_LOGIT && argument->operands[0] == curve)
+            return "inv_logit";
+    }
+    return NULL;
+}
+
 /* Of sqrt(error^2 + scatter^2), the error. */
 static Node *measured_part(Graph *graph, Node *scale)
 {
@@ -310,10 +328,14 @@ static bool build(BandBuilder *builder, const BandRequest *request, GError **err
     const Observable *observed = replicated ? replicated : find_observations(builder, observables);
     if (!request->points && !observed)
         log_note("No line of [likelihood] is plainly about this curve; name its data with --points X,Y[,ERROR].");
+    const char *link = !request->points && observed && !replicated ? inverse_link(observed, builder->curve.node) : NULL;
+    if (link)
+        log_note("The points are left out, since `%s` is on another scale. To see them, draw '%s(%s)'.", observed->name,
+                 link, request->curve);
     /* The named points come first, since the curve's grid takes the place of x. */
     if ((request->points && !add_named_points(builder, error)) || !add_curve(builder, request, replicated, error))
         return false;
-    return request->points || !observed || add_observations(builder, observed, error);
+    return request->points || !observed || link || add_observations(builder, observed, error);
 }
 
 Band *band_new(const Samples *run, const BandRequest *request, GError **error)

@@ -146,3 +146,16 @@ def test_a_stan_program_has_bands_and_a_score(mcmc):
 )
 def test_mistakes_are_named(mcmc, line, words, cause):
     assert cause in mcmc.run("plot", "band", "fit.h5", *words, "-o", "band.svg", expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("term", "link"),
+    [("y = lognormal(eta, 1)", "exp"), ("k = poisson(exp(eta))", "exp"), ("k = binomial_logit(9, eta)", "inv_logit")],
+)
+def test_points_go_only_with_a_curve_on_their_own_scale(mcmc, term, link):
+    mcmc.write("fit.ini", f"{DATA}k = [7, 1, 3, 8, 5]\n{PARAMS}[model]\neta = a + b * x\n[likelihood]\n{term}\n")
+    mcmc.run("fit.ini")
+    for curve in "eta", f"{link}(eta)":
+        done = mcmc.run("plot", "band", "fit.h5", curve, "--x", "x", "-o", "band.svg")
+        has_points = any(text.split()[0] == term[0] for text in texts(mcmc.folder / "band.svg"))
+        assert has_points == (curve != "eta") == (f"'{link}(eta)'" not in done.stdout + done.stderr)
