@@ -137,11 +137,13 @@ static bool play_round(Driver *driver, Interrupt *interrupt, GError **error)
         return false;
     const Supervisor supervisor = {driver, attend, commit};
     Scheduler *scheduler = driver->session->scheduler;
-    if (!(state->assignment.round.kind == ROUND_SEARCH
-              ? evaluate_points(scheduler, state->context.points, &supervisor, interrupt, error)
-              : scheduler_run(scheduler, &state->assignment, state->chains, &supervisor, interrupt, error)))
+    const bool searches = state->assignment.round.kind == ROUND_SEARCH;
+    if (searches && !evaluate_points(scheduler, state->context.points, &supervisor, interrupt, error))
         return false;
     if (!*interrupt && !recheck_repeatable(scheduler, state, &supervisor, interrupt, error))
+        return false;
+    if (!searches && !*interrupt &&
+        !scheduler_run(scheduler, &state->assignment, state->chains, &supervisor, interrupt, error))
         return false;
     if (*interrupt)
         return true;

@@ -16,7 +16,8 @@ RunState *checkpoint_restore(Reader *reader, MethodContext context, const Schema
  * input. */
 bool recheck_likelihood(Scheduler *scheduler, const RunState *state, Interrupt *interrupt, GError **error);
 
-/* After a round of points, once: evaluates a few of them a second time. A noisy likelihood is bad input. */
+/* Evaluates a few points a second time, since a noisy likelihood is bad input. Once after a round of points, and once
+ * before a round of the chains: far from its peak a likelihood may be a constant, or so large that it hides noise. */
 bool recheck_repeatable(Scheduler *scheduler, RunState *state, const Supervisor *supervisor, Interrupt *interrupt,
                         GError **error);
 

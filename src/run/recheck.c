@@ -14,6 +14,7 @@ static const double NOISE = 1e-3;
 
 enum {
     REPEATED_POINTS = 8,
+    REPEATED_CHAINS = 3, /* fewer, since they all stand where the mass is */
     MOST_CHAINS = 64,
     MOST_DRAWS = 20000, /* among which the tails are sought */
     MOST_VALUES = 1 << 22,
@@ -165,15 +166,20 @@ bool recheck_repeatable(Scheduler *scheduler, RunState *state, const Supervisor 
 {
     const Target *target = state->context.target;
     const Points *first = state->context.points;
-    if (!target->plugins || state->course.is_repeatable)
+    const bool at_starts = state->assignment.round.kind == ROUND_SEARCH;
+    bool *repeats = at_starts ? &state->course.repeats_at_starts : &state->course.repeats_at_chains;
+    if (!target->plugins || *repeats)
         return true;
     g_autoptr(Points) second = points_new(target);
     second->afresh = true;
     const Point *before[REPEATED_POINTS];
     size_t count = 0;
-    for (size_t row = 0; row < points_count(first) && count < REPEATED_POINTS; row++)
-        if (isfinite(point_log_density(before[count] = points_at(first, row))))
+    const size_t rows = at_starts ? points_count(first) : (size_t)MIN(state->context.chains, REPEATED_CHAINS);
+    for (size_t row = 0; row < rows && count < REPEATED_POINTS; row++) {
+        before[count] = at_starts ? points_at(first, row) : state->chains[row].walker.point;
+        if (isfinite(point_log_density(before[count])))
             points_add(second, before[count++]->theta, 1);
+    }
     if (!evaluate_points(scheduler, second, supervisor, interrupt, error) || *interrupt)
         return !*error;
     for (size_t row = 0; row < count; row++) {
@@ -189,6 +195,6 @@ bool recheck_repeatable(Scheduler *scheduler, RunState *state, const Supervisor 
                           then, now, point);
     }
     tally_add_points(&state->course.total, second);
-    state->course.is_repeatable = count > 0;
+    *repeats = count > 0 || !at_starts;
     return true;
 }

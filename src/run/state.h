@@ -12,9 +12,9 @@ typedef struct {
     int64_t kept_draws;     /* those of the longest chain that another build made; they never become warm-up */
     int64_t first_own_step; /* of chain 0's sampling, the first by the present kernel */
     bool has_frozen;
-    bool stores_trajectories; /* their statistics */
-    bool is_repeatable;       /* the likelihood has been seen to be */
-    double expected_draws;    /* for each chain, as the method guessed at the freeze */
+    bool stores_trajectories;                  /* their statistics */
+    bool repeats_at_starts, repeats_at_chains; /* the likelihood has been seen to, there */
+    double expected_draws;                     /* for each chain, as the method guessed at the freeze */
     Assessment assessment;
     Review review;
     Tally total, frozen; /* over all chains */

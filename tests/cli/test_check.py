@@ -96,6 +96,12 @@ def test_a_run_refuses_a_noisy_likelihood_too(mcmc, ranks, chains):
     assert "not repeatable" in message and not list(mcmc.folder.glob("fit.h5*"))
 
 
+def test_a_run_refuses_a_likelihood_that_is_noisy_only_near_its_peak(mcmc):
+    mcmc.write("near.py", "import random\ndef loglike(a): return -a * a + (abs(a) < 5) * random.random()")
+    mcmc.write("near.ini", "[run]\nseed = 1\n[params]\na = uniform(-1e4, 1e4)\n[plugin]\nfile = near.py\n")
+    assert "not repeatable" in mcmc.run("near.ini", expect=1).stderr
+
+
 @pytest.mark.parametrize("method", ["nuts", "fitted"])
 def test_the_forecast_of_the_file_is_within_a_factor_of_three(mcmc, method):
     settings = f"[run]\nseed = 1\nchains = 8\n[sampler]\nmethod = {method}\n"
