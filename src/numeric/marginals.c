@@ -1,5 +1,6 @@
 #include "numeric/marginals.h"
 
+#include <float.h>
 #include <gsl/gsl_cdf.h>
 #include <gsl/gsl_sort.h>
 #include <math.h>
@@ -10,6 +11,7 @@ enum { FEWEST_KNOTS = 5, MOST_KNOTS = 41 };
 static const double DRAWS_BEYOND_A_KNOT = 2;
 /* Of the whole range: no interval is narrower, so that repeated points make no spike. */
 static const double NARROWEST_SHARE = 1e-7;
+static const double FEWEST_DOUBLES = 1e3; /* in an interval, or draws would round onto its knots */
 
 static double spacing(const Marginals *self)
 {
@@ -28,7 +30,8 @@ static void find_knots(const Marginals *self, const double *values, const double
         const double share = fmin(fmax(2 * (goal - middle) / (weights[at] + weights[at + 1]), 0), 1);
         places[k] = values[at] + share * (values[at + 1] - values[at]);
     }
-    const double least = NARROWEST_SHARE * (places[self->knots - 1] - places[0]);
+    const double least =
+        fmax(NARROWEST_SHARE * (places[self->knots - 1] - places[0]), FEWEST_DOUBLES * DBL_EPSILON * fabs(places[0]));
     for (size_t k = 1; k < self->knots; k++)
         places[k] = fmax(places[k], nextafter(places[k - 1] + least, INFINITY));
 }
