@@ -216,8 +216,9 @@ static void end_search(Sampler *self, Walker *walkers)
     const GPtrArray *summits = search->multistart->modes;
     /* Under NUTS one chain is enough to keep the summit in view, and the rest look for themselves. */
     const int placed = search_is_global(search) || !summits->len ? 0
-                       : self->choice == METHOD_FITTED           ? self->context.chains
-                                                                 : 1;
+                       : self->choice == METHOD_FITTED
+                           ? self->context.chains
+                           : ((const Bfgs *)summits->pdata[0])->ascent.stage == BFGS_CONVERGED;
     for (int c = 0; c < placed; c++)
         memcpy(walkers[c].point, ((const Bfgs *)summits->pdata[c % summits->len])->point,
                self->context.target->point_size);

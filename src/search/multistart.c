@@ -287,7 +287,15 @@ static size_t starts_wanted(const Multistart *multistart)
         return FEWEST_CLIMBS;
     const double each = fmax(1, (double)(progress->calls - progress->scout_calls) / (progress->launched - 1));
     const double rest_of_run = 1.5 * context->settings->stop.ess + 50.0 * context->target->dim;
-    const size_t affordable = MIN(CLIMBING_SHARE * rest_of_run / each, USUAL_CLIMBS);
+    size_t peaks = 0;
+    for (unsigned m = 0; m < multistart->modes->len; m++) {
+        const Bfgs *mode = multistart->modes->pdata[m];
+        peaks += mode->ascent.stage == BFGS_CONVERGED && mode->ascent.clean &&
+                 log_mass_of(multistart, mode) > log_mass_of(multistart, multistart->modes->pdata[0]) + log(RIVAL_PEAK);
+    }
+    const size_t affordable =
+        peaks > 1 ? MIN(SHARE_AMONG_MODES * rest_of_run / each, MIN(CLIMBS_FOR_A_MODE * peaks, MOST_CLIMBS))
+                  : MIN(CLIMBING_SHARE * rest_of_run / each, USUAL_CLIMBS);
     return affordable >= progress->launched + 4 ? affordable : progress->launched;
 }
 

@@ -155,15 +155,19 @@ static size_t read_symmetry(Search *self)
     return candidates->len * SYMMETRY_TESTS;
 }
 
+static bool is_rough(const Search *self)
+{
+    bool rough = false;
+    for (size_t i = 0; i < self->context->target->dim; i++)
+        rough |= self->ground.scans[i].shape == AXIS_IS_RUGGED || self->ground.scans[i].shape == AXIS_HAS_PLATEAU;
+    return rough;
+}
+
 static void add_population(Search *self)
 {
     const MethodContext *context = self->context;
     const size_t index = self->population_count++;
-    size_t size = SMOOTH_PARTICLES;
-    for (size_t i = 0; i < context->target->dim; i++) {
-        const AxisShape shape = self->ground.scans[i].shape;
-        size = MAX(size, shape == AXIS_IS_RUGGED || shape == AXIS_HAS_PLATEAU ? ROUGH_PARTICLES : 0);
-    }
+    size_t size = is_rough(self) ? ROUGH_PARTICLES : SMOOTH_PARTICLES;
     size *= context->target->calls_are_dear ? 1 : CHEAP_FACTOR;
     /* Chains stand in for ranks: as many particles cost no more time. */
     size = MAX((int64_t)MAX(size, MIN((size_t)context->chains, 1024) / 2), context->settings->sampler.starts);
@@ -236,7 +240,7 @@ static bool should_grow(const Search *self)
     const size_t largest = ((const Population *)self->populations->pdata[self->population_count - 1])->progress.size;
     /* Among several modes a few particles lose some by chance, and may all lose the same. */
     const bool crowded =
-        summary->effective_modes > 2 && (double)largest < PARTICLES_FOR_A_MODE * summary->effective_modes;
+        summary->effective_modes > FEW_MODES && (double)largest < PARTICLES_FOR_A_MODE * summary->effective_modes;
     /* The lesser signs can come from the shape of one mode, which no size would mend. */
     if (summary->evidence_differs || summary->lone_summit || crowded)
         return self->population_count < (summary->unconfirmed > TOLERATED_UNCONFIRMED ? most : most - 2);
@@ -246,7 +250,8 @@ static bool should_grow(const Search *self)
 /* Returns whether a round is planned. */
 static bool go_global_if_called_for(Search *self, Round *round)
 {
-    if (!self->progress.cause || !self->ground.range.marginals)
+    const bool has_digits = point_log_density(self->anchor) > NO_DIGITS_LEFT || self->progress.cause == CAUSE_ASKED;
+    if (!self->progress.cause || !self->ground.range.marginals || !has_digits)
         return false;
     GArray *thetas = rows_new();
     fine_scan_ask_rates(&self->ground, self->anchor, &self->random, thetas);
@@ -286,7 +291,7 @@ static bool after_comparing(Search *self, Round *round)
     self->landscape = landscape_from(&finds, self->context->points);
     if (!search_is_global(self)) {
         const bool is_peak = best_summit(self)->ascent.stage == BFGS_CONVERGED && self->landscape->mixture->count;
-        if (choice_of(self) != SEARCH_LOCAL || !self->landscape->mixture->count)
+        if (!progress->cause && (choice_of(self) != SEARCH_LOCAL || !self->landscape->mixture->count))
             progress->cause = !is_peak                             ? CAUSE_NO_SUMMIT
                               : self->landscape->summary.peaks > 1 ? CAUSE_MODES
                                                                    : CAUSE_NONE;
@@ -317,7 +322,8 @@ static bool advance(Search *self, Walker *walkers, Round *round)
         if (self->ground.range.marginals && choice_of(self) != SEARCH_LOCAL)
             read_scan(self);
         progress->stage = progress->climbs ? SEARCH_FOLLOWING : SEARCH_DONE;
-        return go_global_if_called_for(self, round);
+        /* Among a few smooth modes climbs find what a population may lose. On rough ground they only get stuck. */
+        return (!progress->climbs || is_rough(self)) && go_global_if_called_for(self, round);
     case SEARCH_FOLLOWING:
         if (multistart_plan(self->multistart, true, round))
             return true;

@@ -7,11 +7,15 @@ enum {
     USUAL_CLIMBS = 32, /* these miss a basin that holds a quarter of the prior one time in ten thousand */
     CHAINS_OF_A_CLUSTER = 16,
     RANKS_OF_A_CLUSTER = 64,
+    CLIMBS_FOR_A_MODE = 16,
+    MOST_CLIMBS = 512,
     MOST_SUMMITS = 128,
     LONGEST_TRAIL = 2000,
 };
-/* Of the calls that sampling is expected to take: the climbs after the first eight may spend this much. */
-static const double CLIMBING_SHARE = 0.5;
+/* Of the calls that sampling is expected to take: the climbs after the first eight may spend this much, or
+ * the second once they have found several peaks. */
+static const double CLIMBING_SHARE = 0.5, SHARE_AMONG_MODES = 5;
+static const double RIVAL_PEAK = 0.1; /* of the heaviest one's mass; lighter ones are often bumps on its tail */
 
 /* The scan along each axis. */
 enum {
@@ -31,6 +35,9 @@ static const double FLAT_SHARE = 0.04, LEAST_FLAT_CHANGE = 0.01, MOST_FLAT_CHANG
 static const double NEAR_DEPTH = 12;
 
 /* The population. */
+/* Below this log density one term has rounded the others away, and levels mean nothing. A gradient can still lead in.
+ */
+static const double NO_DIGITS_LEFT = -1e15;
 enum {
     SMOOTH_PARTICLES = 24,
     ROUGH_PARTICLES = 48, /* with a plateau or a rugged axis */
@@ -79,6 +86,7 @@ enum {
 static const double TOLERATED_UNCONFIRMED = 0.05, DOUBTFUL_UNCONFIRMED = 0.2;
 /* A summit that one search alone reached makes it grow too, if it has this share of the heaviest one's mass. */
 static const double LONE_SUMMIT = 0.3;
+static const double FEW_MODES = 2.5; /* with more, some population must have PARTICLES_FOR_A_MODE */
 /* ln Z of two populations may differ by this, times the root of the number of levels. */
 static const double EVIDENCE_TOLERANCE = 1;
 static const double SHORT_POPULATION_WEIGHT = 0.1; /* of one that differs by more, in the first fit */

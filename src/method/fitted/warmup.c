@@ -137,8 +137,7 @@ static void plan_fit(FittedMethod *fitted, Round *round)
 {
     const MethodContext *context = fitted->method.context;
     FittedProgress *progress = &fitted->progress;
-    const double first = MAX(MAX(240, 20 * context->target->dim), learner_calls_wanted(context->target)) *
-                         (fitted->learner->proposal->marginals ? 2 : 1);
+    const double first = MAX(MAX(240, 20 * context->target->dim), learner_calls_wanted(context->target));
     progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_SAMPLES) : first;
     const int64_t steps = MAX(4, ceil(progress->round_calls / context->chains));
     progress->stage = FITTED_FITTING;
