@@ -4,8 +4,8 @@
 #include "method/fitted/learner.h"
 
 /* Tests the surrogates where the posterior ends. A thin tail that bends away holds too little mass for the fit's rounds
- * to follow it, and chains that share the proposal would then all miss it together. */
-/* Each parameter has two ends. One stays open while its probes get further, or surprise the surrogates. */
+ * to follow it, and chains that share the proposal would then all miss it together. Each parameter has two ends. One
+ * stays open while its probes get further, or surprise the surrogates. */
 typedef struct {
     int rounds;    /* since all ends were open */
     bool revised;  /* the surrogates, in any of them */
@@ -61,6 +61,17 @@ typedef struct {
     Learner *learner;
     TailProbe tail_probe;
 } FittedMethod;
+
+/* With a copula, redraws of single parameters take part of what independent proposals leave. */
+void fitted_share_redraws(FittedMethod *fitted);
+void fitted_share_moves(FittedMethod *fitted);
+void fitted_tune_moves(FittedMethod *fitted, const RoundStats *stats);
+
+bool fitted_check_widths(const FittedMethod *fitted, const Walker *walkers, GError **error);
+/* A fit can widen without end, and chains that share it agree at any width. So each parameter with a flat prior is
+ * moved far beyond the fit, both ways. */
+GArray *fitted_far_points(const FittedMethod *fitted, const Point *from);
+bool fitted_check_far_points(const FittedMethod *fitted, const Walker *walkers, GError **error);
 
 void fitted_gather_findings(FittedMethod *fitted, const RoundStats *stats, const Walker *walkers);
 MethodResult fitted_result(const Method *method);

@@ -1,11 +1,7 @@
 #include "method/fitted/learner.h"
 
+#include "method/fitted/tuning.h"
 #include "search/landscape.h"
-
-/* Multiplications that the fit may spend for each call that it could save, and in all in one refit. */
-static const double WORK_FOR_A_CALL = 1e6, MOST_WORK = 6e10;
-static const double SEARCHED_SHARE = 0.08, USELESS_ACCEPTANCE = 0.07;
-enum { MOST_FAILURES = 2 }; /* after a global search, before surrogates are given up */
 
 Learner *learner_new(const MethodContext *context)
 {
@@ -66,7 +62,7 @@ static void keep_newest(WeightedPoints *points, size_t most)
 
 void learner_remember(Learner *learner, const RoundStats *stats)
 {
-    const double ageing = learner->proposal->marginals ? 0.85 : 0.7;
+    const double ageing = learner->proposal->marginals ? AGEING_IF_RUGGED : AGEING;
     const bool keeps_values = learner->proposal->marginals || learner_wants_surrogate(learner->proposal->target);
     learner->tail_probe_values = 0;
     for (size_t i = 0; i < weighted_count(learner->proposals); i++)
@@ -112,11 +108,11 @@ static void add_neglected(const Learner *learner, double log_mass, WeightedPoint
     proposal_weigh(learner->proposal, weighted_row(values, 0), count, weighings);
     g_autoptr(WeightedPoints) neglected = weighted_new(values->dim);
     for (size_t i = 0; i < count; i++) {
-        const double excess = weighted_weights(values)[i] - log_mass - weighings[i].log_mixture - log(3);
+        const double excess = weighted_weights(values)[i] - log_mass - weighings[i].log_mixture - log(NEGLECT_RATIO);
         if (excess > 0 && isfinite(excess))
-            weighted_add(neglected, weighted_row(values, i), fmin(excess, 3));
+            weighted_add(neglected, weighted_row(values, i), fmin(excess, MOST_NEGLECT));
     }
-    weighted_append(real, neglected, fmin(1, 0.25 * weighted_total(real) / weighted_total(neglected)));
+    weighted_append(real, neglected, fmin(1, NEGLECTED_SHARE * weighted_total(real) / weighted_total(neglected)));
 }
 
 void learner_distrust_surrogates(Learner *learner)
@@ -152,12 +148,12 @@ void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_st
     weighted_append(real, learner->searched, SEARCHED_SHARE * weighted_total(real) / weighted_total(learner->searched));
 
     const double log_mass = stats->log_mean_weight - exchange_log_orders(&proposal->symmetry) - log(proposal->envelope);
-    for (int pass = 0; proposal->marginals && !(learner->error < 0.7) && pass < 2; pass++) {
+    for (int pass = 0; proposal->marginals && !(learner->error < SHAPING_ERROR) && pass < NEGLECT_PASSES; pass++) {
         learner_fit_mixture(learner, real);
         add_neglected(learner, log_mass, real);
     }
     /* A mixture that free draws have shaped knows more than the calls alone can tell it. */
-    if (!(learner->error < 0.7))
+    if (!(learner->error < SHAPING_ERROR))
         learner_fit_mixture(learner, real);
     if (learner_wants_surrogate(proposal->target) && learner->failures < MOST_FAILURES)
         learner_revise_surrogates(learner);

@@ -84,11 +84,6 @@ double learner_expected_autocorrelation_time(const Learner *learner);
 size_t learner_calls_wanted(const Target *target);
 
 /* For the learner's own files. */
-enum {
-    MOST_POINTS = 10000, /* in each store */
-    HELD_OUT_EVERY = 6,
-};
-
 bool learner_wants_surrogate(const Target *target);
 /* Weighs the copula against the mixture, by points that neither was fitted to. */
 void learner_weigh_copula(Learner *learner, const WeightedPoints *unseen);

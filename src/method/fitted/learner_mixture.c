@@ -3,15 +3,9 @@
 
 #include "method/fitted/learner.h"
 #include "method/fitted/proposal.h"
+#include "method/fitted/tuning.h"
 #include "numeric/dense.h"
 #include "numeric/mixture.h"
-
-enum { MOST_COMPONENTS = 32 };
-
-static const double LEAST_SHARE = 0.04; /* of the copula, and twice that of the mixture, which alone knows the modes */
-
-/* Multiplications that thinning may spend on one proposal. */
-static const double WORK_FOR_A_DRAW = 5e5;
 
 static double draw_cost(const Proposal *proposal)
 {

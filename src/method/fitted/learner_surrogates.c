@@ -1,17 +1,13 @@
 /* Fits a surrogate for each region to the store of values, with as many units as the work allows. */
 #include "method/fitted/learner.h"
 #include "method/fitted/surrogate_fit.h"
+#include "method/fitted/tuning.h"
 #include "numeric/dense.h"
-
-enum { MOST_PARAMETERS = 1500 }; /* of a surrogate */
-
-/* Below this error a surrogate gains nothing from more units. */
-static const double FINE_ERROR = 0.12;
 
 /* A formula costs about as little as a surrogate of it would. */
 bool learner_wants_surrogate(const Target *target)
 {
-    return target->calls_are_dear && surrogate_parameter_count(target->dim, 0) <= MOST_PARAMETERS;
+    return target->calls_are_dear && surrogate_parameter_count(target->dim, 0) <= MOST_SURROGATE_PARAMETERS;
 }
 
 size_t learner_calls_wanted(const Target *target)
@@ -79,7 +75,7 @@ static size_t affordable_units(const Surrogate *surrogate, size_t observations, 
     size_t units = surrogate->units;
     for (const size_t most = MAX(2 * units, surrogate->dim + 4); units < most; units++) {
         const size_t parameters = surrogate_parameter_count(surrogate->dim, units + 1);
-        if (parameters > MOST_PARAMETERS || observations_per_parameter * parameters > observations ||
+        if (parameters > MOST_SURROGATE_PARAMETERS || observations_per_parameter * parameters > observations ||
             fewest_steps * surrogate_step_cost(surrogate->dim, units + 1, observations) > work)
             break;
     }
@@ -153,7 +149,7 @@ static double refit_surrogate(Learner *learner, int region, const Material *mate
     /* One that does not serve starts afresh, since it may have settled on the wrong shape. */
     if (!(error < without))
         g_clear_pointer(&learner->surrogates[region], surrogate_free);
-    const double worst = learner->proposal->marginals ? 0.6 : INFINITY;
+    const double worst = learner->proposal->marginals ? WORST_RUGGED_ERROR : INFINITY;
     return error < fmin(0.8 * without, worst) ? error : INFINITY;
 }
 

@@ -2,13 +2,8 @@
 
 #include <string.h>
 
+#include "method/fitted/tuning.h"
 #include "numeric/dense.h"
-
-/* The share of proposals that ignore the surrogate, half from the mixture as a whole and half from its wide parts. */
-static const double UNSCREENED_SHARE = 0.06;
-
-/* Keeps the surrogate posterior proper, however the surrogate behaves far from its points. */
-static const double LARGEST_LOG_LIFT = 14;
 
 /* The compiled priors take this many points at once. */
 enum { BLOCK = 8 };

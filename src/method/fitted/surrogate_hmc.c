@@ -2,12 +2,10 @@
 
 #include <string.h>
 
+#include "method/fitted/tuning.h"
 #include "numeric/dense.h"
 
 enum { MOST_STEPS = 200, MOST_BOUNCES = 20 };
-
-/* The metric is the surrogate's whitening, so a trajectory this long crosses a normal posterior. */
-static const double CROSSING_TIME = 1.6;
 
 typedef struct {
     const Proposal *proposal;

@@ -3,20 +3,11 @@
 #include <string.h>
 
 #include "method/fitted/internal.h"
+#include "method/fitted/tuning.h"
 #include "method/metropolis/kernel.h"
 #include "numeric/dense.h"
 #include "numeric/pareto.h"
-#include "sampler/window.h"
 #include "search/search.h"
-
-enum {
-    MOST_SAMPLES = 10000, /* in a round, over all chains */
-    CRAWLING_STEPS = 40,  /* for an effective draw, for each parameter; a random walk takes 3 */
-    MOST_ROUNDS = 24,
-    MOST_REWARMS = 4,
-};
-/* A proper posterior falls by more than this so many of its widths away, or so far in the logarithm. */
-static const double LEAST_FAR_FALL = 0.1, FAR_DEVIATIONS = 1e4, FAR_LOGARITHM = 100;
 
 static Method *fitted_create(const MethodContext *context, GError **error)
 {
@@ -51,61 +42,6 @@ static void fitted_method_pack(Method *method, Pack *pack)
     PACK(pack, fitted->moves);
     learner_pack(fitted->learner, pack);
     tail_probe_pack(&fitted->tail_probe, pack);
-}
-
-/* With a copula, redraws of single parameters take part of what independent proposals leave. */
-static void share_redraws(FittedMethod *fitted)
-{
-    const MoveRecord *records = fitted->progress.moves;
-    double *shares = fitted->moves.shares;
-    const double own = square(records[MOVE_REDRAW].jump),
-                 others = square(records[MOVE_LOCAL].jump) + square(records[MOVE_WALK].jump);
-    const double part =
-        fitted->learner->proposal->marginals ? CLAMP((own + 1e-12) / (own + others + 3e-12), 0.2, 0.7) : 0;
-    shares[MOVE_REDRAW] = part * (shares[MOVE_LOCAL] + shares[MOVE_WALK]);
-    shares[MOVE_LOCAL] *= 1 - part;
-    shares[MOVE_WALK] *= 1 - part;
-}
-
-/* Tunes the mix of moves to what each achieved. */
-static void share_moves(FittedMethod *fitted)
-{
-    const MoveRecord *records = fitted->progress.moves;
-    const Learner *learner = fitted->learner;
-    MoveSettings *moves = &fitted->moves;
-
-    /* A good surrogate promises more than the last round showed. */
-    const double acceptance =
-        fmax(records[MOVE_INDEPENDENT].acceptance, 1.5 / (1 + learner_expected_autocorrelation_time(learner)));
-    const bool free_steps = proposal_has_surrogate(learner->proposal);
-    /* Only surrogate HMC reaches what lies above the envelope. */
-    const double uses_hmc =
-        free_steps ? CLAMP(60 * learner->clipped, learner->proposal->envelope > 12 ? 0.25 : 0.08, 0.8) : 0;
-    const double independent =
-        fmin(CLAMP(1.4 * acceptance, 0.06, learner->proposal->marginals && !free_steps ? 0.8 : 0.94), 1 - uses_hmc);
-    const double walk_jump = records[MOVE_WALK].jump, local_jump = records[MOVE_LOCAL].jump;
-    const double walking =
-        CLAMP((square(walk_jump) + 1e-12) / (square(walk_jump) + square(local_jump) + 2e-12), 0.2, 0.85);
-    moves->shares[MOVE_INDEPENDENT] = independent;
-    moves->shares[MOVE_WALK] = fmax(0.02, (1 - independent - uses_hmc) * walking);
-    moves->shares[MOVE_LOCAL] = 1 - independent - moves->shares[MOVE_WALK];
-    share_redraws(fitted);
-    moves->local_steps = free_steps ? 4 : 1;
-    moves->hmc_moves = free_steps ? 3 : 0;
-}
-
-static void tune_moves(FittedMethod *fitted, const RoundStats *stats)
-{
-    const size_t dim = fitted->method.context->target->dim;
-    const MoveRecord *records = stats->moves;
-    MoveSettings *moves = &fitted->moves;
-    memcpy(fitted->progress.moves, records, sizeof stats->moves);
-    share_moves(fitted);
-    const double weight = records[MOVE_WALK].tried / (records[MOVE_WALK].tried + 10),
-                 best = metropolis_best_acceptance(dim);
-    moves->walk_size *= pow(CLAMP((records[MOVE_WALK].acceptance + 0.02) / (best + 0.02), 0.1, 3), 0.6 * weight);
-    moves->walk_size = fmin(moves->walk_size, 2 * metropolis_best_step(dim));
-    moves->smallest_local = CLAMP(moves->walk_size / 3, 1e-4, 0.2);
 }
 
 static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const char *activity, int64_t steps)
@@ -190,7 +126,7 @@ static void plan_tail_probe(FittedMethod *fitted, Round *round)
         return;
     if (fitted->tail_probe.revised) {
         learner_follow_surrogates(fitted->learner, fitted->learner->proposals);
-        share_moves(fitted);
+        fitted_share_moves(fitted);
     }
     plan_burn_in(fitted, round);
 }
@@ -227,16 +163,6 @@ static void plan_after_burn_in(FittedMethod *fitted, const Walker *walkers, Roun
     plan_round(fitted, round, ROUND_SAMPLING, "sampling", ceil(progress->autocorrelation_time));
 }
 
-static bool check_proper(const FittedMethod *fitted, const Walker *walkers, GError **error)
-{
-    const size_t dim = fitted->method.context->target->dim;
-    g_autofree double *mean = dense_new(dim);
-    g_autofree double *covariance = dense_new(dim * dim);
-    mixture_moments(fitted->learner->proposal->mixture, 0, mean, covariance);
-    g_autofree double *widths = covariance_runaway_widths(covariance, dim);
-    return method_check_proper(fitted->method.context, walkers, widths, error);
-}
-
 static void refit(FittedMethod *fitted, const RoundStats *stats)
 {
     const double effective = method_effective_draws(fitted->method.context);
@@ -246,7 +172,7 @@ static void refit(FittedMethod *fitted, const RoundStats *stats)
     learner_refit(fitted->learner, stats,
                   fmin(autocorrelation_time_before, 2 * stats->autocorrelation_time) * effective +
                       fitted->progress.discarded_calls);
-    tune_moves(fitted, stats);
+    fitted_tune_moves(fitted, stats);
     /* The new proposal is untried, so its promise is believed only so far. */
     const double expected = learner_expected_autocorrelation_time(fitted->learner);
     fitted->progress.autocorrelation_time =
@@ -273,7 +199,7 @@ static bool is_fitted(const FittedMethod *fitted, const RoundStats *stats)
         progress->fit_calls - progress->discarded_calls > 1.2 * progress->autocorrelation_time * effective;
     const bool worthwhile = saving > 1.4 * progress->round_calls ||
                             (fitted->learner->awaits_points && progress->round_calls < effective / 2);
-    return progress->rounds >= MOST_ROUNDS || (settled && (spent || !worthwhile));
+    return progress->rounds >= MOST_FIT_ROUNDS || (settled && (spent || !worthwhile));
 }
 
 /* The chains are still climbing, or stuck: the climb has not found where the mass is. */
@@ -286,42 +212,6 @@ static bool is_lost(const FittedMethod *fitted, const RoundStats *stats)
     return stuck || ((rising || crawling) && fitted->progress.rounds > 1);
 }
 
-/* A fit can widen without end, and chains that share it agree at any width. So each parameter with a flat prior is
- * moved far beyond the fit, both ways. */
-static GArray *far_points(const FittedMethod *fitted, const Point *from)
-{
-    const Proposal *proposal = fitted->learner->proposal;
-    const size_t dim = proposal->target->dim;
-    GArray *thetas = g_array_new(FALSE, FALSE, sizeof(double));
-    g_autofree double *x = dense_new(dim), *covariance = dense_new(dim * dim), *theta = dense_new(dim);
-    mixture_moments(proposal->mixture, -1, x, covariance);
-    for (size_t end = 0; end < 2 * dim; end++) {
-        const size_t i = end / 2;
-        if (!proposal->target->improper[i])
-            continue;
-        space_from_theta(proposal->space, from->theta, x);
-        const double reach = FAR_DEVIATIONS * sqrt(covariance[i * dim + i]);
-        x[i] += (end % 2 ? 1 : -1) * (proposal->space->axes[i].kind == AXIS_PLAIN ? reach : fmin(reach, FAR_LOGARITHM));
-        space_to_theta(proposal->space, x, theta);
-        g_array_append_vals(thetas, theta, dim);
-    }
-    return thetas;
-}
-
-static bool check_far_points(const FittedMethod *fitted, const Walker *walkers, GError **error)
-{
-    const MethodContext *context = fitted->method.context;
-    const Proposal *proposal = fitted->learner->proposal;
-    g_autofree double *x = dense_new(context->target->dim), *widths = dense_new(context->target->dim);
-    const double level = point_log_density(walkers->point) + proposal_locate(proposal, walkers->point->theta, x);
-    for (size_t end = 0, row = 0; end < 2 * context->target->dim; end++) {
-        const Point *far = context->target->improper[end / 2] ? points_at(context->points, row++) : NULL;
-        if (far && point_log_density(far) + proposal_locate(proposal, far->theta, x) > level - LEAST_FAR_FALL)
-            widths[end / 2] = INFINITY;
-    }
-    return method_check_proper(context, walkers, widths, error);
-}
-
 static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, GError **error)
 {
     const Proposal cold = learner_cold_proposal(fitted->learner);
@@ -329,7 +219,7 @@ static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, 
         round_stats_new(fitted->method.context, &cold, fitted->learner->proposal->heat > 0, walkers);
     fitted->progress.lost |= is_lost(fitted, stats);
     refit(fitted, stats);
-    if (!check_proper(fitted, walkers, error))
+    if (!fitted_check_widths(fitted, walkers, error))
         return false;
     if (fitted->progress.stage != FITTED_FITTING || !is_fitted(fitted, stats)) {
         plan_fit(fitted, round);
@@ -337,7 +227,7 @@ static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, 
     }
     disperse(fitted, stats, walkers);
     tail_probe_open(&fitted->tail_probe, fitted->learner);
-    g_autoptr(GArray) thetas = far_points(fitted, walkers->point);
+    g_autoptr(GArray) thetas = fitted_far_points(fitted, walkers->point);
     fitted->progress.stage = FITTED_CHECKING;
     if (thetas->len)
         round_set_points(round, "fit", fitted->method.context, thetas);
@@ -356,11 +246,11 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
                                 "the search found no width for the posterior. Check that the likelihood depends on "
                                 "every parameter with a flat prior, or set method = metropolis.");
         learner_seed(fitted->learner, method->context->landscape);
-        share_redraws(fitted);
+        fitted_share_redraws(fitted);
         plan_fit(fitted, round);
         return true;
     case FITTED_CHECKING:
-        if (!check_far_points(fitted, walkers, error))
+        if (!fitted_check_far_points(fitted, walkers, error))
             return false;
         plan_tail_probe(fitted, round);
         return true;
@@ -394,7 +284,7 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
             learner_distrust_surrogates(fitted->learner);
         progress->fit_calls += spent;
         progress->discarded_calls += spent;
-        progress->rounds = MIN(progress->rounds, MOST_ROUNDS - 2);
+        progress->rounds = MIN(progress->rounds, MOST_FIT_ROUNDS - 2);
         *reason = g_strdup(missed ? "The proposal has missed part of the posterior."
                                   : "The chains mix more slowly than the fit promised.");
         return REVIEW_REWARM;
