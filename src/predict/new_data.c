@@ -100,6 +100,70 @@ bool new_data_reaches(const Fit *fit, const Syntax *syntax)
     return false;
 }
 
+/* A `sum(x)` or an `x[1]` of data alone, within a formula or the definitions in it; or NULL. */
+static const Syntax *find_origin(Scope *scope, const Syntax *syntax)
+{
+    g_autoptr(GList) symbols = symbols_in(scope, syntax, USE_VALUES);
+    for (const GList *item = symbols; item; item = item->next)
+        if (((const Symbol *)item->data)->kind == SYMBOL_INPUT)
+            return NULL;
+    if ((syntax->kind == SYNTAX_CALL && g_str_equal(syntax->name, "sum")) ||
+        (syntax->kind == SYNTAX_INDEX && syntax_child(syntax, 1)->kind == SYNTAX_NUMBER))
+        return syntax;
+    const Syntax *found = NULL;
+    for (const GList *item = symbols; item && !found && syntax->kind == SYNTAX_NAME; item = item->next) {
+        const Symbol *symbol = item->data;
+        if (symbol->kind == SYMBOL_DEFINITION && g_str_equal(symbol->name, syntax->name))
+            found = find_origin(scope, symbol->body);
+    }
+    for (guint c = 0; !found && syntax->children && c < syntax->children->len; c++)
+        found = find_origin(scope, syntax_child(syntax, c));
+    return found;
+}
+
+/* In `t - t[1]` the origin would move with the new data, and the parameters would no longer mean what they did. */
+static bool check_origins(const Fit *fit, const Syntax *syntax, GError **error)
+{
+    Scope *scope = target_scope(fit->fitted);
+    const bool subtracts = syntax->kind == SYNTAX_CALL && g_str_equal(syntax->name, "-") && syntax->count == 2;
+    const Syntax *origin = subtracts ? find_origin(scope, syntax_child(syntax, 1)) : NULL;
+    g_autoptr(GList) own = origin ? symbols_in(scope, origin, USE_VALUES) : NULL;
+    g_autoptr(GList) left = origin && !find_origin(scope, syntax_child(syntax, 0))
+                                ? symbols_in(scope, syntax_child(syntax, 0), USE_VALUES)
+                                : NULL;
+    for (const GList *item = left; item; item = item->next) {
+        const Symbol *symbol = item->data;
+        if (symbol->array && g_list_find(own, symbol) &&
+            g_strv_contains((const char *const *)fit->replaced, symbol->entry->key))
+            return entry_fail_at(syntax->entry, syntax->spot, error,
+                                 "`%.*s` would change with the new data, and move the origin of `%s`. Fit again with a "
+                                 "number, or with mean(), min() or max(), which keep their values",
+                                 SYNTAX_QUOTE(origin), symbol->name);
+    }
+    for (guint c = 0; syntax->children && c < syntax->children->len; c++)
+        if (!check_origins(fit, syntax_child(syntax, c), error))
+            return false;
+    return true;
+}
+
+/* In the terms of the likelihood, and in all that they are made of. */
+static bool check_all_origins(const Fit *fit, GError **error)
+{
+    g_autoptr(GPtrArray) terms = target_likelihood_terms(fit->fitted);
+    for (guint t = 0; t < terms->len; t++) {
+        const Syntax *body = ((const Term *)terms->pdata[t])->body;
+        if (!check_origins(fit, body, error))
+            return false;
+        g_autoptr(GList) symbols = symbols_in(target_scope(fit->fitted), body, USE_VALUES);
+        for (const GList *item = symbols; item; item = item->next) {
+            const Symbol *symbol = item->data;
+            if (symbol->body && symbol->kind != SYMBOL_INPUT && !check_origins(fit, symbol->body, error))
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool is_blank(const DataArray *array)
 {
     for (size_t i = 0; i < array->rows * array->columns; i++)
@@ -171,7 +235,7 @@ static bool fill_in_all(Data *data, const Fit *fit, const Syntax *syntax, GHashT
 
 Data *new_data_load(Fit *fit, GError **error)
 {
-    Data *data = data_load(&team_of_one, fit->config, store_read_dataset, error);
+    Data *data = check_all_origins(fit, error) ? data_load(&team_of_one, fit->config, store_read_dataset, error) : NULL;
     if (!data)
         return NULL;
     Scope *scope = target_scope(fit->fitted);

@@ -352,3 +352,18 @@ def test_dropping_missing_values_follows_the_fitted_model(mcmc):
 
     mcmc.run("fit.ini", "-o", "more.h5", settings={"likelihood.y": "normal(b * x, z)"})
     assert "2 values of rows.y" in mcmc.run("compare", "fit.h5", "more.h5", expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("centred", "origin"),
+    [("x - first", "x[1]"), ("x - sum(x) / length(x)", "sum(x)"), ("x - min(x) - known[1]", None)],
+)
+def test_new_data_may_not_move_an_origin(mcmc, centred, origin):
+    data = "[run]\nseed = 1\n[data]\nx = [1, 2, 3]\ny = [0, 1, 2]\nknown = [0, 1]\n[params]\nb = normal(0, 3)\n"
+    fit(mcmc, f"{data}[model]\nfirst = x[1]\nmu = b * ({centred})\n[likelihood]\ny = normal(mu, 1)\n")
+    if origin:
+        done = mcmc.run("predict", "fit.h5", "--data", "x=[5, 6]", "-o", "new.h5", expect=2)
+        assert f"`{origin}` would change" in done.stderr
+    else:
+        out = predicted(mcmc, "fit.h5", "--data", "x=[5, 6]")
+        assert_moments(out.posterior_predictive["y"][..., 0] - 4 * out.posterior["b"], 0, 1)
