@@ -199,17 +199,17 @@ static GBytes *take_chunk(CallQueue *queue)
 }
 
 /* A slow rank gets a call that the others would not have begun before it has finished, or one that they have left. */
-static GBytes *take_call(CallQueue *queue, double slowness)
+static GBytes *take_call(CallQueue *queue, double factor)
 {
-    const size_t place = (size_t)((slowness - 1) * queue->comm->team.size);
+    const size_t place = (size_t)((factor - 1) * queue->comm->team.size);
     if (g_sequence_is_empty(queue->waiting)) {
-        bool others_idle = true;
+        bool none_better = true;
         for (int rank = 0; place && rank < queue->comm->team.size; rank++)
-            others_idle &= !queue->ranks[rank].load;
-        return rows_not_given(queue) > (others_idle ? 0 : place) ? take_chunk(queue) : NULL;
+            none_better &= slowness(queue, &queue->ranks[rank]) > 1;
+        return rows_not_given(queue) > (none_better ? 0 : place) ? take_chunk(queue) : NULL;
     }
     GSequenceIter *iter = g_sequence_get_begin_iter(queue->waiting);
-    if (place && clock_seconds() - ((WaitingCall *)g_sequence_get(iter))->since < slowness * queue->typical)
+    if (place && clock_seconds() - ((WaitingCall *)g_sequence_get(iter))->since < factor * queue->typical)
         iter = g_sequence_get_iter_at_pos(queue->waiting, (int)MIN(place, INT_MAX));
     if (g_sequence_iter_is_end(iter))
         return NULL;
