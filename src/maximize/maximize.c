@@ -1,5 +1,6 @@
 #include "maximize/maximize.h"
 
+#include <float.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -16,6 +17,9 @@ static const double SAME_LOG_DENSITY = 0.005;
 
 /* About what a climb leaves ungained. */
 static const double NO_LOSS = 1e-4;
+
+/* A spike falls by this much within this share of its parameter's value. */
+static const double SPIKE_FALL = 0.5, SPIKE_STEP = 1e-12;
 
 void maximum_clear(Maximum *maximum)
 {
@@ -114,25 +118,59 @@ static bool settle_on_bounds(Evaluations *pool, const Basin *basin, Top *top, bo
     return true;
 }
 
+/* The log densities a step below and above the top along one parameter. On a bound, the top stands in for the outside.
+ */
+static bool look_both_ways(Evaluations *pool, const Top *top, size_t axis, double step, double *sides)
+{
+    const Target *target = pool->context.target;
+    const Column *column = &target->schema->columns[axis];
+    const double value = top->point->theta[axis];
+    g_autoptr(GArray) thetas = thetas_new();
+    thetas_add(thetas, top->point->theta, target->dim)[axis] -= value == column->lower ? 0 : step;
+    thetas_add(thetas, top->point->theta, target->dim)[axis] += value == column->upper ? 0 : step;
+    if (!pool_probe(pool, thetas, false))
+        return false;
+    for (size_t side = 0; side < 2; side++)
+        sides[side] = pool_objective(pool, pool_point(pool, side));
+    return true;
+}
+
+/* A peak may be narrow only because its parameter is tiny. Then some shorter step finds it level on both sides. */
+static bool has_level_top(Evaluations *pool, const Top *top, size_t axis, double step, bool *level)
+{
+    const double shortest = fmax(SPIKE_STEP * fabs(top->point->theta[axis]), DBL_MIN), shrinking = 10;
+    double sides[2] = {-INFINITY, -INFINITY};
+    while ((step /= shrinking) > shortest && fmin(sides[0], sides[1]) < top->log_density - SPIKE_FALL - slack(top))
+        if (!look_both_ways(pool, top, axis, step, sides))
+            return false;
+    *level = fmin(sides[0], sides[1]) >= top->log_density - SPIKE_FALL - slack(top) &&
+             fmax(sides[0], sides[1]) < top->log_density + NO_LOSS + 4 * top->jitter;
+    return true;
+}
+
 /* A climb up an infinite spike ends where the digits run out. There even the smallest change loses much, either way. */
 static bool find_spike(Evaluations *pool, const Basins *search, Maximum *maximum)
 {
     const size_t dim = maximum->target->dim;
-    const double *theta = maximum->top.point->theta, fallen = maximum->top.log_density - 0.5 - slack(&maximum->top);
-    g_autofree double *values = dense_new(dim), *log_densities = dense_new(2 * dim);
-    maximum->spike = -1;
+    const double *theta = maximum->top.point->theta;
+    const double fallen = maximum->top.log_density - SPIKE_FALL - slack(&maximum->top);
+    g_autofree double *steps = dense_new(dim), *values = dense_new(dim), *log_densities = dense_new(2 * dim);
+    for (size_t i = 0; i < dim; i++)
+        steps[i] = i < NEWTON_MOST_PARAMETERS ? SPIKE_STEP * (fabs(theta[i]) + 0.01 * search->widths[i]) : NAN;
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < dim; i++)
-            values[i] = i >= NEWTON_MOST_PARAMETERS
-                            ? NAN
-                            : theta[i] + (side ? 1e-12 : -1e-12) * (fabs(theta[i]) + 0.01 * search->widths[i]);
+            values[i] = theta[i] + (side ? steps[i] : -steps[i]);
         if (!pool_vary(pool, theta, values, log_densities + side * dim))
             return false;
     }
-    for (size_t i = dim; i--;)
-        if (log_densities[i] < fallen && log_densities[dim + i] < fallen &&
-            isfinite(fmax(log_densities[i], log_densities[dim + i])))
-            maximum->spike = (ptrdiff_t)i;
+    maximum->spike = -1;
+    for (size_t i = 0; i < dim && maximum->spike < 0; i++) {
+        const double higher = fmax(log_densities[i], log_densities[dim + i]);
+        bool level = !(isfinite(higher) && higher < fallen);
+        if (!level && !has_level_top(pool, &maximum->top, i, steps[i], &level))
+            return false;
+        maximum->spike = level ? -1 : (ptrdiff_t)i;
+    }
     return true;
 }
 
@@ -175,6 +213,7 @@ static bool find(Evaluations *pool, const ProfileRequest *request, Maximum *maxi
     if (!basins_find(pool, &search) || !finish_climbs(pool, &search, maximum, &basin))
         return false;
     maximum->starts = search.starts;
+    maximum->populations = search.populations;
     maximum->on_bound = g_new0(bool, maximum->target->dim);
     const Summit summit = {&search, basin, &maximum->top, &maximum->newton};
     int attempts = 0;

@@ -13,7 +13,7 @@ typedef struct {
     Target *target;
     bool likelihood_only;
     uint64_t seed;
-    size_t starts;
+    size_t starts, populations; /* none of those unless the search was global */
     Tally tally;
 
     Top top;

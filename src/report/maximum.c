@@ -98,7 +98,7 @@ GPtrArray *maximum_notes(const Maximum *maximum)
         return notes;
     note_errors(notes, maximum);
     if (maximum->others->len)
-        notes_add(notes, "The starts also ended at %u lower maxim%s; the highest is lower by %.4g in the log %s.",
+        notes_add(notes, "The search also ended at %u lower maxim%s; the highest is lower by %.4g in the log %s.",
                   maximum->others->len, maximum->others->len == 1 ? "um" : "a",
                   maximum->top.log_density - g_array_index(maximum->others, Top, 0).log_density, objective(maximum));
     if (maximum->top.jitter > 1e-3)
@@ -179,9 +179,12 @@ static void print_profile(const Maximum *maximum, FILE *out)
 
 void maximum_print(const Maximum *maximum, const GPtrArray *notes, FILE *out)
 {
-    fprintf(out, "%s %s, from %zu start%s and %" PRId64 " calls (seed %" PRIu64 ")\n",
-            maximum->top.converged ? "Maximum" : "Highest point of the", objective(maximum), maximum->starts,
-            maximum->starts == 1 ? "" : "s", tally_calls(&maximum->tally), maximum->seed);
+    g_autofree char *search = maximum->populations
+                                  ? g_strdup_printf("a global search with %zu populations", maximum->populations)
+                                  : g_strdup_printf("%zu start%s", maximum->starts, maximum->starts == 1 ? "" : "s");
+    fprintf(out, "%s %s, from %s and %" PRId64 " calls (seed %" PRIu64 ")\n",
+            maximum->top.converged ? "Maximum" : "Highest point of the", objective(maximum), search,
+            tally_calls(&maximum->tally), maximum->seed);
     print_quantities(maximum, out);
     print_terms(maximum, out);
     if (maximum->profile.stations)
@@ -248,6 +251,7 @@ json_t *maximum_json(const Maximum *maximum, const GPtrArray *notes)
                                "converged", maximum->top.converged, "seed", (json_int_t)maximum->seed, "starts",
                                (json_int_t)maximum->starts, "calls", (json_int_t)tally_calls(&maximum->tally),
                                "parameters", parameters, "terms", terms, "other_maxima", others, "notes", sentences);
+    json_object_set_new(object, "search", json_string(maximum->populations ? "global" : "local"));
     set_densities(object, maximum->top.point);
     if (maximum->profile.stations)
         json_object_set_new(object, "profile", profile_json(maximum));

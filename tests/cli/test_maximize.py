@@ -234,3 +234,34 @@ def test_what_a_plugin_prints_stays_out_of_the_json(mcmc, ranks):
         """,
     )
     assert maximize(mcmc, "[params]\na = normal(0, 1)\n[plugin]\nfile = like.c\n", ranks=ranks)["converged"]
+
+
+@pytest.mark.parametrize(
+    ("prior", "value", "error"),
+    [
+        ("uniform(0, 1)", 3e-26, 1e-27),
+        ("uniform(-1, 1)", -5e-40, 2e-41),
+        ("uniform(-1, 1)", 0, 1e-20),
+        ("flat()", 7e-19, 1e-20),
+        ("exponential(1)", 2e-30, 1e-31),
+        ("log_uniform(1e-50, 1e-20)", 4e-46, 3e-47),
+    ],
+)
+def test_a_peak_far_narrower_than_its_prior_is_no_spike(mcmc, prior, value, error):
+    config = f"""
+        [params]
+        s = {prior}
+        a = normal(0, 10)
+        [likelihood]
+        s = normal({value}, {error})
+        a = normal(2, 1)
+    """
+    result = maximize(mcmc, config, "--likelihood")
+    assert np.divide(figures(result, "value"), [error, 1]) == approx([value / error, 2], abs=0.01)
+    assert figures(result, "error") == approx([error, 1], rel=0.01, abs=0)
+
+
+def test_a_steep_fall_from_a_bound_is_no_spike(mcmc):
+    config = "[params]\ns = uniform(0, 1)\n[likelihood]\ns = normal(-1e-26, 1e-26)\n"
+    found = maximize(mcmc, config, "--likelihood")["parameters"]["s"]
+    assert found["bound"] == "lower" and found["value"] == 0
