@@ -12,6 +12,7 @@
 typedef struct {
     ExitStatus status;
     char *message;
+    json_t *record;
     Schema *schema;
     Estimate *estimates;
     mcmc_estimate *published;
@@ -95,8 +96,14 @@ const Estimate *run_estimates(const mcmc_run *run, const Schema **schema)
     return run->result.estimates;
 }
 
+const json_t *run_record(const mcmc_run *run)
+{
+    return run->result.record;
+}
+
 static void result_clear(Result *result)
 {
+    json_decref(result->record);
     g_free(result->message);
     schema_free(result->schema);
     g_free(result->estimates);
@@ -141,6 +148,10 @@ static void share_result(const Session *session, Result *result)
     if (result->status == EXIT_STOPPED)
         return;
 
+    /* From the file, since the verdict may be another invocation's. */
+    g_autoptr(GError) ignored = NULL;
+    g_autoptr(Reader) reader = team->rank ? NULL : reader_open(session->path, &ignored);
+    result->record = reader ? json_incref(reader_checkpoint(reader)->record) : NULL;
     result->schema = schema_copy(session->header.schema);
     result->count = schema_columns_through(result->schema, ROLE_DERIVED);
     result->estimates = team->rank ? g_new(Estimate, result->count) : g_steal_pointer(&session->state->estimates);

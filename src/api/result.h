@@ -1,6 +1,7 @@
 /* What the command needs of a run beyond the library's public interface. */
 #pragma once
 
+#include <jansson.h>
 #include <mcmc/mcmc.h>
 
 #include "config/config.h"
@@ -12,6 +13,9 @@ void run_set_reader(mcmc_run *run, ConfigReader *reader, void *data);
 
 /* The full estimates, or NULL if the run stopped or failed. They last as long as mcmc_message. */
 const Estimate *run_estimates(const mcmc_run *run, const Schema **schema);
+
+/* The record of a run that has estimates, on rank 0; otherwise NULL. It lasts as long as they do. */
+const json_t *run_record(const mcmc_run *run);
 
 /* Counts `max_time` from this reading of the clock, rather than from mcmc_sample. */
 void run_set_began(mcmc_run *run, double began);

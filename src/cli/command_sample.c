@@ -5,6 +5,7 @@
 
 #include "api/result.h"
 #include "cli/parallel.h"
+#include "draws/notes.h"
 #include "parallel/interrupts.h"
 #include "report/table.h"
 
@@ -17,6 +18,9 @@ static void print_result(const mcmc_run *run, ExitStatus status)
     if (estimates) {
         table_print(stdout, schema, estimates, schema_columns_through(schema, ROLE_DERIVED));
         putchar('\n');
+        g_autoptr(GPtrArray) notes = notes_at_end(run_record(run));
+        for (unsigned n = 0; n < notes->len; n++)
+            print_paragraph("", notes->pdata[n], stdout);
     }
     fflush(stdout);
     fprintf(status == EXIT_DONE ? stdout : stderr, "%s\n", mcmc_message(run));

@@ -7,6 +7,7 @@
 enum {
     PAGE_WIDTH = 100,
     MODES_SHOWN = 10,
+    WEIGHTS_SHOWN = 4,
     COORDINATES_SHOWN = 6,
 };
 
@@ -103,6 +104,42 @@ char *describe_search(const json_t *record)
     return g_string_free(text, FALSE);
 }
 
+static void add_stored(GPtrArray *notes, const json_t *record)
+{
+    const json_t *own = json_object_get(record, "notes");
+    for (size_t i = 0; i < json_array_size(own); i++)
+        if (json_is_string(json_array_get(own, i)))
+            notes_add(notes, "%s", json_string_value(json_array_get(own, i)));
+}
+
+static void add_mode_weights(GPtrArray *notes, const json_t *modes)
+{
+    const size_t count = json_array_size(modes), shown = MIN(count, WEIGHTS_SHOWN);
+    g_autoptr(GString) weights = g_string_new(NULL);
+    for (size_t m = 0; m < shown; m++)
+        g_string_append_printf(weights, "%s%.3g%%",
+                               !m              ? ""
+                               : m + 1 < shown ? ", "
+                                               : " and ",
+                               100 * json_to_double(json_object_get(json_array_get(modes, m), "weight")));
+    if (count > 1)
+        notes_add(notes, "The draws lie in %zu modes, which the table hides; `summary` says where. %s hold about %s.",
+                  count, shown < count ? "The heaviest" : "They", weights->str);
+}
+
+GPtrArray *notes_at_end(const json_t *record)
+{
+    GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
+    const char *method = json_string_value(json_object_get(record, "method"));
+    if (method && !g_str_equal(method, "tempering") && !json_object_get(record, "search"))
+        notes_add(notes, "The search for modes was the chains' own dispersed starts.");
+    add_stored(notes, record);
+    add_mode_weights(notes, json_object_get(record, "modes"));
+    if (!g_strcmp0(json_string_value(json_object_get(record, "state")), "converged"))
+        add_evidence(notes, json_object_get(record, "log_evidence"));
+    return notes;
+}
+
 GPtrArray *notes_gather(const Samples *samples)
 {
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
@@ -111,10 +148,7 @@ GPtrArray *notes_gather(const Samples *samples)
     const char *message = json_string_value(json_object_get(samples->record, "message"));
     if (message && *message && g_strcmp0(samples->state, "converged") != 0)
         notes_add(notes, "How it ended: %s", message);
-    const json_t *own = json_object_get(samples->record, "notes");
-    for (size_t i = 0; i < json_array_size(own); i++)
-        if (json_is_string(json_array_get(own, i)))
-            notes_add(notes, "%s", json_string_value(json_array_get(own, i)));
+    add_stored(notes, samples->record);
     char *search = describe_search(samples->record);
     if (search)
         g_ptr_array_add(notes, search);

@@ -10,6 +10,9 @@
 /* The samples' own notes, then what a run's record holds: its notes, rejected points, modes and the evidence. */
 GPtrArray *notes_gather(const Samples *samples);
 
+/* Fewer, for the last lines of a run: the search, the modes, the evidence and what the sampler noted. */
+GPtrArray *notes_at_end(const json_t *record);
+
 /* Two sentences on the best point and the course of the search. NULL if the record has none, as after the warm-up. */
 char *describe_search(const json_t *record);
 
