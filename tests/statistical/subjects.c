@@ -11,6 +11,35 @@
 #include "numeric/moments.h"
 #include "rig.h"
 
+/* A variant is a kernel's own choice, in the low bits, and any of these. */
+enum {
+    CHOICE = 0xf,
+    NATURAL = 1 << 4,
+    UNBOUNDED = 1 << 5,
+    FAST = 1 << 6,       /* fast moves follow each full one */
+    STANDING = 1 << 7,   /* the full move goes nowhere */
+    SURROGATES = 1 << 8, /* one for each of two regions */
+    SPLITTING = 1 << 9,  /* steps so long that they must often be made in parts */
+    SHALLOW = 1 << 10,   /* trajectories end at the limit on depth */
+    HMC_MOVES = 1 << 11, /* a local move is one Hamiltonian step on a heated surrogate, and nothing else */
+    PLANNED = 1 << 12,   /* most trajectories have a length that is chosen beforehand */
+    COPULA = 1 << 13,    /* a copula shares the proposal, and parameters can be redrawn from its marginals */
+    SORTED = 1 << 14,    /* three parameters are taken for exchangeable, which they are not */
+};
+
+static Exchange symmetry_of(const Rig *rig)
+{
+    return rig->subject->variant & SORTED ? (Exchange){3, 1, .members = {0, 1, 2}} : (Exchange){0};
+}
+
+static void draw_place(Rig *rig, const Space *space, double *x)
+{
+    const Exchange symmetry = symmetry_of(rig);
+    rig->subject->specimen->draw(&rig->random, x);
+    exchange_sort(&symmetry, x);
+    space_from_theta(space, x, x);
+}
+
 /* A normal approximation in a kernel's space, moved by `shift` standard deviations and with its variance stretched. */
 typedef struct {
     double mean[MOST_FEATURES], covariance[MOST_FEATURES * MOST_FEATURES], factor[MOST_FEATURES * MOST_FEATURES];
@@ -24,8 +53,7 @@ static Guess guess(Rig *rig, const Space *space, double shift, double stretch)
     g_autoptr(Moments) moments = moments_new(dim);
     for (int i = 0; i < 500; i++) {
         double x[MOST_FEATURES];
-        rig->subject->specimen->draw(&rig->random, x);
-        space_from_theta(space, x, x);
+        draw_place(rig, space, x);
         moments_add(moments, x, 1);
     }
     moments_covariance(moments, guess.covariance);
@@ -43,20 +71,6 @@ static void freeze(Rig *rig, const KernelType *kernel, Pack *tuning)
 {
     round_set(&rig->assignment.round, ROUND_SAMPLING, "test", kernel, tuning);
 }
-
-/* A variant is a kernel's own choice, in the low bits, and any of these. */
-enum {
-    CHOICE = 0xf,
-    NATURAL = 1 << 4,
-    UNBOUNDED = 1 << 5,
-    FAST = 1 << 6,       /* fast moves follow each full one */
-    STANDING = 1 << 7,   /* the full move goes nowhere */
-    SURROGATES = 1 << 8, /* one for each of two regions */
-    SPLITTING = 1 << 9,  /* steps so long that they must often be made in parts */
-    SHALLOW = 1 << 10,   /* trajectories end at the limit on depth */
-    HMC_MOVES = 1 << 11, /* a local move is one Hamiltonian step on a heated surrogate, and nothing else */
-    PLANNED = 1 << 12,   /* most trajectories have a length that is chosen beforehand */
-};
 
 static void tune_fast_moves(Rig *rig, const Space *space, FastTuning *fast)
 {
@@ -118,8 +132,7 @@ static void scale_surrogates(Rig *rig, Proposal *proposal)
     for (int i = 0; i < COUNT; i++) {
         double x[MOST_FEATURES];
         Weighing weighing;
-        rig->subject->specimen->draw(&rig->random, x);
-        space_from_theta(proposal->space, x, x);
+        draw_place(rig, proposal->space, x);
         proposal_weigh(proposal, x, 1, &weighing);
         ratios[i] = weighing.log_ratio;
         heights[i] = weighing.log_ratio + weighing.log_mixture;
@@ -132,6 +145,26 @@ static void scale_surrogates(Rig *rig, Proposal *proposal)
     proposal->hmc_step = 0.15;
 }
 
+/* With lumpy marginals, and scores that are off centre. */
+static void add_copula(Rig *rig, Proposal *proposal)
+{
+    const size_t dim = rig->target->dim;
+    g_autoptr(WeightedPoints) draws = weighted_new(dim);
+    double x[MOST_FEATURES];
+    for (int i = 0; i < 400; i++) {
+        draw_place(rig, proposal->space, x);
+        weighted_add(draws, x, 1);
+    }
+    proposal->marginals = marginals_fit(draws);
+    assert_non_null(proposal->marginals);
+    g_autofree double *identity = dense_identity(dim);
+    for (size_t i = 0; i < dim; i++)
+        x[i] = i % 2 ? 0.2 : -0.2;
+    mixture_add(proposal->scores, 1, 0, x, identity);
+    mixture_prepare(proposal->scores);
+    proposal->copula_share = 0.6;
+}
+
 static void tune_fitted(Rig *rig)
 {
     const int variant = rig->subject->variant;
@@ -139,6 +172,7 @@ static void tune_fitted(Rig *rig)
     for (size_t i = 0; i < rig->target->dim; i++)
         proposal->space->axes[i].centre = proposal->space->axes[i].kind == AXIS_PERIODIC ? 0.9 : 0;
     proposal->modes = 2;
+    proposal->symmetry = symmetry_of(rig);
     proposal->mixture->degrees = 7;
     for (int mode = 0; mode < proposal->modes; mode++) {
         const Guess normal = guess(rig, proposal->space, mode ? 0.3 : -0.15, mode ? 1.4 : 0.8);
@@ -147,6 +181,8 @@ static void tune_fitted(Rig *rig)
             proposal->surrogates[mode] = crooked_surrogate(rig, proposal->space, mode ? -0.2 : 0.2);
     }
     mixture_prepare(proposal->mixture);
+    if (variant & COPULA)
+        add_copula(rig, proposal);
     if (variant & SURROGATES)
         scale_surrogates(rig, proposal);
 
@@ -155,6 +191,7 @@ static void tune_fitted(Rig *rig)
     moves.walk_size = variant & STANDING ? 0 : 0.7 * metropolis_best_step(rig->target->dim);
     for (int move = 0; move < MOVE_COUNT; move++)
         moves.shares[move] = (variant & CHOICE) == move || (variant & CHOICE) == MOVE_COUNT;
+    moves.shares[MOVE_REDRAW] *= proposal->marginals != NULL;
     FastTuning fast = {0};
     tune_fast_moves(rig, proposal->space, &fast);
     Pack pack = pack_writer();
@@ -240,6 +277,12 @@ const Subject subjects[] = {
     {"fitted fast alone", PLUGIN, tune_fitted, MOVE_WALK | FAST | STANDING, NULL, 2e5},
     {"fitted all moves", PLUGIN, tune_fitted, MOVE_COUNT | SURROGATES | FAST, NULL, 2e5, COMPOSITE},
     {"fitted two states", STATES, tune_fitted, MOVE_COUNT | SURROGATES, NULL, 2e5},
+    {"fitted independent copula", MIXED, tune_fitted, MOVE_INDEPENDENT | COPULA, NULL, 2e5},
+    {"fitted local copula", MIXED, tune_fitted, MOVE_LOCAL | COPULA, NULL, 2e5},
+    {"fitted glide copula", PLUGIN, tune_fitted, MOVE_LOCAL | SURROGATES | HMC_MOVES | COPULA, NULL, 5e4},
+    {"fitted redraw", MIXED, tune_fitted, MOVE_REDRAW | COPULA, NULL, 1e6},
+    {"fitted independent sorted", MIXED, tune_fitted, MOVE_INDEPENDENT | SORTED, NULL, 2e5},
+    {"fitted all moves sorted", PLUGIN, tune_fitted, MOVE_COUNT | SURROGATES | COPULA | SORTED, NULL, 1e5},
     {"fitted warmed up", MIXED, WARM_UP("fitted"), 1e5},
 
     {"nuts diagonal", MIXED, tune_nuts, METRIC_DIAGONAL, NULL, 2e5},
