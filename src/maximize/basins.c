@@ -133,10 +133,12 @@ static bool climb_by_gradients(Evaluations *pool, const Starts *starts, Basins *
 }
 
 /* Returns the walkers' spreads. */
-static double *place_walkers(const MethodContext *context, const Starts *starts, Walker *walkers)
+static double *place_walkers(const MethodContext *context, const Starts *starts, char *points, Walker *walkers)
 {
+    const size_t size = context->target->point_size;
     for (int c = 0; c < context->chains; c++)
-        memcpy(walkers[c].point, starts_point(starts, c % starts->found->len), context->target->point_size);
+        walkers[c] =
+            (Walker){c, .point = memcpy(points + c * size, starts_point(starts, c % starts->found->len), size)};
     g_autofree Space *natural = space_new(context->target, SPACE_NATURAL);
     return walkers_spread(context, walkers, natural);
 }
@@ -144,16 +146,13 @@ static double *place_walkers(const MethodContext *context, const Starts *starts,
 static bool climb_from(Evaluations *pool, Starts *starts, Basins *search)
 {
     const MethodContext *context = &pool->context;
-    const size_t size = context->target->point_size;
-    g_autofree char *points = g_malloc(context->chains * size);
+    g_autofree char *points = g_malloc(context->chains * context->target->point_size);
     g_autofree Walker *walkers = g_new(Walker, context->chains);
-    for (int c = 0; c < context->chains; c++)
-        walkers[c] = (Walker){c, .point = (Point *)(points + c * size)};
     const bool by_gradients = local_search_uses_gradients(context->target);
-    g_autofree double *spreads = place_walkers(context, starts, walkers);
+    g_autofree double *spreads = place_walkers(context, starts, points, walkers);
     if (!by_gradients && !narrow_starts(pool, spreads, starts->found))
         return false;
-    search->widths = place_walkers(context, starts, walkers);
+    search->widths = place_walkers(context, starts, points, walkers);
     return by_gradients ? climb_by_gradients(pool, starts, search) : climb_by_differences(pool, walkers, search);
 }
 
