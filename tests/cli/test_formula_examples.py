@@ -99,3 +99,12 @@ def test_shares_peak_where_their_dirichlet_does(mcmc):
     mcmc.write("fit.ini", "[data]\nk = [1, 1, 1, 2]\n[params]\np[2] = dirichlet(1)\n[likelihood]\nk = categorical(p)")
     share = mcmc.json("maximize", "fit.ini")["parameters"]["p[1]"]
     assert [share["value"], share["error"]] == pytest.approx([0.75, np.sqrt(0.75 * 0.25 / 4)], rel=1e-3)
+
+
+def test_exoplanet(mcmc):
+    """The values that were simulated lie within the posterior, which is one narrow peak."""
+    found = fit(mcmc, "exoplanet/planet.ini")
+    for name, truth in {"period": 23.4, "amplitude": 6, "phase": 2, "offset": -3, "jitter": 1.5}.items():
+        assert found[name]["mean"] == pytest.approx(truth, abs=3.5 * found[name]["sd"]), name
+    assert found["period"]["sd"] < 0.05
+    assert mcmc.json("status", "fit.h5")["search"]["kind"] == "global"
