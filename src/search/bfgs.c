@@ -4,7 +4,9 @@
 
 #include "numeric/dense.h"
 
-enum { MOST_TRIALS = 8, MOST_FAILURES = 3, MOST_STEPS = 150 };
+enum { MOST_TRIALS = 8, MOST_FAILURES = 3 };
+/* A step teaches the curvature along one line, so a wide model needs more of them. */
+enum { MOST_STEPS = 150, MOST_STEPS_FOR_AN_AXIS = 4 };
 
 /* The shortest differences for the curvature and for the gradient, in standard deviations. */
 static const double HESSIAN_STEP = 0.05, SLOPE_STEP = 0.005;
@@ -135,7 +137,7 @@ static void choose_line(Bfgs *bfgs, const Objective *objective)
     ascent->promise = objective_step(objective, bfgs->x, bfgs->gradient, bfgs->curvature, bfgs->step);
     const double enough =
         objective->tolerance * (1 + bfgs->dim / 8.0) * pow(3, ascent->failures) + bfgs->dim * ascent->jitter / 2;
-    if (!isfinite(ascent->promise) || ascent->steps == MOST_STEPS) {
+    if (!isfinite(ascent->promise) || ascent->steps == MAX(MOST_STEPS, MOST_STEPS_FOR_AN_AXIS * (int)bfgs->dim)) {
         ascent->stage = BFGS_STALLED;
     } else if (ascent->promise < (ascent->confirming ? 4 : 1) * enough) {
         ascent->stage = BFGS_ARRIVED;
