@@ -50,8 +50,10 @@ double __wrap_fast_moves_propose(FastMoves *moves, Walker *walker, double *theta
 void __wrap_proposal_weigh(const Proposal *proposal, const double *rows, size_t count, Weighing *weighings)
 {
     __real_proposal_weigh(proposal, rows, count, weighings);
-    for (size_t r = 0; r < count; r++)
+    for (size_t r = 0; r < count; r++) {
         weighings[r].log_mixture = unless(DROPPED_HASTINGS, weighings[r].log_mixture);
+        weighings[r].log_components = unless(DROPPED_HASTINGS, weighings[r].log_components);
+    }
 }
 
 bool __wrap_proposal_draw(const Proposal *proposal, Random *random, double *x, Weighing *weighing, Thinning *thinning)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "method/nuts/kernel.h"
+#include "model/internal.h"
 #include "numeric/dense.h"
 
 /* A normal pair with correlation 0.9, a gamma(3, 1), a beta(2, 3), a von Mises angle, and a flat one. */
@@ -26,6 +27,7 @@ static void evaluate(Evaluation *request, double wall)
 
 typedef struct {
     Target target;
+    TargetParts parts;
     Kernel *kernel;
     Walker walker;
     Point *proposal;
@@ -44,7 +46,9 @@ static Metric *tilted_metric(size_t rank)
 static void bench_open(Bench *bench, size_t rank, double step_size, NutsTuning tuning)
 {
     *bench = (Bench){.target = {.schema = schema_new(), .dim = DIM, .point_size = sizeof(Point) + DIM * sizeof(double)},
+                     .parts.parameters = g_ptr_array_new(),
                      .wall = -INFINITY};
+    bench->target.parts = &bench->parts;
     for (int i = 0; i < DIM; i++) {
         Column *column = schema_add(bench->target.schema, &(Variable){.name = (char[]){(char)('a' + i), 0}});
         column->periodic = i >= ANGLE;
@@ -71,6 +75,7 @@ static void bench_close(Bench *bench)
     kernel_nuts.close(bench->kernel);
     walker_clear(&bench->walker);
     g_free(bench->proposal);
+    g_ptr_array_unref(bench->parts.parameters);
     schema_free(bench->target.schema);
 }
 
