@@ -72,6 +72,24 @@ def test_every_way_to_take_the_parameters_gives_the_same_draws():
         assert np.array_equal(run.draws["a"], first.draws["a"]) and run.calls == first.calls
 
 
+def test_a_function_may_return_the_same_arrays_every_time():
+    value, slopes, found = np.zeros(1), np.zeros(2), {"both": np.zeros(2)}
+
+    def loglike(a, b):
+        value[0], found["both"][:], found["total"] = by_name(a, b), (a, b), a + b
+        return value, found
+
+    def gradient(a, b):
+        slopes[:] = 1 - a, -2 - b
+        return slopes
+
+    run = mcmc_mpi.sample(loglike, NORMAL, gradient=gradient, method="nuts", seed=1)
+    assert np.array_equal(run.draws["both"][..., 1], run.draws["b"])
+    assert np.array_equal(run.draws["total"], run.draws["a"] + run.draws["b"])
+    fresh = mcmc_mpi.sample(by_name, NORMAL, gradient=lambda a, b: (1 - a, -2 - b), method="nuts", seed=1)
+    assert np.array_equal(run.draws["a"][:, :50], fresh.draws["a"][:, :50])
+
+
 def test_vectorised_functions_get_batches():
     sizes = []
 

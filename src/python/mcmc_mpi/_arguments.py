@@ -7,6 +7,8 @@ from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ._errors import BadInput
 
 Place = int | slice  # in a row: of a scalar, or of a vector
@@ -24,6 +26,17 @@ def lay_out(variables: Iterable[tuple[str, int | None]], first: int = 0) -> dict
         places[name] = slice(first, first + length) if length else first
         first += length or 1
     return places
+
+
+def snapshot(value: Any) -> Any:
+    """A function may return the same array or dictionary each time, which the batch's next call would write over."""
+    if isinstance(value, tuple):
+        return tuple([item if isinstance(item, float) else snapshot(item) for item in value])
+    if isinstance(value, dict):
+        return {key: item if isinstance(item, float) else snapshot(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(snapshot, value))
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -121,7 +134,8 @@ class Function:
         ]
         call = self.call
         for arguments in zip(*columns):  # noqa: B905
-            results.append(call(*arguments))
+            value = call(*arguments)
+            results.append(value if isinstance(value, float) else snapshot(value))
 
     def at_once(self, points: Any) -> Any:
         return self.call(*(at.value if isinstance(at, Constant) else points[:, at].copy() for at in self.sources))
