@@ -59,6 +59,9 @@ char *stanli_find(const StanSection *section, GError **error);
 /* Compiles `source` to what stanli wants under the data's key "__stanli". */
 json_t *stanli_compile(void *library, const StanSection *section, const char *source, GError **error);
 
+/* Refuses data whose axes differ from their declaration's. stanli has made a model from `input` already. */
+bool stanli_check_shapes(const StanModel *model, const char *input, unsigned seed, GError **error);
+
 /* The program with its includes in place, and without comments or needless spaces. */
 char *stan_source_essence(const StanSection *section, const char *source);
 

@@ -118,7 +118,8 @@ bool stan_load(StanModel *model, const Team *team, unsigned seed, GError **error
     share_text(team, &input);
     share_text(team, &model->essence);
     /* The library's warnings, and what the transformed data print, are the same on every rank. */
-    if (bridge_load(&model->bridge, path, error))
-        construct(model, input, seed, team->rank != 0, error);
+    if (bridge_load(&model->bridge, path, error) && construct(model, input, seed, team->rank != 0, error) &&
+        team->rank == 0 && !model->section.is_library)
+        stanli_check_shapes(model, input, seed, error);
     return team->agree(team, error);
 }

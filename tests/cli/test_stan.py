@@ -169,6 +169,16 @@ def test_bad_initial_values(mcmc, init, words):
     assert words in sample(mcmc, NARROW, None, stan__init="init.json", expect=2).stderr
 
 
+def with_data(declaration):
+    return f"data {{ {declaration}; }} parameters {{ real a; }} model {{ a ~ std_normal(); }}"
+
+
+def test_data_of_the_declared_shapes_are_taken(mcmc):
+    program = with_data("int n; array[n] matrix[1, 3] x; matrix[n, 1] y; matrix[0, n] z; vector[n] w")
+    data = '{"n": 2, "x": [[[1, 2, 3]], [[4, 5.5, Inf]]], "y": [1, 2], "z": [], "w": [1, 2], "a": [[1, 2], [3, 4]]}'
+    sample(mcmc, program, data, stop__ess=200)
+
+
 @pytest.mark.parametrize(
     ("program", "data", "words"),
     [
@@ -176,6 +186,10 @@ def test_bad_initial_values(mcmc, init, words):
         (NORMAL, None, "--data"),
         (NORMAL, '{"N": 3, "y": [1, 2]}', "dims declared=(3); dims found=(2)"),
         (NORMAL, '{"N": 2,\n "y": [1, 2,]}', "data.json:2"),
+        (with_data("matrix[2, 3] x"), '{"x": [[1, 4], [2, 5], [3, 6]]}', "3 by 2, but model.stan declares 2 by 3"),
+        (with_data("array[2] vector[2] x"), '{"x": [1, 2, 3, 4]}', "x is an array of 4, but"),
+        (with_data("array[2, 2] int x"), '{"x": [1, 2, 3, 4]}', "declares 2 by 2"),
+        (with_data("vector[4] x"), '{"x": [[1, 2], [3, 4]]}', "declares 4"),
         (NORMAL, "N <- 2\ny <- c(1, 2)", "R dump"),
         (NORMAL, "[1, 2]", "one JSON object"),
         ("generated quantities { real a = 1; }", None, "no parameter"),
