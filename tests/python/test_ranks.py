@@ -92,6 +92,13 @@ def test_what_cannot_be_pickled_is_named():
         mcmc_mpi.sample(lambda a: lock and 0, {"a": "normal(0, 1)"}, ranks=2)
 
 
+def test_a_copy_that_lacks_a_modules_state_is_refused(mcmc, python):
+    mcmc.write("model.py", "centre = 0\ndef loglike(a): return -(a - centre)**2 / 2")
+    call = "mcmc_mpi.sample(model.loglike, {'a': 'normal(0, 1)'}, derived=[], ranks=2, output='fit.h5')"
+    done = python("-c", f"import mcmc_mpi, model; model.centre = 4; {call}", expect=1)
+    assert "import modules afresh" in done.stderr and not os.path.exists("fit.h5")
+
+
 def test_a_notebook(mcmc):
     cells = [
         "import mcmc_mpi\ncentre = 2\ndef loglike(a, b): return -(a - centre)**2 / 2 - b**2",

@@ -25,6 +25,14 @@ from ._priors import split_key
 
 Sink = Callable[[str, bool], None]  # gets a line, and whether the next one replaces it
 
+# Less is rounding, as from another number of threads in single precision.
+ROUNDING, RELATIVE_ROUNDING = 0.01, 1e-5
+COPY_DIFFERS = (
+    "at one point the likelihood gives {:.10g} here, but {:.10g} in the processes that `ranks` starts. They import "
+    "modules afresh, so they lack what was set in one since, and see a file that was edited since. Pass that state in "
+    "`args`, or leave out `ranks` and start the script with mpirun. Random numbers in the likelihood also cause this."
+)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -41,6 +49,7 @@ class Job:
     profile: str | None = None
     limits: tuple[float, float] = (math.nan, math.nan)
     points: int = 21
+    trial_value: float | None = None  # what the caller's own function gave, if this is a copy of it
 
     @property
     def section(self) -> str:
@@ -57,7 +66,13 @@ class Outcome:
     output: str = ""
     result: Any = None
     signal: int = 0
+    trial_value: float = math.nan  # the log likelihood at a trial's last point
     exception: BaseException | None = None  # the likelihood's
+
+
+def is_same(first: float, second: float) -> bool:
+    is_close = math.isclose(first, second, rel_tol=RELATIVE_ROUNDING, abs_tol=ROUNDING)
+    return is_close or (math.isnan(first) and math.isnan(second))
 
 
 class RemoteTraceback(Exception):
@@ -119,10 +134,15 @@ class Team:
                 Team.is_busy = False
 
     def perform_alone(self, job: Job) -> Outcome:
-        if job.likelihood and job.likelihood.derived is None:
-            trial = self.order(dataclasses.replace(job, task="try", quiet=True))
+        if job.task == "try":
+            return self.order(dataclasses.replace(job, quiet=True))
+        if job.likelihood and (job.likelihood.derived is None or job.trial_value is not None):
+            trial = self.perform_alone(dataclasses.replace(job, task="try"))
             if trial.status != Status.DONE:
                 return trial
+            if job.trial_value is not None and not is_same(job.trial_value, trial.trial_value):
+                return Outcome(Status.BAD_INPUT, COPY_DIFFERS.format(job.trial_value, trial.trial_value))
+        if job.likelihood and job.likelihood.derived is None:
             derived = ["".join(split_key(key)) for key in trial.result]
             job = dataclasses.replace(job, likelihood=dataclasses.replace(job.likelihood, derived=derived))
         if job.task != "sample" or not job.is_unnamed:
@@ -167,6 +187,8 @@ class Team:
         outcome = Outcome(report["status"], report["message"], os.fsdecode(base64.b64decode(report["output"])))
         result = server.found if server and server.is_trial else report.get("result")
         outcome.result = self.share(result if self.rank == 0 else None)
+        if server and server.is_trial and outcome.status == Status.DONE:
+            outcome.trial_value = self.share(float(server.results[0]) if self.rank == 0 else None)
         outcome.signal = self.share(report["signal"] or None) or 0
         if outcome.status in (Status.FAILED, Status.BAD_INPUT):
             # One that on_error = reject dealt with is not the cause.

@@ -4,6 +4,7 @@ The job and its outcome travel in files. Rank 0 prints its log between MARKs, an
 closes, which happens on Ctrl-C and also if the caller dies.
 """
 
+import dataclasses
 import json
 import os
 import pickle
@@ -19,7 +20,7 @@ from typing import IO
 import cloudpickle
 
 from . import _native, _unnamed
-from ._errors import BadInput, Failure
+from ._errors import BadInput, Failure, Status
 from ._job import Job, Outcome, Sink, Team, pack_exception, unpack_exception
 
 MARK = "\x1e"
@@ -57,14 +58,18 @@ def relay(lines: IO[str], sink: Sink) -> None:
 
 def launch(job: Job, ranks: int, sink: Sink, live: bool) -> Outcome:
     try:
-        packed = cloudpickle.dumps((job, live))
+        packed = cloudpickle.dumps(job)
     except Exception as cause:
         raise BadInput(
             f"`ranks` copies the likelihood to other processes, but it cannot be pickled: {cause}. Make that object "
             "inside the function, or leave out `ranks` and start the script with mpirun."
         ) from cause
+    # A module's state is not pickled, so the copies are tested against the original.
+    trial = Team().perform(dataclasses.replace(job, task="try")) if job.likelihood else None
+    if trial and trial.status != Status.DONE:
+        return trial
     with tempfile.TemporaryDirectory(dir=_unnamed.folder()) as folder:
-        Path(folder, "job").write_bytes(packed)
+        Path(folder, "job").write_bytes(packed + pickle.dumps((live, trial and trial.trial_value)))
         program = f"from {__name__} import serve; serve()"
         # In a session of its own, since mpirun would answer a terminal's Ctrl-C by killing the ranks.
         with subprocess.Popen(
@@ -114,7 +119,9 @@ def stop_when_input_ends() -> None:
 def serve() -> None:
     folder = Path(sys.argv[1])
     _native.library().bridge_catch_signals()
-    job, live = pickle.loads((folder / "job").read_bytes())
+    with (folder / "job").open("rb") as file:
+        job, (live, trial_value) = pickle.load(file), pickle.load(file)
+    job = dataclasses.replace(job, trial_value=trial_value)
 
     def sink(text: str, is_transient: bool) -> None:
         os.write(1, f"{MARK}{json.dumps([text, is_transient])}{MARK}\n".encode())
