@@ -290,8 +290,10 @@ static bool is_worth_sharing(const Coordinator *self, const Kernel *kernel)
     const bool fills_batches = chains > ranks && target_batch_size_now(scheduler->target) > 1;
     /* With a rank for each chain, and no calls to make ahead, no rank would be free when another needed it. */
     const bool can_gain = kernel->foresees || chains > ranks || queue_has_slow_rank(self->queue);
-    return ranks > 1 && scheduler->thread && queue_typical_seconds(self->queue) >= least && can_gain &&
-           !fills_batches && !target_ties_chains_to_ranks(scheduler->target);
+    const bool pays = queue_typical_seconds(self->queue) >= least && can_gain && !fills_batches;
+    /* The chains of a stuck rank can move in no other way. */
+    return ranks > 1 && scheduler->thread && (pays || queue_has_stuck_rank(self->queue)) &&
+           !target_ties_chains_to_ranks(scheduler->target);
 }
 
 static void set_terms(Coordinator *self, const Round *round)

@@ -135,8 +135,9 @@ void queue_dispatch(CallQueue *queue, bool is_prompt);
 /* The rank has dropped its calls, but for one if it `is_calling`. */
 void queue_release(CallQueue *queue, int rank, bool is_calling);
 
-/* Lets another rank try the call that this one is in, if none has. Returns whether it did. */
+/* Leaves this rank's calls to others, and gives it no more until it returns one. Returns whether any will be tried. */
 bool queue_repeat(CallQueue *queue, int rank);
+bool queue_has_stuck_rank(const CallQueue *queue);
 
 /* The geometric mean of recent calls' seconds; 0 before any is known. */
 double queue_typical_seconds(const CallQueue *queue);

@@ -13,8 +13,8 @@ typedef struct {
 } WaitingCall;
 
 typedef struct {
-    int load;       /* calls that it has yet to return */
-    GBytes *latest; /* of those; NULL once it has been repeated elsewhere */
+    GQueue given;  /* GBytes: the calls that it has yet to return, in order */
+    bool is_stuck; /* in the first of those, which have been left to other ranks */
     int64_t timings;
     double seconds[CALLS_TO_JUDGE];
 } RankLoad;
@@ -50,7 +50,7 @@ CallQueue *queue_new(Comm *comm, Target *target)
 void queue_free(CallQueue *queue)
 {
     for (int rank = 0; rank < queue->comm->team.size; rank++)
-        g_clear_pointer(&queue->ranks[rank].latest, g_bytes_unref);
+        queue_release(queue, rank, false);
     g_sequence_free(queue->waiting);
     points_free(queue->part);
     g_free(queue);
@@ -130,7 +130,8 @@ void queue_take_result(CallQueue *queue, int rank, GBytes *body)
     Pack pack = pack_reader(body);
     CallHeader header;
     PACK(&pack, header);
-    queue->ranks[rank].load--;
+    g_bytes_unref(g_queue_pop_head(&queue->ranks[rank].given));
+    queue->ranks[rank].is_stuck = false;
     queue_add_timing(queue, rank, header.seconds);
     if (header.epoch != queue->epoch)
         return;
@@ -145,23 +146,39 @@ void queue_take_result(CallQueue *queue, int rank, GBytes *body)
 
 void queue_release(CallQueue *queue, int rank, bool is_calling)
 {
-    queue->ranks[rank].load = is_calling;
+    RankLoad *own = &queue->ranks[rank];
+    while (own->given.length > is_calling)
+        g_bytes_unref(g_queue_pop_tail(&own->given));
+    own->is_stuck &= is_calling;
 }
 
 bool queue_repeat(CallQueue *queue, int rank)
 {
     RankLoad *own = &queue->ranks[rank];
-    g_autoptr(GBytes) body = own->load == 1 ? g_steal_pointer(&own->latest) : NULL;
-    const CallHeader *header = body ? g_bytes_get_data(body, NULL) : NULL;
-    if (!header || header->epoch != queue->epoch || header->step < 0 || queue->comm->team.size == 1)
+    if (own->is_stuck || !own->given.length || queue->comm->team.size == 1)
         return false;
-    /* The step marks it as a repeat, so that a point at which the likelihood never ends holds two ranks at most. */
-    const size_t size = g_bytes_get_size(body);
-    CallHeader *copy = g_memdup2(header, size);
-    copy->step = -1;
-    g_autoptr(GBytes) repeat = g_bytes_new_take(copy, size);
-    queue_take_request(queue, repeat);
-    return true;
+    own->is_stuck = true;
+    const int64_t before = queue->arrivals;
+    for (const GList *link = own->given.head; link; link = link->next) {
+        const CallHeader *header = g_bytes_get_data(link->data, NULL);
+        /* The step marks a repeat, so that a point at which the likelihood never ends holds two ranks at most. */
+        if (header->step < 0 && !link->prev)
+            continue;
+        const size_t size = g_bytes_get_size(link->data);
+        CallHeader *copy = g_memdup2(header, size);
+        copy->step = link->prev ? header->step : -1;
+        g_autoptr(GBytes) repeat = g_bytes_new_take(copy, size);
+        queue_take_request(queue, repeat);
+    }
+    return queue->arrivals > before;
+}
+
+bool queue_has_stuck_rank(const CallQueue *queue)
+{
+    for (int rank = 0; rank < queue->comm->team.size; rank++)
+        if (queue->ranks[rank].is_stuck)
+            return true;
+    return false;
 }
 
 static size_t rows_not_given(const CallQueue *queue)
@@ -205,7 +222,7 @@ static GBytes *take_call(CallQueue *queue, double factor)
     if (g_sequence_is_empty(queue->waiting)) {
         bool none_better = true;
         for (int rank = 0; place && rank < queue->comm->team.size; rank++)
-            none_better &= slowness(queue, &queue->ranks[rank]) > 1;
+            none_better &= queue->ranks[rank].is_stuck || slowness(queue, &queue->ranks[rank]) > 1;
         return rows_not_given(queue) > (none_better ? 0 : place) ? take_chunk(queue) : NULL;
     }
     GSequenceIter *iter = g_sequence_get_begin_iter(queue->waiting);
@@ -231,13 +248,11 @@ void queue_dispatch(CallQueue *queue, bool is_prompt)
                 return;
             const int rank = quick ? turn : (turn + 1) % ranks;
             RankLoad *own = &queue->ranks[rank];
-            const bool is_due = own->load < depth && (depth == 1 || rank > 0);
+            const bool is_due = !own->is_stuck && (int)own->given.length < depth && (depth == 1 || rank > 0);
             GBytes *body = is_due ? take_call(queue, slowness(queue, own)) : NULL;
             if (!body)
                 continue;
             comm_send(queue->comm, rank, TAG_CALL, body);
-            g_clear_pointer(&own->latest, g_bytes_unref);
-            own->latest = body;
-            own->load++;
+            g_queue_push_tail(&own->given, body);
         }
 }

@@ -7,7 +7,7 @@ import pytest
 from cluster import LONG, assert_same_draws, read_slots, wait_until
 
 # With DEAR set, a call takes 6 ms and notes its rank; on rank SLOW it takes three times as long. The call numbered
-# STUCK_AT of rank STUCK never ends.
+# STUCK_AT of rank STUCK never ends. With QUICK set, a call takes 0.3 ms.
 LIKELIHOOD = """
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +29,8 @@ double mcmc_loglike(void *state, const double *theta, double *derived)
     if (++calls == number("STUCK_AT") && rank == number("STUCK"))
         for (note("stuck", rank);;)
             sleep(1);
+    if (getenv("QUICK"))
+        usleep(300);
     if (getenv("DEAR")) {
         usleep(rank == number("SLOW") ? 18000 : 6000);
         note("ranks", rank);
@@ -111,6 +113,14 @@ def test_a_stuck_call_stops_neither_checkpoints_nor_a_stop(model, alone, rank, d
     assert f"rank {rank} abandons a call" in (log := job.finish(expect=75, timeout=60)) and "a = " in log
     assert model.status()["state"] == "stopped" and model.leftovers() == []
     model.run()
+    assert_same_draws(model.output, alone)
+
+
+@pytest.mark.skipif(not LONG, reason="waits three minutes; set MCMC_LONG=1")
+def test_others_finish_the_run_of_a_rank_that_is_stuck_in_the_search(model, alone):
+    """Calls are quick, so the rank has a second call in hand, and would go on to make its chain's calls itself."""
+    job = model.start(ranks=2, environment={"STUCK": "1", "STUCK_AT": "10", "QUICK": "1"})
+    assert "Another rank will try it too" in job.finish(expect=0, timeout=240)
     assert_same_draws(model.output, alone)
 
 
