@@ -202,7 +202,8 @@ static GBytes *take_chunk(CallQueue *queue)
     while (queue->next_row < count && points_is_evaluated(queue->points, queue->next_row))
         queue->next_row++;
     CallHeader header = {queue->epoch, -1, .ticket = queue->next_row};
-    const size_t batch = MIN(target_batch_size_now(queue->target), (count + ranks - 1) / ranks);
+    const size_t share = (count + ranks - 1) / ranks;
+    const size_t batch = queue->points->only_prior ? share : MIN(target_batch_size_now(queue->target), share);
     const double most = fmax((double)batch, POLL_SECONDS / point_seconds(queue));
     while (queue->next_row < count && (double)(queue->next_row - header.ticket + 1) <= most &&
            !points_is_evaluated(queue->points, queue->next_row))

@@ -363,7 +363,7 @@ static void serve_call(Server *server)
         Tally tally = {0};
         tally_add_points(&tally, points);
         const int64_t calls = server->target->calls_are_dear ? tally_calls(&tally) : tally.transitions;
-        header.seconds = calls ? server->last_call / (double)calls : 0;
+        header.seconds = calls && !points->only_prior ? server->last_call / (double)calls : 0;
         pack = pack_writer();
         PACK(&pack, header);
         points_pack(points, &pack);

@@ -100,7 +100,7 @@ static LogEstimate bridge_with(FinalDraws *final, const BridgeProposal *bridge, 
     g_autoptr(GArray) thetas = rows_new(proposals, context->target->dim);
     g_autofree double *proposed = dense_new(proposals);
     bridge_proposal_draw(bridge, &random, proposals, (double *)thetas->data, proposed);
-    g_autoptr(Points) points = final->evaluate(final, thetas, error);
+    g_autoptr(Points) points = final->evaluate(final, thetas, false, error);
     if (!points)
         return (LogEstimate){NAN, NAN};
     for (size_t p = 0; p < proposals; p++)
@@ -143,24 +143,17 @@ static double evaluated_joint_prior(const Target *target, const Point *point)
 }
 
 /* The [prior] terms at FIRST_PRIOR_DRAWS points, without a call of the likelihood. */
-static bool log_joint_priors(Target *target, const double *thetas, double *log_terms, GError **error)
+static bool log_joint_priors(FinalDraws *final, const GArray *thetas, double *log_terms, GError **error)
 {
+    Target *target = final->context->target;
     if (!target->prior_needs_plugins) {
-        target_log_joint_priors(target, thetas, FIRST_PRIOR_DRAWS, log_terms);
+        target_log_joint_priors(target, (const double *)thetas->data, FIRST_PRIOR_DRAWS, log_terms);
         return true;
     }
-    g_autofree char *points = g_malloc0(FIRST_PRIOR_DRAWS * target->point_size);
-    g_autofree Evaluation *batch = g_new(Evaluation, FIRST_PRIOR_DRAWS);
-    for (size_t d = 0; d < FIRST_PRIOR_DRAWS; d++) {
-        batch[d] = (Evaluation){(Point *)(points + d * target->point_size), .likelihood_weight = 1, .chain = -1};
-        memcpy(batch[d].point->theta, thetas + d * target->dim, target->dim * sizeof *thetas);
-    }
-    plugins_ask_only_prior(target->plugins, true);
-    const bool done = target_evaluate(target, batch, FIRST_PRIOR_DRAWS, error);
-    plugins_ask_only_prior(target->plugins, false);
-    for (size_t d = 0; done && d < FIRST_PRIOR_DRAWS; d++)
-        log_terms[d] = evaluated_joint_prior(target, batch[d].point);
-    return done;
+    g_autoptr(Points) points = final->evaluate(final, thetas, true, error);
+    for (size_t d = 0; points && d < FIRST_PRIOR_DRAWS; d++)
+        log_terms[d] = evaluated_joint_prior(target, points_at(points, d));
+    return points;
 }
 
 /* The mean of exp([prior] terms) over [params]. `error_beside` is that of the integral which it will divide. */
@@ -171,7 +164,7 @@ static LogEstimate prior_mass(FinalDraws *final, double error_beside, GError **e
     Random random = random_stream(context->seed, RANDOM_STREAM_DRIVER - 301);
     if (target->prior_needs_plugins && !plugins_have_prior(target->plugins)) {
         g_autoptr(GArray) thetas = draw_priors(target, &random, calls_allowed(final));
-        g_autoptr(Points) points = final->evaluate(final, thetas, error);
+        g_autoptr(Points) points = final->evaluate(final, thetas, false, error);
         if (!points)
             return (LogEstimate){NAN, NAN};
         g_autofree double *log_terms = dense_new(points_count(points));
@@ -187,7 +180,7 @@ static LogEstimate prior_mass(FinalDraws *final, double error_beside, GError **e
         while (log_terms->len < count) {
             g_autoptr(GArray) thetas = draw_priors(target, &random, FIRST_PRIOR_DRAWS);
             double batch[FIRST_PRIOR_DRAWS];
-            if (!log_joint_priors(target, (const double *)thetas->data, batch, error))
+            if (!log_joint_priors(final, thetas, batch, error))
                 return (LogEstimate){NAN, NAN};
             g_array_append_vals(log_terms, batch, FIRST_PRIOR_DRAWS);
         }

@@ -30,8 +30,9 @@ struct FinalDraws {
 
     /* About `wanted` draws, or all if there are fewer, from between the shares `from` and `to` of the chains. */
     bool (*read)(FinalDraws *final, size_t wanted, double from, double to, Excerpt *excerpt, GError **error);
-    /* Has all ranks evaluate the rows of `thetas`. NULL after a failure or an interrupt. */
-    Points *(*evaluate)(FinalDraws *final, const GArray *thetas, GError **error);
+    /* Has all ranks evaluate the rows of `thetas`; `only_prior` is as in Points. NULL after a failure or an interrupt.
+     */
+    Points *(*evaluate)(FinalDraws *final, const GArray *thetas, bool only_prior, GError **error);
 };
 
 /* ln Z: {"value", "error", "method"}, or {"reason"}. A failure of the likelihood or the file is a reason too. After an

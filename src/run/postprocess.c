@@ -71,15 +71,16 @@ static bool read_draws(FinalDraws *final, size_t wanted, double from, double to,
            read_thinned(session->writer, densities, stride, excerpt->log_densities, error);
 }
 
-static Points *evaluate(FinalDraws *final, const GArray *thetas, GError **error)
+static Points *evaluate(FinalDraws *final, const GArray *thetas, bool only_prior, GError **error)
 {
     Postprocess *self = (Postprocess *) final;
     g_autoptr(Points) points = points_new(final->context->target);
+    points->only_prior = only_prior;
     points_add(points, (const double *)thetas->data, thetas->len / final->context->target->dim);
     const bool done = evaluate_points(self->session->scheduler, points, self->supervisor, &self->interrupt, error);
     Tally tally = {0};
     tally_add_points(&tally, points);
-    final->calls += tally_calls(&tally);
+    final->calls += only_prior ? 0 : tally_calls(&tally);
     return done && !self->interrupt ? g_steal_pointer(&points) : NULL;
 }
 
@@ -97,7 +98,7 @@ static json_t *find_modes(FinalDraws *final)
     g_autoptr(ModeClusters) clusters =
         mode_clusters_new(target, draws.thetas, draws.log_densities, draws.chains * draws.each);
     g_autoptr(GArray) thetas = mode_clusters_probes(clusters);
-    g_autoptr(Points) probes = evaluate(final, thetas, &error);
+    g_autoptr(Points) probes = evaluate(final, thetas, false, &error);
     if (!probes)
         return NULL;
     mode_clusters_cut(clusters, probes);

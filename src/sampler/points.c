@@ -98,7 +98,12 @@ bool points_evaluate_here(Points *points, Target *target, size_t first, size_t c
         };
     if (points->afresh && target->plugins)
         plugins_forget(target->plugins);
-    if (!target_evaluate(target, batch, count, error))
+    if (points->only_prior)
+        plugins_ask_only_prior(target->plugins, true);
+    const bool done = target_evaluate(target, batch, count, error);
+    if (points->only_prior)
+        plugins_ask_only_prior(target->plugins, false);
+    if (!done)
         return false;
     for (size_t i = 0; i < count; i++)
         *row_at(points, first + i) = (PointRow){batch[i].outcome, batch[i].cost};
@@ -109,6 +114,7 @@ void points_pack(Points *points, Pack *pack)
 {
     PACK(pack, points->with_gradients);
     PACK(pack, points->afresh);
+    PACK(pack, points->only_prior);
     PACK(pack, points->likelihood_weight);
     PACK(pack, points->known_length);
     pack_array(pack, points->rows);

@@ -9,6 +9,7 @@ typedef struct {
     /* Set these while there are no rows. */
     bool with_gradients;
     bool afresh;              /* no plugin's result may come from its cache */
+    bool only_prior;          /* see plugins_ask_only_prior; these do not count as calls */
     double likelihood_weight; /* as in an Evaluation */
     size_t known_length;      /* room in each row for an Evaluation's `known` */
     int chain;                /* that the calls are for, or -1 */

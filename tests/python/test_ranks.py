@@ -86,6 +86,29 @@ def test_the_ranks_save_the_run_when_their_caller_is_stopped(mcmc, python, scrip
     assert mcmc_mpi.open("fit.h5").record["state"] == "stopped"
 
 
+def test_a_joint_prior_is_normalised_on_the_thread_that_makes_all_calls(mcmc, python):
+    """On any other it could meet a call that was made ahead, and share its buffers."""
+    text = """
+        import math, os, threading
+        import mcmc_mpi
+
+        def log_prior(a):
+            assert threading.current_thread() is threading.main_thread()
+            return 0 if a > 0 else -math.inf
+
+        run = mcmc_mpi.sample(lambda a: -a * a / 2, {"a": "normal(0, 1)"}, log_prior=log_prior, seed=1, output="fit.h5")
+    """
+    found = []
+    for ranks in None, 2:
+        python(mcmc.write("fit.py", text), ranks=ranks)
+        status = mcmc.json("status", "fit.h5")
+        found.append((status["log_evidence"], status["calls"]))
+        os.remove("fit.h5")
+    evidence = found[0][0]
+    assert evidence.get("value") == pytest.approx(-np.log(2) / 2, abs=4 * evidence.get("error", 0)), evidence
+    assert found[0] == found[1]
+
+
 def test_what_cannot_be_pickled_is_named():
     lock = threading.Lock()
     with pytest.raises(mcmc_mpi.BadInput, match="_thread.lock.*mpirun"):
