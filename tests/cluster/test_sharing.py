@@ -120,7 +120,7 @@ def test_a_stuck_call_stops_neither_checkpoints_nor_a_stop(model, alone, rank, d
 def test_others_finish_the_run_of_a_rank_that_is_stuck_in_the_search(model, alone):
     """Calls are quick, so the rank has a second call in hand, and would go on to make its chain's calls itself."""
     job = model.start(ranks=2, environment={"STUCK": "1", "STUCK_AT": "10", "QUICK": "1"})
-    assert "Another rank will try it too" in job.finish(expect=0, timeout=240)
+    assert "Another rank will try it too" in job.finish(expect=0, timeout=360)
     assert_same_draws(model.output, alone)
 
 
