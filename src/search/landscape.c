@@ -393,6 +393,19 @@ static void compare_populations(const Pooling *pool, LandscapeSummary *summary)
         summary->lowest_typical = fmin(summary->lowest_typical, weighted_weights(pool->landmarks)[l]);
 }
 
+/* Peaks that ridges join make one mode, but a population loses parts of such a web as it does whole modes. */
+static double effective_peaks(const Pooling *pool)
+{
+    double total = 0, squares = 0;
+    for (unsigned m = 0; m < pool->summits->len; m++) {
+        const Bfgs *summit = pool->summits->pdata[m];
+        const double share = summit->ascent.stage == BFGS_CONVERGED ? laplace_share(pool, summit) : 0;
+        total += share;
+        squares += square(share);
+    }
+    return total > 0 ? square(total) / squares / exp(exchange_log_orders(&pool->finds->symmetry)) : 0;
+}
+
 Landscape *landscape_from(const Finds *finds, const Points *probes)
 {
     g_auto(Pooling) pool = pooling_new(finds);
@@ -419,7 +432,9 @@ Landscape *landscape_from(const Finds *finds, const Points *probes)
         weighty += shares[m] > WEIGHTY_MODE;
         self->summary.peaks += is_peak;
     }
-    self->summary.effective_modes = square(total) / dense_dot(shares, shares, count);
+    const double modes = square(total) / dense_dot(shares, shares, count);
+    self->summary.effective_modes = modes > ONE_MODE ? fmax(modes, effective_peaks(&pool)) : modes;
+    self->summary.many_modes = self->summary.effective_modes > FEW_MODES;
     found = MIN(found, MOST_SEEDED_MODES);
     gsl_sort_largest_index(order, count, shares, 1, count);
     for (size_t m = 0; m < found; m++)

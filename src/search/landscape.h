@@ -10,6 +10,7 @@ typedef struct {
     int peaks;              /* separate summits, however light */
     double weighty;         /* modes that matter, with each order of exchangeable blocks counted */
     double effective_modes; /* of sorted blocks, by Kish's formula */
+    bool many_modes;        /* more than a few of those */
     double unconfirmed;     /* the share of the mass in modes that only one of the searches found */
     bool evidence_differs;  /* no two populations agree on the highest ln Z */
     bool lone_summit;       /* only one search led to some summit that looks heavy */

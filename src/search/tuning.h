@@ -87,6 +87,7 @@ static const double TOLERATED_UNCONFIRMED = 0.05, DOUBTFUL_UNCONFIRMED = 0.2;
 /* A summit that one search alone reached makes it grow too, if it has this share of the heaviest one's mass. */
 static const double LONE_SUMMIT = 0.3;
 static const double FEW_MODES = 2.5; /* with more, some population must have PARTICLES_FOR_A_MODE */
+static const double ONE_MODE = 1.5;  /* with more, each peak counts as a mode; with fewer, a plateau joins them all */
 /* ln Z of two populations may differ by this, times the root of the number of levels. */
 static const double EVIDENCE_TOLERANCE = 1;
 static const double SHORT_POPULATION_WEIGHT = 0.1; /* of one that differs by more, in the first fit */

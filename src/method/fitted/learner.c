@@ -44,6 +44,7 @@ void learner_pack(Learner *learner, Pack *pack)
     PACK(pack, learner->clipped);
     PACK(pack, learner->failures);
     PACK(pack, learner->awaits_points);
+    PACK(pack, learner->many_modes);
 }
 
 bool learner_is_curved(const Learner *learner)
@@ -94,6 +95,7 @@ void learner_seed(Learner *learner, const Landscape *landscape)
     for (size_t p = 0; p < weighted_count(points); p++)
         weighted_add(learner->values, weighted_row(points, p), g_array_index(landscape->log_densities, double, p));
     proposal->copula_share = 0.5;
+    learner->many_modes = landscape->summary.many_modes;
     learner->failures = landscape->summary.peaks > PROPOSAL_SURROGATES ? MOST_FAILURES : 0;
     learner_fit_copula(learner, learner->proposals);
 }
@@ -145,7 +147,8 @@ void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_st
         learner_weigh_copula(learner, unseen);
     }
     weighted_append(real, learner->proposals, 1);
-    weighted_append(real, learner->searched, SEARCHED_SHARE * weighted_total(real) / weighted_total(learner->searched));
+    const double searched_share = learner->many_modes ? SEARCHED_SHARE_AMONG_MODES : SEARCHED_SHARE;
+    weighted_append(real, learner->searched, searched_share * weighted_total(real) / weighted_total(learner->searched));
 
     const double log_mass = stats->log_mean_weight - exchange_log_orders(&proposal->symmetry) - log(proposal->envelope);
     for (int pass = 0; proposal->marginals && !(learner->error < SHAPING_ERROR) && pass < NEGLECT_PASSES; pass++) {

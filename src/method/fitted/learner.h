@@ -46,6 +46,7 @@ typedef struct {
     double clipped;           /* the share of the surrogate posterior that lies above the envelope */
     int failures;             /* refits in a row that gave no surrogate worth using */
     bool awaits_points;       /* a weighty mode has too few for a surrogate */
+    bool many_modes;          /* as the global search found */
 } Learner;
 
 Learner *learner_new(const MethodContext *context);

@@ -32,7 +32,9 @@ void fitted_share_moves(FittedMethod *fitted)
     /* Only surrogate HMC reaches what lies above the envelope. */
     const double uses_hmc =
         free_steps ? CLAMP(60 * learner->clipped, learner->proposal->envelope > 12 ? 0.25 : 0.08, 0.8) : 0;
-    const double most = learner->proposal->marginals && !free_steps ? MOST_INDEPENDENT_IF_RUGGED : MOST_INDEPENDENT;
+    const double most = !learner->proposal->marginals || free_steps ? MOST_INDEPENDENT
+                        : learner->many_modes                       ? MOST_INDEPENDENT_AMONG_MODES
+                                                                    : MOST_INDEPENDENT_IF_RUGGED;
     const double independent = fmin(CLAMP(1.4 * acceptance, 0.06, most), 1 - uses_hmc);
     const double walk_jump = records[MOVE_WALK].jump, local_jump = records[MOVE_LOCAL].jump;
     const double walking =

@@ -18,7 +18,8 @@ enum {
 };
 /* What a point's weight keeps from round to round. A rugged posterior's rare regions need the longer memory. */
 static const double AGEING = 0.7, AGEING_IF_RUGGED = 0.85;
-static const double SEARCHED_SHARE = 0.08; /* of the weight, kept for the search's points so that no mode is lost */
+/* Of the weight, what is kept for the search's points, so that no mode or thin branch is lost. */
+static const double SEARCHED_SHARE = 0.08, SEARCHED_SHARE_AMONG_MODES = 0.25;
 
 /* The mixture. */
 enum {
@@ -45,8 +46,8 @@ static const double WORK_FOR_A_DRAW = 5e5; /* that thinning may spend on one pro
 
 /* The moves. */
 /* Of all moves, the most that are independent. A copula with no surrogate leaves more to the local ones, which free a
- * chain from a point that it undervalues. */
-static const double MOST_INDEPENDENT = 0.94, MOST_INDEPENDENT_IF_RUGGED = 0.8;
+ * chain from a point that it undervalues. Among many modes only those reach the ends of the thin branches. */
+static const double MOST_INDEPENDENT = 0.94, MOST_INDEPENDENT_IF_RUGGED = 0.8, MOST_INDEPENDENT_AMONG_MODES = 0.35;
 /* The share of proposals that ignore the surrogate, half from the mixture as a whole and half from its wide parts. */
 static const double UNSCREENED_SHARE = 0.06;
 /* Keeps the surrogate posterior proper, however the surrogate behaves far from its points. */
