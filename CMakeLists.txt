@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(mcmc-mpi VERSION 0.1.0 LANGUAGES C DESCRIPTION "Bayesian sampler for HPC clusters")
+project(mcmc-mpi VERSION 0.2.0 LANGUAGES C DESCRIPTION "Bayesian sampler for HPC clusters")
 
 option(MCMC_TESTS "Build the C tests (needs cmocka)" OFF)
 option(MCMC_STRICT "Treat warnings as errors" OFF)

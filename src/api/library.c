@@ -33,10 +33,10 @@ struct mcmc_run {
     Result result;
 };
 
-mcmc_run *mcmc_new(MPI_Comm mpi, const char *config_path)
+mcmc_run *mcmc_new(MPI_Comm comm, const char *config_path)
 {
     mcmc_run *run = g_new(mcmc_run, 1);
-    *run = (mcmc_run){mpi, g_strdup(config_path), .overrides = g_ptr_array_new_with_free_func(g_free), .began = NAN};
+    *run = (mcmc_run){comm, g_strdup(config_path), .overrides = g_ptr_array_new_with_free_func(g_free), .began = NAN};
     g_ptr_array_add(run->overrides, NULL);
     return run;
 }

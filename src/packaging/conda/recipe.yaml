@@ -1,6 +1,6 @@
 # rattler-build build --recipe src/packaging/conda --channel conda-forge [--variant mpi=mpich]
 context:
-  version: 0.1.0
+  version: 0.2.0
 
 package:
   name: mcmc-mpi
