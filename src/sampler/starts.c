@@ -40,6 +40,7 @@ void starts_pack(Starts *starts, const Target *target, Pack *pack)
     PACK(pack, starts->pending);
     PACK(pack, starts->drawn);
     PACK(pack, starts->evaluated);
+    PACK(pack, starts->exhausted);
     pack_memory(pack, starts->refused, target->point_size);
     PACK(pack, starts->refusal);
 }
@@ -81,7 +82,7 @@ bool starts_needed(const Starts *starts, const Target *target)
 {
     const int64_t most = starts->found->len ? EVALUATED_FOR_MORE : EVALUATED_FOR_ANY;
     return starts->found->len < starts->wanted && starts->evaluated < most + 10 * (int64_t)starts->wanted &&
-           !prior_is_hopeless(starts, target);
+           !starts->exhausted && !prior_is_hopeless(starts, target);
 }
 
 /* A refusal says nothing of where the allowed region is. So while plain draws nearly all fail, some are bent towards
@@ -130,6 +131,7 @@ bool starts_draw(Starts *starts, Target *target, double *theta)
         }
         target_log_priors(target, theta, 1, &log_prior);
     }
+    starts->exhausted |= !isfinite(log_prior);
     return isfinite(log_prior);
 }
 

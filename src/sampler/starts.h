@@ -11,6 +11,7 @@ typedef struct {
     GArray *orderings; /* Exchanges */
     size_t pending;    /* points in the round under way */
     int64_t drawn, evaluated;
+    bool exhausted; /* the prior refused so many that drawing has ended */
     Point *refused; /* the last one, by the likelihood if it refused any */
     Outcome refusal;
 } Starts;
