@@ -127,8 +127,11 @@ void scan_read(const PriorRange *range, const Point *anchor, double jitter, cons
 {
     for (size_t i = 0; i < range->target->dim; i++) {
         g_autoptr(GArray) line = read_axis(range, i, anchor, results);
-        scans[i] =
-            judge_axis((const ScanPoint *)line->data, line->len, jitter, !moves_others(range, i, anchor, results));
+        const bool is_parent = moves_others(range, i, anchor, results);
+        scans[i] = judge_axis((const ScanPoint *)line->data, line->len, jitter, !is_parent);
+        /* The same coordinates can make one bump, which NUTS would cross with ease. */
+        if (is_parent && range->target->has_gradient && scans[i].shape == AXIS_HAS_BUMP)
+            scans[i] = (AxisScan){AXIS_IS_SMOOTH};
     }
     if (is_all_flat(anchor, results))
         scans->shape = AXIS_HAS_PLATEAU;
