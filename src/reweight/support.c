@@ -12,7 +12,7 @@ enum { FREE_TRIALS = 4096, DEAR_TRIALS = 200, MOST_TRIAL_NUMBERS = 1 << 23 };
 typedef struct {
     double *theta; /* in the run's order */
     size_t spot;   /* the draw that it set out from */
-    char *culprit;
+    char *culprit; /* NULL for a point that the run itself recorded */
 } Suspect;
 
 static void suspect_clear(Suspect *suspect)
@@ -144,8 +144,10 @@ static bool ask_new_model(Scheduler *scheduler, void *data, GError **error)
     g_autoptr(Points) trials = points_new(target), bases = points_new(target);
     g_autoptr(GPtrArray) tried = g_ptr_array_new();
     g_autofree double *theta = dense_new(target->dim);
-    for (unsigned s = 0; s < check->suspects->len && !(target->calls_are_dear && tried->len > DEAR_TRIALS); s++) {
+    for (unsigned s = 0; s < check->suspects->len; s++) {
         Suspect *suspect = &g_array_index(check->suspects, Suspect, s);
+        if (suspect->culprit && target->calls_are_dear && tried->len > DEAR_TRIALS)
+            continue;
         source_theta(source, suspect->theta, theta);
         if (prior_allows(target, theta)) {
             points_add(trials, theta, 1);
@@ -170,7 +172,7 @@ static bool ask_new_model(Scheduler *scheduler, void *data, GError **error)
         return fail_input(error,
                           "the new model allows a region in which %s has no draws, since %s excluded it. For example:\n"
                           "    %s\nKeep that limit, or sample the new model with `warm_start = %s` in [sampler].",
-                          source->path, suspect->culprit, place, source->path);
+                          source->path, suspect->culprit ?: "its likelihood", place, source->path);
     }
     return true;
 }
@@ -184,14 +186,14 @@ bool support_check(Comm *comm, const Source *source, const Config *config, Targe
         g_clear_pointer(target, target_free);
     g_autoptr(GArray) suspects = check.suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));
     g_array_set_clear_func(suspects, (GDestroyNotify)suspect_clear);
-    /* The old model's plugins may have been edited in place since, so what they refused then counts too. */
-    g_autoptr(GArray) walls = record_walls(json_object_get(source->record, "walls"), source->dim);
-    for (const double *theta = (double *)walls->data; suspects->len < walls->len / source->dim; theta += source->dim)
-        g_array_append_vals(suspects, &(Suspect){dense_copy(theta, source->dim), 0, g_strdup("its likelihood")}, 1);
-    if (!check.changes && !walls->len)
-        return true;
     if (check.changes && !ask_old_model(comm, config, &check, error))
         return false;
+    /* The old model's plugins may have been edited in place since, so what they refused then counts too. */
+    g_autoptr(GArray) walls = record_walls(json_object_get(source->record, "walls"), source->dim);
+    for (size_t at = 0; at < walls->len; at += source->dim)
+        g_array_append_vals(suspects, &(Suspect){dense_copy(&g_array_index(walls, double, at), source->dim)}, 1);
+    if (!check.changes && !walls->len)
+        return true;
     check.target = *target = *target ?: target_open(team, config, store_read_dataset, error);
     return *target && scheduler_lead(comm, *target, ask_new_model, &check, error);
 }
