@@ -137,7 +137,8 @@ def test_bridge_sampling_costs_little_and_changes_no_draw(mcmc):
     first = evidence_of(mcmc, settings, ranks=2)
     assert evidence_of(mcmc, settings) == first
     status = mcmc.json("status", "fit.h5")
-    assert 0 < status["calls"] / status["history"][-1]["calls"] - 1 <= 0.03
+    sampling = status["history"][-1]["calls"]
+    assert 0 < 100 * (status["calls"] - sampling) <= 3 * sampling
 
     longer = settings | {"stop.min_draws": 2000, "stop.max_draws": 2000}
     mcmc.run("fit.ini", settings=longer)

@@ -73,6 +73,7 @@ def test_one_ranks_exception_reaches_all(python, script):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_the_ranks_save_the_run_when_their_caller_is_stopped(mcmc, python, script, number):
     command = [sys.executable, script, "fit.h5", "2", "slow"]
+    command = ["env", "--default-signal=INT", *command]  # a shell's background jobs ignore it
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         while not os.path.exists("begun") or os.path.getsize("begun") < 40:
             assert process.poll() is None
