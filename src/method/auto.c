@@ -24,7 +24,8 @@ enum {
      * second the axes are scanned once NUTS has found the bulk; beyond it no population could finish. */
     CLIMBED_PARAMETERS = 16,
     SCANNED_PARAMETERS = 100,
-    WALLED_PARAMETERS = 30, /* a trajectory that meets a wall is wasted, and up to here a fitted proposal does well */
+    WALLED_PARAMETERS = 30,  /* a trajectory that meets a wall is wasted, and up to here a fitted proposal does well */
+    WEIGHED_PARAMETERS = 50, /* with more, one smooth peak gives the importance weights a heavy tail too */
 };
 
 const KernelType *const kernel_types[] = {&kernel_metropolis, &kernel_fitted, &kernel_nuts, &kernel_tempering, NULL};
@@ -343,7 +344,9 @@ static Review sampler_review(Method *method, Walker *walkers, const Sampled *sam
         self->progress.disagreement = (Sampled){0};
     const bool apart =
         verdict != REVIEW_GIVE_UP && is_auto && self->choice != METHOD_TEMPERING && will_not_cross(self, sampled);
-    if (may_search(self) && (apart || (self->choice == METHOD_FITTED && verdict == REVIEW_DOUBT))) {
+    const bool heavy_tail =
+        self->choice == METHOD_FITTED && verdict == REVIEW_DOUBT && self->context.target->dim <= WEIGHED_PARAMETERS;
+    if (may_search(self) && (apart || heavy_tail)) {
         begin_search(self, self->choice == METHOD_FITTED, CAUSE_CHAINS);
         return overrule(
             REVIEW_REWARM, reason,
