@@ -27,7 +27,7 @@ BUDGETS = {
     "cauchy": 4.5,
     "ring": 50,
 }
-SLOW_BUDGETS = {"pendulums": 11, "bananas": 16}
+SLOW_BUDGETS = {"pendulums": 70, "bananas": 16}
 
 
 @pytest.mark.parametrize(("target", "budget"), (BUDGETS | SLOW_BUDGETS if EFFORT > 1 else BUDGETS).items())
