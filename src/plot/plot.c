@@ -18,9 +18,8 @@ const PlotKind *plot_kind_find(const char *name, GError **error)
 
 GBytes *plot_render(const PlotKind *kind, const PlotRequest *request, GError **error)
 {
-    const Samples *first = request->run_count == 1 ? request->runs[0] : NULL;
-    if (kind == &plot_trace && first && !first->rows[DRAWS_WARMUP].count && !first->rows[DRAWS_POSTERIOR].count &&
-        plot_has_course(first))
+    if (kind == &plot_trace && request->run_count == 1 && !request->runs[0]->rows[DRAWS_WARMUP].count &&
+        !request->runs[0]->rows[DRAWS_POSTERIOR].count && plot_has_course(request->runs[0]))
         kind = &plot_course;
     for (size_t r = 0; kind != &plot_course && r < request->run_count; r++) {
         const Samples *run = request->runs[r];

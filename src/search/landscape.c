@@ -218,7 +218,7 @@ static void label_landmarks(Pooling *pool)
 static void weigh_modes(Pooling *pool)
 {
     const size_t count = pool->particles->len;
-    pool->labels = g_new(size_t, count);
+    pool->labels = g_new0(size_t, count);
     for (size_t p = 0; p < count; p++) {
         const Particle *particle = particle_at(pool->particles, p);
         const unsigned source = g_array_index(pool->sources, unsigned, p);
@@ -443,6 +443,6 @@ Landscape *landscape_from(const Finds *finds, const Points *probes)
     if (self->mixture->count)
         mixture_prepare(self->mixture);
     self->summary.weighty = (double)weighty * exp(exchange_log_orders(&pool.symmetry));
-    choose_starts(&pool, order, weighty, self);
+    choose_starts(&pool, order, MAX(weighty, 1), self);
     return self;
 }

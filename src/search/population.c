@@ -192,9 +192,13 @@ static void begin_trails(Population *self)
     const double scale = (double)size / live_weight(self, 0);
     g_array_set_size(self->trails, 0);
     double owed = random_uniform(&self->random);
-    for (size_t p = 0; p < self->live->len; p++)
-        for (owed += particle_at(self->live, p)->weight *= scale; owed >= 1; owed--)
+    for (size_t p = 0; p < self->live->len; p++) {
+        owed += particle_at(self->live, p)->weight *= scale;
+        while (owed >= 1) {
             g_array_append_vals(self->trails, &(Trail){p}, 1);
+            owed--;
+        }
+    }
 }
 
 static void next_level(Population *self)
