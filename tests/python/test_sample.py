@@ -184,6 +184,18 @@ def test_gradients_reach_through_any_scipy_prior(together):
     assert run.stats["n_steps"].mean() < 8
 
 
+def test_a_gradient_in_the_form_of_jax_with_labelled_extras():
+    def loglike(a, b):
+        return (np.float32(by_name(a, b)), {"total": a + b}), (1 - a, -2 - b)
+
+    labels = {"total": r"\Sigma", "gap": r"\Delta"}
+    settings = {"derived.gap": "a - b"}
+    run = mcmc_mpi.sample(loglike, NORMAL, gradient=True, method="nuts", labels=labels, settings=settings, seed=1)
+    check_normal(run)
+    assert np.array_equal(run.draws["total"], run.draws["a"] + run.draws["b"])
+    assert {name: run.to_getdist().paramNames.parWithName(name).label for name in labels} == labels
+
+
 def test_a_joint_prior_is_normalised_and_spares_the_likelihood():
     def loglike(a, b):
         assert a + b < -1
@@ -274,6 +286,10 @@ def test_an_exception_arrives_as_itself_unless_it_is_rejected():
         (by_name, {"priors": NORMAL, "ranks": 0}, "from 1"),
         (by_name, {"priors": NORMAL, "start": [1, 2, 3]}, "there are 2"),
         (by_name, {"priors": NORMAL, "periodic": ["c"]}, "names 'c'"),
+        (by_name, {"priors": NORMAL, "labels": {"A": "A"}}, "names 'A', but the quantities are a, b"),
+        (None, {"stan": "m.stan", "data": {"n": 1, "y": {1, 2}}}, "y in `data` .* {1, 2} is neither"),
+        (None, {"stan": "m.stan", "data": {"y": np.array([1, object()])}}, "y in `data`"),
+        (by_name, {"priors": NORMAL, "fast": "ab"}, "`ab`"),
         (by_name, {"priors": NORMAL, "derived": ["c"]}, "must give c"),
         (by_name, {"priors": NORMAL, "output": "missing/fit.h5"}, "missing"),
         (by_name, {"prior_transform": lambda u: u[:1], "names": ["a", "b"]}, "must be 2 numbers"),

@@ -40,6 +40,8 @@ class Job:
     text: str | None
     overrides: Sequence[str]
     likelihood: Likelihood | None
+    parameters: Sequence[str] = ()  # their names, if `text` declares them
+    labelled: Sequence[str] = ()
     task: str = "sample"
     output: str | None = None
     is_unnamed: bool = False
@@ -55,6 +57,15 @@ class Job:
     def section(self) -> str:
         """Of the likelihood. A config may have a [plugin] of its own."""
         return "plugin" if self.text is not None else "plugin.python"
+
+    def stray_label(self) -> str | None:
+        """A complaint about `labels`, which must wait until the derived quantities are known."""
+        derived = (self.likelihood and self.likelihood.derived) or ()
+        keys = (line.partition("=")[0].partition(".") for line in self.overrides)
+        formulas = [key for section, _, key in keys if section in ("params", "derived")]
+        names = [key.partition("[")[0] for key in (*self.parameters, *derived, *formulas)]
+        stray = [name for name in self.labelled if name not in names]
+        return f"`labels` names {stray[0]!r}, but the quantities are {', '.join(names)}" if stray else None
 
 
 @dataclass
@@ -145,6 +156,8 @@ class Team:
         if job.likelihood and job.likelihood.derived is None:
             derived = ["".join(split_key(key)) for key in trial.result]
             job = dataclasses.replace(job, likelihood=dataclasses.replace(job.likelihood, derived=derived))
+        if complaint := job.stray_label():
+            return Outcome(Status.BAD_INPUT, complaint)
         if job.task != "sample" or not job.is_unnamed:
             return self.order(job)
 

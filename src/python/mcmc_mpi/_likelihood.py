@@ -229,6 +229,8 @@ class Server:
     def keep(self, value: Any, target: Any, slopes: Any) -> None:
         name = self.function.name
         first, *blobs = value if isinstance(value, tuple) and value else (value,)
+        if self.likelihood.gradient is True and isinstance(first, tuple) and first:  # JAX's, with has_aux
+            first, *blobs = first[0], *blobs, *first[1:]
         store(target, 0, first, f"the log likelihood from {name}()")
         if not (math.isfinite(target[0]) if target.ndim == 1 else np.isfinite(target[:, 0]).any()):
             return

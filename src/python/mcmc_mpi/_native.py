@@ -96,12 +96,6 @@ def world() -> int:
     if library().bridge_start():
         atexit.register(finish, os.getpid())
     handle: int = library().bridge_world()
-    launched = int(os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ.get("PMI_SIZE") or 1)
-    if launched > 1 and library().bridge_size(handle) == 1:
-        raise Failure(
-            f"each of the {launched} ranks finds itself alone, so this launcher belongs to another MPI than the one "
-            f"that mcmc-mpi was built with. Use {os.fsdecode(library().bridge_launcher())}."
-        )
     return handle
 
 

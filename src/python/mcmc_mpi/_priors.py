@@ -149,7 +149,7 @@ class Parameters:
         self.transformed: list[str] = []  # the keys of those that have a latent parameter
         self.quantiles: dict[str, Quantiles] = {}
         self.sampled_names: dict[str, str] = {}  # of those latent parameters
-        names = [split_key(key)[0] for key in priors]
+        self.names = names = [split_key(key)[0] for key in priors]
         sampled = [key for key, prior in priors.items() if not isinstance(prior, numbers.Real)]
         starts = read_starts(start, sampled)
         for argument, given in (("start", starts), ("periodic", periodic)):

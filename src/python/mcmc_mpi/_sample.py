@@ -1,164 +1,37 @@
-"""`sample` and `maximize`: from their arguments to a job, and from its outcome to a result or an exception."""
+"""`sample` and `maximize`: from a job's outcome to a result or an exception."""
 
-import atexit
 import dataclasses
-import json
+import inspect
 import math
-import numbers
-import os
 import signal
-import tempfile
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec
 
-import numpy as np
-
-from . import _native, _ranks, _unnamed
+from . import _native, _ranks
 from ._console import Console
 from ._errors import BadInput, ConvergenceWarning, Status, Stopped, error_for
-from ._job import Job, Outcome, Team
-from ._likelihood import Likelihood
-from ._priors import JOINT_PRIOR, Parameters, annotate, split_key
-from ._run import PathLike, Report, Run, absolute
+from ._job import Outcome, Team
+from ._request import Request, make_request
+from ._run import Report, Run
 
-PLUGIN_KEYS = ("on_error", "fast", "fast_cost")
-
-
-def override(key: str, value: Any) -> str:
-    if isinstance(value, bool):
-        value = "yes" if value else "no"
-    elif isinstance(value, Run | os.PathLike) or key in ("sampler.warm_start", "sampler.covariance"):
-        value = f'"{os.path.abspath(value)}"'
-    elif isinstance(value, list | tuple):
-        value = ", ".join(map(str, value))
-    return f"{key}={value}"
+Arguments = ParamSpec("Arguments")
 
 
-def place_options(options: Mapping[str, Any], plugin: str | None) -> dict[str, Any]:
-    """Puts each keyword in its section of the config."""
-    placed = {}
-    for key, value in options.items():
-        if key in PLUGIN_KEYS and plugin:
-            placed[f"{plugin}.{key}"] = value
-            continue
-        found = _native.library().bridge_setting_section(key.encode()).decode()
-        if not found.isidentifier():
-            raise TypeError(f"unexpected keyword argument {key!r}; {found}")
-        placed[f"{found}.{key}"] = value
-    return placed
+def takes_arguments_of(source: Callable[Arguments, Any]) -> Callable[[Callable[..., Run]], Callable[Arguments, Run]]:
+    """So that help(), editors and type checkers show them."""
+
+    def decorate(function: Callable[..., Run]) -> Callable[Arguments, Run]:
+        vars(function)["__signature__"] = inspect.signature(source).replace(return_annotation=Run)
+        return function
+
+    return decorate
 
 
-def stan_lines(data: PathLike | Mapping[str, Any] | None) -> dict[str, Any]:
-    if isinstance(data, Mapping):
-        text = json.dumps(dict(data), default=lambda value: np.asarray(value).tolist())
-        handle, data = tempfile.mkstemp(".json", dir=_unnamed.folder())
-        atexit.register(Path(data).unlink, missing_ok=True)
-        with os.fdopen(handle, "w") as file:
-            file.write(text)
-    return {} if data is None else {"stan.data": Path(data)}
-
-
-def name_parameters(names: Sequence[str] | int | None, start: Any) -> list[str]:
-    """For a prior transform, or for a function that includes its prior as emcee's do."""
-    if names is None and start is not None:
-        names = list(start) if isinstance(start, Mapping) else np.atleast_1d(start).shape[-1]
-    if names is None:
-        raise BadInput(
-            "give `priors`, or `prior_transform` and `names`, or `start` for a function that has its own prior"
-        )
-    keys = [f"theta[{names}]"] if isinstance(names, numbers.Integral | int) else list(names)
-    if isinstance(names, str) or len(set(keys)) < len(keys):
-        raise BadInput(f"`names` must be a list of different names, or their number, not {names!r}")
-    return keys
-
-
-def describe_job(
-    loglike: Callable[..., Any] | None,
-    priors: Mapping[str, Any] | None,
-    *,
-    prior_transform: Callable[..., Any] | None = None,
-    names: Sequence[str] | int | None = None,
-    start: Any = None,
-    periodic: Collection[str] = (),
-    labels: Mapping[str, str] | None = None,
-    bounds: Mapping[str, tuple[float, float]] | None = None,
-    log_prior: Callable[..., Any] | None = None,
-    args: Sequence[Any] = (),
-    kwargs: Mapping[str, Any] | None = None,
-    derived: Sequence[str] | None = None,
-    gradient: Callable[..., Any] | bool = False,
-    vectorize: bool = False,
-    config: PathLike | None = None,
-    stan: PathLike | None = None,
-    data: PathLike | Mapping[str, Any] | None = None,
-    settings: Mapping[str, Any] | None = None,
-    progress: bool = True,
-    **options: Any,
-) -> Job:
-    for name, function in (("loglike", loglike), ("prior_transform", prior_transform), ("log_prior", log_prior)):
-        if function is not None and not callable(function):
-            hint = "; a config goes in config=" if isinstance(function, str | os.PathLike) else ""
-            raise TypeError(f"`{name}` must be a function, not {function!r:.80}{hint}")
-    if priors is not None and not isinstance(priors, Mapping):
-        raise TypeError('`priors` must be a dictionary such as {"a": "normal(0, 1)"}')
-    if stan is not None:
-        if any(given is not None for given in (loglike, priors, prior_transform, config)):
-            raise BadInput("a Stan program is the whole model, so `stan` takes no likelihood, priors or config")
-        if not os.fspath(stan).endswith((".stan", ".so")):
-            raise BadInput("`stan` must be the path of a .stan file, or of a library that BridgeStan has built")
-        config = stan
-    elif data is not None:
-        raise BadInput("`data` goes with `stan`; a function gets its data through `args` or `kwargs`")
-    if sum(given is not None for given in (priors, prior_transform, config)) > 1:
-        raise BadInput("give only one of `priors`, `prior_transform` and `config`")
-    if names is not None and (priors is not None or config is not None):
-        raise BadInput("`names` goes with `prior_transform` or `start`; `priors` and `config` name the parameters")
-    if config is not None and (start is not None or periodic or labels):
-        raise BadInput("with `config`, starts, periods and labels belong in its [params]")
-    if prior_transform and (gradient or start is not None):
-        raise BadInput("`gradient` and `start` need `priors` rather than a `prior_transform`, which has no inverse")
-    if loglike is None and (config is None or log_prior):
-        raise BadInput("give a log likelihood, or a `config`")
-
-    parameters = None
-    if config is None:
-        if priors is None:
-            priors = dict.fromkeys(name_parameters(names, start), None if prior_transform else "flat()")
-        elif any(prior is None for prior in priors.values()):
-            raise BadInput('a prior cannot be None; "flat()" is the improper one')
-        parameters = Parameters(priors, start, [periodic] if isinstance(periodic, str) else periodic)
-    likelihood = None
-    if loglike is not None:
-        likelihood = Likelihood(loglike, args, kwargs, gradient, vectorize, log_prior, prior_transform)
-        if derived is not None:
-            likelihood.derived = [
-                "".join(split_key(key)) for key in ([derived] if isinstance(derived, str) else derived)
-            ]
-        likelihood.annotations = annotate(parameters, labels or {}, bounds or {})
-        if parameters:
-            likelihood.quantiles, likelihood.transformed = parameters.quantiles, parameters.transformed
-    text = "\n".join(["[params]", *parameters.lines, ""]) if parameters else None
-    job = Job("priors" if config is None else os.fspath(config), text, (), likelihood, quiet=not progress)
-
-    lines = {f"{job.section}.on_error": "stop"} if likelihood else {}
-    if log_prior:
-        lines["prior.log_density_joint"] = JOINT_PRIOR
-    if stan is not None:
-        lines |= stan_lines(data)
-    chosen = {key: value for key, value in options.items() if value is not None}
-    if parameters and "fast" in chosen:
-        chosen["fast"] = [parameters.sampled_names.get(name, name) for name in chosen["fast"]]
-    lines |= place_options(chosen, job.section if likelihood else None)
-    return dataclasses.replace(job, overrides=[override(*line) for line in {**lines, **(settings or {})}.items()])
-
-
-def carry_out(job: Job, ranks: int | None, comm: Any) -> tuple[Outcome, bool]:
+def carry_out(request: Request) -> tuple[Outcome, bool]:
     """Raises whatever kept the job from a result. Also returns whether this is the process that reports."""
-    if ranks is not None and not (isinstance(ranks, numbers.Integral) and ranks >= 1):
-        raise BadInput(f"`ranks` must be a whole number from 1, not {ranks!r}")
+    job, ranks, comm = request
     console = Console()
     if ranks and ranks > 1 and comm is None and not _native.is_launched():
         outcome, is_first = _ranks.launch(job, ranks, console.show, console.live), True
@@ -188,33 +61,8 @@ def carry_out(job: Job, ranks: int | None, comm: Any) -> tuple[Outcome, bool]:
     return outcome, is_first
 
 
-def sample(
-    loglike: Callable[..., Any] | None = None,
-    priors: Mapping[str, Any] | None = None,
-    *,
-    prior_transform: Callable[..., Any] | None = None,
-    names: Sequence[str] | int | None = None,
-    start: Any = None,
-    periodic: Collection[str] = (),
-    labels: Mapping[str, str] | None = None,
-    bounds: Mapping[str, tuple[float, float]] | None = None,
-    log_prior: Callable[..., Any] | None = None,
-    args: Sequence[Any] = (),
-    kwargs: Mapping[str, Any] | None = None,
-    derived: Sequence[str] | None = None,
-    gradient: Callable[..., Any] | bool = False,
-    vectorize: bool = False,
-    config: PathLike | None = None,
-    stan: PathLike | None = None,
-    data: PathLike | Mapping[str, Any] | None = None,
-    output: PathLike | None = None,
-    overwrite: bool = False,
-    ranks: int | None = None,
-    comm: Any = None,
-    progress: bool = True,
-    settings: Mapping[str, Any] | None = None,
-    **options: Any,
-) -> Run:
+@takes_arguments_of(make_request)
+def sample(*arguments: Any, **keywords: Any) -> Run:
     """Samples a posterior until it has converged, or continues the run in `output`.
 
     Args:
@@ -247,49 +95,20 @@ def sample(
 
     Under mpirun every rank makes the same call, and gets the same result or exception.
     """
-    job = describe_job(
-        loglike,
-        priors,
-        prior_transform=prior_transform,
-        names=names,
-        start=start,
-        periodic=periodic,
-        labels=labels,
-        bounds=bounds,
-        log_prior=log_prior,
-        args=args,
-        kwargs=kwargs,
-        derived=derived,
-        gradient=gradient,
-        vectorize=vectorize,
-        config=config,
-        stan=stan,
-        data=data,
-        settings=settings,
-        progress=progress,
-        **options,
-    )
-    is_unnamed = output is None and config is None
-    path = None if output is None else absolute(output)
-    job = dataclasses.replace(job, output=path, is_unnamed=is_unnamed, overwrite=overwrite)
-    outcome, is_first = carry_out(job, ranks, comm)
-    is_unnamed = is_unnamed and outcome.status != Status.STOPPED
+    request = make_request(*arguments, **keywords)
+    outcome, is_first = carry_out(request)
+    is_unnamed = request.job.is_unnamed and outcome.status != Status.STOPPED
     # What took a cluster's time is never deleted, and other ranks may still be reading it.
     is_kept = _native.is_launched()
-    if is_unnamed and is_kept and is_first and progress:
+    if is_unnamed and is_kept and is_first and not request.job.quiet:
         Console().show(f"The run is in {outcome.output}.")
-    return Run(outcome.output, partial(find_maximum, job, ranks, comm), is_temporary=is_unnamed and not is_kept)
+    return Run(outcome.output, partial(find_maximum, request), is_temporary=is_unnamed and not is_kept)
 
 
 def find_maximum(
-    job: Job,
-    ranks: int | None,
-    comm: Any,
-    likelihood: bool,
-    profile: str | None,
-    limits: tuple[float, float] | None,
-    points: int,
+    request: Request, likelihood: bool, profile: str | None, limits: tuple[float, float] | None, points: int
 ) -> Report:
+    job = request.job
     if job.likelihood and job.likelihood.transformed:
         names = ", ".join(job.likelihood.transformed)
         if not likelihood:
@@ -302,7 +121,7 @@ def find_maximum(
     job = dataclasses.replace(
         job, task="maximize", likelihood_only=likelihood, profile=profile, limits=limits, points=points
     )
-    result = carry_out(job, ranks, comm)[0].result
+    result = carry_out(request._replace(job=job))[0].result
     text = result.pop("text")
     return Report(result, lambda: text)
 
@@ -315,12 +134,10 @@ def maximize(
     profile: str | None = None,
     limits: tuple[float, float] | None = None,
     points: int = 21,
-    ranks: int | None = None,
-    comm: Any = None,
     **model: Any,
 ) -> Report:
     """Finds the highest point of the posterior or the `likelihood`, with errors from the Hessian.
 
     `profile` names a parameter to hold at `points` values between `limits`. The rest is as for `sample`.
     """
-    return find_maximum(describe_job(loglike, priors, **model), ranks, comm, likelihood, profile, limits, points)
+    return find_maximum(make_request(loglike, priors, **model), likelihood, profile, limits, points)
