@@ -22,7 +22,9 @@ function(library folder)
   foreach(other ${linked})
     get_filename_component(parent ${view}/${other} DIRECTORY)
     file(MAKE_DIRECTORY ${parent})
-    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${other} ${view}/${other} SYMBOLIC)
+    if(NOT IS_SYMLINK ${view}/${other}) # making it again would hide it for a moment from a linter that is running
+      file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${other} ${view}/${other} SYMBOLIC)
+    endif()
   endforeach()
 
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
