@@ -20,6 +20,8 @@ ENVIRONMENT = {
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",  # MPICH's way to yield
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "16",
     "MCMC_CACHE": str(BUILD / "test-cache"),
 }
 

@@ -66,7 +66,8 @@ def test_the_time_limit_of_slurm_is_found_unasked(model, reference, source):
     if source == "squeue":
         model.pretend_slurm("echo 78 1-00:00:00; echo 77 0:02")
     else:
-        model.pretend_slurm(JOB_END_TIME=int(time.time()) + 3)
+        # An end that passes during a slow start would count as stale.
+        model.pretend_slurm(JOB_END_TIME=int(time.time()) + 8)
     assert "time is up" in model.start(rate=reference.calls / 30).finish(expect=75)
     assert_stopped_cleanly(model)
 
