@@ -11,6 +11,7 @@ import pytest
 from scipy import special, stats
 
 import mcmc_mpi
+from mcmc_mpi import _priors
 
 NORMAL = {"a": "normal(0, 1)", "b": "normal(0, 1)"}
 NORMAL_EVIDENCE = stats.norm(0, math.sqrt(2)).logpdf([1, -2]).sum() + math.log(2 * math.pi)
@@ -167,6 +168,24 @@ def test_scipy_priors_keep_their_densities():
         run = mcmc_mpi.sample(lambda theta: 0, named, method="metropolis", burn_in=10, max_draws=20, seed=1)
     densities = [prior.logpdf(run.draws[name]).reshape(*run.stats["lp"].shape, -1) for name, prior in named.items()]
     assert not run.converged and run.stats["lp"] == pytest.approx(np.concatenate(densities, axis=2).sum(axis=2))
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        stats.gennorm(1.5, 1, 2),
+        stats.rayleigh(scale=[1, 2]),
+        stats.trapezoid(d=0.7, c=[0.1, 0.2], loc=3),
+        stats.rv_histogram(([1, 3], [0, 1, 2]))(),
+    ],
+)
+def test_a_latent_normal_gives_scipys_quantiles_in_both_tails(prior):
+    latent = np.linspace(-9, 9, 74).reshape(37, 2)
+    exact = np.where(latent > 0, prior.isf(special.ndtr(-latent)), prior.ppf(special.ndtr(latent)))
+    quantiles = _priors.Quantiles(prior, _priors.NORMAL)
+    together = quantiles.values(latent)
+    assert together == pytest.approx(exact, rel=1e-11)
+    assert np.array_equal(together, np.vstack([quantiles.values(row[None]) for row in latent]))
 
 
 @pytest.mark.parametrize("together", [False, True])

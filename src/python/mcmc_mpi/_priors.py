@@ -20,6 +20,9 @@ JOINT_PRIOR = "log_prior__joint"
 # A start's width in a latent parameter's units, where the start has none: a twentieth of the prior.
 LATENT_WIDTH = {UNIT: 0.05, NORMAL: 0.125}
 
+# Past this many standard deviations, the probability below a point has lost three digits of the one above it.
+FAR_TAIL = 3
+
 
 def own_name(name: str) -> str:
     return name.removesuffix(UNIT).removesuffix(NORMAL)
@@ -53,7 +56,13 @@ def literal(value: Any) -> str:
 def scipy_arguments(frozen: Any) -> dict[str, Any]:
     shapes = (frozen.dist.shapes or "").replace(",", " ").split()
     given = {"loc": 0, "scale": 1, **dict(zip([*shapes, "loc", "scale"], frozen.args, strict=False)), **frozen.kwds}
-    return {name: np.asarray(value, dtype=float) for name, value in given.items()}
+    return {name: np.asarray(given[name], dtype=float) for name in ("loc", "scale", *shapes)}
+
+
+def has_usual_ppf(frozen: Any) -> bool:
+    from scipy.stats import rv_continuous
+
+    return getattr(type(getattr(frozen, "dist", None)), "ppf", None) is rv_continuous.ppf
 
 
 def counterpart(frozen: Any) -> str | None:
@@ -100,15 +109,23 @@ class Quantiles:
         self.distribution, self.suffix = distribution, suffix
         self.ppf = getattr(distribution, "ppf", None) or distribution.icdf
         self.isf = getattr(distribution, "isf", None) or distribution.iccdf
+        self.arguments = scipy_arguments(distribution) if has_usual_ppf(distribution) else None
+
+    def below(self, shares: Any) -> Any:
+        """As `ppf`, whose checks of the arguments cost far more than the `_ppf` that each distribution defines."""
+        if self.arguments is None or not 0 < shares.min() <= shares.max() < 1:
+            return self.ppf(shares)
+        loc, scale, *shapes = self.arguments.values()
+        standard = self.distribution.dist._ppf(shares.ravel(), *(np.full(shares.shape, at).ravel() for at in shapes))
+        return np.reshape(standard, shares.shape) * scale + loc
 
     def values(self, latent: Any) -> Any:
         from scipy.special import ndtr
 
         if self.suffix == UNIT:
-            return self.ppf(latent)
-        # From the nearer end, where the probability keeps its digits.
-        tail = ndtr(-np.abs(latent))
-        return np.where(latent > 0, self.isf(tail), self.ppf(tail))
+            return self.below(latent)
+        values = self.below(ndtr(latent))
+        return np.where(latent > FAR_TAIL, self.isf(ndtr(-latent)), values) if latent.max() > FAR_TAIL else values
 
     def slopes(self, latent: Any, values: Any) -> Any:
         log_density = 0 if self.suffix == UNIT else -0.5 * (latent**2 + math.log(2 * math.pi))

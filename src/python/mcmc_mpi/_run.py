@@ -24,21 +24,25 @@ def absolute(path: PathLike) -> str:
     return str(Path(path).expanduser().absolute())
 
 
+def preformatted(text: str) -> str:
+    return f"<pre>{html.escape(text.rstrip())}</pre>"
+
+
 class Report(dict[str, Any]):
     """What a command gives with --json. It prints as the command's text."""
 
-    def __init__(self, figures: Mapping[str, Any], text: Callable[[], str]) -> None:
+    def __init__(self, figures: Mapping[str, Any], text: str) -> None:
         super().__init__(figures)
         self._text = text
 
     def __repr__(self) -> str:
-        return self._text().rstrip()
+        return self._text.rstrip()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        return preformatted(repr(self))
 
 
 class Figure:
@@ -152,11 +156,10 @@ class Run:
         return f"<Run, {state}: {chains} chains of {self._count} draws from {self.calls} calls, in {self.path}>"
 
     def _repr_html_(self) -> str | None:
-        return self.summary()._repr_html_() if self._count else None
+        return preformatted(command("summary", self.path)) if self._count else None
 
     def _report(self, *arguments: str) -> Report:
-        text = command(*arguments, self.path)
-        return Report(json.loads(command(*arguments, self.path, "--json")), lambda: text)
+        return Report(json.loads(command(*arguments, self.path, "--json")), command(*arguments, self.path))
 
     def summary(self, levels: Sequence[float] = (0.68, 0.95)) -> Report:
         """Means, intervals, correlations and the evidence."""

@@ -123,7 +123,7 @@ def find_maximum(
     )
     result = carry_out(request._replace(job=job))[0].result
     text = result.pop("text")
-    return Report(result, lambda: text)
+    return Report(result, text)
 
 
 def maximize(

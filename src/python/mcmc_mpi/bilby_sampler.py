@@ -33,7 +33,11 @@ class BilbySampler(Sampler):  # type: ignore[misc]
         return super()._translate_kwargs(kwargs)
 
     def from_unit_cube(self, cube: Any) -> Any:
-        return np.hstack(self.prior_transform(cube))  # a joint prior gives its values together
+        values = self.prior_transform(cube)
+        try:
+            return np.array(values, dtype=float)
+        except ValueError:  # a joint prior gives its values together
+            return np.hstack(values)
 
     def log_likelihood_or_refusal(self, theta: Any, /) -> Any:
         value = self.log_likelihood(theta)
