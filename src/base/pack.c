@@ -34,6 +34,8 @@ void pack_memory(Pack *pack, void *data, size_t size)
         pack->written += size;
         if (pack->out)
             g_string_append_len(pack->out, data, (gssize)size);
+        else if (pack->sink)
+            pack->sink(pack, data, size);
     } else if (can_read(pack, size)) {
         memcpy(data, pack->in, size);
         pack->in += size;

@@ -12,13 +12,15 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-typedef struct {
+typedef struct Pack {
     bool reading;
     GString *out; /* since a GByteArray ends at 4 GiB; NULL when only measuring, as in a zeroed Pack */
     size_t written;
     const guint8 *in;
     size_t left;
     bool overrun; /* a read went past the end, and gave zeros */
+    /* For a writer with no `out`, takes the bytes as they come; it may be the first member of a larger struct. */
+    void (*sink)(struct Pack *pack, const void *data, size_t size);
 } Pack;
 
 Pack pack_writer(void);

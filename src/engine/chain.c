@@ -117,7 +117,7 @@ void chain_begin_round(Chain *chain, bool keep_scratch)
 {
     chain->round = (Tally){0};
     g_array_set_size(chain->rejected, 0);
-    g_array_set_size(chain->walker.samples, 0);
+    g_free(g_array_steal(chain->walker.samples, NULL));
     chain->keeps_private &= keep_scratch;
     if (!keep_scratch)
         walker_resize_scratch(&chain->walker, 0);

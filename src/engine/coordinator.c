@@ -328,6 +328,7 @@ bool scheduler_run(Scheduler *scheduler, Assignment *assignment, Chain *chains, 
         send_packed(scheduler->comm, rank, TAG_CHAINS, &pack);
     }
     comm_flush(scheduler->comm);
+    g_clear_pointer(&common, g_bytes_unref);
     return lead_round(self, supervisor, interrupt, error);
 }
 

@@ -276,6 +276,7 @@ static bool sampler_plan(Method *method, Walker *walkers, Round *round, GError *
         for (int c = 0; c < context->chains; c++)
             memcpy(walkers[c].point, starts_point(&self->starts, c % progress->distinct_starts),
                    context->target->point_size);
+        g_free(g_array_steal(self->starts.found, NULL));
     }
     if (centring_plan(&self->centring, walkers, round))
         return true;

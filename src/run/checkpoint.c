@@ -8,12 +8,10 @@
 
 extern const char volatile_stamp[]; /* from layer.cmake */
 
-GBytes *volatile_pack(RunState *state)
+void volatile_pack(void *state, Pack *writer)
 {
-    Pack pack = pack_writer();
-    pack_memory(&pack, (char *)volatile_stamp, strlen(volatile_stamp));
-    run_state_pack(state, &pack);
-    return pack_finish(&pack);
+    pack_memory(writer, (char *)volatile_stamp, strlen(volatile_stamp));
+    run_state_pack(state, writer);
 }
 
 /* Each inheritance gives all streams new keys, so that no random number is used twice. The multiplier is 2^64 over the

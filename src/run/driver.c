@@ -32,7 +32,8 @@ static Checkpoint take_checkpoint(Driver *driver, const char *outcome, const cha
         for (int c = 0; c < state->context.chains; c++)
             checkpoint.counts[kind][c] = state->chains[c].stored[kind];
     }
-    checkpoint.state = volatile_pack(state);
+    checkpoint.pack_state = volatile_pack;
+    checkpoint.data = state;
     return checkpoint;
 }
 

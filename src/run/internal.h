@@ -6,7 +6,7 @@
 /* checkpoint.c: A checkpoint has two tiers. The durable one is the draws, their counts and the record, which every
  * later release reads. The volatile one is the packed RunState, which only a build with the same stamp reads. Any other
  * build inherits the run: it keeps the draws, tunes a kernel from them, and appends. Rank 0 only. */
-GBytes *volatile_pack(RunState *state);
+void volatile_pack(void *state, Pack *writer);
 
 /* Rebuilds the state of the run in `reader`, whose config has been checked. Failure is bad input. */
 RunState *checkpoint_restore(Reader *reader, MethodContext context, const Schema *schema, bool *inherited,

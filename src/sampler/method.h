@@ -22,7 +22,7 @@ typedef struct {
     /* Transitions for each chain. For sampling, a guess at how many make one effective draw, rounded up. */
     int64_t steps;
     size_t samples_per_step,
-        samples_per_round; /* together, the most doubles in a walker's adaptation samples; sizes the checkpoint */
+        samples_per_round; /* together, the most doubles of adaptation samples, on average over walkers */
     bool keep_scratch;     /* otherwise the walkers' scratch starts as zeros */
     bool tuning_is_final;  /* of a warm-up round: sampling will follow with this very tuning */
 } Round;

@@ -95,14 +95,23 @@ double metric_loss(const Metric *metric, const GradientSamples *cloud)
            dense_dot(columns.slope_spread, columns.slope_spread, cloud->dim);
 }
 
+double metric_fit_scale(double spread, double slope, double slope_spread, double reach)
+{
+    const double scale = fmin(sqrt(spread / fmax(slope_spread, SLOPE_SHARE * fabs(slope))), reach * spread);
+    return isnormal(scale) ? scale : 0;
+}
+
+double metric_least_scale(double x)
+{
+    return VISIBLE_MOVE * fabs(x);
+}
+
 void metric_fit_scales(const GradientSamples *cloud, double reach, double *scales)
 {
     g_auto(Columns) columns = columns_of(cloud);
-    for (size_t i = 0; i < cloud->dim; i++) {
-        const double steepness = fmax(columns.slope_spread[i], SLOPE_SHARE * fabs(columns.slope[i]));
-        const double scale = fmin(sqrt(columns.spread[i] / steepness), reach * columns.spread[i]);
-        scales[i] = isnormal(scale) ? scale : fmax(scales[i], VISIBLE_MOVE * fabs(columns.mean[i]));
-    }
+    for (size_t i = 0; i < cloud->dim; i++)
+        scales[i] = metric_fit_scale(columns.spread[i], columns.slope[i], columns.slope_spread[i], reach)
+                        ?: fmax(scales[i], metric_least_scale(columns.mean[i]));
 }
 
 /* Centred, and in units of the scales. */

@@ -28,5 +28,11 @@ double metric_loss(const Metric *metric, const GradientSamples *cloud);
  * flat that would be infinite, so no width exceeds `reach` times the draws' own spread. */
 void metric_fit_scales(const GradientSamples *cloud, double reach, double *scales);
 
+/* The same for one parameter, from its standard deviation and its gradient's moments. 0 if they say nothing. */
+double metric_fit_scale(double spread, double slope, double slope_spread, double reach);
+
+/* The least scale that rounding would not hide at x. */
+double metric_least_scale(double x);
+
 /* `fallback` gives the scales of which the draws say nothing. */
 Metric *metric_fit(const GradientSamples *cloud, MetricChoice choice, double reach, const double *fallback);

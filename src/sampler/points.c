@@ -36,7 +36,8 @@ void points_free(Points *points)
 
 void points_reset(Points *points)
 {
-    *points = (Points){points->target, .likelihood_weight = 1, .chain = -1, .rows = g_array_set_size(points->rows, 0)};
+    g_free(g_array_steal(points->rows, NULL));
+    *points = (Points){points->target, .likelihood_weight = 1, .chain = -1, .rows = points->rows};
 }
 
 void points_add(Points *points, const double *thetas, size_t count)

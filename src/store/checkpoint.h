@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/json.h"
+#include "base/pack.h"
 #include "base/schema.h"
 
 typedef enum { DRAWS_POSTERIOR, DRAWS_WARMUP, DRAWS_KINDS } DrawKind;
@@ -25,6 +26,9 @@ typedef struct {
     json_t *record;               /* progress and findings, for people and for the commands that read a run */
     GBytes *state;                /* for the sampler alone */
     Receipt *receipts;            /* for each chain, or NULL */
+    /* If set, writes the state instead, which is then never held whole. It is called more than once. */
+    void (*pack_state)(void *data, Pack *pack);
+    void *data;
 } Checkpoint;
 
 void run_header_clear(RunHeader *header);

@@ -71,7 +71,8 @@ uint64_t slot_overhead(int chains);
 uint64_t slot_size(const Checkpoint *checkpoint, int chains);
 
 /* Slots alternate, and the one with the higher sequence number is the newer. */
-GBytes *slot_encode(const Checkpoint *checkpoint, int chains, uint64_t sequence);
+bool slot_write(const Layout *layout, const File *file, const Checkpoint *checkpoint, uint64_t sequence,
+                GError **error);
 
 /* Reads the newest whole slot, if there is one. */
 bool slot_read_newest(const Layout *layout, const File *file, Checkpoint *checkpoint);
@@ -237,4 +238,3 @@ bool writer_start(Writer *writer, GError **error);
 bool writer_replace(Writer *writer, const Plan *plan, GError **error);
 
 void version_close(Version *version);
-bool version_write_slot(const Version *version, uint64_t sequence, GBytes *sealed, GError **error);

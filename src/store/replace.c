@@ -29,17 +29,6 @@ void version_close(Version *version)
     file_close(&version->file);
 }
 
-bool version_write_slot(const Version *version, uint64_t sequence, GBytes *sealed, GError **error)
-{
-    const int slot = (sequence - 1) % SLOTS;
-    size_t size = 0;
-    const void *bytes = g_bytes_get_data(sealed, &size);
-    if (size > version->layout.extents.slot_bytes[slot])
-        return fail_running(error, "no room was reserved in %s for a checkpoint of %zu bytes", version->file.name,
-                            size);
-    return file_write(&version->file, version->layout.slots[slot], bytes, size, error);
-}
-
 /* The run's header as a version has it. Free its schema alone. */
 static RunHeader header_without(const RunHeader *header, size_t omitted)
 {
@@ -156,8 +145,7 @@ static bool save_checkpoint(const Writer *writer, const Plan *plan, ChainStates 
         return !g_bytes_get_size(states->bytes) || file_sync(&next->file, error);
     Checkpoint checkpoint = *plan->checkpoint;
     checkpoint.receipts = receipts;
-    g_autoptr(GBytes) sealed = slot_encode(&checkpoint, writer->header->chains, 1);
-    return version_write_slot(next, 1, sealed, error);
+    return slot_write(&next->layout, &next->file, &checkpoint, 1, error);
 }
 
 /* Draws are checked where a new job takes them over, and where several nodes have had a hand in a finished file. */

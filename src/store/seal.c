@@ -5,6 +5,8 @@
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN); /* as the format is */
 
+enum { PIECE_BYTES = 1 << 22 };
+
 typedef struct {
     uint64_t size, checksum; /* of what follows */
 } Seal;
@@ -117,7 +119,9 @@ bool header_read(const File *file, uint64_t address, uint64_t room, int format, 
     return !pack.overrun && header->chains > 0;
 }
 
-static void pack_checkpoint(Pack *pack, Checkpoint *checkpoint, int chains, uint64_t sequence)
+/* All that comes before the state's bytes, which the receipts follow. */
+static void pack_checkpoint_head(Pack *pack, Checkpoint *checkpoint, int chains, uint64_t sequence,
+                                 uint64_t *state_size)
 {
     PACK(pack, sequence);
     for (DrawKind kind = 0; kind < DRAWS_KINDS; kind++) {
@@ -126,10 +130,8 @@ static void pack_checkpoint(Pack *pack, Checkpoint *checkpoint, int chains, uint
         pack_memory(pack, checkpoint->counts[kind], chains * sizeof(int64_t));
     }
     pack_as_json(pack, &checkpoint->record);
-    pack_bytes(pack, &checkpoint->state);
-    if (pack->reading && pack->left)
-        checkpoint->receipts = g_new(Receipt, chains);
-    pack_memory(pack, checkpoint->receipts, checkpoint->receipts ? chains * sizeof(Receipt) : 0);
+    pack_presence(pack, checkpoint);
+    PACK(pack, *state_size);
 }
 
 uint64_t slot_overhead(int chains)
@@ -138,18 +140,84 @@ uint64_t slot_overhead(int chains)
     return FRAMING_BYTES + (sizeof(int64_t) * DRAWS_KINDS + sizeof(Receipt)) * chains;
 }
 
-uint64_t slot_size(const Checkpoint *checkpoint, int chains)
+static void pack_state(const Checkpoint *checkpoint, Pack *writer)
 {
-    return slot_overhead(chains) + json_dumpb(checkpoint->record, NULL, 0, JSON_COMPACT) +
-           (checkpoint->state ? g_bytes_get_size(checkpoint->state) : 0);
+    if (checkpoint->pack_state)
+        checkpoint->pack_state(checkpoint->data, writer);
+    else if (checkpoint->state)
+        pack_memory(writer, (void *)g_bytes_get_data(checkpoint->state, NULL), g_bytes_get_size(checkpoint->state));
 }
 
-GBytes *slot_encode(const Checkpoint *checkpoint, int chains, uint64_t sequence)
+static uint64_t state_size_of(const Checkpoint *checkpoint)
 {
+    Pack measure = {0};
+    pack_state(checkpoint, &measure);
+    return measure.written;
+}
+
+uint64_t slot_size(const Checkpoint *checkpoint, int chains)
+{
+    return slot_overhead(chains) + json_dumpb(checkpoint->record, NULL, 0, JSON_COMPACT) + state_size_of(checkpoint);
+}
+
+/* Writes what follows a seal, a piece at a time. */
+typedef struct {
+    Pack pack;
+    const File *file;
+    uint64_t address;
+    Seal seal; /* of what has been written */
+    GString *piece;
+    bool failed;
+    GError **error;
+} SealedWriter;
+
+static void write_piece(SealedWriter *self)
+{
+    const GString *piece = self->piece;
+    const uint64_t address = self->address + sizeof(Seal) + self->seal.size;
+    self->failed = self->failed || !file_write(self->file, address, piece->str, piece->len, self->error);
+    self->seal = (Seal){self->seal.size + piece->len, crc32_z(self->seal.checksum, (guint8 *)piece->str, piece->len)};
+    g_string_truncate(self->piece, 0);
+}
+
+static void add_to_piece(Pack *pack, const void *data, size_t size)
+{
+    SealedWriter *self = (SealedWriter *)pack;
+    if (g_string_append_len(self->piece, data, (gssize)size)->len >= PIECE_BYTES)
+        write_piece(self);
+}
+
+bool slot_write(const Layout *layout, const File *file, const Checkpoint *checkpoint, uint64_t sequence, GError **error)
+{
+    const int slot = (sequence - 1) % SLOTS;
     Checkpoint copy = *checkpoint;
-    Pack pack = begin_sealed();
-    pack_checkpoint(&pack, &copy, chains, sequence);
-    return end_sealed(&pack);
+    uint64_t state_size = state_size_of(checkpoint);
+    const size_t receipts_size = copy.receipts ? layout->chains * sizeof(Receipt) : 0;
+    Pack measure = {.written = sizeof(Seal) + state_size + receipts_size};
+    pack_checkpoint_head(&measure, &copy, layout->chains, sequence, &state_size);
+    if (measure.written > layout->extents.slot_bytes[slot])
+        return fail_running(error, "no room was reserved in %s for a checkpoint of %zu bytes", file->name,
+                            measure.written);
+    g_autoptr(GString) piece = g_string_new(NULL);
+    SealedWriter writer = {{.sink = add_to_piece}, file, layout->slots[slot], .piece = piece, .error = error};
+    pack_checkpoint_head(&writer.pack, &copy, layout->chains, sequence, &state_size);
+    pack_state(checkpoint, &writer.pack);
+    pack_memory(&writer.pack, copy.receipts, receipts_size);
+    write_piece(&writer);
+    return !writer.failed && file_write(file, writer.address, &writer.seal, sizeof writer.seal, error);
+}
+
+static bool decode_checkpoint(GBytes *content, int chains, Checkpoint *checkpoint)
+{
+    Pack pack = pack_reader(content);
+    uint64_t state_size = 0;
+    pack_checkpoint_head(&pack, checkpoint, chains, 0, &state_size);
+    if (pack.overrun || state_size > pack.left)
+        return false;
+    checkpoint->state = g_bytes_new_from_bytes(content, g_bytes_get_size(content) - pack.left, state_size);
+    if (pack.left - state_size == chains * sizeof(Receipt))
+        checkpoint->receipts = g_memdup2(pack.in + state_size, pack.left - state_size);
+    return checkpoint->receipts || pack.left == state_size;
 }
 
 static uint64_t claimed_sequence(const Layout *layout, const File *file, int slot)
@@ -168,9 +236,7 @@ bool slot_read_newest(const Layout *layout, const File *file, Checkpoint *checkp
         g_autoptr(GBytes) content = read_sealed(file, layout->slots[slot], layout->extents.slot_bytes[slot]);
         if (!content)
             continue;
-        Pack pack = pack_reader(content);
-        pack_checkpoint(&pack, checkpoint, layout->chains, 0);
-        if (!pack.overrun)
+        if (decode_checkpoint(content, layout->chains, checkpoint))
             return true;
         checkpoint_clear(checkpoint);
     }

@@ -107,8 +107,7 @@ bool writer_commit(Writer *writer, const Checkpoint *checkpoint, GError **error)
 {
     if (!writer->current.stream)
         return fail_running(error, "%s is not open for checkpoints", writer->name);
-    g_autoptr(GBytes) sealed = slot_encode(checkpoint, writer->header->chains, writer->sequence + 1);
-    if (!version_write_slot(&writer->current, writer->sequence + 1, sealed, error) ||
+    if (!slot_write(&writer->current.layout, &writer->current.file, checkpoint, writer->sequence + 1, error) ||
         !file_sync(&writer->current.file, error))
         return false;
     writer->sequence++;

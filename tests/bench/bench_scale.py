@@ -1,11 +1,12 @@
 """What more ranks and chains buy, and what the sampler itself costs.
 
-    python tests/bench/bench_scale.py [ranks busy overhead chains] [--config CONFIG...]
+    python tests/bench/bench_scale.py [ranks busy overhead chains memory] [--config CONFIG...]
 
 ranks     the calls of the busiest rank, on 64 ranks and on 8
 busy      the share of the time that 64 ranks spend in a likelihood that sleeps for 5 to 15 ms
 overhead  the sampler's own time for each call, and its memory, up to ten million draws
 chains    4,096 chains on two ranks, and the costs that a forecast for as many ranks needs
+memory    rank 0's peak and the others', with 1,000 parameters and 1,024 chains; writes 3 GB
 
 `ranks` and `overhead` use normal models, or the configs given, which are cases as for bench_calls.py.
 Ranks share the cores, so the first two count calls and sleeps rather than work.
@@ -22,7 +23,7 @@ from typing import Any
 import h5py
 import numpy as np
 from calls.cases import Case
-from measure import Cost, at_least, make_parser, measure
+from measure import Cost, at_least, make_parser, measure, write_normal_config
 
 LAUNCH = ("mpirun", "--oversubscribe", "--bind-to", "none", "-n")
 GOALS = (1000, 20_000)  # effective draws
@@ -84,8 +85,22 @@ def chains(options: argparse.Namespace) -> None:
     print(f"{state / 4096 / 1e3:.1f} kB of state for each chain; {rows[:, 1].sum():.2f} s in the likelihood")
 
 
+def memory(options: argparse.Namespace) -> None:
+    write_normal_config(1000)
+    timed = ("sh", "-c", 'exec time -qf %M -o "peak.$OMPI_COMM_WORLD_RANK" "$@"', "sh", options.program)
+    settings = ("run.seed=1", "run.chains=1024", "run.checkpoint_every=2s", "stop.max_draws=50")
+    run = (*timed, "run.ini", "-o", "run.h5", *(word for setting in settings for word in ("--set", setting)))
+    launch = ("mpirun", "--mca", "orte_abort_on_non_zero_status", 0, *LAUNCH[1:])
+    for count in 4, 16, 64:
+        Path("run.h5").unlink(missing_ok=True)
+        for title, more in ("stopped in the warm-up", ("--set", "stop.max_time=4s")), ("restarted", ()):
+            measure(*launch, count, *run, *more, statuses=(0, 3, 75))
+            first, *others = (int(Path(f"peak.{rank}").read_text()) / 1024 for rank in range(count))
+            print(f"{count} ranks, {title}: {first:.0f} MB, and the others {min(others):.0f} to {max(others):.0f} MB")
+
+
 def main() -> None:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (ranks, busy, overhead, chains)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (ranks, busy, overhead, chains, memory)}
     parser = make_parser(__doc__)
     parser.add_argument("benchmarks", nargs="*", default=list(benchmarks))
     parser.add_argument("--config", nargs="+", type=lambda path: os.path.dirname(os.path.abspath(path)))

@@ -5,22 +5,45 @@
 #include "method/nuts/internal.h"
 #include "numeric/dense.h"
 
-/* In ln(mass): one part in 20,000, and several times the noise in the estimate. */
-static double negligible_shortfall(size_t dim)
+/* In ln(mass): one part in 20,000, and several times the noise in the estimate. The best of many chains is luckier. */
+static double negligible_shortfall(const NutsMethod *self)
 {
-    return 10 + 2 * sqrt(dim);
+    const double usual_chains = 8;
+    return 10 + 2 * sqrt(self->space->dim * fmax(1, log(self->method.context->chains) / log(usual_chains)));
 }
 
 bool nuts_chain_lags(const NutsMethod *self, int chain)
 {
-    return self->standings[chain].shortfall > negligible_shortfall(self->space->dim);
+    return self->standings[chain].shortfall > negligible_shortfall(self);
 }
 
-double nuts_reach(const NutsMethod *self, const Walker *walkers)
+int nuts_chains_abreast(const NutsMethod *self)
+{
+    int count = 0;
+    for (int c = 0; c < self->method.context->chains; c++)
+        count += !nuts_chain_lags(self, c);
+    return count;
+}
+
+int nuts_best_chain(const NutsMethod *self)
+{
+    int best = 0;
+    while (self->standings[best].shortfall > 0)
+        best++;
+    return best;
+}
+
+bool nuts_expects_walls(const NutsMethod *self)
 {
     bool walled = self->method.context->target->has_walls;
     for (size_t i = 0; i < self->space->dim; i++)
         walled |= self->space->axes[i].kind == AXIS_PERIODIC;
+    return walled;
+}
+
+double nuts_reach(const NutsMethod *self, const Walker *walkers)
+{
+    bool walled = nuts_expects_walls(self);
     for (int c = 0; c < self->method.context->chains; c++)
         walled |= nuts_tally(&walkers[c])->walls > 0;
     return walled ? WALLED_REACH : OPEN_REACH;
@@ -36,80 +59,39 @@ static void append_draws(GradientSamples *cloud, const Walker *walker)
     }
 }
 
-/* The draws of one chain, or with -1 of all that do not lag. Periodic parameters are unwrapped about their mean. */
-static GradientSamples gather(NutsMethod *self, const Walker *walkers, int chain)
-{
-    const size_t dim = self->space->dim;
-    const int chains = self->method.context->chains;
-    GradientSamples cloud = cloud_new(dim, nuts_draw_count(walkers, dim) * (chain < 0 ? chains : 1));
-    cloud.count = 0;
-    for (int c = MAX(chain, 0); c < (chain < 0 ? chains : chain + 1); c++)
-        if (chain >= 0 || !nuts_chain_lags(self, c))
-            append_draws(&cloud, &walkers[c]);
-    space_centre(self->space, cloud.positions, cloud.count, dim);
-    for (size_t row = 0; row < cloud.count; row++)
-        space_wrap(self->space, cloud.positions + row * dim);
-    return cloud;
-}
-
-static double mean_level(const Walker *walker, size_t dim)
-{
-    const size_t count = nuts_draw_count(walker, dim);
-    double level = 0;
-    for (size_t k = 0; k < count; k++)
-        level += nuts_draw(walker, dim, k)->log_density / count;
-    return level;
-}
-
-/* The volume that a chain's draws and gradients imply. Where it did not move, its step size is all there is to go by.
- */
-static double log_volume(const GradientSamples *draws, const Metric *metric, double step_size, double reach)
-{
-    g_auto(GradientSamples) whitened = cloud_whitened(draws, metric);
-    g_autofree double *widths = dense_new(draws->dim);
-    for (size_t i = 0; i < draws->dim; i++)
-        widths[i] = step_size;
-    metric_fit_scales(&whitened, reach, widths);
-    double total = metric_log_volume(metric);
-    for (size_t i = 0; i < draws->dim; i++)
-        total += log(widths[i]);
-    return total;
-}
-
 /* Returns the largest factor by which a scale changed. The step size's correction passes into the scales, which replace
  * it. */
-static double refit_own_scales(NutsMethod *self, int chain, const GradientSamples *draws, double reach)
+static double refit_own_scales(NutsMethod *self, int chain, const Walker *walker)
 {
-    const size_t dim = draws->dim;
+    const size_t dim = self->space->dim;
+    const double usual_step = self->progress.step_size, *widths = nuts_tally(walker)->vector;
     double *scales = self->own_scales + chain * dim, change = 1;
-    g_autofree double *before = dense_copy(scales, dim);
-    const double usual_step = self->progress.step_size;
-    for (size_t i = 0; i < dim; i++)
-        scales[i] *= self->step_sizes[chain] / usual_step;
-    metric_fit_scales(draws, reach, scales);
-    for (size_t i = 0; i < dim; i++)
-        change = fmax(change, fmax(scales[i] / before[i], before[i] / scales[i]));
+    g_autofree double *x = dense_new(dim);
+    space_from_theta(self->space, walker->point->theta, x);
+    for (size_t i = 0; i < dim; i++) {
+        const double before = scales[i];
+        scales[i] = isnormal(before * widths[i])
+                        ? before * widths[i]
+                        : fmax(before * self->step_sizes[chain] / usual_step, metric_least_scale(x[i]));
+        change = fmax(change, fmax(scales[i] / before, before / scales[i]));
+    }
     self->step_sizes[chain] = usual_step;
     return change;
 }
 
 void nuts_assess_chains(NutsMethod *self, const Walker *walkers)
 {
-    const size_t dim = self->space->dim;
     const int chains = self->method.context->chains;
-    const double reach = nuts_reach(self, walkers);
+    const bool walled = nuts_reach(self, walkers) == WALLED_REACH;
     double best = -INFINITY;
     for (int c = 0; c < chains; c++) {
         Standing *standing = &self->standings[c];
-        g_auto(GradientSamples) draws = gather(self, walkers, c);
-        g_autoptr(Metric) own = self->metric ? NULL : metric_new(dim, self->own_scales + c * dim, 0, NULL, NULL);
-        const double level = mean_level(&walkers[c], dim);
-        self->step_sizes[c] = nuts_tally(&walkers[c])->step_size;
-        standing->gain = level - standing->level;
-        standing->level = level;
-        standing->mass = level + log_volume(&draws, own ? own : self->metric, self->step_sizes[c],
-                                            reach == WALLED_REACH ? reach : MASS_REACH);
-        standing->rescaling = own ? refit_own_scales(self, c, &draws, reach) : 1;
+        const NutsTally *tally = nuts_tally(&walkers[c]);
+        self->step_sizes[c] = tally->step_size;
+        standing->gain = tally->level - standing->level;
+        standing->level = tally->level;
+        standing->mass = tally->level + tally->log_volumes[walled];
+        standing->rescaling = self->metric ? 1 : refit_own_scales(self, c, &walkers[c]);
         best = fmax(best, standing->mass);
     }
     for (int c = 0; c < chains; c++)
@@ -135,10 +117,8 @@ void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient)
 {
     const MethodContext *context = self->method.context;
     NutsProgress *progress = &self->progress;
-    int donor = 0, quorum = 0;
-    for (int c = 0; c < context->chains; c++)
-        quorum += !nuts_chain_lags(self, c);
-    progress->scattered = quorum < fmax(2, QUORUM_SHARE * context->chains);
+    int donor = 0;
+    progress->scattered = nuts_chains_abreast(self) < fmax(2, QUORUM_SHARE * context->chains);
     if (progress->scattered)
         return;
     for (int c = 0; c < context->chains; c++) {
@@ -157,14 +137,32 @@ void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient)
 
 GradientSamples nuts_pool(NutsMethod *self, const Walker *walkers)
 {
-    const GradientSamples pool = gather(self, walkers, -1);
+    const size_t dim = self->space->dim;
+    const int chains = self->method.context->chains;
+    size_t kept = 0;
+    double least = INFINITY;
+    for (int c = 0; c < chains; c++) {
+        kept += nuts_draw_count(&walkers[c], dim);
+        least = nuts_draw_count(&walkers[c], dim) ? fmin(least, self->standings[c].shortfall) : least;
+    }
+    GradientSamples pool = cloud_new(dim, kept);
+    pool.count = 0;
+    for (int c = 0; c < chains; c++)
+        if (!(self->standings[c].shortfall - least > negligible_shortfall(self)))
+            append_draws(&pool, &walkers[c]);
+    space_centre(self->space, pool.positions, pool.count, dim);
+    for (size_t row = 0; row < pool.count; row++)
+        space_wrap(self->space, pool.positions + row * dim);
     column_moments(pool.positions, pool.count, pool.dim, self->mean, self->spread);
     return pool;
 }
 
-bool nuts_chains_agree(const NutsMethod *self, const GradientSamples *pool, size_t chains)
+bool nuts_chains_agree(const NutsMethod *self, const GradientSamples *pool, const Walker *walkers)
 {
-    const size_t dim = pool->dim, each = pool->count / chains;
+    const size_t dim = pool->dim;
+    while (!nuts_draw_count(walkers, dim))
+        walkers++;
+    const size_t each = nuts_draw_count(walkers, dim), chains = pool->count / each;
     g_autofree double *mean = dense_new(dim), *spread = dense_new(dim), *within = dense_new(dim);
     for (size_t c = 0; c < chains; c++) {
         column_moments(pool->positions + c * each * dim, each, dim, mean, spread);

@@ -74,13 +74,18 @@ void nuts_assess_chains(NutsMethod *self, const Walker *walkers);
 bool nuts_chains_approaching(const NutsMethod *self);
 /* Whether a chain stands where the mass is negligible. */
 bool nuts_chain_lags(const NutsMethod *self, int chain);
+/* How many do not. */
+int nuts_chains_abreast(const NutsMethod *self);
+int nuts_best_chain(const NutsMethod *self);
 /* Moves the lagging chains onto others, sparing those that are catching up if `patient`. Moves none unless
  * enough others vouch for the place. */
 void nuts_restart_laggards(NutsMethod *self, Walker *walkers, bool patient);
-/* The draws of the chains that do not lag, one chain after another. Sets `mean` and `spread`. */
+/* Of the chains that kept their draws, those of the ones that do not lag behind the rest, one chain after another.
+ * Periodic parameters are unwrapped about their mean. Sets `mean` and `spread`. */
 GradientSamples nuts_pool(NutsMethod *self, const Walker *walkers);
-/* Whether the `chains` equal parts of a pool, as nuts_pool last gave it, have much the same means. */
-bool nuts_chains_agree(const NutsMethod *self, const GradientSamples *pool, size_t chains);
+/* Whether the chains in a pool, as nuts_pool last gave it, have much the same means. */
+bool nuts_chains_agree(const NutsMethod *self, const GradientSamples *pool, const Walker *walkers);
+bool nuts_expects_walls(const NutsMethod *self);
 /* How many times wider than the draws a fitted metric may be. */
 double nuts_reach(const NutsMethod *self, const Walker *walkers);
 

@@ -29,7 +29,7 @@ typedef struct {
 typedef enum { STAGE_FETCH, STAGE_REST, STAGE_TRAVEL } TreeStage;
 typedef enum { ENDED_TURNING, ENDED_DEEP, ENDED_AT_WALL, ENDED_UNSTABLE } TreeEnding;
 
-/* The head of a walker's scratch. Vectors follow, and then two Points. */
+/* The head of a walker's scratch. Vectors follow, then two Points, and then any running moments. */
 typedef struct {
     TreeStage stage;
     int depth, side, streak;
@@ -110,6 +110,7 @@ static Kernel *nuts_open(Target *target, Pack *tuning)
         .scratch_length = (sizeof(State) + POINTS * target->point_size) / sizeof(double) + vectors * padded,
         .needs_gradient = true,
     };
+    nuts->kernel.scratch_length += nuts->tuning.summarised ? NUTS_MOMENTS * nuts->dim : 0;
     nuts->kernel.private_length = nuts->kernel.scratch_length;
     return &nuts->kernel;
 }
@@ -290,6 +291,21 @@ static void sample_draw(Nuts *nuts, Walker *walker, State *state)
         draw->values[nuts->dim + i] = nuts->work[i] / metric->scale[i];
 }
 
+static void take_sample(Nuts *nuts, Walker *walker, State *state, int64_t count)
+{
+    const NutsTuning *tuning = &nuts->tuning;
+    NutsTally *tally = (NutsTally *)walker->samples->data;
+    if (tuning->summarised) {
+        tally->level += state->chosen.log_density / (double)tuning->summarised;
+        nuts_summarise(tuning, nuts->kernel.target, metric_of(nuts, walker),
+                       (const double *)vector(nuts, state, CHOSEN + POSITION),
+                       (const double *)vector(nuts, state, CHOSEN + FORCE), count,
+                       (double *)kept_point(nuts, state, POINTS), tally);
+    }
+    if (!tuning->summarised || (walker->chain >= tuning->first_pooled && walker->chain < tuning->end_of_pooled))
+        sample_draw(nuts, walker, state);
+}
+
 static void sample(Nuts *nuts, Walker *walker, State *state, TreeEnding ending, double acceptance)
 {
     const size_t length = nuts_tally_length(nuts->dim);
@@ -305,11 +321,11 @@ static void sample(Nuts *nuts, Walker *walker, State *state, TreeEnding ending, 
     tally->unstable += ending == ENDED_UNSTABLE;
     tally->rounded += ending == ENDED_UNSTABLE && state->stride.out_of_range;
     const double *x = (const double *)vector(nuts, state, CHOSEN + POSITION);
-    for (size_t i = 0; ending == ENDED_UNSTABLE && i < nuts->dim; i++)
-        tally->unstable_at[i] += x[i];
+    for (size_t i = 0; ending == ENDED_UNSTABLE && !nuts->tuning.summarised && i < nuts->dim; i++)
+        tally->vector[i] += x[i];
     const int64_t since = (int64_t)tally->transitions - nuts->tuning.sample_after;
     if (nuts->tuning.sample_every && since > 0 && since % nuts->tuning.sample_every == 0)
-        sample_draw(nuts, walker, state);
+        take_sample(nuts, walker, state, since / nuts->tuning.sample_every);
 }
 
 static bool finish(Nuts *nuts, Walker *walker, State *state, TreeEnding ending, Transition *transition)

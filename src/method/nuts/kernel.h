@@ -27,6 +27,11 @@ typedef struct {
      * for 0.
      */
     int64_t sample_after, sample_every;
+    /* If not 0, each chain sums up this many samples in its tally, and only the chains from `first_pooled` to before
+     * `end_of_pooled` keep them. */
+    int64_t summarised;
+    int first_pooled, end_of_pooled;
+    bool walled; /* as far as is known before the round */
 } NutsTuning;
 
 /* Writes what kernel_nuts opens. Reading allocates the arrays and the metrics of a zeroed tuning. */
@@ -37,13 +42,17 @@ void nuts_tuning_clear(NutsTuning *tuning);
 /* A walker's adaptation samples are this tally, then a NutsDraw for each draw that is kept. */
 typedef struct {
     double transitions, steps;
-    double acceptance;    /* summed over transitions */
-    double step_size;     /* the latest */
-    double saturated;     /* transitions that max_depth cut short */
-    double walls;         /* divergences at an edge where the density drops to zero; they hide nothing */
-    double unstable;      /* the other divergences */
-    double rounded;       /* of those, the ones that ended where theta had lost its digits */
-    double unstable_at[]; /* x, summed over the draws that those ended on */
+    double acceptance;     /* summed over transitions */
+    double step_size;      /* the latest */
+    double saturated;      /* transitions that max_depth cut short */
+    double walls;          /* divergences at an edge where the density drops to zero; they hide nothing */
+    double unstable;       /* the other divergences */
+    double rounded;        /* of those, the ones that ended where theta had lost its digits */
+    double level;          /* of the summarised samples: their mean log density */
+    double log_volumes[2]; /* and the volume that they and their gradients imply, without walls and with them */
+    /* x, summed over the draws that the unstable transitions ended on. A summary replaces it by the widths that the
+     * samples imply, in units of the metric, with 0 where they say nothing. */
+    double vector[];
 } NutsTally;
 
 typedef struct {
@@ -61,6 +70,13 @@ static inline size_t nuts_draw_length(size_t dim)
 {
     return sizeof(NutsDraw) / sizeof(double) + 2 * dim;
 }
+
+/* A chain's running moments, which begin as zeros, take this many doubles for each parameter. */
+enum { NUTS_MOMENTS = 5 };
+
+/* Adds the `count`th sample to them, given its whitened gradient. The last completes the tally. */
+void nuts_summarise(const NutsTuning *tuning, const Target *target, const Metric *metric, const double *x,
+                    const double *force, int64_t count, double *moments, NutsTally *tally);
 
 /* These need a walker that has made a transition in this round. */
 const NutsTally *nuts_tally(const Walker *walker);

@@ -41,7 +41,7 @@ static void add_tallies(NutsMethod *self, const Walker *walkers)
         progress->unstable += tally->unstable;
         progress->rounded += tally->rounded;
         for (size_t i = 0; i < self->space->dim; i++)
-            self->unstable_at[i] += tally->unstable_at[i];
+            self->unstable_at[i] += tally->vector[i];
     }
 }
 

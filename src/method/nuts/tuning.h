@@ -35,6 +35,9 @@ enum {
     EXACT_DRAWS_A_PARAMETER = 4,
     MOST_POOLED = 4000,
     MOST_SAMPLED_DOUBLES = 1 << 23,
+    /* Rank 0 holds a few copies of the pool. Unless a dense metric needs more, it stays within the larger of these. */
+    USUAL_SAMPLED_DOUBLES = 1 << 21,
+    USUAL_POOLED = 512,
 };
 
 /* Chains that lag. */

@@ -115,7 +115,9 @@ static double draws_wanted(const NutsMethod *self)
 {
     const double dim = self->space->dim, needed = method_effective_draws(self->method.context);
     const bool dense = self->method.context->settings->sampler.metric == METRIC_DENSE;
-    const double wanted = fmax(fmax(FEWEST_POOLED, dense ? 3 * dim : 0), fmax(fmin(4 * dim, needed / 8), needed / 100));
+    const double repaid =
+        fmin(fmax(fmin(4 * dim, needed / 8), needed / 100), fmax(USUAL_POOLED, USUAL_SAMPLED_DOUBLES / (4 * dim)));
+    const double wanted = fmax(fmax(FEWEST_POOLED, dense ? 3 * dim : 0), repaid);
     return fmin(wanted, fmin(MOST_POOLED, MOST_SAMPLED_DOUBLES / (4 * dim)));
 }
 
@@ -164,12 +166,9 @@ static void after_approach(NutsMethod *self, const Walker *walkers)
     nuts_assess_chains(self, walkers);
     if (nuts_chains_approaching(self) && budget_left(self, APPROACH_SHARE) != 0)
         return;
-    int best = 0;
-    while (self->standings[best].shortfall > 0)
-        best++;
     g_auto(GradientSamples) pool = nuts_pool(self, walkers);
     nuts_recentre(self, &pool);
-    share_metric(self, fit_pool(self, walkers, &pool, self->own_scales + best * pool.dim));
+    share_metric(self, fit_pool(self, walkers, &pool, self->own_scales + nuts_best_chain(self) * pool.dim));
     self->progress.window = FIRST_WINDOW;
     enter(self, has_room_to_learn(self) ? NUTS_LEARN : NUTS_TUNE);
 }
@@ -195,9 +194,8 @@ static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
 
     const bool tired = progress->window >= LONGEST_WINDOW || progress->rounds >= MOST_LEARNING_ROUNDS;
     const bool improving = excess > POOR_LOSS && !tired;
-    const size_t pooled_chains = pool.count / nuts_draw_count(walkers, dim);
-    const bool together = pooled_chains == (size_t)self->method.context->chains;
-    const bool agree = nuts_chains_agree(self, &pool, pooled_chains);
+    const bool together = nuts_chains_abreast(self) == self->method.context->chains;
+    const bool agree = nuts_chains_agree(self, &pool, walkers);
     /* A chain is judged only once it has had a round with a fair metric. */
     progress->lagging_rounds = together ? 0 : progress->lagging_rounds + !improving;
     progress->scattered &= !together;
@@ -268,7 +266,8 @@ static int64_t steps_of_round(const NutsMethod *self)
     }
 }
 
-/* Skips the start of the round, where the chains are still settling, and thins the rest to a bounded number. */
+/* Skips the start of the round, where the chains are still settling, and thins the rest to a bounded number. Of very
+ * many chains, only some send their draws to the pool; the last round's best is among them. */
 static void plan_samples(const NutsMethod *self, Round *round, NutsTuning *tuning)
 {
     const size_t dim = self->space->dim;
@@ -276,7 +275,14 @@ static void plan_samples(const NutsMethod *self, Round *round, NutsTuning *tunin
     tuning->sample_after = self->metric ? round->steps / 8 : round->steps / 3;
     const int64_t eligible = round->steps - tuning->sample_after;
     tuning->sample_every = MAX((eligible + most - 1) / most, 1);
-    round->samples_per_round += eligible / tuning->sample_every * nuts_draw_length(dim);
+    tuning->summarised = eligible / tuning->sample_every;
+    tuning->walled = nuts_expects_walls(self);
+    const int chains = self->method.context->chains;
+    const double room = fmax(2 * draws_wanted(self), USUAL_SAMPLED_DOUBLES / (2.0 * dim));
+    const int pooled = (int)fmin(ceil(room / (double)tuning->summarised), chains);
+    tuning->first_pooled = MIN(nuts_best_chain(self), chains - pooled);
+    tuning->end_of_pooled = tuning->first_pooled + pooled;
+    round->samples_per_round += tuning->summarised * nuts_draw_length(dim) * pooled / chains + 1;
 }
 
 static void plan_round(NutsMethod *self, Round *round)
