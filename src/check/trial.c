@@ -78,7 +78,7 @@ static bool find_starts(Bench *bench, GError **error)
     const double deadline = clock_seconds() + STEP_SECONDS;
     starts->wanted = MOST_STARTS;
     for (bool seen_nan = false; starts_needed(starts, bench->target);) {
-        if (clock_seconds() > deadline && (starts->found->len >= LEAST_STARTS || starts->evaluated >= LEAST_REFUSALS))
+        if (clock_seconds() > deadline && (starts->found->len >= LEAST_STARTS || starts->allowed >= LEAST_REFUSALS))
             break;
         Outcome outcome;
         starts_draw(starts, bench->target, bench->probe->theta);

@@ -39,8 +39,7 @@ void starts_pack(Starts *starts, const Target *target, Pack *pack)
     pack_array(pack, starts->found);
     PACK(pack, starts->pending);
     PACK(pack, starts->drawn);
-    PACK(pack, starts->evaluated);
-    PACK(pack, starts->exhausted);
+    PACK(pack, starts->allowed);
     pack_memory(pack, starts->refused, target->point_size);
     PACK(pack, starts->refusal);
 }
@@ -63,7 +62,6 @@ const Point *starts_point(const Starts *starts, size_t index)
 
 void starts_take(Starts *starts, const Point *point, Outcome outcome)
 {
-    starts->evaluated++;
     if (isfinite(point_log_density(point))) {
         g_array_append_vals(starts->found, point, 1);
     } else if (outcome != OUTCOME_PRIOR_REFUSED || starts->refusal == OUTCOME_PRIOR_REFUSED) {
@@ -75,14 +73,14 @@ void starts_take(Starts *starts, const Point *point, Outcome outcome)
 static bool prior_is_hopeless(const Starts *starts, const Target *target)
 {
     return starts->drawn * (int64_t)(target->dim + 20) >=
-           MOST_NUMBERS_DRAWN + 100 * starts->evaluated * (int64_t)target->dim;
+           MOST_NUMBERS_DRAWN + 100 * starts->allowed * (int64_t)target->dim;
 }
 
 bool starts_needed(const Starts *starts, const Target *target)
 {
     const int64_t most = starts->found->len ? EVALUATED_FOR_MORE : EVALUATED_FOR_ANY;
-    return starts->found->len < starts->wanted && starts->evaluated < most + 10 * (int64_t)starts->wanted &&
-           !starts->exhausted && !prior_is_hopeless(starts, target);
+    return starts->found->len < starts->wanted && starts->allowed < most + 10 * (int64_t)starts->wanted &&
+           !prior_is_hopeless(starts, target);
 }
 
 /* A refusal says nothing of where the allowed region is. So while plain draws nearly all fail, some are bent towards
@@ -131,7 +129,7 @@ bool starts_draw(Starts *starts, Target *target, double *theta)
         }
         target_log_priors(target, theta, 1, &log_prior);
     }
-    starts->exhausted |= !isfinite(log_prior);
+    starts->allowed += isfinite(log_prior);
     return isfinite(log_prior);
 }
 
@@ -145,8 +143,8 @@ bool starts_plan(Starts *starts, const MethodContext *context, Round *round)
 
     const size_t found = starts->found->len, dim = context->target->dim;
     const size_t missing = starts->wanted - found;
-    const size_t expected = missing * (starts->evaluated + 1) / (found + 1);
-    const size_t count = MAX(missing, MIN(expected, MIN((size_t)starts->evaluated, LARGEST_ROUND)));
+    const size_t expected = missing * (starts->allowed + 1) / (found + 1);
+    const size_t count = MAX(missing, MIN(expected, MIN((size_t)starts->allowed, LARGEST_ROUND)));
     g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
     g_autofree double *theta = dense_new(dim);
     for (bool allowed = true; allowed && starts->pending < count; starts->pending++) {

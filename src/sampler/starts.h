@@ -6,13 +6,12 @@
 typedef struct {
     Random random;
     size_t wanted;
-    GArray *suggested; /* rows of theta to try first, with NaN for what should be drawn */
-    GArray *found;     /* Points */
-    GArray *orderings; /* Exchanges */
-    size_t pending;    /* points in the round under way */
-    int64_t drawn, evaluated;
-    bool exhausted; /* the prior refused so many that drawing has ended */
-    Point *refused; /* the last one, by the likelihood if it refused any */
+    GArray *suggested;      /* rows of theta to try first, with NaN for what should be drawn */
+    GArray *found;          /* Points */
+    GArray *orderings;      /* Exchanges */
+    size_t pending;         /* points in the round under way */
+    int64_t drawn, allowed; /* in all, and by the prior */
+    Point *refused;         /* the last one, by the likelihood if it refused any */
     Outcome refusal;
 } Starts;
 

@@ -77,7 +77,9 @@ static int count_bumps(const ScanPoint *line, ptrdiff_t count, ptrdiff_t top, do
     return bumps;
 }
 
-static AxisScan judge_axis(const ScanPoint *line, size_t count, double jitter, bool may_level_off)
+/* Along a hierarchy's location or scale, the coordinates make the likelihood level off. They can also make one bump,
+ * which NUTS would cross with ease. */
+static AxisScan judge_axis(const ScanPoint *line, size_t count, double jitter, bool is_parent, bool has_gradient)
 {
     size_t top = 0;
     double lowest = INFINITY;
@@ -90,7 +92,7 @@ static AxisScan judge_axis(const ScanPoint *line, size_t count, double jitter, b
     for (size_t k = 0; k + span < count && line[top].log_likelihood - lowest > LEAST_FALL; k++) {
         const double fall = line[top].log_likelihood - line[k].log_likelihood;
         /* A level stretch at the top is a plateau only if it runs to an end; otherwise it is a broad peak. */
-        bool flat = may_level_off && (fall > LEAST_FALL || !k || k + span + 1 == count);
+        bool flat = !is_parent && (fall > LEAST_FALL || !k || k + span + 1 == count);
         for (size_t next = k + 1; next <= k + span; next++)
             flat &= fabs(line[next].log_likelihood - line[k].log_likelihood) <
                     CLAMP(FLAT_SHARE * fall, LEAST_FLAT_CHANGE, MOST_FLAT_CHANGE);
@@ -98,11 +100,13 @@ static AxisScan judge_axis(const ScanPoint *line, size_t count, double jitter, b
         scan.near |= flat && fall > LEAST_FALL && line[k].depth < NEAR_DEPTH;
     }
     const int bumps = count_bumps(line, (ptrdiff_t)count, (ptrdiff_t)top, jitter, &scan.near);
+    if (is_parent && has_gradient && bumps < RUGGED_BUMPS)
+        return (AxisScan){AXIS_IS_SMOOTH};
     scan.shape = bumps >= RUGGED_BUMPS ? AXIS_IS_RUGGED : bumps ? AXIS_HAS_BUMP : scan.shape;
     return scan;
 }
 
-/* As a hierarchy's location and scale do. The likelihood levels off along those because of the coordinates. */
+/* As a hierarchy's location and scale do. */
 static bool moves_others(const PriorRange *range, size_t axis, const Point *anchor, const Points *results)
 {
     const size_t dim = range->target->dim;
@@ -127,11 +131,8 @@ void scan_read(const PriorRange *range, const Point *anchor, double jitter, cons
 {
     for (size_t i = 0; i < range->target->dim; i++) {
         g_autoptr(GArray) line = read_axis(range, i, anchor, results);
-        const bool is_parent = moves_others(range, i, anchor, results);
-        scans[i] = judge_axis((const ScanPoint *)line->data, line->len, jitter, !is_parent);
-        /* The same coordinates can make one bump, which NUTS would cross with ease. */
-        if (is_parent && range->target->has_gradient && scans[i].shape == AXIS_HAS_BUMP)
-            scans[i] = (AxisScan){AXIS_IS_SMOOTH};
+        scans[i] = judge_axis((const ScanPoint *)line->data, line->len, jitter, moves_others(range, i, anchor, results),
+                              range->target->has_gradient);
     }
     if (is_all_flat(anchor, results))
         scans->shape = AXIS_HAS_PLATEAU;
