@@ -248,9 +248,13 @@ static void sample_up_to(RunState *state, int64_t goal)
     assignment->round.steps = (MAX(MIN(goal, draws_allowed(state)), state->course.kept_draws + 1) - draws) * thin;
     assignment->first_iteration = draws * thin;
     assignment->stride = thin;
-    /* A forecast from few draws errs on the long side. */
+    /* A forecast from few draws errs on the long side. Before there is one, draws are taken to be independent. */
     const double likely_share = 0.7;
-    assignment->likely_steps = (int64_t)fdim(likely_share * run_state_forecast(state), (double)goal) * thin;
+    const double likely =
+        state->course.assessment.confirmed_draws
+            ? likely_share * run_state_forecast(state)
+            : fmin(fmax(state->context.settings->stop.ess / state->context.chains, least), draws_allowed(state));
+    assignment->likely_steps = (int64_t)fdim(likely, (double)goal) * thin;
     begin_round(state);
 }
 
@@ -294,7 +298,8 @@ static void freeze(RunState *state)
         fewest = MIN(fewest, state->chains[c].stored[DRAWS_POSTERIOR]);
     }
     state->course.assessment.draws = fewest;
-    sample_up_to(state, state->course.kept_draws + stopping_first_goal(state->course.expected_draws));
+    sample_up_to(state,
+                 state->course.kept_draws + stopping_first_goal(state->course.expected_draws, state->context.chains));
     credit_kept_draws(state);
 }
 
@@ -313,7 +318,7 @@ bool run_state_plan(RunState *state, GError **error)
         freeze(state);
         return true;
     }
-    const int64_t first_draws = MIN(stopping_first_goal(0), draws_allowed(state));
+    const int64_t first_draws = MIN(stopping_first_goal(0, state->context.chains), draws_allowed(state));
     assignment->likely_steps = round->tuning_is_final ? first_draws * state->context.settings->run.thin : 0;
     assignment->first_iteration = state->course.warmup_steps;
     const int64_t end = assignment->first_iteration + round->steps;

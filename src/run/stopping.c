@@ -4,8 +4,9 @@
 
 #include "numeric/dense.h"
 
-/* Fewer draws than this in a chain say nothing about how it mixes. */
-enum { FEWEST_DRAWS = 50 };
+/* Fewer draws than the first in each of a few chains say nothing about how they mix. Many chains say it together, but
+ * below the second even independent draws often miss the usual goal for R-hat. */
+enum { FEWEST_DRAWS = 50, FEWEST_OF_MANY_CHAINS = 40, FEWEST_IN_ALL = 2048 };
 
 Assessment assessment_none(void)
 {
@@ -129,9 +130,10 @@ double stopping_forecast(const Assessment *assessment, const StopSettings *stop)
     return factor * assessment->draws;
 }
 
-int64_t stopping_first_goal(double guess)
+int64_t stopping_first_goal(double guess, int chains)
 {
-    return CLAMP(guess / 4, FEWEST_DRAWS, 1e5);
+    const int64_t fewest = CLAMP(FEWEST_IN_ALL / chains, FEWEST_OF_MANY_CHAINS, FEWEST_DRAWS);
+    return (int64_t)CLAMP(guess / 4, FEWEST_DRAWS, 1e5) * fewest / FEWEST_DRAWS;
 }
 
 int64_t stopping_next_goal(const Assessment *assessment, const StopSettings *stop, bool calls_are_dear)

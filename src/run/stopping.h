@@ -48,7 +48,7 @@ bool stopping_is_met(const Assessment *assessment, const StopSettings *stop);
 double stopping_forecast(const Assessment *assessment, const StopSettings *stop);
 
 /* Draws for each chain after the first round, given a guess at the total, and after each later one. */
-int64_t stopping_first_goal(double guess);
+int64_t stopping_first_goal(double guess, int chains);
 int64_t stopping_next_goal(const Assessment *assessment, const StopSettings *stop, bool calls_are_dear);
 
 /* Why a confirmed assessment falls short, with what to try on a second line. */

@@ -114,7 +114,7 @@ static void plan_burn_in(FittedMethod *fitted, Round *round)
     fitted->progress.stage = FITTED_BURNING;
     fitted->progress.burn_ins = 1;
     plan_round(fitted, round, ROUND_WARMUP, "burn-in",
-               given != UNSET ? given : ceil(3 + 5 * fitted->progress.autocorrelation_time));
+               given != UNSET ? given : ceil(1 + 5 * fitted->progress.autocorrelation_time));
 }
 
 static void plan_tail_probe(FittedMethod *fitted, Round *round)
