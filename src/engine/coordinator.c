@@ -13,6 +13,8 @@ static const double STUCK_FACTOR = 100, STUCK_SECONDS = 10;
 static const double REPEAT_SECONDS = 120;
 /* Going through the queue costs a call about 0.3 ms, and rank 0 some 20 microseconds. */
 static const double SHARED_CALL_SECONDS = 5e-3, SHARED_CALL_SECONDS_FOR_A_RANK = 1e-4;
+/* Of rank 0's time, the most that goes to foreseeing a search's points. */
+static const double FORESIGHT_SHARE = 0.2;
 
 enum {
     LOOKAHEAD_CALLS = 48, /* of each rank: what a call that takes 50 times the typical can leave idle ranks to do */
@@ -38,6 +40,8 @@ struct Coordinator {
     Receipt *receipts;
     bool has_dropped_checkpoint; /* then another would overwrite the states that the last one committed */
     GQueue deferred;             /* Message: ends of the round that came after the rank had saved */
+
+    double next_foresight;
 
     int unhalted;
     Interrupt interrupt;
@@ -252,6 +256,25 @@ static void halt(Coordinator *self, const Supervisor *supervisor)
     }
 }
 
+static bool calls_repay_sharing(const Coordinator *self)
+{
+    return queue_typical_seconds(self->queue) >=
+           fmax(SHARED_CALL_SECONDS, SHARED_CALL_SECONDS_FOR_A_RANK * rank_count(self));
+}
+
+static void foresee(Coordinator *self, const Supervisor *supervisor)
+{
+    const double began = clock_seconds();
+    if (!supervisor->foresee || began < self->next_foresight || rank_count(self) == 1 || !self->scheduler->thread ||
+        !calls_repay_sharing(self))
+        return;
+    Foresight *foresight = queue_foresight(self->queue);
+    if (!foresight)
+        return;
+    supervisor->foresee(supervisor->data, foresight);
+    self->next_foresight = began + (clock_seconds() - began) / FORESIGHT_SHARE;
+}
+
 static bool lead_round(Coordinator *self, const Supervisor *supervisor, Interrupt *interrupt, GError **error)
 {
     Scheduler *scheduler = self->scheduler;
@@ -265,6 +288,7 @@ static bool lead_round(Coordinator *self, const Supervisor *supervisor, Interrup
         }
         if (!self->unfinished && !queue_has_points_left(self->queue) && !self->checkpointing)
             break;
+        foresee(self, supervisor);
         queue_dispatch(self->queue, scheduler->thread);
         if (supervisor->attend && supervisor->attend(supervisor->data) && supervisor->commit && !self->checkpointing)
             request_checkpoint(self);
@@ -286,11 +310,10 @@ static bool is_worth_sharing(const Coordinator *self, const Kernel *kernel)
 {
     const Scheduler *scheduler = self->scheduler;
     const int ranks = rank_count(self), chains = scheduler->chain_count;
-    const double least = fmax(SHARED_CALL_SECONDS, SHARED_CALL_SECONDS_FOR_A_RANK * ranks);
     const bool fills_batches = chains > ranks && target_batch_size_now(scheduler->target) > 1;
     /* With a rank for each chain, and no calls to make ahead, no rank would be free when another needed it. */
     const bool can_gain = kernel->foresees || chains > ranks || queue_has_slow_rank(self->queue);
-    const bool pays = queue_typical_seconds(self->queue) >= least && can_gain && !fills_batches;
+    const bool pays = calls_repay_sharing(self) && can_gain && !fills_batches;
     /* The chains of a stuck rank can move in no other way. */
     return ranks > 1 && scheduler->thread && (pays || queue_has_stuck_rank(self->queue)) &&
            !target_ties_chains_to_ranks(scheduler->target);
@@ -339,7 +362,7 @@ bool evaluate_points(Scheduler *scheduler, Points *points, const Supervisor *sup
     g_clear_pointer(&self->tuning, g_bytes_unref);
     queue_restart(self->queue, points);
     const bool done = lead_round(self, supervisor, interrupt, error);
-    queue_restart(self->queue, NULL);
+    queue_end_points(self->queue);
     return done;
 }
 

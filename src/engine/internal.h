@@ -46,6 +46,7 @@ typedef struct {
     int64_t step;   /* of the chain; the lowest is served first */
     size_t ticket;  /* the chain's number for it, or the first row */
     double seconds; /* in a result: for each call, or 0 if none was made */
+    bool is_early;  /* it may never be needed, so a failure only brings the point back without a result */
 } CallHeader;
 
 /* A call is abandoned after `grace` seconds more, or once it has lasted both `stuck` for each point and `least`. */
@@ -116,14 +117,38 @@ double server_patience(const Server *server);
 
 const Kernel *server_kernel(Server *server, const Round *round);
 
+/* early.c: The points that a search has foreseen, and the calls made for them. Rank 0 only. */
+typedef struct EarlyCalls EarlyCalls;
+
+EarlyCalls *early_new(const Target *target);
+void early_free(EarlyCalls *self);
+
+/* What it is then told replaces the points that were wanted. */
+Foresight *early_begin_foresight(EarlyCalls *self);
+
+/* Drops the points that are wanted, and the calls that a round has used, or `all`. */
+void early_forget(EarlyCalls *self, bool all);
+
+/* The most urgent point, as one row, which now counts as under way; or NULL. */
+const Points *early_take_wanted(EarlyCalls *self);
+void early_put_back(EarlyCalls *self, const Points *result);
+
+/* Fills the row if its result is known. Returns whether a call for it is under way. */
+bool early_awaits(EarlyCalls *self, Points *points, size_t row);
+
 /* queue.c: The calls that wait for a free rank. Rank 0 only. */
 typedef struct CallQueue CallQueue;
 
 CallQueue *queue_new(Comm *comm, Target *target);
 void queue_free(CallQueue *queue);
 
-/* Drops all that waits, and any results yet to come. `points` may be NULL. Returns the new epoch. */
+/* Drops all that waits, and any results yet to come, but for early calls that `points` can use. It may be NULL.
+ * Returns the new epoch. */
 int64_t queue_restart(CallQueue *queue, Points *points);
+void queue_end_points(CallQueue *queue);
+
+/* NULL unless all the round's points are under way, and results have come since the last time. */
+Foresight *queue_foresight(CallQueue *queue);
 bool queue_has_points_left(const CallQueue *queue);
 
 void queue_take_request(CallQueue *queue, GBytes *body);

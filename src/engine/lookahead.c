@@ -5,7 +5,8 @@
 typedef struct {
     int64_t step;
     size_t ticket;
-    Points *points; /* one row */
+    Points *points;  /* one row */
+    bool has_failed; /* as an early call */
 } RequestedCall;
 
 typedef struct {
@@ -52,7 +53,8 @@ static RequestedCall *request(Lookahead *self, size_t slot, int64_t step, const 
     call->points->with_gradients = wanted->gradient;
     call->points->likelihood_weight = wanted->likelihood_weight;
     points_add(call->points, wanted->point->theta, 1);
-    CallHeader header = {self->terms.epoch, self->chains[slot].walker.chain, step, call->ticket};
+    CallHeader header = {self->terms.epoch, self->chains[slot].walker.chain, step, call->ticket,
+                         .is_early = step > self->own[slot].step};
     Pack pack = pack_writer();
     PACK(&pack, header);
     points_pack(call->points, &pack);
@@ -73,12 +75,14 @@ static void foresee(Lookahead *self, size_t slot)
             g_queue_push_tail(&own->calls, request(self, slot, own->foreseen, &(Evaluation){point, NULL, 1}));
 }
 
-/* The call for what the chain asks now, whether it was foreseen or not. */
+/* The call for what the chain asks now, whether it was foreseen or not. One that failed early is made again, and its
+ * failure then counts. */
 static RequestedCall *call_for(Lookahead *self, size_t slot, const Evaluation *wanted)
 {
     ChainCalls *own = &self->own[slot];
     for (RequestedCall *call; (call = g_queue_peek_head(&own->calls)) && call->step <= own->step;) {
-        if (memcmp(points_at(call->points, 0)->theta, wanted->point->theta, self->target->dim * sizeof(double)) == 0)
+        if (!call->has_failed &&
+            memcmp(points_at(call->points, 0)->theta, wanted->point->theta, self->target->dim * sizeof(double)) == 0)
             return call;
         requested_free(g_queue_pop_head(&own->calls));
     }
@@ -132,6 +136,7 @@ bool lookahead_take_answer(Lookahead *self, Pack *answer, GError **error)
         RequestedCall *call = link->data;
         if (call->ticket == header.ticket) {
             points_pack(call->points, answer);
+            call->has_failed = !points_is_evaluated(call->points, 0);
             return advance(self, slot, error);
         }
     }

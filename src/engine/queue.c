@@ -29,6 +29,10 @@ struct CallQueue {
     size_t next_row;  /* the first that no rank has been given */
     size_t rows_left; /* without a result */
 
+    EarlyCalls *early;
+    bool *is_awaited; /* for each row: an early call for it is under way */
+    bool has_news;
+
     int64_t timings;
     double typical, log_variance;
     RankLoad ranks[];
@@ -43,7 +47,8 @@ static void waiting_free(void *data)
 CallQueue *queue_new(Comm *comm, Target *target)
 {
     CallQueue *queue = g_malloc0(sizeof *queue + comm->team.size * sizeof(RankLoad));
-    *queue = (CallQueue){comm, target, .waiting = g_sequence_new(waiting_free), .part = points_new(target)};
+    *queue = (CallQueue){comm, target, .waiting = g_sequence_new(waiting_free), .part = points_new(target),
+                         .early = early_new(target)};
     return queue;
 }
 
@@ -53,17 +58,36 @@ void queue_free(CallQueue *queue)
         queue_release(queue, rank, false);
     g_sequence_free(queue->waiting);
     points_free(queue->part);
+    early_free(queue->early);
+    g_free(queue->is_awaited);
     g_free(queue);
+}
+
+static void set_points(CallQueue *queue, Points *points)
+{
+    g_sequence_remove_range(g_sequence_get_begin_iter(queue->waiting), g_sequence_get_end_iter(queue->waiting));
+    queue->epoch++;
+    queue->points = points;
+    queue->next_row = queue->rows_left = 0;
+    g_free(queue->is_awaited);
+    queue->is_awaited = g_new0(bool, points ? points_count(points) : 0);
+    for (size_t row = 0; points && row < points_count(points); row++) {
+        queue->is_awaited[row] = !points_is_evaluated(points, row) && early_awaits(queue->early, points, row);
+        queue->rows_left += !points_is_evaluated(points, row);
+    }
+    queue->has_news = true;
 }
 
 int64_t queue_restart(CallQueue *queue, Points *points)
 {
-    g_sequence_remove_range(g_sequence_get_begin_iter(queue->waiting), g_sequence_get_end_iter(queue->waiting));
-    queue->points = points;
-    queue->next_row = queue->rows_left = 0;
-    for (size_t row = 0; points && row < points_count(points); row++)
-        queue->rows_left += !points_is_evaluated(points, row);
-    return ++queue->epoch;
+    early_forget(queue->early, !points || !points_are_plain(points));
+    set_points(queue, points);
+    return queue->epoch;
+}
+
+void queue_end_points(CallQueue *queue)
+{
+    set_points(queue, NULL);
 }
 
 bool queue_has_points_left(const CallQueue *queue)
@@ -125,6 +149,32 @@ void queue_take_request(CallQueue *queue, GBytes *body)
     g_sequence_insert_sorted(queue->waiting, call, by_urgency, NULL);
 }
 
+static GBytes *pack_call(CallHeader header, const Points *points, size_t first, size_t count)
+{
+    Pack pack = pack_writer();
+    PACK(&pack, header);
+    points_pack_part(points, first, count, &pack);
+    return pack_finish(&pack);
+}
+
+/* Without a result, the rows that awaited it get calls of their own. */
+static void take_early(CallQueue *queue, Pack *result)
+{
+    points_pack(queue->part, result);
+    early_put_back(queue->early, queue->part);
+    for (size_t row = 0; queue->points && row < points_count(queue->points); row++) {
+        if (!queue->is_awaited[row] || early_awaits(queue->early, queue->points, row))
+            continue;
+        queue->is_awaited[row] = false;
+        if (points_is_evaluated(queue->points, row)) {
+            queue->rows_left--;
+        } else if (row < queue->next_row) {
+            g_autoptr(GBytes) call = pack_call((CallHeader){queue->epoch, -1, .ticket = row}, queue->points, row, 1);
+            queue_take_request(queue, call);
+        }
+    }
+}
+
 void queue_take_result(CallQueue *queue, int rank, GBytes *body)
 {
     Pack pack = pack_reader(body);
@@ -132,10 +182,13 @@ void queue_take_result(CallQueue *queue, int rank, GBytes *body)
     PACK(&pack, header);
     g_bytes_unref(g_queue_pop_head(&queue->ranks[rank].given));
     queue->ranks[rank].is_stuck = false;
+    queue->has_news = true;
     queue_add_timing(queue, rank, header.seconds);
-    if (header.epoch != queue->epoch)
+    if (header.chain < 0 && header.is_early) {
+        take_early(queue, &pack);
+    } else if (header.epoch != queue->epoch) {
         return;
-    if (header.chain >= 0) {
+    } else if (header.chain >= 0) {
         comm_send(queue->comm, header.chain % queue->comm->team.size, TAG_ANSWER, body);
     } else if (!points_is_evaluated(queue->points, header.ticket)) {
         points_pack(queue->part, &pack);
@@ -161,6 +214,12 @@ bool queue_repeat(CallQueue *queue, int rank)
     const int64_t before = queue->arrivals;
     for (const GList *link = own->given.head; link; link = link->next) {
         const CallHeader *header = g_bytes_get_data(link->data, NULL);
+        if (header->chain < 0 && header->is_early) {
+            Pack pack = pack_reader(link->data);
+            PACK(&pack, (CallHeader){0});
+            take_early(queue, &pack);
+            continue;
+        }
         /* The step marks a repeat, so that a point at which the likelihood never ends holds two ranks at most. */
         if (header->step < 0 && !link->prev)
             continue;
@@ -195,25 +254,34 @@ static double point_seconds(const CallQueue *queue)
                                            : for_an_operation * queue->target->operations;
 }
 
+static bool needs_call(const CallQueue *queue, size_t row)
+{
+    return !points_is_evaluated(queue->points, row) && !queue->is_awaited[row];
+}
+
 /* The next rows that lack a result, or NULL. Quick calls go in chunks that are worth a message. */
 static GBytes *take_chunk(CallQueue *queue)
 {
     const size_t count = points_count(queue->points), ranks = queue->comm->team.size;
-    while (queue->next_row < count && points_is_evaluated(queue->points, queue->next_row))
+    while (queue->next_row < count && !needs_call(queue, queue->next_row))
         queue->next_row++;
     CallHeader header = {queue->epoch, -1, .ticket = queue->next_row};
     const size_t share = (count + ranks - 1) / ranks;
     const size_t batch = queue->points->only_prior ? share : MIN(target_batch_size_now(queue->target), share);
     const double most = fmax((double)batch, POLL_SECONDS / point_seconds(queue));
     while (queue->next_row < count && (double)(queue->next_row - header.ticket + 1) <= most &&
-           !points_is_evaluated(queue->points, queue->next_row))
+           needs_call(queue, queue->next_row))
         queue->next_row++;
-    if (queue->next_row == header.ticket)
+    const size_t taken = queue->next_row - header.ticket;
+    return taken ? pack_call(header, queue->points, header.ticket, taken) : NULL;
+}
+
+Foresight *queue_foresight(CallQueue *queue)
+{
+    if (!queue->has_news || !queue->rows_left || rows_not_given(queue) || !points_are_plain(queue->points))
         return NULL;
-    Pack pack = pack_writer();
-    PACK(&pack, header);
-    points_pack_part(queue->points, header.ticket, queue->next_row - header.ticket, &pack);
-    return pack_finish(&pack);
+    queue->has_news = false;
+    return early_begin_foresight(queue->early);
 }
 
 /* A slow rank gets a call that the others would not have begun before it has finished, or one that they have left. */
@@ -236,7 +304,25 @@ static GBytes *take_call(CallQueue *queue, double factor)
     return body;
 }
 
-void queue_dispatch(CallQueue *queue, bool is_prompt)
+static void give(CallQueue *queue, int rank, GBytes *body)
+{
+    comm_send(queue->comm, rank, TAG_CALL, body);
+    g_queue_push_tail(&queue->ranks[rank].given, body);
+}
+
+static void dispatch_early(CallQueue *queue)
+{
+    for (int rank = queue->comm->team.size - 1; rank >= 0; rank--) {
+        if (queue->ranks[rank].given.length || slowness(queue, &queue->ranks[rank]) > 1)
+            continue;
+        const Points *point = early_take_wanted(queue->early);
+        if (!point)
+            return;
+        give(queue, rank, pack_call((CallHeader){.chain = -1, .is_early = true}, point, 0, 1));
+    }
+}
+
+static void dispatch_needed(CallQueue *queue, bool is_prompt)
 {
     const int ranks = queue->comm->team.size;
     const bool quick = point_seconds(queue) < POLL_SECONDS;
@@ -251,9 +337,14 @@ void queue_dispatch(CallQueue *queue, bool is_prompt)
             RankLoad *own = &queue->ranks[rank];
             const bool is_due = !own->is_stuck && (int)own->given.length < depth && (depth == 1 || rank > 0);
             GBytes *body = is_due ? take_call(queue, slowness(queue, own)) : NULL;
-            if (!body)
-                continue;
-            comm_send(queue->comm, rank, TAG_CALL, body);
-            g_queue_push_tail(&own->given, body);
+            if (body)
+                give(queue, rank, body);
         }
+}
+
+void queue_dispatch(CallQueue *queue, bool is_prompt)
+{
+    dispatch_needed(queue, is_prompt);
+    if (queue->points && !rows_not_given(queue))
+        dispatch_early(queue);
 }

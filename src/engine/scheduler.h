@@ -35,7 +35,7 @@ bool scheduler_serve(Scheduler *scheduler, void *task, size_t size);
 void scheduler_announce(Scheduler *scheduler, const void *task, size_t size);
 void scheduler_close(Scheduler *scheduler);
 
-/* What rank 0 does on the side during a round. Either function may be NULL. */
+/* What rank 0 does on the side during a round. Any function may be NULL. */
 typedef struct {
     void *data;
     /* Called every few milliseconds. Returns true to ask for a checkpoint. */
@@ -43,6 +43,8 @@ typedef struct {
     /* Called when the chains are as some moment left each of them, and the draws that they count are durable, as are
      * the states that `receipts` name. */
     bool (*commit)(void *data, const Receipt *receipts, GError **error);
+    /* Called in a round of dear points that has no more to give out, as results come. */
+    void (*foresee)(void *data, Foresight *foresight);
 } Supervisor;
 
 /* Runs what is left of the round. If an interrupt cuts it short, the chains are committed as they stand. After a

@@ -359,6 +359,8 @@ static void serve_call(Server *server)
     begin_call(server, points_at(points, 0), points_count(points), clock_seconds());
     points_evaluate_here(points, server->target, 0, points_count(points), &error);
     end_call(server);
+    if (header.is_early)
+        g_clear_error(&error);
     if (check(server, error) && !server->closed) {
         Tally tally = {0};
         tally_add_points(&tally, points);

@@ -107,6 +107,13 @@ bool sampler_is_scouting(const Method *sampler)
            self->context.settings->sampler.method == METHOD_AUTO;
 }
 
+void sampler_foresee(const Method *sampler, Foresight *foresight)
+{
+    const Sampler *self = (const Sampler *)sampler;
+    if (self->progress.searching)
+        search_foresee(self->search, foresight);
+}
+
 static void begin_search(Sampler *self, bool climbs, SearchCause cause)
 {
     g_clear_pointer(&self->search, search_free);

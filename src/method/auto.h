@@ -19,3 +19,6 @@ bool sampler_has_started(const Method *sampler);
 
 /* Whether a search for modes has yet to decide the method. */
 bool sampler_is_scouting(const Method *sampler);
+
+/* During a round of points. */
+void sampler_foresee(const Method *sampler, Foresight *foresight);

@@ -87,6 +87,11 @@ static bool attend(void *data)
     return driver->awaiting_commit = true;
 }
 
+static void foresee(void *data, Foresight *foresight)
+{
+    sampler_foresee(((Driver *)data)->state->method, foresight);
+}
+
 static bool reserve(Driver *driver, GError **error)
 {
     RunState *state = driver->state;
@@ -136,7 +141,7 @@ static bool play_round(Driver *driver, Interrupt *interrupt, GError **error)
     RunState *state = driver->state;
     if (!reserve(driver, error))
         return false;
-    const Supervisor supervisor = {driver, attend, commit};
+    const Supervisor supervisor = {driver, attend, commit, foresee};
     Scheduler *scheduler = driver->session->scheduler;
     const bool searches = state->assignment.round.kind == ROUND_SEARCH;
     if (searches && !evaluate_points(scheduler, state->context.points, &supervisor, interrupt, error))

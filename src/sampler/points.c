@@ -51,6 +51,12 @@ void points_add(Points *points, const double *thetas, size_t count)
     }
 }
 
+bool points_are_plain(const Points *points)
+{
+    return !points->with_gradients && !points->afresh && !points->only_prior && points->likelihood_weight == 1 &&
+           !points->known_length;
+}
+
 size_t points_count(const Points *points)
 {
     return points->rows->len / row_length(points);

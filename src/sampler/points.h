@@ -16,6 +16,13 @@ typedef struct {
     GArray *rows;             /* doubles */
 } Points;
 
+/* Lets a search say which points it will probably ask for in later rounds, so that idle ranks can begin on them. A
+ * result is used only for those very bits, so a wrong guess changes nothing. */
+typedef struct Foresight {
+    /* The evaluated point, or NULL if that is not known yet. */
+    const Point *(*want)(struct Foresight *foresight, const double *theta, int rounds_ahead);
+} Foresight;
+
 Points *points_new(const Target *target);
 void points_free(Points *points);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Points, points_free)
@@ -25,6 +32,9 @@ void points_reset(Points *points);
 
 /* Appends `count` rows of theta. */
 void points_add(Points *points, const double *thetas, size_t count);
+
+/* Whether it asks for no more and no less than the density. */
+bool points_are_plain(const Points *points);
 
 size_t points_count(const Points *points);
 bool points_is_evaluated(const Points *points, size_t row);

@@ -77,6 +77,16 @@ void bfgs_pack(Bfgs **place, const Objective *objective, Pack *pack)
     hessian_pack(&bfgs->hessian, dim, pack);
 }
 
+Bfgs *bfgs_copy(Bfgs *bfgs, const Objective *objective)
+{
+    Pack pack = pack_writer();
+    bfgs_pack(&bfgs, objective, &pack);
+    g_autoptr(GBytes) bytes = pack_finish(&pack);
+    pack = pack_reader(bytes);
+    bfgs_pack(&bfgs, objective, &pack);
+    return bfgs;
+}
+
 /* The differences for a gradient, as rows. NULL if the curvature has broken down. */
 static double *slope_steps(const Bfgs *bfgs, const Objective *objective)
 {

@@ -81,6 +81,8 @@ typedef struct {
 Bfgs *bfgs_new(const Objective *objective, const Point *start, const double *curvature, bool hessian_first);
 void bfgs_free(Bfgs *bfgs);
 
+Bfgs *bfgs_copy(Bfgs *bfgs, const Objective *objective);
+
 /* Reading creates the BFGS run. */
 void bfgs_pack(Bfgs **place, const Objective *objective, Pack *pack);
 

@@ -37,3 +37,7 @@ void multistart_add(Multistart *multistart, const Point *start, const double *cu
 /* Takes in the last round and plans the next. Returns false when the climbs have ended, and with `follow` when those
  * from further starts have too. */
 bool multistart_plan(Multistart *multistart, bool follow, Round *round);
+
+/* During a round, lets a copy of each climb go on as far as its own results reach. Returns the copy that ends in the
+ * fewest rounds, to be freed, or NULL. */
+Bfgs *multistart_foresee(const Multistart *multistart, Foresight *foresight);

@@ -80,21 +80,38 @@ static GArray *rows_new(void)
     return g_array_new(FALSE, FALSE, sizeof(double));
 }
 
+/* Measures the range, and gives the points of a scan from the summit if there is one. */
+static GArray *plan_scan(const Search *self, const Bfgs *summit, PriorRange *range, Random *random)
+{
+    g_autofree double *covariance = summit ? bfgs_covariance(summit, &self->multistart->objective) : NULL;
+    const Point *anchor = summit ? summit->point : self->anchor;
+    prior_range_measure(range, anchor, covariance, random);
+    return range->marginals && choice_of(self) != SEARCH_LOCAL ? scan_points(range, anchor, random) : rows_new();
+}
+
 static bool begin_scan(Search *self, Round *round)
 {
     const Bfgs *summit = best_summit(self);
-    g_autofree double *covariance = summit ? bfgs_covariance(summit, &self->multistart->objective) : NULL;
     if (summit) {
         memcpy(self->anchor, summit->point, self->context->target->point_size);
         self->progress.scanned_climb = summit->ascent.number;
     }
-    PriorRange *range = &self->ground.range;
-    prior_range_measure(range, self->anchor, covariance, &self->random);
-    return begin_stage(self, SEARCH_SCANNING,
-                       range->marginals && choice_of(self) != SEARCH_LOCAL
-                           ? scan_points(range, self->anchor, &self->random)
-                           : rows_new(),
-                       round);
+    return begin_stage(self, SEARCH_SCANNING, plan_scan(self, summit, &self->ground.range, &self->random), round);
+}
+
+void search_foresee(const Search *search, Foresight *foresight)
+{
+    Bfgs *first = multistart_foresee(search->multistart, foresight);
+    const Bfgs *summit = best_summit(search) ?: first;
+    if (summit && search->progress.stage == SEARCH_SCOUTING) {
+        PriorRange range = prior_range_new(search->context->target);
+        Random random = search->random;
+        g_autoptr(GArray) thetas = plan_scan(search, summit, &range, &random);
+        for (size_t at = 0; at < thetas->len; at += summit->dim)
+            foresight->want(foresight, &g_array_index(thetas, double, at), INT_MAX);
+        prior_range_clear(&range);
+    }
+    g_clear_pointer(&first, bfgs_free);
 }
 
 static void read_scan(Search *self)

@@ -60,6 +60,9 @@ void search_pack(Search *search, Pack *pack);
  * where the mass is; otherwise they have not moved. */
 bool search_plan(Search *search, Walker *walkers, Round *round);
 
+/* During a round: where the climbs will go next, and the scan that will follow them. */
+void search_foresee(const Search *search, Foresight *foresight);
+
 static inline bool search_is_global(const Search *search)
 {
     return search->population_count;

@@ -11,6 +11,7 @@ enum {
     MOST_CLIMBS = 512,
     MOST_SUMMITS = 128,
     LONGEST_TRAIL = 2000,
+    TRIALS_FOR_A_GUESS = 4, /* idle ranks go on from a line search while one trial in so many is still out */
 };
 /* Of the calls that sampling is expected to take: the climbs after the first eight may spend this much, or
  * the second once they have found several peaks. */

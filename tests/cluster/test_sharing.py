@@ -7,8 +7,10 @@ import pytest
 from cluster import LONG, assert_same_draws, read_slots, wait_until
 
 # With DEAR set, a call takes 6 ms and notes its rank; on rank SLOW it takes three times as long. The call numbered
-# STUCK_AT of rank STUCK never ends. With QUICK set, a call takes 0.3 ms.
+# STUCK_AT of rank STUCK never ends. With QUICK set, a call takes 0.3 ms. With UNEVEN set, one point in ten takes
+# ten times as long. With RECORD set, the points are noted; with KNOWN set, any point that was not gives +inf, an error.
 LIKELIHOOD = """
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,6 +24,17 @@ static void note(const char *path, int rank)
     fclose(file);
 }
 
+static int is_known(const double *theta)
+{
+    FILE *file = fopen("points", "r");
+    double row[2];
+    int found = 0;
+    while (!found && fread(row, sizeof row, 1, file))
+        found = row[0] == theta[0] && row[1] == theta[1];
+    fclose(file);
+    return found;
+}
+
 double mcmc_loglike(void *state, const double *theta, double *derived)
 {
     static int calls;
@@ -29,6 +42,15 @@ double mcmc_loglike(void *state, const double *theta, double *derived)
     if (++calls == number("STUCK_AT") && rank == number("STUCK"))
         for (note("stuck", rank);;)
             sleep(1);
+    if (getenv("RECORD")) {
+        FILE *file = fopen("points", "a");
+        fwrite(theta, sizeof *theta, 2, file);
+        fclose(file);
+    }
+    if (getenv("KNOWN") && !is_known(theta))
+        return note("failures", rank), INFINITY;
+    if (getenv("UNEVEN") && fmod(fabs(theta[0] + theta[1]) * 1e12, 10) < 1)
+        usleep(60000);
     if (getenv("QUICK"))
         usleep(300);
     if (getenv("DEAR")) {
@@ -85,6 +107,23 @@ def test_spare_ranks_take_calls_and_change_no_draw(model, alone):
     assert len(ranks) < 1.2 * needed
 
 
+@pytest.mark.parametrize("ess", [100])
+def test_a_failure_counts_only_in_a_call_that_is_needed(model, alone):
+    """Uneven calls let climbs run ahead, some of them to points that the search then has no use for."""
+    model.mcmc.write("run.ini", (model.folder / "run.ini").read_text().replace("chains = 2", "chains = 16"))
+    model.start(environment={"RECORD": "1"}).finish(expect=0)
+    model.output.rename(alone)
+    uneven = {"DEAR": "1", "UNEVEN": "1", "KNOWN": "1"}
+    model.start(ranks=8, environment=uneven).finish(expect=0)
+    assert (model.folder / "failures").exists()
+    assert_same_draws(model.output, alone)
+
+    # The last point is a chain's, and will have been asked for early.
+    model.output.unlink()
+    (model.folder / "points").write_bytes((model.folder / "points").read_bytes()[:-16])
+    assert "+inf" in model.start(ranks=8, environment={"DEAR": "1", "KNOWN": "1"}).finish(expect=1)
+
+
 @pytest.mark.parametrize("ess", [20000 if LONG else 1000])
 def test_kills_lose_no_draw_while_calls_are_made_ahead(model, alone):
     """MCMC_LONG=1 asks for 100 kills."""
@@ -109,6 +148,7 @@ def test_a_stuck_call_stops_neither_checkpoints_nor_a_stop(model, alone, rank, d
     model.wait_for_checkpoint(job, lambda slot: slot["sequence"] > first + 5)
     if rank == 0:
         wait_until(lambda: "rank 0 has been in one call" in job.log.read_text(), pause=0.1)
+        wait_until(lambda: model.status()["seconds_left"] is None, pause=0.3)
     job.signal(signal.SIGUSR1)
     assert f"rank {rank} abandons a call" in (log := job.finish(expect=75, timeout=60)) and "a = " in log
     assert model.status()["state"] == "stopped" and model.leftovers() == []
