@@ -1,6 +1,8 @@
 #include "base/log.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static LogLevel current_level = LOG_NORMAL;
@@ -20,14 +22,27 @@ void log_redirect(LogSink *to, bool is_live)
     sink_is_live = is_live;
 }
 
+/* The process of mpirun, or 0. MPICH's starts the ranks through a proxy. */
+static long find_launcher(void)
+{
+    if (g_getenv("OMPI_COMM_WORLD_RANK"))
+        return getppid();
+    if (!g_getenv("MPI_LOCALRANKID"))
+        return 0;
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", getppid()), *status = NULL;
+    const char *field = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nPPid:") : NULL;
+    return field ? strtol(strchr(field, ':') + 1, NULL, 10) : 0;
+}
+
 bool log_is_live(void)
 {
     if (sink)
         return sink_is_live;
-    if (!g_getenv("OMPI_COMM_WORLD_RANK"))
+    const long launcher = find_launcher();
+    if (!launcher)
         return isatty(STDERR_FILENO);
     /* mpirun relays our output through a pipe, so it is mpirun's own that counts. */
-    g_autofree char *link = g_strdup_printf("/proc/%d/fd/2", getppid());
+    g_autofree char *link = g_strdup_printf("/proc/%ld/fd/2", launcher);
     g_autofree char *device = g_file_read_link(link, NULL);
     return device && (g_str_has_prefix(device, "/dev/pts/") || g_str_has_prefix(device, "/dev/tty"));
 }

@@ -94,7 +94,10 @@ def wait_until(condition):
 @pytest.mark.parametrize("fault", ["segfault", "exception", "exit", "hang", "infinity"])
 def test_a_failure_ends_the_job_and_the_run_resumes(mcmc, file, fault):
     prepare(mcmc, file, fault, after=300)
-    errors = mcmc.run("fit.ini", ranks=4, expect=1, timeout=60).stderr
+    failed = mcmc.run("fit.ini", ranks=4, expect=None, timeout=60)
+    errors = failed.stderr
+    # MPICH's mpirun reports the signal with which it kills the other ranks.
+    assert failed.returncode == (signal.SIGKILL if "BAD TERMINATION" in failed.stdout else 1), errors
     wait_until(lambda: not processes(mcmc))
     assert errors.count("To replay") == 1
     assert any(message in errors for message in MESSAGES[fault].split("|"))
