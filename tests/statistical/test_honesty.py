@@ -69,8 +69,8 @@ def test_stopping_on_the_diagnostics_does_not_flatter_the_error(mcmc, method):
 @pytest.mark.parametrize("shape", FORMULAS)
 def test_a_hard_shape_is_right_or_not_converged(mcmc, shape, form):
     mcmc.write("fit.ini", AWKWARD[shape].config() if form == "plugin" else f"[params]\n{FORMULAS[shape]}\n")
-    # The short form gives up sooner.
-    limit = {} if EFFORT > 1 else {"stop.max_draws": 5000}
+    # The short form gives up sooner, where giving up is allowed.
+    limit = {} if EFFORT > 1 or (shape, form) in MUST_CONVERGE else {"stop.max_draws": 5000}
     errors = []
     for seed in seeds(2):
         done = mcmc.run("fit.ini", "--overwrite", settings=limit | {"run.seed": seed}, expect=None, timeout=1800)
