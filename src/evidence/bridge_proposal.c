@@ -149,7 +149,7 @@ BridgeProposal *bridge_proposal_from_gradients(Target *target, const double *the
     /* In white coordinates the mean gradient points from the draws' mean to the true one. */
     for (size_t i = 0; i < dim; i++)
         self->bent[i] *= self->metric->scale[i];
-    metric_stretch(self->metric, self->bent, self->straight);
+    metric_pull(self->metric, self->bent, self->straight);
     memcpy(self->centres, self->straight, dim * sizeof *self->centres);
     return isfinite(self->log_volume) ? g_steal_pointer(&self) : NULL;
 }

@@ -22,7 +22,8 @@ void centring_init(Centring *centring, const MethodContext *context, bool for_nu
     centring->objective.tolerance = CLIMB_TOLERANCE;
     if (target->hierarchy)
         hierarchy_non_centre(target->hierarchy);
-    if (!target->hierarchy || (for_nuts && target->dim > MOST_BEFORE_NUTS))
+    if (!target->hierarchy || target->hierarchy->count == target->hierarchy->multiplied ||
+        (for_nuts && target->dim > MOST_BEFORE_NUTS))
         centring->progress.stage = CENTRING_DONE;
 }
 
@@ -133,7 +134,8 @@ static void begin_climb(Centring *centring, const Walker *walkers)
     g_autofree double *curvature = dense_new(dim * dim);
     for (size_t i = 0; i < dim; i++)
         curvature[i * dim + i] = square(3 / widths[i]);
-    for (const Level *level = hierarchy->levels; level < hierarchy->levels + hierarchy->count; level++)
+    for (const Level *level = hierarchy->levels + hierarchy->multiplied; level < hierarchy->levels + hierarchy->count;
+         level++)
         for (size_t i = level->first; i < level->first + level->length; i++)
             curvature[i * dim + i] = 1;
     centring->bfgs = bfgs_new(&centring->objective, centring->point, curvature, false);
@@ -158,7 +160,8 @@ static void take_climb(Centring *centring)
 static void finish(Centring *centring)
 {
     Hierarchy *hierarchy = centring->context->target->hierarchy;
-    for (Level *level = hierarchy->levels; level < hierarchy->levels + hierarchy->count; level++) {
+    for (Level *level = hierarchy->levels + hierarchy->multiplied; level < hierarchy->levels + hierarchy->count;
+         level++) {
         level_locate(level, centring->point->theta);
         level->active = level_data_share(level) < CENTRED_SHARE;
     }
@@ -175,9 +178,10 @@ bool centring_plan(Centring *centring, const Walker *walkers, Round *round)
     } else if (progress->stage == CENTRING_MEASURE) {
         take_level(centring);
         const bool settled = progress->climbs == MOST_CLIMBS || (progress->climbs && progress->change < SETTLED_CHANGE);
-        if (--progress->levels_left == 0 && settled)
+        const bool measured = --progress->levels_left == centring->context->target->hierarchy->multiplied;
+        if (measured && settled)
             finish(centring);
-        else if (!progress->levels_left)
+        else if (measured)
             begin_climb(centring, walkers);
     }
     if (progress->stage == CENTRING_MEASURE) {
@@ -207,7 +211,7 @@ void centring_describe(const Centring *centring, json_t *record)
     const Hierarchy *hierarchy = centring->context->target->hierarchy;
     g_autoptr(GString) names = g_string_new(NULL);
     for (size_t l = 0; hierarchy && l < hierarchy->count; l++)
-        if (hierarchy->levels[l].active)
+        if (hierarchy->levels[l].active && l >= hierarchy->multiplied)
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", hierarchy->levels[l].name);
     if (names->len)
         method_note(record, "The sampler non-centred %s, as far as the data call for. Draws are stored as written.",

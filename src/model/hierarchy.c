@@ -9,8 +9,6 @@
 #include "numeric/dense.h"
 #include "numeric/metric.h"
 
-/* Scales are held within this factor of 1, so that their squares are numbers. */
-static const double LARGEST_SCALE = 1e100;
 static const double FINEST_WIDTH = 64 * DBL_EPSILON; /* as a share of the centre */
 
 /* A prior as a normal one on its axis. The scale is that which gives the same Fisher information. */
@@ -101,6 +99,20 @@ static Node *to_first_order(Graph *graph, Node *node, size_t first, size_t lengt
                                   : graph_total(graph, multiply(graph, slopes, node), node->length);
 }
 
+Level level_new(const char *name, size_t first, size_t length)
+{
+    return (Level){.name = name,
+                   .first = first,
+                   .length = length,
+                   .precisions = dense_new(length),
+                   .pulls = dense_new(length),
+                   .locations = dense_new(length),
+                   .scales = dense_new(length),
+                   .centres = dense_new(length),
+                   .widths = dense_new(length),
+                   .elements = dense_new(length)};
+}
+
 static bool level_init(Level *level, const Target *target, const Parameter *parameter)
 {
     Graph *graph = target->parts->scope->graph;
@@ -123,18 +135,9 @@ static bool level_init(Level *level, const Target *target, const Parameter *para
     formulas->forward = evaluator_new(graph, (Node *[]){prior.location, prior.scale}, 2);
     formulas->backward = evaluator_new(graph, formulas->gradients, count);
     formulas->density = evaluator_new(graph, &formulas->log_prior, 1);
-    *level = (Level){.name = parameter->symbol->name,
-                     .first = parameter->first,
-                     .length = length,
-                     .location_moves = !node_is_constant(prior.location),
-                     .precisions = dense_new(length),
-                     .pulls = dense_new(length),
-                     .locations = dense_new(length),
-                     .scales = dense_new(length),
-                     .centres = dense_new(length),
-                     .widths = dense_new(length),
-                     .elements = dense_new(length),
-                     .formulas = formulas};
+    *level = level_new(parameter->symbol->name, parameter->first, length);
+    level->location_moves = !node_is_constant(prior.location);
+    level->formulas = formulas;
     return true;
 }
 
@@ -172,11 +175,14 @@ void hierarchy_free(Hierarchy *hierarchy)
     for (size_t l = 0; hierarchy && l < hierarchy->count; l++) {
         Level *level = &hierarchy->levels[l];
         LevelFormulas *formulas = level->formulas;
+        FREE_ALL(level->precisions, level->pulls, level->locations, level->scales, level->centres, level->widths,
+                 level->elements);
+        if (!formulas)
+            continue;
         evaluator_free(formulas->forward);
         evaluator_free(formulas->backward);
         evaluator_free(formulas->density);
-        FREE_ALL(formulas->parents, formulas->gradients, formulas->inputs, formulas, level->precisions, level->pulls,
-                 level->locations, level->scales, level->centres, level->widths, level->elements);
+        FREE_ALL(formulas->parents, formulas->gradients, formulas->inputs, formulas);
     }
     g_free(hierarchy);
 }
@@ -195,6 +201,7 @@ void hierarchy_pack(Hierarchy *hierarchy, Pack *pack)
         Level *level = &hierarchy->levels[l];
         PACK(pack, level->active);
         PACK(pack, level->relative);
+        PACK(pack, level->multiplier);
         pack_memory(pack, level->precisions, level->length * sizeof(double));
         pack_memory(pack, level->pulls, level->length * sizeof(double));
     }
@@ -218,7 +225,7 @@ void hierarchy_restore(Hierarchy *hierarchy, GBytes *saved)
 void hierarchy_non_centre(Hierarchy *hierarchy)
 {
     for (Level *level = hierarchy->levels; level < hierarchy->levels + hierarchy->count; level++) {
-        level->active = true;
+        level->active = level->formulas;
         memset(level->precisions, 0, level->length * sizeof(double));
         memset(level->pulls, 0, level->length * sizeof(double));
     }
@@ -256,6 +263,10 @@ VECTORISED double level_locate(Level *level, const double *theta)
     const size_t length = level->length;
     const double *precisions = level->precisions, *pulls = level->pulls, anchored = !level->relative;
     double *locations = level->locations, *scales = level->scales, *centres = level->centres, *widths = level->widths;
+    if (!formulas) {
+        multiplied_locate(level, theta);
+        return sum_of_logs(widths, length);
+    }
     evaluator_run(formulas->forward, theta);
     spread(formulas->forward, formulas->prior.location, length, locations);
     spread(formulas->forward, formulas->prior.scale, length, scales);
@@ -291,6 +302,10 @@ VECTORISED void level_chain(Level *level, const double *theta, const double *u, 
     const size_t length = level->length;
     const double *precisions = level->precisions, *locations = level->locations, *scales = level->scales;
     const double *centres = level->centres, *widths = level->widths, anchored = !level->relative;
+    if (!formulas) {
+        gradient[level->multiplier] += sign * multiplied_chain(level, u, by_u);
+        return;
+    }
     double *by_location = formulas->inputs + formulas->dim, *by_scale = by_location + length;
     double by_locations = 0, by_scales = 0;
 #pragma omp simd reduction(+ : by_locations, by_scales)

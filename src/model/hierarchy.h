@@ -27,16 +27,22 @@ typedef struct {
 
     double *locations, *scales, *centres, *widths; /* mu, tau, m and s, at the latest level_locate */
     double *elements;                              /* room for u */
-    LevelFormulas *formulas;
+    LevelFormulas *formulas;                       /* NULL for a multiplied level */
+    size_t multiplier;                             /* its tau, in theta */
 } Level;
 
 struct Hierarchy {
     size_t count;
-    Level levels[]; /* each after those that it depends on */
+    size_t multiplied; /* the first so many are vectors that the model may multiply by a scale; see multiplier.c */
+    Level levels[];    /* each after those that it depends on */
 };
 
 /* NULL if no prior's scale depends on a parameter. No level is active at first. */
 Hierarchy *hierarchy_find(const Target *target);
+/* Adds to the target's hierarchy, which may be NULL, a level for each vector that some scale might multiply. Only
+ * gradients can show whether one does, and which. */
+void hierarchy_add_multiplied(Target *target);
+bool hierarchy_may_multiply(const Target *target, size_t column);
 void hierarchy_free(Hierarchy *hierarchy);
 
 /* These take NULL too. */
@@ -45,7 +51,7 @@ void hierarchy_pack(Hierarchy *hierarchy, Pack *pack);
 GBytes *hierarchy_save(Hierarchy *hierarchy);
 void hierarchy_restore(Hierarchy *hierarchy, GBytes *saved);
 
-/* Activates every level, with p = 0. */
+/* Activates every level but the multiplied ones, with p = 0. */
 void hierarchy_non_centre(Hierarchy *hierarchy);
 
 /* After a map through a Space: whether every element's width still spans many doubles. If not, theta has lost z. */

@@ -4,6 +4,7 @@
 #include "formula/codegen/program.h"
 #include "formula/distributions/draw.h"
 #include "formula/ir/evaluate.h"
+#include "model/hierarchy.h"
 #include "model/target.h"
 #include "plugin/plugins.h"
 #include "stan/stan.h"
@@ -105,6 +106,15 @@ bool line_is_undefined(Target *target, const Line *line, const Point *point);
 
 /* Marks the variables that `omit` in [run] names. */
 bool target_omit(Target *target, const Config *config, GError **error);
+
+/* A level's scales are held within this factor of 1, so that their squares are numbers. */
+static const double LARGEST_SCALE = 1e100;
+
+Level level_new(const char *name, size_t first, size_t length);
+
+/* What level_locate and level_chain do for a multiplied level. The second returns the gradient by the multiplier. */
+void multiplied_locate(Level *level, const double *theta);
+double multiplied_chain(const Level *level, const double *u, const double *by_u);
 
 /* What target_open, target_evaluate and target_describe_draws do for a Stan program. */
 bool target_open_stan(Target *target, const Team *team, const Config *config, GError **error);

@@ -306,6 +306,7 @@ static bool open_parts(Target *target, const Team *team, const Config *config, D
     if (!target_compile(target, team, error))
         return false;
     target->hierarchy = hierarchy_find(target);
+    hierarchy_add_multiplied(target);
     return true;
 }
 

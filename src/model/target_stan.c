@@ -38,6 +38,7 @@ bool target_open_stan(Target *target, const Team *team, const Config *config, GE
         target->change_cost[i] = 1;
     }
     find_hierarchy(target);
+    hierarchy_add_multiplied(target);
     return true;
 }
 

@@ -47,7 +47,7 @@ void metric_free(Metric *metric)
 {
     if (!metric)
         return;
-    FREE_ALL(metric->scale, metric->directions, metric->widths, metric->matrix, metric);
+    FREE_ALL(metric->scale, metric->directions, metric->widths, metric->matrix, metric->edges, metric);
 }
 
 void metric_pack(Metric **metric, Pack *pack)
@@ -66,6 +66,10 @@ void metric_pack(Metric **metric, Pack *pack)
     pack_doubles(pack, &self->scale, self->padded);
     pack_doubles(pack, &self->directions, self->rank * self->padded);
     pack_doubles(pack, &self->widths, self->rank);
+    PACK(pack, self->edge_count);
+    if (pack->reading)
+        self->edges = g_new(MetricEdge, self->edge_count);
+    pack_memory(pack, self->edges, self->edge_count * sizeof *self->edges);
     if (pack->reading && !pack->overrun)
         expand_if_quicker(self);
 }
@@ -139,11 +143,11 @@ ALWAYS_INLINE void stretch_directions(const Metric *metric, bool inverse, const 
         stretch_group(metric, k, 2, inverse, from, out);
     else if (metric->rank - k == 1)
         stretch_group(metric, k, 1, inverse, from, out);
-    else if (!metric->rank)
+    else if (!metric->rank && out != from)
         memcpy(out, from, metric->padded * sizeof(double));
 }
 
-VECTORISED void metric_stretch(const Metric *metric, const double *vector, double *out)
+ALWAYS_INLINE void apply_symmetric(const Metric *metric, const double *vector, double *out)
 {
     if (metric->matrix)
         multiply(metric, vector, (Quad *)out);
@@ -151,9 +155,33 @@ VECTORISED void metric_stretch(const Metric *metric, const double *vector, doubl
         stretch_directions(metric, false, (const Quad *)vector, (Quad *)out);
 }
 
+VECTORISED void metric_stretch(const Metric *metric, const double *vector, double *out)
+{
+    apply_symmetric(metric, vector, out);
+    for (size_t e = 0; e < metric->edge_count; e++)
+        out[metric->edges[e].child] += metric->edges[e].slope * out[metric->edges[e].parent];
+}
+
 VECTORISED void metric_unstretch(const Metric *metric, const double *vector, double *out)
 {
+    memcpy(out, vector, metric->padded * sizeof *out);
+    for (size_t e = 0; e < metric->edge_count; e++)
+        out[metric->edges[e].child] -= metric->edges[e].slope * vector[metric->edges[e].parent];
+    stretch_directions(metric, true, (const Quad *)out, (Quad *)out);
+}
+
+VECTORISED void metric_pull(const Metric *metric, double *vector, double *out)
+{
+    for (size_t e = metric->edge_count; e-- > 0;)
+        vector[metric->edges[e].parent] += metric->edges[e].slope * vector[metric->edges[e].child];
+    apply_symmetric(metric, vector, out);
+}
+
+VECTORISED void metric_push(const Metric *metric, const double *vector, double *out)
+{
     stretch_directions(metric, true, (const Quad *)vector, (Quad *)out);
+    for (size_t e = 0; e < metric->edge_count; e++)
+        out[metric->edges[e].parent] -= metric->edges[e].slope * out[metric->edges[e].child];
 }
 
 double metric_log_volume(const Metric *metric)

@@ -5,6 +5,7 @@
 
 #include "numeric/dense.h"
 #include "numeric/random.h"
+#include "sampler/metric_forest.h"
 
 /* The share of a mean gradient that counts as spread, so that a constant one still gives a finite width. */
 static const double SLOPE_SHARE = 0.01;
@@ -13,6 +14,8 @@ static const double RIDGE = 1e-7;             /* its square must stand clear of 
 static const double RELATIVE_RIDGE = 1e-14;   /* and it of a covariance's */
 static const double NOTABLE_WIDTH = M_SQRT2;  /* less stretch than this is mostly noise, and gains little */
 static const double LARGEST_CORRECTION = 100; /* to a scale; any more comes from a parameter that did not move */
+static const double WORTHWHILE_LOSS = 0.95;   /* a forest must cut the loss to this share */
+static const double RANK_PENALTY = 0.002;     /* for each direction, which costs time and fits some noise */
 enum {
     DENSE_DIM = 48,   /* up to here a dense metric costs less than the rest of a leapfrog step */
     FIRST_BLOCK = 16, /* directions sought at first; the search doubles while nearly all are notable */
@@ -44,7 +47,7 @@ GradientSamples cloud_whitened(const GradientSamples *cloud, const Metric *metri
         memcpy(whitened.positions + at, stretched, dim * sizeof(double));
         for (size_t i = 0; i < dim; i++)
             scaled[i] = cloud->gradients[at + i] * metric->scale[i];
-        metric_stretch(metric, scaled, stretched);
+        metric_pull(metric, scaled, stretched);
         memcpy(whitened.gradients + at, stretched, dim * sizeof(double));
     }
     return whitened;
@@ -262,6 +265,41 @@ static Metric *fit_low_rank(const GradientSamples *cloud, double reach, double *
     }
 }
 
+/* A low rank on what a forest leaves unexplained. NULL if there is no forest. */
+static Metric *fit_with_forest(const GradientSamples *cloud, double reach, const double *fallback)
+{
+    const size_t dim = cloud->dim;
+    g_autofree double *ones = dense_new(dim), *scales = dense_copy(fallback, dim);
+    for (size_t i = 0; i < dim; i++)
+        ones[i] = 1;
+    g_autoptr(Metric) shear = metric_new(dim, ones, 0, NULL, NULL);
+    shear->edges = g_new(MetricEdge, dim);
+    if (!(shear->edge_count = forest_fit(cloud, shear->edges)))
+        return NULL;
+    g_auto(GradientSamples) rest = cloud_whitened(cloud, shear);
+    metric_fit_scales(&rest, reach, scales);
+    Metric *metric = fit_low_rank(&rest, reach, scales);
+    metric->edge_count = shear->edge_count;
+    metric->edges = g_steal_pointer(&shear->edges);
+    for (MetricEdge *edge = metric->edges; edge < metric->edges + metric->edge_count; edge++)
+        edge->slope *= scales[edge->parent] / scales[edge->child];
+    return metric;
+}
+
+static double penalised_loss(const Metric *metric, const GradientSamples *cloud)
+{
+    return metric_loss(metric, cloud) * (1 + RANK_PENALTY * (double)metric->rank);
+}
+
+/* One stiff direction correlates all the gradients, and a forest would only blur it. So the loss decides. */
+static Metric *fit_sparse(const GradientSamples *cloud, double reach, double *scales)
+{
+    g_autoptr(Metric) sheared = fit_with_forest(cloud, reach, scales);
+    g_autoptr(Metric) plain = fit_low_rank(cloud, reach, scales);
+    const bool helps = sheared && penalised_loss(sheared, cloud) < WORTHWHILE_LOSS * penalised_loss(plain, cloud);
+    return helps ? g_steal_pointer(&sheared) : g_steal_pointer(&plain);
+}
+
 Metric *metric_fit(const GradientSamples *cloud, MetricChoice choice, double reach, const double *fallback)
 {
     const size_t dim = cloud->dim;
@@ -270,6 +308,8 @@ Metric *metric_fit(const GradientSamples *cloud, MetricChoice choice, double rea
     if (choice == METRIC_DIAGONAL || dim == 1)
         return metric_new(dim, scales, 0, NULL, NULL);
     const bool dense = choice == METRIC_DENSE || (choice == METRIC_AUTO && dim <= DENSE_DIM);
+    if (!dense && choice == METRIC_AUTO)
+        return fit_sparse(cloud, reach, scales);
     if (!dense || 2 * cloud->count < 3 * dim)
         return fit_low_rank(cloud, reach, scales);
     g_auto(GradientSamples) standard = standardised(cloud, scales);

@@ -6,7 +6,7 @@
 
 #include "numeric/dense.h"
 
-enum { MEMORY = 12, MOST_STEPS = 20000, MOST_TRIALS = 40, QUIET_STEPS = 5 };
+enum { MEMORY = 12, MOST_STEPS = 20000, MOST_TRIALS = 40, QUIET_STEPS = 5, VECTORS = 6 + 2 * MEMORY };
 
 /* Wolfe's conditions: a step gains at least this share of what its slope promised, and leaves at most this of it. */
 static const double ENOUGH_GAIN = 1e-4, SLOPE_LEFT = 0.9;
@@ -14,18 +14,19 @@ static const double ENOUGH_GAIN = 1e-4, SLOPE_LEFT = 0.9;
 struct Lbfgs {
     size_t dim;
     double tolerance, log_density;
-    double slope, size, too_short, too_long; /* along the line being searched */
+    double slope, size, too_short, too_long, largest; /* along the line being searched */
     int steps, trials, quiet, pairs;
     double second_derivatives[MEMORY];
     double *x, *gradient, *direction, *trial;
     double *diagonal;      /* of the inverse curvature */
+    double *tightness;     /* 1 / the longest step along each axis */
     double *moves, *falls; /* the last changes in x, and the falls in the gradient over them */
 };
 
 Lbfgs *lbfgs_new(size_t dim, const double *start, double tolerance)
 {
     Lbfgs *lbfgs = g_new(Lbfgs, 1);
-    double *memory = dense_new((5 + 2 * MEMORY) * dim);
+    double *memory = dense_new(VECTORS * dim);
     *lbfgs = (Lbfgs){dim,
                      tolerance,
                      -INFINITY,
@@ -36,7 +37,8 @@ Lbfgs *lbfgs_new(size_t dim, const double *start, double tolerance)
                      memory + 3 * dim,
                      memory + 4 * dim,
                      memory + 5 * dim,
-                     memory + (5 + MEMORY) * dim};
+                     memory + 6 * dim,
+                     memory + (6 + MEMORY) * dim};
     memcpy(lbfgs->trial, start, dim * sizeof *start);
     return lbfgs;
 }
@@ -53,7 +55,12 @@ void lbfgs_pack(Lbfgs **place, size_t dim, Pack *pack)
     g_autofree double *origin = dense_new(dim);
     Lbfgs *lbfgs = *place = pack->reading ? lbfgs_new(dim, origin, 0) : *place;
     pack_memory(pack, lbfgs, offsetof(Lbfgs, x));
-    pack_memory(pack, lbfgs->x, (5 + 2 * MEMORY) * dim * sizeof(double));
+    pack_memory(pack, lbfgs->x, VECTORS * dim * sizeof(double));
+}
+
+void lbfgs_limit(Lbfgs *lbfgs, size_t axis, double longest)
+{
+    lbfgs->tightness[axis] = 1 / longest;
 }
 
 const double *lbfgs_ask(const Lbfgs *lbfgs)
@@ -66,6 +73,11 @@ double lbfgs_promise(const Lbfgs *lbfgs)
     return lbfgs->slope / 2;
 }
 
+const double *lbfgs_variances(const Lbfgs *lbfgs)
+{
+    return lbfgs->trials ? NULL : lbfgs->diagonal;
+}
+
 static void add_multiple(double *sum, double factor, const double *vector, size_t dim)
 {
     for (size_t i = 0; i < dim; i++)
@@ -74,7 +86,7 @@ static void add_multiple(double *sum, double factor, const double *vector, size_
 
 static void try_size(Lbfgs *lbfgs, double size)
 {
-    lbfgs->size = size;
+    lbfgs->size = size = fmin(size, lbfgs->largest);
     memcpy(lbfgs->trial, lbfgs->x, lbfgs->dim * sizeof *lbfgs->x);
     add_multiple(lbfgs->trial, size, lbfgs->direction, lbfgs->dim);
 }
@@ -129,7 +141,9 @@ static bool take_step(Lbfgs *lbfgs, double log_density, const double *gradient)
 {
     const size_t dim = lbfgs->dim;
     if (lbfgs->steps++) {
-        remember(lbfgs, gradient);
+        /* A step that was cut short may have seen no curvature. */
+        if (dense_dot(gradient, lbfgs->direction, dim) <= SLOPE_LEFT * lbfgs->slope)
+            remember(lbfgs, gradient);
     } else {
         const double steepness = fmax(1, sqrt(dense_dot(gradient, gradient, dim)));
         for (size_t i = 0; i < dim; i++)
@@ -142,7 +156,9 @@ static bool take_step(Lbfgs *lbfgs, double log_density, const double *gradient)
     lbfgs->quiet = lbfgs_promise(lbfgs) < lbfgs->tolerance ? lbfgs->quiet + 1 : 0;
     lbfgs->trials = 0;
     lbfgs->too_short = 0;
-    lbfgs->too_long = INFINITY;
+    lbfgs->too_long = lbfgs->largest = INFINITY;
+    for (size_t i = 0; i < dim; i++)
+        lbfgs->largest = fmin(lbfgs->largest, 1 / fabs(lbfgs->tightness[i] * lbfgs->direction[i]));
     try_size(lbfgs, 1);
     return lbfgs->slope > 0 && lbfgs->quiet < QUIET_STEPS && lbfgs->steps < MOST_STEPS;
 }
@@ -158,7 +174,7 @@ bool lbfgs_tell(Lbfgs *lbfgs, double log_density, const double *gradient)
         gain >= ENOUGH_GAIN * lbfgs->size * lbfgs->slope || (gain >= -rounding && slope > -SLOPE_LEFT * lbfgs->slope);
     if (!gained || !isfinite(slope))
         lbfgs->too_long = lbfgs->size;
-    else if (slope > SLOPE_LEFT * lbfgs->slope)
+    else if (slope > SLOPE_LEFT * lbfgs->slope && lbfgs->size < lbfgs->largest)
         lbfgs->too_short = lbfgs->size;
     else
         return take_step(lbfgs, log_density, gradient);

@@ -1,5 +1,7 @@
 """Centred hierarchies and vague priors, under default settings, against quadrature."""
 
+import json
+
 import arviz
 import numpy as np
 import pytest
@@ -68,6 +70,19 @@ def test_other_ranks_and_restarts_get_the_coordinates(mcmc, method):
     resumed = run(mcmc, config, stop__max_draws=30, **settings)
     spread = run(mcmc, config, "two.h5", ranks=2, stop__max_draws=30, **settings)
     np.testing.assert_array_equal(resumed.posterior["theta"], spread.posterior["theta"])
+
+
+def test_groups_that_are_non_centred_by_hand_are_centred_where_the_data_are_strong(mcmc):
+    error = 0.02
+    params = f"[params]\nmu = normal(0, 3)\ntau = normal(0, 2, lower=0)\nz[{GROUPS}] = normal(0, 1)\n"
+    fit = run(mcmc, f"[data]\ny = {Y.tolist()}\n{params}[likelihood]\ny = normal(mu + tau * z, {error})")
+    distribution, log_evidence = quadrature(
+        stats.halfnorm(0, 2).logpdf, lambda tau: 9 + (tau**2 + error**2) * np.eye(GROUPS)
+    )
+    assert_follows(fit.posterior["tau"], distribution)
+    assert fit.sample_stats["n_steps"].mean() < 8
+    evidence = json.loads(mcmc.run("summary", "run.h5", "--json").stdout)["log_evidence"]
+    assert abs(evidence["value"] - log_evidence) < WRONG_AT * evidence["error"]
 
 
 def test_nested_levels_whose_mean_an_intercept_shares(mcmc):

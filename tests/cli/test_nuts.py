@@ -1,5 +1,6 @@
 """NUTS through the real command, on posteriors whose answers are known."""
 
+import json
 import os
 
 import arviz
@@ -64,6 +65,35 @@ def test_one_stiff_direction_among_many_takes_few_steps(mcmc):
 def test_a_constant_gradient_far_from_the_mode(mcmc):
     sample(mcmc, ["a = flat()"], "-abs(a - 1e6)")
     assert_follows(read(mcmc, "a"), stats.laplace(1e6))
+
+
+def calls(mcmc):
+    return json.loads(mcmc.run("status", "run.h5", "--json").stdout)["calls"]
+
+
+def test_starts_far_down_a_convex_slope_take_few_gradients(mcmc):
+    sample(mcmc, ["c[20] = lognormal(0, 1)"], "-0.5 * sum(((c - 200) / 0.1)^2)")
+    assert_follows(read(mcmc, "c")[..., 7], stats.norm(200, 0.1))
+    assert calls(mcmc) < 20_000
+
+
+def test_the_ascent_stays_out_of_a_funnels_neck(mcmc):
+    """The top is at v = -180."""
+    params, density = ["v = normal(0, 3)", "x[40] = flat()"], "-0.5 * sum(x^2) * exp(-v) - 20 * v"
+    sample(mcmc, params, density, expect=3, stop__max_draws=10, sampler__burn_in=0, sampler__search="local")
+    assert read(mcmc, "v")[:, 0].min() > -12
+
+
+def test_a_wide_normal_takes_few_steps(mcmc):
+    sample(mcmc, ["x[500] = normal(0, 1)"])
+    assert_follows(read(mcmc, "x")[..., 7], stats.norm())
+    assert read(mcmc, "n_steps", "sample_stats").mean() < 3
+
+
+def test_many_correlated_pairs_take_few_steps(mcmc):
+    sample(mcmc, ["a[100] = normal(0, 1)", "b[100] = normal(a, 0.1)"])
+    assert_follows(read(mcmc, "b")[..., 7], stats.norm(0, np.sqrt(1.01)))
+    assert read(mcmc, "n_steps", "sample_stats").mean() < 6
 
 
 def test_periodic_parameters(mcmc):

@@ -220,6 +220,7 @@ static void tune_nuts(Rig *rig)
                          &metric,
                          &step_size,
                          .usual_steps = variant & PLANNED ? 2.5 : 0,
+                         .curvature = rank ? 0.7 : 0,
                          .max_depth = variant & SHALLOW ? 3 : 6,
                          .most_halvings = variant & SPLITTING ? 3 : 0};
     Pack pack = pack_writer();

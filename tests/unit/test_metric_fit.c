@@ -20,6 +20,16 @@ static Metric *true_metric(size_t dim, size_t rank, double width)
     return metric_new(dim, scales, rank, directions, widths);
 }
 
+/* Each parameter follows the one `lag` before it, in chains of `length`. */
+static Metric *sheared(Metric *metric, size_t lag, size_t length, double slope)
+{
+    metric->edges = g_new(MetricEdge, metric->dim);
+    for (size_t i = 0; i < metric->dim; i++)
+        if (i / lag % length)
+            metric->edges[metric->edge_count++] = (MetricEdge){i, i - lag, slope};
+    return metric;
+}
+
 /* Normal draws, about a point `offset` standard deviations from the mean. */
 static GradientSamples draw_cloud(const Metric *truth, size_t count, double offset, uint64_t seed)
 {
@@ -31,7 +41,7 @@ static GradientSamples draw_cloud(const Metric *truth, size_t count, double offs
         for (size_t i = 0; i < dim; i++)
             z[i] = offset + random_normal(&random);
         metric_stretch(truth, z, x);
-        metric_unstretch(truth, z, g);
+        metric_push(truth, z, g);
         for (size_t i = 0; i < dim; i++) {
             cloud.positions[row * dim + i] = x[i] * truth->scale[i];
             cloud.gradients[row * dim + i] = -g[i] / truth->scale[i];
@@ -56,11 +66,16 @@ static void stretching_is_undone(void **state G_GNUC_UNUSED)
     Random random = random_stream(3, 0);
     for (size_t dim = 1; dim < 40; dim++)
         for (size_t rank = 0; rank <= dim; rank++) {
-            g_autoptr(Metric) metric = true_metric(dim, rank, 7);
-            double z[40] = {0}, x[40], back[40];
+            g_autoptr(Metric) metric = sheared(true_metric(dim, rank, 7), 2, 1 + rank % 4, 0.5);
+            double z[40] = {0}, x[40], back[40], gradient[40];
             random_normals(&random, z, dim);
             metric_stretch(metric, z, x);
             metric_unstretch(metric, x, back);
+            for (size_t i = 0; i < metric->padded; i++)
+                assert_near(back[i], z[i], 1e-12);
+            metric_push(metric, z, gradient);
+            assert_near(dense_dot(gradient, x, dim), dense_dot(z, z, dim), 1e-11);
+            metric_pull(metric, gradient, back);
             for (size_t i = 0; i < metric->padded; i++)
                 assert_near(back[i], z[i], 1e-12);
         }
@@ -85,6 +100,17 @@ static void low_rank_finds_the_directions(void **state G_GNUC_UNUSED)
     assert_in_range(rank, 6, 12);
     g_autoptr(Metric) many = true_metric(100, 50, 10);
     assert_near(excess_loss(many, 400, 0, METRIC_LOW_RANK, &rank), 1, 0.1);
+}
+
+static void a_forest_finds_pairs_and_series(void **state G_GNUC_UNUSED)
+{
+    size_t rank;
+    g_autoptr(Metric) pairs = sheared(true_metric(300, 2, 2), 150, 2, -3);
+    assert_true(excess_loss(pairs, 300, 0, METRIC_LOW_RANK, &rank) > 1.5);
+    assert_near(excess_loss(pairs, 300, 0, METRIC_AUTO, &rank), 1, 0.1);
+    g_autoptr(Metric) walk = sheared(true_metric(300, 0, 1), 1, 300, 0.95);
+    assert_near(excess_loss(walk, 400, 0, METRIC_AUTO, &rank), 1, 0.1);
+    assert_in_range(rank, 0, 8);
 }
 
 static void flat_and_linear_densities_give_finite_metrics(void **state G_GNUC_UNUSED)
@@ -113,6 +139,7 @@ int main(void)
         cmocka_unit_test(stretching_is_undone),
         cmocka_unit_test(a_few_stray_draws_give_a_normal_exactly),
         cmocka_unit_test(low_rank_finds_the_directions),
+        cmocka_unit_test(a_forest_finds_pairs_and_series),
         cmocka_unit_test(flat_and_linear_densities_give_finite_metrics),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -134,8 +134,8 @@ static void every_metric_gives_the_moments(void **state G_GNUC_UNUSED)
     } cases[] = {
         {0, 0.45, {.max_depth = 10}},
         {2, 0.7, {.max_depth = 10}},
-        {DIM, 0.3, {.max_depth = 3, .usual_steps = 2}},
-        {DIM, 0.8, {.max_depth = 10, .most_halvings = 6}},
+        {DIM, 0.3, {.max_depth = 3, .usual_steps = 2, .curvature = 0.6}},
+        {DIM, 1.1, {.max_depth = 10, .most_halvings = 6, .curvature = 1}},
         {0, 1.2, {.max_depth = 10, .most_halvings = 2}},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -7,6 +7,7 @@
 #include "trial.h"
 
 static const double STEP = 1e-6;
+enum { PRECISION = 7 }; /* its place in theta */
 
 /* Declared with the children first, and with every kind of level. */
 static Trial *open_hierarchy(void)
@@ -23,6 +24,7 @@ static Trial *open_hierarchy(void)
         "pooled = normal(mean(shrunk), tau)\nhalf[2] = normal(0, tau, lower=0)\n"
         "cuts[3] = normal(0, 1, ordered=yes)\nboxed[3] = uniform(0, 1, ordered=yes)\nshare = beta(0.9, 2)\n"
         "falling[2] = normal(0, 1, upper=0, ordered=yes)\ncut = normal(cuts[2], boxed[3])\n"
+        "standard[3] = normal(0, 1)\nlifted[3] = normal(precision * standard, tau)\n"
         "shifted = normal(mu, 1)\n[likelihood]\nlog_density = -sum((leaf - x)^2)");
 }
 
@@ -30,6 +32,7 @@ static void scramble(Hierarchy *hierarchy, Random *random)
 {
     for (Level *level = hierarchy->levels; level < hierarchy->levels + hierarchy->count; level++) {
         level->active = random_uniform(random) < 0.8;
+        level->multiplier = PRECISION;
         level->relative = random_uniform(random) < 0.5;
         for (size_t j = 0; j < level->length; j++) {
             level->precisions[j] = exp(random_normal(random));
@@ -84,7 +87,9 @@ static void inverses_jacobians_and_gradients_match_differences(G_GNUC_UNUSED voi
 {
     g_autoptr(Trial) trial = open_hierarchy();
     Target *target = trial->target;
-    assert_int_equal(target->hierarchy->count, 10);
+    assert_int_equal(target->hierarchy->count, 12);
+    assert_int_equal(target->hierarchy->multiplied, 1);
+    assert_string_equal(target->schema->columns[PRECISION].name, "precision");
     Random random = random_stream(1, 0);
     g_autofree double *theta = dense_new(target->dim);
     for (int turn = 0; turn < 40; turn++) {

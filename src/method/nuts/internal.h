@@ -10,7 +10,7 @@
 
 typedef enum {
     NUTS_NEW,
-    NUTS_ASCEND,   /* chains with very poor starts are optimised for a while */
+    NUTS_ASCEND,   /* the chains climb from their starts */
     NUTS_APPROACH, /* each chain finds the posterior, with scales and a step size of its own */
     NUTS_LEARN,    /* the chains share a metric */
     NUTS_TUNE,     /* the metric is frozen, and they share a step size */
@@ -27,15 +27,17 @@ typedef struct {
 typedef struct {
     Lbfgs *lbfgs; /* NULL unless it is at work */
     double unit;  /* of the log densities that it is told, whose squares could overflow */
+    double merit; /* of the walker's point */
+    int idle;     /* gradients since the walker moved */
 } Ascender;
 
 /* Plain data, saved as it is. */
 typedef struct {
     NutsPhase phase;
-    int lagging_rounds;    /* in a row, with a fair metric */
-    int rounds;            /* finished in this phase */
-    int64_t spent, window; /* transitions of each chain: in all of the warm-up, and in a round of learning */
-    double usual_steps;    /* as in NutsTuning */
+    int lagging_rounds;            /* in a row, with a fair metric */
+    int rounds;                    /* finished in this phase */
+    int64_t spent, window;         /* transitions of each chain: in all of the warm-up, and in a round of learning */
+    double usual_steps, curvature; /* as in NutsTuning */
     double step_size, target_acceptance;
     int caution, relearned; /* how often sampling began again, for divergences and for slow mixing */
     bool doubted;           /* there have been too many divergences since the freeze */
@@ -88,6 +90,16 @@ bool nuts_chains_agree(const NutsMethod *self, const GradientSamples *pool, cons
 bool nuts_expects_walls(const NutsMethod *self);
 /* How many times wider than the draws a fitted metric may be. */
 double nuts_reach(const NutsMethod *self, const Walker *walkers);
+
+/* steps.c */
+
+/* The curvature for the integrator, once the chains are in the bulk. */
+double nuts_curvature(const NutsMethod *self);
+double nuts_typical_step_size(const NutsMethod *self);
+/* After a round whose trajectories all ran to their U-turn with steps of `past_size`: how many of `size` to plan. */
+double nuts_usual_steps(const NutsMethod *self, const Walker *walkers, double past_size, double size);
+/* The shared step size that the last round's acceptance calls for. */
+double nuts_better_step_size(const NutsMethod *self, const Walker *walkers);
 
 /* recentre.c */
 

@@ -132,6 +132,7 @@ ALWAYS_INLINE void begin_stride(const Nuts *nuts, State *state)
         .spare = state->stride.spare,
         .most_halvings = nuts->tuning.most_halvings,
         .step = state->side ? state->step_size : -state->step_size,
+        .curvature = nuts->tuning.curvature,
         .first_energy = state->end_energies[state->side],
     };
 }
@@ -270,14 +271,16 @@ ALWAYS_INLINE bool prefers_subtree(State *state, Random *random)
 
 /* A run of acceptances near 0 or near 1 moves the step size ever faster, since it may be wrong by many orders of
  * magnitude. */
-static void steer(State *state, double acceptance, double target)
+static void steer(State *state, double acceptance, const NutsTuning *tuning)
 {
+    const double target = tuning->steer_to;
     const int verdict = (acceptance > fmax(1 - CLEAR_VERDICT, (1 + target) / 2)) - (acceptance < CLEAR_VERDICT);
     state->streak = verdict * state->streak > 0 ? state->streak + verdict : verdict;
     state->streak = CLAMP(state->streak, -LONGEST_STREAK, LONGEST_STREAK);
     /* High acceptance is common at the right step size too, so it takes a longer streak. */
     const double hurry = state->streak < 0 ? state->streak + 1 : fmax(state->streak - 1, 0) / 2;
     state->step_size *= exp(STEERING_GAIN * (acceptance - target)) * exp2(hurry);
+    state->step_size = fmin(state->step_size, leapfrog_longest_step(tuning->curvature));
 }
 
 static void sample_draw(Nuts *nuts, Walker *walker, State *state)
@@ -286,7 +289,7 @@ static void sample_draw(Nuts *nuts, Walker *walker, State *state)
     NutsDraw *draw = (NutsDraw *)walker_sample(walker, nuts_draw_length(nuts->dim));
     draw->log_density = state->chosen.log_density;
     memcpy(draw->values, vector(nuts, state, CHOSEN + POSITION), nuts->dim * sizeof(double));
-    metric_unstretch(metric, (const double *)vector(nuts, state, CHOSEN + FORCE), nuts->work);
+    metric_push(metric, (const double *)vector(nuts, state, CHOSEN + FORCE), nuts->work);
     for (size_t i = 0; i < nuts->dim; i++)
         draw->values[nuts->dim + i] = nuts->work[i] / metric->scale[i];
 }
@@ -340,7 +343,7 @@ static bool finish(Nuts *nuts, Walker *walker, State *state, TreeEnding ending, 
     };
     state->stage = STAGE_REST;
     if (nuts->tuning.steer_to > 0)
-        steer(state, transition->acceptance, nuts->tuning.steer_to);
+        steer(state, transition->acceptance, &nuts->tuning);
     sample(nuts, walker, state, ending, transition->acceptance);
     return true;
 }

@@ -17,7 +17,8 @@ typedef struct {
     /* If not 0, seven trajectories in eight have about this many steps. The rest run to their U-turn, and so still
      * reach far tails. */
     double usual_steps;
-    int max_depth; /* 1 to 20 */
+    double curvature; /* that the integrator expects, in whitened coordinates; see leapfrog.h */
+    int max_depth;    /* 1 to 20 */
     /* If not 0, each chain steers its own step size towards this acceptance, which is for warm-up only. */
     double steer_to;
     /* How often a step may be halved where the posterior is tight. That hides a step size that is too large, so tune

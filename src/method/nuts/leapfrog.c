@@ -53,7 +53,7 @@ void leapfrog_free(Leapfrog *leapfrog)
 
 ALWAYS_INLINE const Quad *stretch(Leapfrog *leapfrog, const Metric *metric, const Quad *values)
 {
-    if (!metric->rank)
+    if (metric_is_diagonal(metric))
         return values;
     metric_stretch(metric, (const double *)values, leapfrog->work);
     return (const Quad *)leapfrog->work;
@@ -85,7 +85,7 @@ ALWAYS_INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta
 ALWAYS_INLINE void find_force(Leapfrog *leapfrog, const Metric *metric, const Evaluation *result, Quad *force)
 {
     const size_t count = leapfrog->is_coupled ? 0 : leapfrog->bent->dim, *index = leapfrog->bent_index;
-    double *scaled = metric->rank ? leapfrog->work : (double *)force;
+    double *scaled = metric_is_diagonal(metric) ? (double *)force : leapfrog->work;
     const double *gradient = result->gradient, *scale = metric->scale;
     if (leapfrog->is_coupled) {
         gradient = memcpy(scaled, gradient, leapfrog->dim * sizeof *gradient);
@@ -102,8 +102,8 @@ ALWAYS_INLINE void find_force(Leapfrog *leapfrog, const Metric *metric, const Ev
         space_pull_gradient(leapfrog->bent, leapfrog->bent_in, leapfrog->bent_out);
     for (size_t i = 0; i < count; i++)
         scaled[index[i]] = scale[index[i]] * leapfrog->bent_out[i];
-    if (metric->rank)
-        metric_stretch(metric, scaled, (double *)force);
+    if (!metric_is_diagonal(metric))
+        metric_pull(metric, scaled, (double *)force);
 }
 
 double leapfrog_enter(Leapfrog *leapfrog, const Metric *metric, const Evaluation *result, Quad *place)
@@ -138,8 +138,9 @@ VECTORISED bool leapfrog_ask(Leapfrog *leapfrog, const Metric *metric, Stride *s
     for (size_t i = 0; i < quads; i++)
         momentum[i] = from[MOMENTUM * quads + i] + step / 2 * from[FORCE * quads + i];
     const Quad *velocity = stretch(leapfrog, metric, momentum), *scale = (const Quad *)metric->scale;
+    const double drift = step / (1 + stride->curvature * step * step / 4);
     for (size_t i = 0; i < quads; i++)
-        to[i] = from[i] + step * scale[i] * velocity[i];
+        to[i] = from[i] + drift * scale[i] * velocity[i];
     stride->out_of_range = !find_theta(leapfrog, (const double *)to, theta, &stride->log_jacobian);
     return !stride->out_of_range;
 }

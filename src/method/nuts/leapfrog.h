@@ -1,9 +1,15 @@
 /* One step of a Hamiltonian trajectory in SPACE_UNBOUNDED, asked and told a gradient at a time. Momenta and forces are
  * whitened by a metric, so the mass is 1.
  *
+ * Kicks of e / 2 surround a drift of e / (1 + c e^2 / 4). That is as reversible as the plain leapfrog, which has c = 0,
+ * and it keeps the energy exactly along every normal direction of curvature c. So the error comes from what the metric
+ * has missed, and hardly grows with the dimension. Far from the bulk c = 0 is safer: its error favours a descent.
+ *
  * Where one leapfrog step loses too much energy, the step is made in 2, 4, 8... parts instead, as in WALNUTS (Bou-Rabee
  * and others 2025). That is reversible only if no fewer parts would do on the way back, which is then checked. */
 #pragma once
+
+#include <math.h>
 
 #include "model/target.h"
 #include "numeric/metric.h"
@@ -21,7 +27,7 @@ typedef struct {
 typedef struct {
     int from, to, spare; /* which of the caller's phases it starts from, ends in, and may overwrite */
     int most_halvings;
-    double step, first_energy;
+    double step, curvature, first_energy;
 
     int halvings, parts_done;
     int halvings_to_check; /* 0 on the way out */
@@ -37,6 +43,18 @@ typedef enum {
     STRIDE_WALLED,   /* it met zero density */
     STRIDE_UNSTABLE, /* even the smallest parts blew up */
 } StrideStatus;
+
+/* A quarter of an orbit. Longer steps gain nothing, though they may keep the energy as well. */
+static inline double leapfrog_longest_step(double curvature)
+{
+    return 2 / sqrt(curvature);
+}
+
+/* The time for which a step follows the true dynamics. */
+static inline double leapfrog_duration(double step, double curvature)
+{
+    return curvature > 0 ? atan(step / leapfrog_longest_step(curvature)) * leapfrog_longest_step(curvature) : step;
+}
 
 typedef struct Leapfrog Leapfrog;
 

@@ -81,10 +81,11 @@ static double *tabulate(const Space *space, Level *level, const GradientSamples 
         const double *u = space_locate_level(space, level, natural->positions + row);
         for (size_t j = 0; j < level->length; j++) {
             const ElementDraws draws = element_draws(table, j, count);
+            const double factor = level->formulas ? 1 : level->scales[j]; /* the data see tau u */
             draws.prior_precisions[n] = 1 / square(level->scales[j]);
-            draws.offsets[n] = u[j] - level->locations[j];
+            draws.offsets[n] = factor * u[j] - level->locations[j];
             draws.locations[n] = level->locations[j];
-            draws.gradients[n] = gradient[level->first + j] / level->widths[j];
+            draws.gradients[n] = gradient[level->first + j] / (factor * level->widths[j]);
         }
     }
     return table;
@@ -109,7 +110,34 @@ static void fit_level(const Space *space, Level *level, const GradientSamples *n
         for (size_t n = 0; n < count; n++)
             share += site.precision / (site.precision + element_draws(table, j, count).prior_precisions[n]);
     }
-    level->active = share < CENTRED_SHARE * (double)(count * length);
+    share /= (double)(count * length);
+    level->active = level->formulas ? share < CENTRED_SHARE : share > LEAST_MULTIPLIED_SHARE;
+}
+
+/* If the density has u only as tau u and in a standard normal prior, then its gradient by ln tau is the sum of
+ * u (u + its gradient by u), but for tau's own prior. Returns whether some tau bears that out. */
+static bool find_multiplier(const Target *target, Level *level, const GradientSamples *natural)
+{
+    const size_t dim = natural->dim, count = natural->count;
+    g_autofree double *sums = dense_new(count), *pairs = dense_new(2 * count);
+    for (size_t n = 0; n < count; n++)
+        for (size_t at = n * dim + level->first, end = at + level->length; at < end; at++)
+            sums[n] += natural->positions[at] * (natural->positions[at] + natural->gradients[at]);
+    double least = MOST_UNEXPLAINED, means[2], spreads[2];
+    for (size_t i = 0; i < dim; i++) {
+        if (!hierarchy_may_multiply(target, i))
+            continue;
+        for (size_t n = 0; n < count; n++) {
+            pairs[2 * n] = natural->positions[n * dim + i] * natural->gradients[n * dim + i];
+            pairs[2 * n + 1] = pairs[2 * n] - sums[n];
+        }
+        column_moments(pairs, count, 2, means, spreads);
+        if (spreads[1] < least * spreads[0]) {
+            least = spreads[1] / spreads[0];
+            level->multiplier = i;
+        }
+    }
+    return least < MOST_UNEXPLAINED;
 }
 
 void nuts_recentre(NutsMethod *self, GradientSamples *pool)
@@ -122,8 +150,12 @@ void nuts_recentre(NutsMethod *self, GradientSamples *pool)
         space_to_theta(space, pool->positions + row, pool->positions + row);
         space_push_gradient(space, pool->positions + row, pool->gradients + row);
     }
-    for (size_t l = space->hierarchy->count; l-- > 0;)
-        fit_level(space, &space->hierarchy->levels[l], pool);
+    for (size_t l = space->hierarchy->count; l-- > 0;) {
+        Level *level = &space->hierarchy->levels[l];
+        level->active &= level->formulas != NULL;
+        if (level->formulas || find_multiplier(self->method.context->target, level, pool))
+            fit_level(space, level, pool);
+    }
     for (size_t row = 0; row < pool->count * dim; row += dim) {
         space_pull_gradient(space, pool->positions + row, pool->gradients + row);
         space_from_theta(space, pool->positions + row, pool->positions + row);

@@ -231,9 +231,12 @@ void nuts_describe(const Method *method, json_t *record)
         method_note(record, "%.0f%% of trajectories were cut short by max_depth. That costs time, not accuracy.",
                     100 * progress->saturated / progress->transitions);
     const size_t rank = self->metric->rank;
-    const char *shape = rank == self->metric->dim ? "dense" : rank ? "low_rank" : "diagonal";
+    const char *shape = rank == self->metric->dim          ? "dense"
+                        : metric_is_diagonal(self->metric) ? "diagonal"
+                                                           : "low_rank";
     json_object_set_new(record, "nuts",
-                        json_pack("{s:s, s:I, s:o, s:f}", "metric", shape, "rank", (json_int_t)rank, "step_size",
+                        json_pack("{s:s, s:I, s:I, s:o, s:f}", "metric", shape, "rank", (json_int_t)rank, "edges",
+                                  (json_int_t)self->metric->edge_count, "step_size",
                                   json_from_double(progress->step_size), "target_acceptance",
                                   progress->target_acceptance));
 }

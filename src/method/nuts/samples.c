@@ -15,6 +15,7 @@ void nuts_tuning_pack(NutsTuning *tuning, Pack *pack)
         metric_pack(&tuning->metrics[i], pack);
     pack_doubles(pack, &tuning->step_sizes, tuning->step_size_count);
     PACK(pack, tuning->usual_steps);
+    PACK(pack, tuning->curvature);
     PACK(pack, tuning->max_depth);
     PACK(pack, tuning->steer_to);
     PACK(pack, tuning->most_halvings);

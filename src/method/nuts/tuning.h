@@ -2,10 +2,18 @@
  * trajectory in kernel.c and leapfrog.c. */
 #pragma once
 
-/* The ascent. It serves a start whose log density is below minus the first, until that is above minus the second, where
- * a Hamiltonian has ten digits to spare. L-BFGS begins afresh whenever the log density has shrunk by the third. */
-static const double ASCENT_START = 1e10, ASCENT_END = 1e5, ASCENT_RENEWAL = 1e12;
-enum { MOST_ASCENT_ROUNDS = 2000 }; /* down an exponential, each gains a factor of about 2 */
+/* The ascent. Down a funnel's neck the log density rises as fast as the log volume falls, so the volume must count for
+ * more than once. A gain of the second for each parameter is beyond any neck that a double can hold. */
+static const double VOLUME_WEIGHT = 1.5, SURE_GAIN = 1000;
+static const double LEAST_GAIN = 5; /* beyond dim; a draw from a normal posterior lies less far below its top */
+/* Towards a bound the density is nearly flat in the logarithm, and an overshoot there would go unnoticed. */
+static const double LONGEST_LOG_STEP = 2;
+/* Below minus the first, L-BFGS begins afresh whenever the log density has shrunk by the second. */
+static const double ASCENT_DEPTH = 1e3, ASCENT_RENEWAL = 1e12;
+enum {
+    ASCENT_PATIENCE = 25,      /* gradients without a move; it takes some to learn the way along a narrow valley */
+    MOST_ASCENT_ROUNDS = 2000, /* down an exponential, each gains a factor of about 2 */
+};
 
 /* The approach. It lasts only while some chain's own scales change by more than the noise in a few draws: after that a
  * pooled metric climbs faster. */
@@ -19,6 +27,7 @@ enum {
 /* The metric. */
 static const double APPROACH_SHARE = 0.3, LEARN_SHARE = 0.85; /* where the phases end, within a given burn_in */
 static const double SETTLED_LOSS = 1.3; /* a metric whose loss is within this factor of its successor's has settled */
+static const double FAIR_LOSS = 2;      /* within this one, trajectories of planned length give its next draws */
 static const double POOR_LOSS = 4;      /* and one beyond this is still improving faster than more draws would help */
 /* Within this factor the posterior is so nearly normal that gradients give its metric from a few draws. */
 static const double EXACT_LOSS = 1.05;
@@ -52,10 +61,14 @@ enum { FEWEST_LAGGING_ROUNDS = 3, MOST_LAGGING_ROUNDS = 8, LAGGING_DEPTH = 6 };
 /* The hierarchy's coordinates. A precision is sought from where the data would give this share in the widest draw, to
  * where they would outweigh the prior by this factor in the narrowest, and to this tolerance in its logarithm. */
 static const double LEAST_DATA_SHARE = 0.01, GREATEST_DATA_GAIN = 1e4, PRECISION_TOLERANCE = 0.1;
+/* A scale multiplies a vector if that leaves at most this share of its gradient's spread unexplained. A second vector
+ * like it would leave 0.7. Centring that vector is worth the arithmetic once the data give the other share. */
+static const double MOST_UNEXPLAINED = 0.8, LEAST_MULTIPLIED_SHARE = 0.05;
 enum { MOST_RECENTRING_DRAWS = 256 }; /* these give a precision to about a tenth */
 
-/* The step size. */
-static const double SETTLED_STEP = 0.12; /* in its logarithm */
+/* The step size. Its errors come mostly from the tails, where a chain sticks if the mean acceptance is much lower. */
+static const double USUAL_ACCEPTANCE = 0.87;
+static const double SETTLED_STEP = 0.15; /* in its logarithm */
 enum {
     FEWEST_TUNING_DRAWS = 80, /* these give the acceptance to about 0.025 */
     MOST_TUNING_ROUNDS = 8,
@@ -64,7 +77,7 @@ enum {
 
 /* The length. On a normal posterior a quarter of an orbit gives an independent draw, and NUTS goes about three times as
  * far to find its U-turn. On others the same share of its path did better than longer ones, funnels included. */
-static const double QUARTER_ORBIT = 1.6, USUAL_SHARE = 0.3;
+static const double QUARTER_ORBIT = 1.7, USUAL_SHARE = 0.33;
 
 /* The review. */
 static const double UNMIXED_RHAT = 1.3; /* about three effective draws in each chain */

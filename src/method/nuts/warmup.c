@@ -1,7 +1,6 @@
 /* Plans the rounds of a NUTS warm-up. Each phase lasts until its own test is passed, or for its share of `burn_in`. */
 #include "method/nuts/warmup.h"
 
-#include <gsl/gsl_cdf.h>
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
 #include <string.h>
@@ -61,7 +60,7 @@ static Method *nuts_create(const MethodContext *context, GError **error)
         .method = {&method_nuts, context},
         .space = space_new(context->target, SPACE_UNBOUNDED),
         .progress = {.step_size = pow(dim, -0.25) / 2,
-                     .target_acceptance = acceptance == UNSET ? DEFAULT_ACCEPTANCE : acceptance,
+                     .target_acceptance = acceptance == UNSET ? USUAL_ACCEPTANCE : acceptance,
                      .least_shortfall = INFINITY},
         .warm_widths = method_warm_widths(context),
         .own_scales = dense_new(context->chains * dim),
@@ -125,6 +124,10 @@ static void enter(NutsMethod *self, NutsPhase phase)
 {
     self->progress.phase = phase;
     self->progress.rounds = 0;
+    if (phase == NUTS_TUNE) {
+        self->progress.curvature = nuts_curvature(self);
+        self->progress.usual_steps = 0;
+    }
 }
 
 static void share_metric(NutsMethod *self, Metric *metric)
@@ -170,14 +173,15 @@ static void after_approach(NutsMethod *self, const Walker *walkers)
     nuts_recentre(self, &pool);
     share_metric(self, fit_pool(self, walkers, &pool, self->own_scales + nuts_best_chain(self) * pool.dim));
     self->progress.window = FIRST_WINDOW;
+    const bool together = pool.count == self->method.context->chains * nuts_draw_count(walkers, pool.dim);
+    self->progress.curvature = together ? nuts_curvature(self) : 0;
     enter(self, has_room_to_learn(self) ? NUTS_LEARN : NUTS_TUNE);
 }
 
-static double typical_step_size(const NutsMethod *self)
+/* Whether a first warm-up is running for as long as it needs. */
+static bool may_plan_lengths(const NutsMethod *self)
 {
-    const int chains = self->method.context->chains;
-    g_autofree double *sizes = dense_copy(self->step_sizes, chains);
-    return dense_median(sizes, chains);
+    return budget_left(self, 1) == UNSET && !self->progress.caution && !self->progress.relearned;
 }
 
 static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
@@ -205,8 +209,14 @@ static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
     const bool exact = excess < EXACT_LOSS && pooled >= fmax(FEWEST_FOR_EXACT, EXACT_DRAWS_A_PARAMETER * dim);
     const bool enough = exact || pooled >= draws_wanted(self);
     const bool done = enough && (tired || (together && agree && excess < SETTLED_LOSS));
+    const double step_size = nuts_typical_step_size(self);
+    if (!(together && agree && excess < FAIR_LOSS && may_plan_lengths(self)))
+        progress->usual_steps = 0;
+    else if (!progress->usual_steps)
+        progress->usual_steps = nuts_usual_steps(self, walkers, step_size, step_size);
+    progress->curvature = together && !improving ? nuts_curvature(self) : 0;
     if (budget_left(self, 1) == UNSET ? done : !has_room_to_learn(self)) {
-        progress->step_size = typical_step_size(self);
+        progress->step_size = step_size;
         enter(self, NUTS_TUNE);
     } else if (tired || (together && !improving)) {
         progress->window *= 2;
@@ -214,27 +224,16 @@ static bool after_learning(NutsMethod *self, Walker *walkers, GError **error)
     return improving || agree || nuts_check_ridge(self, loss, error);
 }
 
-/* For normal errors in energy the acceptance is 2 Phi(-c step^2) (Beskos and others 2013). It falls faster than that
- * near the limit of stability, so the correction is damped. */
 static void after_tuning(NutsMethod *self, const Walker *walkers)
 {
     NutsProgress *progress = &self->progress;
-    double acceptance = 0, transitions = 0, steps = 0;
-    for (int c = 0; c < self->method.context->chains; c++) {
-        acceptance += nuts_tally(&walkers[c])->acceptance;
-        transitions += nuts_tally(&walkers[c])->transitions;
-        steps += nuts_tally(&walkers[c])->steps;
-    }
-    acceptance = CLAMP(acceptance / transitions, 1e-3, 1 - 1e-6);
-    const double ratio =
-        gsl_cdf_ugaussian_Pinv(progress->target_acceptance / 2) / gsl_cdf_ugaussian_Pinv(acceptance / 2);
-    const double change = CLAMP(0.4 * log(ratio), -1.5, 0.5);
-    const double path = steps / transitions * progress->step_size;
-    progress->step_size *= exp(change);
-    if (budget_left(self, 1) != UNSET || !(fabs(change) < SETTLED_STEP || progress->rounds >= MOST_TUNING_ROUNDS))
+    const double past_size = progress->step_size;
+    progress->step_size = nuts_better_step_size(self, walkers);
+    const bool settled = fabs(log(progress->step_size / past_size)) < SETTLED_STEP;
+    if (budget_left(self, 1) != UNSET || !(settled || progress->rounds >= MOST_TUNING_ROUNDS))
         return;
-    const bool had_trouble = progress->caution || progress->relearned;
-    progress->usual_steps = had_trouble ? 0 : fmax(QUARTER_ORBIT, USUAL_SHARE * path) / progress->step_size;
+    if (may_plan_lengths(self))
+        progress->usual_steps = nuts_usual_steps(self, walkers, past_size, progress->step_size);
     enter(self, NUTS_SAMPLE);
 }
 
@@ -296,6 +295,7 @@ static void plan_round(NutsMethod *self, Round *round)
         .step_size_count = steered ? chains : 1,
         .step_sizes = steered ? self->step_sizes : &progress->step_size,
         .usual_steps = progress->usual_steps,
+        .curvature = progress->curvature,
         .max_depth = (int)context->settings->sampler.max_depth,
         .steer_to = steered ? progress->target_acceptance : 0,
         .most_halvings = sampling ? FIRST_HALVINGS + progress->caution : 0,
