@@ -263,9 +263,9 @@ def test_a_plugin_with_a_gradient_gets_nuts(mcmc):
 
 @pytest.mark.skipif(not os.environ.get("MCMC_LONG"), reason="takes ten seconds; set MCMC_LONG=1")
 def test_many_wide_chains_learn_their_metric_from_the_draws_of_a_few(mcmc):
-    """Only about a third of the chains send draws to the pool, and none lags, though the best of so many is lucky."""
+    """Only a quarter of the chains send draws to the pool, and none lags, though the best of so many is lucky."""
     density = "-0.5 * sum((x / 0.01)^2)"
     sample(mcmc, ["x[1000] = normal(0, 1)"], density, expect=3, run__chains=512, stop__max_draws=4)
-    assert mcmc.json("status", "run.h5")["warmup_calls"] < 512 * 1000
+    assert mcmc.json("status", "run.h5")["warmup_calls"] < 512 * 2000
     assert read(mcmc, "x").std() == pytest.approx(0.01, rel=0.01)
     assert read(mcmc, "step_size", "sample_stats").min() > 0.1

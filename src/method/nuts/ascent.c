@@ -19,7 +19,8 @@ static void begin_ascent(const NutsMethod *self, Ascender *ascender, const Point
     g_autofree double *x = dense_new(space->dim);
     g_clear_pointer(&ascender->lbfgs, lbfgs_free);
     const double unit = fmax(-log_density_of(self, point, x), 1);
-    *ascender = (Ascender){lbfgs_new(space->dim, x, 1 / unit), unit, .merit = -INFINITY};
+    *ascender =
+        (Ascender){lbfgs_new(space->dim, x, 1 / unit), unit, .merit = -INFINITY, .gradients = ascender->gradients};
     for (size_t i = 0; i < space->dim; i++)
         if (space->axes[i].follows || (space->axes[i].kind != AXIS_PLAIN && space->axes[i].kind != AXIS_PERIODIC))
             lbfgs_limit(ascender->lbfgs, i, LONGEST_LOG_STEP);
@@ -61,6 +62,8 @@ static void take_result(const NutsMethod *self, Ascender *ascender, Walker *walk
         begin_ascent(self, ascender, walker->point);
     else if (!going || ascender->idle >= ASCENT_PATIENCE)
         g_clear_pointer(&ascender->lbfgs, lbfgs_free);
+    if (++ascender->gradients >= MOST_ASCENT_ROUNDS)
+        g_clear_pointer(&ascender->lbfgs, lbfgs_free);
 }
 
 void nuts_ascent_clear(NutsMethod *self)
@@ -75,6 +78,7 @@ void nuts_ascent_pack(NutsMethod *self, Pack *pack)
         PACK(pack, self->ascenders[c].unit);
         PACK(pack, self->ascenders[c].merit);
         PACK(pack, self->ascenders[c].idle);
+        PACK(pack, self->ascenders[c].gradients);
         lbfgs_pack(&self->ascenders[c].lbfgs, self->space->dim, pack);
     }
 }
@@ -84,13 +88,14 @@ bool nuts_ascend(NutsMethod *self, Walker *walkers, Round *round)
     const MethodContext *context = self->method.context;
     const size_t dim = self->space->dim;
     g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
+    const size_t room = MAX(FEWEST_ASCENTS_AT_ONCE, MOST_ASCENDING_PARAMETERS / dim);
     for (size_t c = 0, row = 0; c < (size_t)context->chains; c++) {
         Ascender *ascender = &self->ascenders[c];
         if (ascender->lbfgs)
             take_result(self, ascender, &walkers[c], row++);
-        else if (self->progress.phase == NUTS_NEW)
+        else if (!ascender->gradients && thetas->len < room * dim)
             begin_ascent(self, ascender, walkers[c].point);
-        if (!ascender->lbfgs || self->progress.rounds >= MOST_ASCENT_ROUNDS)
+        if (!ascender->lbfgs)
             continue;
         g_array_set_size(thetas, thetas->len + dim);
         space_to_theta(self->space, lbfgs_ask(ascender->lbfgs), &g_array_index(thetas, double, thetas->len - dim));

@@ -25,10 +25,11 @@ typedef struct {
 } Standing;
 
 typedef struct {
-    Lbfgs *lbfgs; /* NULL unless it is at work */
-    double unit;  /* of the log densities that it is told, whose squares could overflow */
-    double merit; /* of the walker's point */
-    int idle;     /* gradients since the walker moved */
+    Lbfgs *lbfgs;  /* NULL unless it is at work */
+    double unit;   /* of the log densities that it is told, whose squares could overflow */
+    double merit;  /* of the walker's point */
+    int idle;      /* gradients since the walker moved */
+    int gradients; /* in all; 0 while it waits for its turn */
 } Ascender;
 
 /* Plain data, saved as it is. */

@@ -13,6 +13,9 @@ static const double ASCENT_DEPTH = 1e3, ASCENT_RENEWAL = 1e12;
 enum {
     ASCENT_PATIENCE = 25,      /* gradients without a move; it takes some to learn the way along a narrow valley */
     MOST_ASCENT_ROUNDS = 2000, /* down an exponential, each gains a factor of about 2 */
+    /* Rank 0 keeps some 40 numbers for each parameter of each ascent, so many wide chains take turns. */
+    MOST_ASCENDING_PARAMETERS = 1 << 16,
+    FEWEST_ASCENTS_AT_ONCE = 32,
 };
 
 /* The approach. It lasts only while some chain's own scales change by more than the noise in a few draws: after that a
@@ -47,6 +50,7 @@ enum {
     /* Rank 0 holds a few copies of the pool. Unless a dense metric needs more, it stays within the larger of these. */
     USUAL_SAMPLED_DOUBLES = 1 << 21,
     USUAL_POOLED = 512,
+    FEWEST_POOLED_CHAINS = 128, /* of more, only as many send their draws as that takes */
 };
 
 /* Chains that lag. */

@@ -277,8 +277,8 @@ static void plan_samples(const NutsMethod *self, Round *round, NutsTuning *tunin
     tuning->summarised = eligible / tuning->sample_every;
     tuning->walled = nuts_expects_walls(self);
     const int chains = self->method.context->chains;
-    const double room = fmax(2 * draws_wanted(self), USUAL_SAMPLED_DOUBLES / (2.0 * dim));
-    const int pooled = (int)fmin(ceil(room / (double)tuning->summarised), chains);
+    const double room = fmax(draws_wanted(self), USUAL_SAMPLED_DOUBLES / (4.0 * dim));
+    const int pooled = (int)fmin(fmax(ceil(room / (double)tuning->summarised), FEWEST_POOLED_CHAINS), chains);
     tuning->first_pooled = MIN(nuts_best_chain(self), chains - pooled);
     tuning->end_of_pooled = tuning->first_pooled + pooled;
     round->samples_per_round += tuning->summarised * nuts_draw_length(dim) * pooled / chains + 1;
