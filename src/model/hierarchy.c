@@ -243,18 +243,23 @@ ALWAYS_INLINE void spread(const Evaluator *evaluator, const Node *node, size_t l
         values[j] = only;
 }
 
-/* One logarithm serves many factors. Each lies within LARGEST_SCALE of 1, or not far beyond. */
-static double sum_of_logs(const double *factors, size_t count)
+/* One logarithm serves many factors, unless their product comes near the ends of a double's range. */
+ALWAYS_INLINE double sum_of_logs(const double *factors, size_t count)
 {
-    double sum = 0, product = 1;
-    for (size_t j = 0; j < count; j++) {
-        product *= factors[j];
-        if (G_UNLIKELY(product > LARGEST_SCALE || product < 1 / LARGEST_SCALE)) {
-            sum += log(product);
-            product = 1;
-        }
+    enum { AT_ONCE = 32 };
+    double sum = 0;
+    for (size_t first = 0; first < count; first += AT_ONCE) {
+        const size_t end = MIN(first + AT_ONCE, count);
+        double product = 1;
+#pragma omp simd reduction(* : product)
+        for (size_t j = first; j < end; j++)
+            product *= factors[j];
+        const bool is_safe = product < LARGEST_SCALE && product > 1 / LARGEST_SCALE;
+        sum += is_safe ? log(product) : 0;
+        for (size_t j = first; !is_safe && j < end; j++)
+            sum += log(factors[j]);
     }
-    return sum + log(product);
+    return sum;
 }
 
 VECTORISED double level_locate(Level *level, const double *theta)

@@ -199,7 +199,10 @@ VECTORISED double space_to_theta(const Space *space, const double *x, double *th
     x = space->has_order ? theta : x;
     for (Run run = {0}; next_run(space, &run);)
         for (size_t i = run.first; i < run.end; i++)
-            log_jacobian += axis_to_theta(&space->axes[i], x[i], &theta[i]);
+            if (space->axes[i].kind == AXIS_PLAIN)
+                theta[i] = x[i];
+            else
+                log_jacobian += axis_to_theta(&space->axes[i], x[i], &theta[i]);
     for (size_t l = 0; l < level_count(space); l++) {
         Level *level = active_level(space, l);
         if (!level)

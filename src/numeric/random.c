@@ -3,6 +3,7 @@
 #include <Random123/philox.h>
 #include <gsl/gsl_randist.h>
 #include <math.h>
+#include <stdbool.h>
 #include <string.h>
 
 Random random_stream(uint64_t seed, uint64_t stream)
@@ -20,7 +21,7 @@ void random_refill(Random *random)
 }
 
 /* The ziggurat of Marsaglia and Tsang (2000), written out because GSL's keeps only 24 bits of each value. */
-enum { LAYERS = 256 };
+enum { LAYERS = 256, LONGEST_DIRECT = 48 };
 static const double TAIL_START = 3.6541528853610088;
 static double layer_edge[LAYERS + 1], layer_height[LAYERS + 1];
 
@@ -46,10 +47,10 @@ static double normal_tail(Random *random)
     }
 }
 
-static inline double ziggurat(Random *random)
+/* Nearly always the first bits are enough. */
+static inline double ziggurat(uint64_t bits, Random *random)
 {
-    for (;;) {
-        const uint64_t bits = random_bits(random);
+    for (;; bits = random_bits(random)) {
         const size_t layer = bits % LAYERS;
         const double x = ((double)((int64_t)bits >> 12) + 0.5) * 0x1p-51 * layer_edge[layer];
         if (fabs(x) < layer_edge[layer + 1])
@@ -64,13 +65,25 @@ static inline double ziggurat(Random *random)
 
 double random_normal(Random *random)
 {
-    return ziggurat(random);
+    return ziggurat(random_bits(random), random);
 }
 
+/* SplitMix64 (Steele and others 2014). */
+static inline uint64_t split_mix(uint64_t *state)
+{
+    uint64_t bits = *state += 0x9E3779B97F4A7C15U;
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9U;
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBU;
+    return bits ^ bits >> 31;
+}
+
+/* A long vector takes one word of the stream as the seed of a generator that is several times as fast. */
 void random_normals(Random *random, double *values, size_t count)
 {
+    const bool is_long = count > LONGEST_DIRECT;
+    uint64_t state = is_long ? random_bits(random) : 0;
     for (size_t i = 0; i < count; i++)
-        values[i] = ziggurat(random);
+        values[i] = ziggurat(is_long ? split_mix(&state) : random_bits(random), random);
 }
 
 double random_chi_squared(Random *random, double degrees)

@@ -18,8 +18,16 @@ const char *startup_srun_plugin(void)
 #endif
 }
 
+/* A lone process talks to nobody. Probing for networks and devices would take longer than many a run. */
+static const char *const LONE_SETTINGS[][2] = {
+    {"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self"}, {"HWLOC_COMPONENTS", "no_os,stop"}, {"HWLOC_PLUGINS_PATH", ""}};
+
 void startup_mpi(int thread_level)
 {
+    bool lent[G_N_ELEMENTS(LONE_SETTINGS)];
+    for (size_t s = 0; s < G_N_ELEMENTS(lent); s++)
+        lent[s] = startup_is_alone() && !g_getenv(LONE_SETTINGS[s][0]) &&
+                  g_setenv(LONE_SETTINGS[s][0], LONE_SETTINGS[s][1], FALSE);
     /* Without a launcher, Open MPI needs no helper daemon. Nor does it need a session folder, which all such processes
      * would share, and remove from under one another. */
     if (startup_is_alone()) {
@@ -28,6 +36,10 @@ void startup_mpi(int thread_level)
     }
     int provided = 0;
     MPI_Init_thread(NULL, NULL, thread_level, &provided);
+    /* A likelihood may start MPI programs of its own. */
+    for (size_t s = 0; s < G_N_ELEMENTS(lent); s++)
+        if (lent[s])
+            g_unsetenv(LONE_SETTINGS[s][0]);
 }
 
 /* Where the launchers of the other family of MPIs give their count. */

@@ -68,6 +68,14 @@ bool confirm_estimates(Comm *comm, Writer *writer, const RunHeader *header, int6
     return true;
 }
 
+bool confirm_column(Comm *comm, Writer *writer, const RunHeader *header, int64_t draws, size_t column,
+                    Estimate *estimates, GError **error)
+{
+    if (writer_publish(writer, error) && comm->team.rank == 0)
+        estimate_columns(writer, header, draws, column, 1, estimates + column, error);
+    return comm->team.agree(&comm->team, error);
+}
+
 static bool add_chain(Writer *writer, const Schema *schema, int chain, int64_t draws, const Estimate *estimates,
                       Moments *moments, GError **error)
 {

@@ -9,6 +9,10 @@
 bool confirm_estimates(Comm *comm, Writer *writer, const RunHeader *header, int64_t draws, Estimate *estimates,
                        GError **error);
 
+/* Collective: the same for one column alone. */
+bool confirm_column(Comm *comm, Writer *writer, const RunHeader *header, int64_t draws, size_t column,
+                    Estimate *estimates, GError **error);
+
 /* Rank 0 only, after confirm_estimates. */
 bool confirm_r_minus_1(Writer *writer, const RunHeader *header, int64_t draws, const Estimate *estimates, double *value,
                        GError **error);

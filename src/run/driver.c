@@ -9,6 +9,7 @@
 
 enum {
     LONGEST_MESSAGE = 4096,
+    MOST_UNSCREENED = 64,       /* columns; so few are read back about as quickly as one */
     SPARE_SLOT_BYTES = 1 << 20, /* so that a slowly growing state does not summon all ranks in every round */
 };
 
@@ -95,9 +96,11 @@ static void foresee(void *data, Foresight *foresight)
 static bool reserve(Driver *driver, GError **error)
 {
     RunState *state = driver->state;
-    /* A model without a finite start is bad input, which must leave no file, unless the search is worth saving. */
-    if (!driver->file_is_open && !sampler_has_started(state->method) && clock_seconds() < driver->next_checkpoint &&
-        !driver->session->resumed)
+    /* A model without a finite start is bad input, which must leave no file, unless the search is worth saving. And
+     * a file made during NUTS's short ascent would have to be made again at once. */
+    const bool ascends = state->assignment.round.kind == ROUND_SEARCH && state->course.stores_trajectories;
+    if (!driver->file_is_open && (ascends || !sampler_has_started(state->method)) &&
+        clock_seconds() < driver->next_checkpoint && !driver->session->resumed)
         return true;
 
     Session *session = driver->session;
@@ -136,6 +139,23 @@ static bool confirm(Driver *driver, GError **error)
                              &assessment->r_minus_1, error);
 }
 
+/* With many columns, first looks at those that were the worst last time. */
+static bool confirm_unless_put_off(Driver *driver, GError **error)
+{
+    Session *session = driver->session;
+    Assessment *assessment = &driver->state->course.assessment;
+    const size_t suspects[] = {assessment->confirmed.ess_column, assessment->confirmed.rhat_column};
+    const bool screens = assessment->confirmed_draws && session->target->schema->column_count > MOST_UNSCREENED;
+    for (size_t s = 0; screens && s < G_N_ELEMENTS(suspects); s++) {
+        const Collective task = {TASK_CONFIRM_COLUMN, .draws = assessment->draws, .column = suspects[s]};
+        if (!session_order(session, task, NULL, error))
+            return false;
+        if (stopping_is_put_off(assessment, &session->config->settings.stop, &driver->state->estimates[task.column]))
+            return true;
+    }
+    return confirm(driver, error);
+}
+
 static bool play_round(Driver *driver, Interrupt *interrupt, GError **error)
 {
     RunState *state = driver->state;
@@ -161,7 +181,7 @@ static bool play_round(Driver *driver, Interrupt *interrupt, GError **error)
     if (!run_state_is_sampling(state))
         return true;
     if (stopping_wants_confirmation(&state->course.assessment, &state->context.settings->stop) &&
-        !confirm(driver, error))
+        !confirm_unless_put_off(driver, error))
         return false;
     run_state_review(state);
     return true;

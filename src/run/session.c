@@ -136,6 +136,9 @@ static bool perform(Session *session, const Collective *task, const Checkpoint *
     case TASK_CONFIRM:
         return confirm_estimates(session->comm, session->writer, &session->header, task->draws,
                                  session->state ? session->state->estimates : NULL, error);
+    case TASK_CONFIRM_COLUMN:
+        return confirm_column(session->comm, session->writer, &session->header, task->draws, task->column,
+                              session->state ? session->state->estimates : NULL, error);
     case TASK_DEMOTE:
         return writer_demote(session->writer, task->demotion, checkpoint, error);
     default:

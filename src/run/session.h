@@ -36,9 +36,10 @@ void session_close(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_close)
 
 typedef struct {
-    enum { TASK_RESERVE, TASK_CONFIRM, TASK_DEMOTE, TASK_FINISH } kind;
+    enum { TASK_RESERVE, TASK_CONFIRM, TASK_CONFIRM_COLUMN, TASK_DEMOTE, TASK_FINISH } kind;
     Capacity capacity;
     int64_t draws;
+    size_t column;
     Demotion demotion;
 } Collective;
 

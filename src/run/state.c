@@ -382,8 +382,9 @@ Capacity run_state_capacity(RunState *state, const Kernel *kernel)
 
     const double effective = method_effective_draws(&state->context) / state->context.chains;
     const double draw_bytes = sizeof(double) * (double)state->context.chains * (double)state->schema->column_count;
-    const int64_t likely = fmin(fmin(1.5 * effective, SMALL_FILE_BYTES / draw_bytes), draws_allowed(state));
-    Capacity capacity = {.draws = {[DRAWS_POSTERIOR] = likely, [DRAWS_WARMUP] = warmup_rows(state)}};
+    const int64_t likely =
+        fmin(1.5 * effective * draw_bytes < SMALL_FILE_BYTES ? 1.5 * effective : 0, draws_allowed(state));
+    Capacity capacity = {.draws = {[DRAWS_POSTERIOR] = likely, [DRAWS_WARMUP] = 2 * warmup_rows(state)}};
     const DrawKind kind = run_state_is_sampling(state) ? DRAWS_POSTERIOR : DRAWS_WARMUP;
     const int64_t thin = state->context.settings->run.thin;
     int64_t longest = 0;
@@ -391,6 +392,10 @@ Capacity run_state_capacity(RunState *state, const Kernel *kernel)
         longest = MAX(longest, state->chains[c].stored[kind]);
     const int64_t needed = kind == DRAWS_POSTERIOR ? (assignment->first_iteration + steps) / thin : longest + rows;
     capacity.draws[kind] = MAX(capacity.draws[kind], needed);
+    /* The first round is a quarter of what is expected. */
+    if (kind == DRAWS_POSTERIOR)
+        capacity.draws[kind] =
+            fmax(capacity.draws[kind], fmin(fmin(state->course.expected_draws, 4 * needed), draws_allowed(state)));
 
     /* Inherited draws keep the statistics that they came with. */
     bool *trajectories = &state->course.stores_trajectories;

@@ -104,6 +104,16 @@ bool stopping_wants_confirmation(const Assessment *assessment, const StopSetting
     return promising || !assessment->confirmed_draws;
 }
 
+bool stopping_is_put_off(Assessment *assessment, const StopSettings *stop, const Estimate *estimate)
+{
+    /* A wider miss may mean trouble, which the method must hear of. */
+    const double shortfall = fmax(stop->ess / estimate->ess, (estimate->rhat - 1) / (stop->rhat - 1)), widest = 2;
+    if (!(shortfall > 1 && shortfall < widest && isfinite(estimate->ess)))
+        return false;
+    assessment->calibration = stop->ess / shortfall / assessment->moments.ess;
+    return true;
+}
+
 bool stopping_has_mixed(const Assessment *assessment, const StopSettings *stop)
 {
     return assessment_is_confirmed(assessment) && assessment->draws >= stop->min_draws &&

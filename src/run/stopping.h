@@ -40,6 +40,10 @@ Worst assessment_worst(const Assessment *assessment);
 /* Whether the moments make it worth reading the draws back. */
 bool stopping_wants_confirmation(const Assessment *assessment, const StopSettings *stop);
 
+/* Whether one column's fresh estimate shows that a few more draws are needed, which spares reading all the others. If
+ * so, it sets the calibration. */
+bool stopping_is_put_off(Assessment *assessment, const StopSettings *stop, const Estimate *estimate);
+
 /* The rule but for R-1, and the whole of it. */
 bool stopping_has_mixed(const Assessment *assessment, const StopSettings *stop);
 bool stopping_is_met(const Assessment *assessment, const StopSettings *stop);

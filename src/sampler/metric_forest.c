@@ -9,6 +9,7 @@ static const double SURE_EXCESS = 1.5;         /* standard errors beyond the lar
 static const double EFFECTIVE_SHARE = 0.5;     /* of draws, which are correlated */
 enum {
     MOST_DRAWS = 256,
+    FEWEST_EDGES = 8,   /* a low rank holds so few as well */
     LARGEST_DIM = 2048, /* every pair is tried, which beyond this would cost more than a round of gradients */
 };
 
@@ -69,7 +70,7 @@ static size_t choose_edges(const GradientSamples *cloud, MetricEdge *edges)
 size_t forest_fit(const GradientSamples *cloud, MetricEdge *edges)
 {
     const size_t dim = cloud->dim, count = cloud->count, found = dim > LARGEST_DIM ? 0 : choose_edges(cloud, edges);
-    if (!found)
+    if (found < FEWEST_EDGES)
         return 0;
     g_autofree double *rows = dense_new(dim * count), *means = dense_new(dim), *spreads = dense_new(dim);
     column_moments(cloud->gradients, count, dim, means, spreads);

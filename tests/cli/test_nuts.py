@@ -88,6 +88,10 @@ def test_a_wide_normal_takes_few_steps(mcmc):
     sample(mcmc, ["x[500] = normal(0, 1)"])
     assert_follows(read(mcmc, "x")[..., 7], stats.norm())
     assert read(mcmc, "n_steps", "sample_stats").mean() < 3
+    # Most confirmations read back only the worst columns, but the last must read them all.
+    columns = json.loads(mcmc.run("summary", "run.h5", "--json").stdout)["parameters"].values()
+    assert min(min(column["ess_bulk"], column["ess_tail"]) for column in columns) >= 1000
+    assert max(column["rhat"] for column in columns) <= 1.01
 
 
 def test_many_correlated_pairs_take_few_steps(mcmc):

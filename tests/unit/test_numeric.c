@@ -102,8 +102,12 @@ static void normals_have_the_right_tails(void **state G_GNUC_UNUSED)
     const double edges[] = {-4, -3.66, -2, -0.5, 0, 0.01, 1, 3, 3.7, 4.3}, count = 1e7;
     double below[G_N_ELEMENTS(edges)] = {0};
     Random random = random_stream(3, 0);
+    double vector[500];
     for (int n = 0; n < (int)count; n++) {
-        const double value = random_normal(&random);
+        /* Half come singly, and half as long vectors. */
+        if (n % 1000 == 0)
+            random_normals(&random, vector, 500);
+        const double value = n % 2 ? random_normal(&random) : vector[n % 1000 / 2];
         for (size_t e = 0; e < G_N_ELEMENTS(edges); e++)
             below[e] += value < edges[e];
     }

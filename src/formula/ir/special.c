@@ -79,7 +79,7 @@ static double log_saddle_point_tail(double drop, double z, double near, double s
     return score < -1e30 ? drop : gsl_sf_log_erfc(-score * M_SQRT1_2) - M_LN2;
 }
 
-/* The value so far of b0 + a1 / (b1 + a2 / ...), by Callbackz's method. */
+/* The value so far of b0 + a1 / (b1 + a2 / ...), by Lentz's method. */
 typedef struct {
     double value, upper, lower;
 } Fraction;

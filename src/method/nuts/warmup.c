@@ -115,7 +115,7 @@ static double draws_wanted(const NutsMethod *self)
     const double dim = self->space->dim, needed = method_effective_draws(self->method.context);
     const bool dense = self->method.context->settings->sampler.metric == METRIC_DENSE;
     const double repaid =
-        fmin(fmax(fmin(4 * dim, needed / 8), needed / 100), fmax(USUAL_POOLED, USUAL_SAMPLED_DOUBLES / (4 * dim)));
+        fmin(fmax(fmin(4 * dim, needed / 28), needed / 100), fmax(USUAL_POOLED, USUAL_SAMPLED_DOUBLES / (4 * dim)));
     const double wanted = fmax(fmax(FEWEST_POOLED, dense ? 3 * dim : 0), repaid);
     return fmin(wanted, fmin(MOST_POOLED, MOST_SAMPLED_DOUBLES / (4 * dim)));
 }
@@ -281,7 +281,9 @@ static void plan_samples(const NutsMethod *self, Round *round, NutsTuning *tunin
     const int pooled = (int)fmin(fmax(ceil(room / (double)tuning->summarised), FEWEST_POOLED_CHAINS), chains);
     tuning->first_pooled = MIN(nuts_best_chain(self), chains - pooled);
     tuning->end_of_pooled = tuning->first_pooled + pooled;
-    round->samples_per_round += tuning->summarised * nuts_draw_length(dim) * pooled / chains + 1;
+    /* The last round's room is asked for at once, since more would mean copying the file. */
+    const double draws = fmax((double)tuning->summarised * pooled, 1.5 * draws_wanted(self));
+    round->samples_per_round += (size_t)(draws * (double)nuts_draw_length(dim) / chains) + 1;
 }
 
 static void plan_round(NutsMethod *self, Round *round)
