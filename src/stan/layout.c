@@ -5,8 +5,9 @@
 #include "numeric/dense.h"
 #include "stan/internal.h"
 
-/* Two points fit the bounds of an element, and the others test them. */
-enum { PROBES = 5, TRIES_AT_EACH_RADIUS = 40 };
+/* Two points fit the bounds of an element, and the others test them. stanli checks the transformed parameters at each,
+ * so most may be rejected. */
+enum { PROBES = 5, TRIES_AT_EACH_RADIUS = 300 };
 
 static const char POINTWISE_NAME[] = "log_lik";
 

@@ -99,6 +99,18 @@ def test_every_kind_of_constraint_keeps_its_jacobian(mcmc):
     assert "unconstrained" not in " ".join(summary)
 
 
+def test_bounds_are_found_although_most_points_are_rejected(mcmc):
+    program = """
+        parameters { real<lower=0> a; }
+        transformed parameters { real<lower=0> excess = a - 6; }
+        model { a ~ normal(10, 0.5); }
+    """
+    sample(mcmc, program)
+    assert_mean(group(mcmc)["a"], 10)
+    with h5py.File(mcmc.folder / "model.h5") as run:
+        assert "unconstrained_posterior" not in run
+
+
 def test_a_rejection_is_a_rejected_point(mcmc):
     program = 'parameters { real a; } model { if (a < 0) reject("negative: ", a); a ~ std_normal(); }'
     sample(mcmc, program)
