@@ -42,6 +42,7 @@ struct Coordinator {
     GQueue deferred;             /* Message: ends of the round that came after the rank had saved */
 
     double next_foresight;
+    bool *is_stuck; /* for each rank: in a call that the run may be waiting for */
 
     int unhalted;
     Interrupt interrupt;
@@ -52,8 +53,12 @@ Coordinator *coordinator_new(Scheduler *scheduler)
 {
     const int ranks = scheduler->comm->team.size;
     Coordinator *self = g_new(Coordinator, 1);
-    *self = (Coordinator){scheduler, queue_new(scheduler->comm, scheduler->target), .tallies = g_new0(Tally, ranks),
-                          .has_saved = g_new0(bool, ranks), .receipts = g_new0(Receipt, scheduler->chain_count)};
+    *self = (Coordinator){scheduler,
+                          queue_new(scheduler->comm, scheduler->target),
+                          .tallies = g_new0(Tally, ranks),
+                          .has_saved = g_new0(bool, ranks),
+                          .is_stuck = g_new0(bool, ranks),
+                          .receipts = g_new0(Receipt, scheduler->chain_count)};
     return self;
 }
 
@@ -62,7 +67,7 @@ void coordinator_free(Coordinator *self)
     queue_free(self->queue);
     g_clear_pointer(&self->tuning, g_bytes_unref);
     g_clear_error(&self->error);
-    FREE_ALL(self->tallies, self->has_saved, self->receipts, self);
+    FREE_ALL(self->tallies, self->has_saved, self->is_stuck, self->receipts, self);
 }
 
 static int rank_count(const Coordinator *self)
@@ -121,6 +126,7 @@ static void read_long_call(Coordinator *self, int rank, Pack *pack)
         log_warning("rank %d abandons a call after %s, %s\n    %s", rank, time, where, point);
     } else if (call.seconds > stuck_seconds(self) * (double)call.count) {
         const bool repeated = call.seconds > REPEAT_SECONDS && queue_repeat(self->queue, rank);
+        self->is_stuck[rank] = !queue_has_left(self->queue, rank);
         log_warning("rank %d has been in one call for %s, over %.0f times the usual, %s\n    %s%s", rank, time,
                     STUCK_FACTOR, where, point, repeated ? "\nAnother rank will try it too." : "");
     }
@@ -173,6 +179,9 @@ void coordinator_read(Coordinator *self, Message message)
         break;
     case TAG_LONG_CALL:
         read_long_call(self, rank, &pack);
+        break;
+    case TAG_LONG_CALL_ENDED:
+        self->is_stuck[rank] = false;
         break;
     case TAG_INTERRUPT:
         self->interrupt = MAX(self->interrupt, *(const Interrupt *)(const void *)pack.in);
@@ -407,6 +416,14 @@ Mixing *scheduler_mixing(Scheduler *scheduler, int64_t *draws)
 double scheduler_call_seconds(const Scheduler *scheduler)
 {
     return queue_typical_seconds(scheduler->coordinator->queue);
+}
+
+int scheduler_stuck_rank(const Scheduler *scheduler)
+{
+    for (int rank = 0; rank < scheduler->comm->team.size; rank++)
+        if (scheduler->coordinator->is_stuck[rank])
+            return rank;
+    return -1;
 }
 
 void scheduler_set_deadline(Scheduler *scheduler, double seconds)

@@ -26,6 +26,7 @@ enum {
     TAG_HALTED,    /* whether it is still in a call, which it has abandoned */
     TAG_BATCHES,   /* those columns of each chain's batches */
     TAG_LONG_CALL, /* a LongCall and the point, as text */
+    TAG_LONG_CALL_ENDED,
     TAG_INTERRUPT,
     TAG_FAILED, /* the exit status and the message */
     TAG_CLOSED,
@@ -162,6 +163,7 @@ void queue_release(CallQueue *queue, int rank, bool is_calling);
 
 /* Leaves this rank's calls to others, and gives it no more until it returns one. Returns whether any will be tried. */
 bool queue_repeat(CallQueue *queue, int rank);
+bool queue_has_left(const CallQueue *queue, int rank);
 bool queue_has_stuck_rank(const CallQueue *queue);
 
 /* The geometric mean of recent calls' seconds; 0 before any is known. */

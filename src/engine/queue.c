@@ -232,6 +232,11 @@ bool queue_repeat(CallQueue *queue, int rank)
     return queue->arrivals > before;
 }
 
+bool queue_has_left(const CallQueue *queue, int rank)
+{
+    return queue->ranks[rank].is_stuck;
+}
+
 bool queue_has_stuck_rank(const CallQueue *queue)
 {
     for (int rank = 0; rank < queue->comm->team.size; rank++)

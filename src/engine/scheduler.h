@@ -67,6 +67,9 @@ bool scheduler_add_tallies(const Scheduler *scheduler, Tally *total);
 /* What a call has typically taken of late; 0 before any is timed. */
 double scheduler_call_seconds(const Scheduler *scheduler);
 
+/* A rank whose call is stuck, and which no other has taken over; or -1. */
+int scheduler_stuck_rank(const Scheduler *scheduler);
+
 /* Moves the deadline of all ranks to so many seconds from now. */
 void scheduler_set_deadline(Scheduler *scheduler, double seconds);
 

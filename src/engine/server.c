@@ -339,6 +339,8 @@ static double end_call(Server *server)
     const double now = clock_seconds();
     server->calling = NULL;
     server->abandoned = false;
+    if (server->next_notice > LONG_CALL_SECONDS && !server->closed)
+        comm_send(server->comm, 0, TAG_LONG_CALL_ENDED, NULL);
     server->last_call = now - server->call_began;
     server->slowest_call = fmax(server->slowest_call, server->last_call);
     if (now + 1.5 * server->slowest_call > server->deadline)

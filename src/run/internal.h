@@ -33,10 +33,6 @@ typedef struct {
     double calls_at_first;
     double sampling_began, steps_then;
 
-    /* The count of calls, since when it has stood, and when to look again. */
-    int64_t calls_seen;
-    double unchanged_since, next_look;
-
     Assessment live; /* from within a long round */
     double next_assessment;
 

@@ -11,8 +11,6 @@
 static const double ASSESSMENT_SECONDS = 15, ASSESSMENT_SHARE = 0.01;
 /* Beside a call this slow, the sampler's own work does not count. */
 static const double SLOW_CALL_SECONDS = 5e-3;
-/* A run has stalled when no call has counted for so many typical calls, and at least so long. */
-static const double STALLED_CALLS = 10, STALLED_SECONDS = 10;
 enum { LONGEST_COURSE = 200, MOST_PARAMETERS_RECORDED = 1000, BYTES_FOR_A_NUMBER = 32 };
 
 /* Of the chains in the round under way, a moment ago. */
@@ -38,8 +36,7 @@ static int64_t calls_made(const Progress *progress)
 Progress progress_start(const Session *session)
 {
     const json_t *best = json_object_get(session->record_found, "best");
-    Progress progress = {
-        session, log_is_live(), clock_seconds(), .calls_at_first = NAN, .unchanged_since = NAN, .sampling_began = NAN};
+    Progress progress = {session, log_is_live(), clock_seconds(), .calls_at_first = NAN, .sampling_began = NAN};
     progress.best_log_density = fmax(json_to_double(json_object_get(best, "log_density")), -INFINITY);
     progress.best_theta = g_new(double, session->target->dim);
     for (size_t i = 0; i < session->target->dim; i++)
@@ -81,7 +78,6 @@ void progress_end_round(Progress *progress)
     const double before =
         json_to_double(json_array_get(json_array_get(progress->course, json_array_size(progress->course) - 1), 1));
     progress->live.draws = 0;
-    progress->unchanged_since = NAN; /* planning the next round may take long */
     if (run_state_is_sampling(state))
         return;
     find_best(progress);
@@ -144,27 +140,10 @@ static double warmup_seconds_left(const Progress *progress)
     return pace * (warmup - calls + sampling * warmup / expected.warmup);
 }
 
-static void watch_calls(Progress *progress, double now)
-{
-    if (now < progress->next_look)
-        return;
-    const int64_t calls = calls_made(progress);
-    if (calls != progress->calls_seen || isnan(progress->unchanged_since))
-        progress->unchanged_since = now;
-    progress->calls_seen = calls;
-    progress->next_look = now + 1;
-}
-
-static bool has_stalled(const Progress *progress)
-{
-    const double typical = scheduler_call_seconds(progress->session->scheduler);
-    return clock_seconds() - progress->unchanged_since > fmax(STALLED_SECONDS, STALLED_CALLS * typical);
-}
-
-/* NaN while there is no pace to go by. */
+/* NaN while there is no pace to go by, or a call is stuck. */
 static double seconds_left(const Progress *progress)
 {
-    if (has_stalled(progress))
+    if (scheduler_stuck_rank(progress->session->scheduler) >= 0)
         return NAN;
     if (!run_state_is_sampling(progress->session->state))
         return warmup_seconds_left(progress);
@@ -271,7 +250,6 @@ void progress_update(Progress *progress)
     const double now = clock_seconds();
     if (isnan(progress->calls_at_first))
         progress->calls_at_first = (double)calls_made(progress);
-    watch_calls(progress, now);
     if (sampling != was_sampling) {
         progress->sampling_began = sampling ? now : NAN;
         progress->steps_then = (double)sampled_so_far(progress).transitions;
@@ -297,9 +275,9 @@ void progress_update(Progress *progress)
     g_autofree char *time = isfinite(left) ? duration_format(left) : NULL;
     if (time)
         g_string_append_printf(line, sampling ? ", %s left" : ", roughly %s left", time);
-    g_autofree char *wait = has_stalled(progress) ? duration_format(now - progress->unchanged_since) : NULL;
-    if (wait)
-        g_string_append_printf(line, ", has waited %s for a call", wait);
+    const int stuck = scheduler_stuck_rank(progress->session->scheduler);
+    if (stuck >= 0)
+        g_string_append_printf(line, ", rank %d is stuck", stuck);
     if (progress->on_terminal)
         log_transient(line->str);
     else
