@@ -35,7 +35,7 @@ double log_add_exp(double a, double b)
 }
 
 /* A fixed width keeps the order of every sum the same whatever the arrays' alignment. */
-enum { WIDTH = 8, TILE_ROWS = 4 };
+enum { WIDTH = 8, TILE_ROWS = 4, TILE_VECTORS = 4 };
 typedef double Vector __attribute__((vector_size(WIDTH * sizeof(double)), aligned(sizeof(double)), may_alias));
 
 __attribute__((always_inline)) static inline double dot(const double *a, const double *b, size_t count)
@@ -77,40 +77,56 @@ typedef struct {
     size_t row_stride, inner_stride; /* of a */
     size_t inner, columns;
     double *out;
+    size_t stride; /* of b and out */
 } Product;
 
 /* Keeps a tile of the result in registers while the inner index runs. */
 __attribute__((always_inline)) static inline void multiply_tile(Product p, size_t row, int rows, size_t column,
                                                                 int vectors)
 {
-    Vector sums[TILE_ROWS][2] = {{{0}}};
+    Vector sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
+    /* The last vector overlaps the one before it rather than falling back on scalars. */
+    size_t places[TILE_VECTORS];
+    for (int j = 0; j < vectors; j++)
+        places[j] = MIN(column + j * WIDTH, p.columns - WIDTH);
     for (size_t k = 0; k < p.inner; k++)
         for (int i = 0; i < rows; i++)
             for (int j = 0; j < vectors; j++)
                 sums[i][j] += p.a[(row + i) * p.row_stride + k * p.inner_stride] *
-                              *(const Vector *)(p.b + k * p.columns + column + j * WIDTH);
+                              *(const Vector *)(p.b + k * p.stride + places[j]);
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < vectors; j++)
-            *(Vector *)(p.out + (row + i) * p.columns + column + j * WIDTH) = sums[i][j];
+            *(Vector *)(p.out + (row + i) * p.stride + places[j]) = sums[i][j];
 }
 
-__attribute__((always_inline)) static inline void multiply_rows(Product p, size_t row, int rows)
+__attribute__((always_inline)) static inline void multiply_rows(Product p, size_t row, int rows, bool many_registers)
 {
     size_t column = 0;
-    for (; column + 2 * WIDTH <= p.columns; column += 2 * WIDTH)
+    for (; many_registers && column + (TILE_VECTORS - 1) * WIDTH < p.columns; column += TILE_VECTORS * WIDTH)
+        multiply_tile(p, row, rows, column, TILE_VECTORS);
+    if (many_registers && column + 2 * WIDTH < p.columns) {
+        multiply_tile(p, row, rows, column, 3);
+        return;
+    }
+    for (; column + WIDTH < p.columns; column += 2 * WIDTH)
         multiply_tile(p, row, rows, column, 2);
-    /* The last tile overlaps the one before it rather than falling back on scalars. */
-    for (; column < p.columns; column += WIDTH)
-        multiply_tile(p, row, rows, MIN(column, p.columns - WIDTH), 1);
+    if (column < p.columns)
+        multiply_tile(p, row, rows, column, 1);
 }
 
+/* The tile's size changes no sum, only the speed. */
 VECTORISED static void multiply_wide(Product p, size_t rows)
 {
+#ifdef __x86_64__
+    const bool many_registers = __builtin_cpu_supports("avx512f");
+#else
+    const bool many_registers = false;
+#endif
     size_t row = 0;
     for (; row + TILE_ROWS <= rows; row += TILE_ROWS)
-        multiply_rows(p, row, TILE_ROWS);
+        multiply_rows(p, row, TILE_ROWS, many_registers);
     for (; row < rows; row++)
-        multiply_rows(p, row, 1);
+        multiply_rows(p, row, 1, true);
 }
 
 /* With fewer columns than a vector holds, a padded copy is faster than scalars. */
@@ -126,26 +142,69 @@ static void multiply(Product p, size_t rows)
     double *padded = large ? large : small;
     for (size_t k = 0; k < p.inner; k++)
         for (size_t j = 0; j < WIDTH; j++)
-            padded[k * WIDTH + j] = j < p.columns ? p.b[k * p.columns + j] : 0;
+            padded[k * WIDTH + j] = j < p.columns ? p.b[k * p.stride + j] : 0;
     for (size_t first = 0; first < rows; first += SMALL) {
         const size_t count = MIN(SMALL, rows - first);
-        multiply_wide((Product){p.a + first * p.row_stride, padded, p.row_stride, p.inner_stride, p.inner, WIDTH, tile},
-                      count);
+        multiply_wide(
+            (Product){p.a + first * p.row_stride, padded, p.row_stride, p.inner_stride, p.inner, WIDTH, tile, WIDTH},
+            count);
         for (size_t i = 0; i < count; i++)
             for (size_t j = 0; j < WIDTH - 1; j++)
                 if (j < p.columns)
-                    p.out[(first + i) * p.columns + j] = tile[i * WIDTH + j];
+                    p.out[(first + i) * p.stride + j] = tile[i * WIDTH + j];
     }
 }
 
 void dense_multiply(const double *a, const double *b, size_t rows, size_t inner, size_t columns, double *out)
 {
-    multiply((Product){a, b, inner, 1, inner, columns, out}, rows);
+    multiply((Product){a, b, inner, 1, inner, columns, out, columns}, rows);
+}
+
+void dense_multiply_from(const double *a, const double *b, size_t rows, size_t inner, size_t first, size_t columns,
+                         double *out)
+{
+    multiply((Product){a, b + first, inner, 1, inner, columns - first, out + first, columns}, rows);
 }
 
 void dense_multiply_transposed(const double *a, const double *b, size_t rows, size_t inner, size_t columns, double *out)
 {
-    multiply((Product){a, b, 1, rows, inner, columns, out}, rows);
+    multiply((Product){a, b, 1, rows, inner, columns, out, columns}, rows);
+}
+
+VECTORISED void dense_add_product(const double *a, const double *b, size_t rows, size_t inner, size_t first,
+                                  size_t columns, double *sum)
+{
+    g_autofree double *product = g_new(double, (rows * columns));
+    multiply((Product){a, b + first, 1, rows, inner, columns - first, product + first, columns}, rows);
+    for (size_t at = first; at < rows * columns; at += columns)
+        add_scaled(sum + at, 1, product + at, columns - first);
+}
+
+double *dense_weighted_products(const double *rows, const double *weights, size_t count, size_t width)
+{
+    enum { BLOCK = 128 };
+    g_autofree double *scaled = dense_new(BLOCK * width);
+    double *products = dense_new(width * width);
+    for (size_t first = 0; first < count; first += BLOCK) {
+        const size_t block = MIN(BLOCK, count - first);
+        for (size_t r = 0; r < block; r++)
+            for (size_t i = 0; i < width; i++)
+                scaled[r * width + i] = weights[first + r] * rows[(first + r) * width + i];
+        dense_add_product(scaled, rows + first * width, width, block, 0, width, products);
+    }
+    return products;
+}
+
+void dense_apply_each(const double *matrix, const double *vectors, size_t count, size_t rows, size_t columns,
+                      double *out)
+{
+    if (count == 1) {
+        dense_apply(matrix, vectors, rows, columns, out);
+        return;
+    }
+    g_autofree double *transposed = g_new(double, (rows * columns));
+    dense_transpose(matrix, rows, columns, transposed);
+    dense_multiply(vectors, transposed, count, columns, rows, out);
 }
 
 /* A panel is PANEL columns of a matrix, row after row, so that the inner loop reads memory in order. */
@@ -186,11 +245,6 @@ VECTORISED static void add_gram(const double *a, size_t inner, size_t columns, d
                 for (size_t j = 0; j < MIN(PANEL, columns - p * PANEL); j++)
                     sum[(row + i) * stride + p * PANEL + j] += factor * tile[i][j];
         }
-}
-
-void dense_add_gram(const double *a, size_t inner, size_t columns, double *sum)
-{
-    add_gram(a, inner, columns, 1, sum, columns);
 }
 
 void dense_apply_transposed(const double *matrix, const double *vector, size_t rows, size_t columns, double *out)

@@ -406,6 +406,14 @@ static double effective_peaks(const Pooling *pool)
     return total > 0 ? square(total) / squares / exp(exchange_log_orders(&pool->finds->symmetry)) : 0;
 }
 
+static bool has_summits_for_the_mass(const Pooling *pool)
+{
+    double share = 0;
+    for (const Mode *mode = pool->modes; mode < pool->modes + weighted_count(pool->landmarks); mode++)
+        share += mode->summit ? mode->share : 0;
+    return share > 1 - TOLERATED_UNCONFIRMED;
+}
+
 Landscape *landscape_from(const Finds *finds, const Points *probes)
 {
     g_auto(Pooling) pool = pooling_new(finds);
@@ -415,7 +423,10 @@ Landscape *landscape_from(const Finds *finds, const Points *probes)
     Landscape *self = landscape_new(finds->context->target);
     self->summary.symmetry = pool.symmetry;
     place_seams(&pool, self->space);
-    collect_points(&pool, self);
+    /* In many dimensions a population can point to a peak, but its few particles know less of the shape than a climb.
+     */
+    if (finds->is_rough || pool.dim < SHAPED_PARAMETERS || !has_summits_for_the_mass(&pool))
+        collect_points(&pool, self);
     compare_populations(&pool, &self->summary);
 
     const size_t count = weighted_count(pool.landmarks);

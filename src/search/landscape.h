@@ -36,6 +36,7 @@ typedef struct {
     const Multistart *multistart;
     const GPtrArray *populations; /* finished */
     Exchange symmetry;
+    bool is_rough; /* some axis has a plateau or many peaks */
 } Finds;
 
 /* The points at which the density is needed to tell the modes apart; perhaps none. */

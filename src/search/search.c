@@ -241,7 +241,7 @@ static GArray *advance_populations(Search *self, bool are_new)
 
 static Finds finds_of(const Search *self)
 {
-    return (Finds){self->context, self->multistart, self->populations, self->progress.symmetry};
+    return (Finds){self->context, self->multistart, self->populations, self->progress.symmetry, is_rough(self)};
 }
 
 static bool begin_comparing(Search *self, Round *round)

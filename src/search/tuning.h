@@ -81,6 +81,7 @@ enum {
     PARTICLES_FOR_A_MODE = 32,
     LANDMARKS_OF_A_POPULATION = 150,
     MOST_SEEDED_MODES = 128,
+    SHAPED_PARAMETERS = 24, /* as many as a smooth population has particles */
 };
 /* The share of the mass in modes that one population alone found estimates the share that none did (Good 1953). The
  * search grows while it is above the first, and the run cannot converge if it stays above the second. */

@@ -111,12 +111,12 @@ static Surrogate *crooked_surrogate(Rig *rig, const Space *space, double shift)
     surrogate->units = UNITS;
     const size_t width = surrogate_features(surrogate);
     surrogate->input = dense_new((dim + 1) * width);
-    surrogate->output = dense_new(UNITS * (dim + 1));
+    surrogate->output = dense_new(UNITS * dim);
     surrogate->wall = dense_new(dim + 1);
     for (size_t i = 0; i <= dim; i++)
         for (size_t j = 0; j < width; j++)
             surrogate->input[i * width + j] = j <= dim ? quadratic[i * (dim + 1) + j] : random_normal(&rig->random) / 3;
-    for (size_t i = 0; i < UNITS * (dim + 1); i++)
+    for (size_t i = 0; i < UNITS * dim; i++)
         surrogate->output[i] = random_normal(&rig->random) / 3;
     surrogate->wall[0] = 4;
     surrogate->flattening = 0.05;

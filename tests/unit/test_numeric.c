@@ -24,21 +24,29 @@ static void products_match_the_definition(void **state G_GNUC_UNUSED)
         g_autofree double *b = random_matrix(&random, inner * columns);
         g_autofree double *transposed = dense_new(rows * inner);
         g_autofree double *product = dense_new(2 * rows * columns);
-        g_autofree double *gram = dense_new(columns * columns);
+        g_autofree double *gram = dense_weighted_products(b, a, inner, columns);
         dense_multiply(a, b, rows, inner, columns, product);
         dense_transpose(a, rows, inner, transposed);
         dense_multiply_transposed(transposed, b, rows, inner, columns, product + rows * columns);
-        dense_add_gram(b, inner, columns, gram);
         const size_t i = random_below(&random, rows), j = random_below(&random, columns),
                      k = random_below(&random, j + 1);
         double expected = 0, expected_gram = 0;
         for (size_t n = 0; n < inner; n++) {
             expected += a[i * inner + n] * b[n * columns + j];
-            expected_gram += b[n * columns + j] * b[n * columns + k];
+            expected_gram += a[n] * b[n * columns + j] * b[n * columns + k];
         }
         assert_near(product[i * columns + j], expected, 1e-12);
         assert_near(product[(rows + i) * columns + j], expected, 1e-12);
         assert_near(gram[j * columns + k], expected_gram, 1e-12);
+
+        g_autofree double *part = dense_new(rows * columns), *upright = dense_new(inner * columns);
+        dense_multiply_from(a, b, rows, inner, k, columns, part);
+        dense_add_product(transposed, b, rows, inner, k, columns, part);
+        for (size_t p = 0; p < rows * columns; p++)
+            assert_near(part[p], p % columns < k ? 0 : 2 * product[p], 1e-12);
+        dense_transpose(b, inner, columns, upright);
+        dense_apply_each(upright, a, rows, columns, inner, part);
+        assert_near(part[i * columns + j], expected, 1e-12);
     }
 }
 

@@ -60,7 +60,7 @@ static Surrogate *random_surrogate(Random *random)
 {
     Surrogate *surrogate = surrogate_new(DIM, (double[]){1, 2, 3}, (double[]){2, 0, 0, 1, 1, 0, -1, 0.5, 3}, 5);
     surrogate_grow(surrogate, 4, random);
-    random_normals(random, surrogate->output, 4 * (DIM + 1));
+    random_normals(random, surrogate->output, 4 * DIM);
     surrogate->flattening = random_uniform(random) / 4;
     return surrogate;
 }
@@ -103,25 +103,44 @@ static void rebasing_changes_no_value(void **state G_GNUC_UNUSED)
     }
 }
 
+/* A normal density but for one banana, which lies along no axis. Returns the errors before and after it gets units. */
+static void fit_banana(size_t dim, size_t count, bool holds_quadratic, double errors[2])
+{
+    Random random = random_stream(5, dim);
+    g_autofree double *rows = dense_new(count * dim), *values = dense_new(count), *known = dense_new(count);
+    for (size_t n = 0; n < count; n++) {
+        double *x = rows + n * dim;
+        random_normals(&random, x, dim);
+        values[n] = -dense_dot(x, x, dim) / 2;
+        const double bend = square(x[0] + x[1]) / 4;
+        x[0] += bend * M_SQRT1_2;
+        x[1] -= bend * M_SQRT1_2;
+    }
+    const size_t held = count / 4;
+    const double floor = -8 - (double)dim;
+    const Observations held_out = {held, rows, known, values, floor};
+    const Observations training = {count - held, rows + held * dim, known, values + held, floor};
+    g_autofree double *origin = dense_new(dim), *unit = dense_identity(dim);
+    g_autoptr(Surrogate) surrogate = surrogate_new(dim, origin, unit, 0);
+    surrogate_fit(surrogate, holds_quadratic, &training, &held_out, (Effort){50});
+    errors[0] = surrogate_error(surrogate, &held_out);
+    surrogate_add_units(surrogate, 4, &training, &random);
+    surrogate_fit(surrogate, holds_quadratic, &training, &held_out, (Effort){600});
+    errors[1] = surrogate_error(surrogate, &held_out);
+}
+
 static void units_learn_a_bend_that_a_quadratic_cannot(void **state G_GNUC_UNUSED)
 {
-    enum { COUNT = 900, HELD = 300 };
-    Random random = random_stream(5, 0);
-    static double rows[COUNT * DIM], values[COUNT], known[COUNT];
-    for (size_t n = 0; n < COUNT; n++) {
-        double *x = rows + n * DIM;
-        random_normals(&random, x, DIM);
-        values[n] = -dense_dot(x, x, DIM) / 2;
-        x[1] = x[1] / 2 + (square(x[0]) - 1) / 2;
-    }
-    const Observations held_out = {HELD, rows, known, values, -8};
-    const Observations training = {COUNT - HELD, rows + HELD * DIM, known, values + HELD, -8};
-    g_autoptr(Surrogate) surrogate = surrogate_new(DIM, ORIGIN, UNIT, 0);
-    surrogate_fit(surrogate, &training, &held_out, 30);
-    assert_true(surrogate_error(surrogate, &held_out) > 0.4);
-    surrogate_grow(surrogate, 4, &random);
-    surrogate_fit(surrogate, &training, &held_out, 80);
-    assert_true(surrogate_error(surrogate, &held_out) < 0.1);
+    double errors[2];
+    fit_banana(DIM, 900, false, errors);
+    assert_true(errors[0] > 0.3 && errors[1] < 0.1);
+}
+
+static void a_wide_fit_needs_fewer_points_than_a_quadratic_has_parameters(void **state G_GNUC_UNUSED)
+{
+    double errors[2];
+    fit_banana(100, 5000, true, errors);
+    assert_true(errors[0] > 0.3 && errors[1] < 0.1);
 }
 
 int main(void)
@@ -132,6 +151,7 @@ int main(void)
         cmocka_unit_test(surrogate_gradient_matches_differences),
         cmocka_unit_test(rebasing_changes_no_value),
         cmocka_unit_test(units_learn_a_bend_that_a_quadratic_cannot),
+        cmocka_unit_test(a_wide_fit_needs_fewer_points_than_a_quadratic_has_parameters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

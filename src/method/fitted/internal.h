@@ -64,7 +64,7 @@ typedef struct {
 
 /* With a copula, redraws of single parameters take part of what independent proposals leave. */
 void fitted_share_redraws(FittedMethod *fitted);
-void fitted_share_moves(FittedMethod *fitted);
+void fitted_share_moves(FittedMethod *fitted, double least_independent);
 void fitted_tune_moves(FittedMethod *fitted, const RoundStats *stats);
 
 bool fitted_check_widths(const FittedMethod *fitted, const Walker *walkers, GError **error);

@@ -203,17 +203,14 @@ static void add_weight(ImportanceSums *sums, double log_weight)
     sums->log_largest_weight = fmax(sums->log_largest_weight, log_weight);
 }
 
-static void sample_full_move(const Fitted *fitted, Walker *walker, const Point *proposed, Scratch *scratch)
+static void sample_move(const Fitted *fitted, Walker *walker, const Point *proposed, FittedSample made)
 {
     const Target *target = fitted->kernel.target;
-    const double log_weight = point_log_density(proposed) - scratch->log_proposal;
-    if (!isnan(log_weight))
-        add_weight(&scratch->sums, log_weight);
     const size_t length = fitted_sample_length(target);
     if (walker->samples->len >= fitted->moves.most_samples * length)
         return;
     FittedSample *sample = (FittedSample *)walker_sample(walker, length);
-    *sample = (FittedSample){scratch->move, scratch->acceptance, log_weight};
+    *sample = made;
     memcpy(sample + 1, proposed, target->point_size);
     memcpy((Point *)fitted_sample_state(sample, target), walker->point, target->point_size);
 }
@@ -227,7 +224,12 @@ static bool fitted_tell(Kernel *kernel, Walker *walker, const Evaluation *result
     const bool accepted = walker_accepts(walker, gain + scratch->log_correction, &acceptance);
     if (scratch->moves_made == 0) {
         scratch->acceptance = acceptance;
-        sample_full_move(fitted, walker, result->point, scratch);
+        const double log_weight = point_log_density(result->point) - scratch->log_proposal;
+        if (!isnan(log_weight))
+            add_weight(&scratch->sums, log_weight);
+        sample_move(fitted, walker, result->point, (FittedSample){scratch->move, acceptance, log_weight});
+    } else if (fitted->moves.samples_fast_moves) {
+        sample_move(fitted, walker, result->point, (FittedSample){MOVE_FAST, acceptance, NAN});
     }
     if (accepted)
         memcpy(walker->point, result->point, kernel->target->point_size);

@@ -12,6 +12,7 @@ typedef enum {
     MOVE_WALK,        /* a plain random-walk step, which owes nothing to the fit but its scale */
     MOVE_REDRAW,      /* one or two parameters from their own marginals */
     MOVE_COUNT,
+    MOVE_FAST = MOVE_COUNT, /* of the cheap parameters, after one of those */
 } Move;
 
 typedef struct {
@@ -20,11 +21,12 @@ typedef struct {
     int64_t local_steps, hmc_moves; /* in one local move, in random order */
     double walk_size;
     int64_t most_samples; /* for each chain in a round */
+    bool samples_fast_moves;
 } MoveSettings;
 
 void fitted_pack(Proposal *proposal, MoveSettings *moves, FastTuning *fast, Pack *pack);
 
-/* One transition. The proposed Point follows it, and then the Point that the chain stood on. */
+/* One move. The proposed Point follows it, and then the Point that the chain stood on. */
 typedef struct {
     double move, acceptance;
     double log_weight; /* of an independent proposal: the target over the unnormalised proposal */

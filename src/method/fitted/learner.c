@@ -1,5 +1,6 @@
 #include "method/fitted/learner.h"
 
+#include "method/fitted/surrogate_size.h"
 #include "method/fitted/tuning.h"
 #include "search/landscape.h"
 
@@ -40,6 +41,7 @@ void learner_pack(Learner *learner, Pack *pack)
     PACK(pack, learner->tail_probe_values);
     PACK(pack, learner->floor);
     PACK(pack, learner->work);
+    PACK(pack, learner->autocorrelation_time);
     PACK(pack, learner->cold_log_mass);
     PACK(pack, learner->clipped);
     PACK(pack, learner->failures);
@@ -50,6 +52,12 @@ void learner_pack(Learner *learner, Pack *pack)
 bool learner_is_curved(const Learner *learner)
 {
     return learner->surrogates[0] && learner->surrogates[0]->units;
+}
+
+/* A formula costs about as little as a surrogate of it would. */
+bool learner_wants_surrogate(const Learner *learner)
+{
+    return learner->proposal->target->calls_are_dear && learner->failures < MOST_FAILURES;
 }
 
 static void keep_newest(WeightedPoints *points, size_t most)
@@ -64,7 +72,7 @@ static void keep_newest(WeightedPoints *points, size_t most)
 void learner_remember(Learner *learner, const RoundStats *stats)
 {
     const double ageing = learner->proposal->marginals ? AGEING_IF_RUGGED : AGEING;
-    const bool keeps_values = learner->proposal->marginals || learner_wants_surrogate(learner->proposal->target);
+    const bool keeps_values = learner->proposal->marginals || learner_wants_surrogate(learner);
     learner->tail_probe_values = 0;
     for (size_t i = 0; i < weighted_count(learner->proposals); i++)
         weighted_weights(learner->proposals)[i] *= ageing;
@@ -72,7 +80,7 @@ void learner_remember(Learner *learner, const RoundStats *stats)
     weighted_thin(learner->proposals, MOST_POINTS, &learner->random);
     for (size_t i = 0; keeps_values && i < weighted_count(stats->values); i++)
         weighted_add(learner->values, weighted_row(stats->values, i), weighted_weights(stats->values)[i]);
-    keep_newest(learner->values, MOST_POINTS);
+    keep_newest(learner->values, surrogate_most_values(learner->values->dim));
 }
 
 void learner_seed(Learner *learner, const Landscape *landscape)
@@ -84,10 +92,13 @@ void learner_seed(Learner *learner, const Landscape *landscape)
     mixture_free(proposal->mixture);
     proposal->mixture = mixture_copy(landscape->mixture);
     proposal->modes = landscape->summary.modes;
+    proposal->shares_surrogate = proposal->modes > PROPOSAL_SURROGATES || landscape->summary.peaks < 2;
     proposal->symmetry = landscape->summary.symmetry;
     const double each = weighted_total(points) / (double)weighted_count(points);
-    if (!weighted_count(points))
+    if (!weighted_count(points)) {
+        learner_seed_surrogates(learner);
         return;
+    }
     for (size_t p = 0; p < weighted_count(points); p++)
         weighted_add(learner->searched, weighted_row(points, p), each);
     weighted_append(learner->proposals, learner->searched, 1);
@@ -96,7 +107,7 @@ void learner_seed(Learner *learner, const Landscape *landscape)
         weighted_add(learner->values, weighted_row(points, p), g_array_index(landscape->log_densities, double, p));
     proposal->copula_share = 0.5;
     learner->many_modes = landscape->summary.many_modes;
-    learner->failures = landscape->summary.peaks > PROPOSAL_SURROGATES ? MOST_FAILURES : 0;
+    learner->failures = landscape->summary.many_modes ? MOST_FAILURES : 0;
     learner_fit_copula(learner, learner->proposals);
 }
 
@@ -125,15 +136,25 @@ void learner_distrust_surrogates(Learner *learner)
     learner->error = INFINITY;
 }
 
+static double impossible_share(const WeightedPoints *values)
+{
+    double count = 0;
+    for (size_t i = 0; i < weighted_count(values); i++)
+        count += !isfinite(weighted_weights(values)[i]);
+    return count / (double)weighted_count(values);
+}
+
 void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_stake)
 {
     Proposal *proposal = learner->proposal;
-    /* A posterior that needs units also has tails, which cost more than any round so far has shown. */
-    learner->work = fmin(WORK_FOR_A_CALL * calls_at_stake * (learner_is_curved(learner) ? 3 : 1), MOST_WORK);
+    learner->work = WORK_FOR_A_CALL * calls_at_stake;
     learner->floor = stats->floor;
+    if (!proposal_has_surrogate(proposal))
+        learner->autocorrelation_time = stats->autocorrelation_time;
     /* A surrogate's error is measured where the likelihood is finite, and says nothing of walls that it cannot learn.
      */
-    if (proposal_has_surrogate(proposal) && stats->moves[MOVE_INDEPENDENT].acceptance < USELESS_ACCEPTANCE)
+    if (proposal_has_surrogate(proposal) && stats->moves[MOVE_INDEPENDENT].acceptance < USELESS_ACCEPTANCE &&
+        impossible_share(stats->values) > WALLED_SHARE)
         learner_distrust_surrogates(learner);
     g_autoptr(WeightedPoints) real = weighted_new(proposal->target->dim);
     /* Where importance sampling works, the states only repeat its points, and lag behind it between modes. */
@@ -158,16 +179,17 @@ void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_st
     /* A mixture that free draws have shaped knows more than the calls alone can tell it. */
     if (!(learner->error < SHAPING_ERROR))
         learner_fit_mixture(learner, real);
-    if (learner_wants_surrogate(proposal->target) && learner->failures < MOST_FAILURES)
-        learner_revise_surrogates(learner);
+    if (learner_wants_surrogate(learner))
+        learner_revise_surrogates(learner, learner->work);
+    /* Climbs also end apart on one curved ridge, and a wide posterior has too few points to learn it piece by piece. */
+    if (surrogate_is_wide(real->dim) && !proposal->shares_surrogate && !(learner->error < ROUGH_ERROR)) {
+        proposal->shares_surrogate = true;
+        learner->error = INFINITY;
+        for (int region = 1; region < PROPOSAL_SURROGATES; region++)
+            g_clear_pointer(&learner->surrogates[region], surrogate_free);
+    }
     for (int region = 0; !isfinite(learner->error) && region < PROPOSAL_SURROGATES; region++)
         g_clear_pointer(&proposal->surrogates[region], surrogate_free);
     learner->failures = proposal->marginals && !isfinite(learner->error) ? learner->failures + 1 : 0;
     learner_follow_surrogates(learner, real);
-}
-
-double learner_expected_autocorrelation_time(const Learner *learner)
-{
-    /* Measured over many posteriors; it is mostly the rare large errors that slow a chain. */
-    return 1.25 * exp(2.2 * learner->error) * (1 + 2 * learner->clipped);
 }

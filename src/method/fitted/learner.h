@@ -20,7 +20,8 @@ typedef struct {
     MoveRecord moves[MOVE_COUNT];
     double autocorrelation_time; /* transitions for each effective draw */
     double pareto_shape;         /* of the importance weights */
-    double largest_share;        /* of any one of them */
+    /* The same for what the surrogates did not foresee of those, and the largest such as a share of all the weight. */
+    double shape_of_misses, largest_miss;
     double log_mean_weight;
     double floor; /* a log density below which the chains spend no time */
     double rise;  /* of the chains' mean log density, from the round's first half to its second */
@@ -40,13 +41,14 @@ typedef struct {
     Surrogate *surrogates[PROPOSAL_SURROGATES]; /* kept for further fitting even while not fit for use */
     double error;                               /* of the surrogates in use, on points that they were not fitted to */
 
-    size_t tail_probe_values; /* at the end of that store */
-    double floor, work;       /* of the last refit */
-    double cold_log_mass;     /* what the proposal's would be once cooled */
-    double clipped;           /* the share of the surrogate posterior that lies above the envelope */
-    int failures;             /* refits in a row that gave no surrogate worth using */
-    bool awaits_points;       /* a weighty mode has too few for a surrogate */
-    bool many_modes;          /* as the global search found */
+    size_t tail_probe_values;    /* at the end of that store */
+    double floor, work;          /* of the last refit */
+    double autocorrelation_time; /* of the chains, when they last had no surrogate */
+    double cold_log_mass;        /* what the proposal's would be once cooled */
+    double clipped;              /* the share of the surrogate posterior that lies above the envelope */
+    int failures;                /* refits in a row that gave no surrogate worth using */
+    bool awaits_points;          /* a weighty mode has too few for a surrogate */
+    bool many_modes;             /* as the global search found */
 } Learner;
 
 Learner *learner_new(const MethodContext *context);
@@ -66,7 +68,7 @@ void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_st
 void learner_distrust_surrogates(Learner *learner);
 
 /* Refits the surrogates alone, for when values have joined the store between rounds. */
-void learner_revise_surrogates(Learner *learner);
+void learner_revise_surrogates(Learner *learner, double work);
 
 /* Sets the heat and the envelope, and refits the mixture to free draws of any surrogates as well as to `real`. */
 void learner_follow_surrogates(Learner *learner, const WeightedPoints *real);
@@ -81,11 +83,13 @@ bool learner_is_curved(const Learner *learner);
 /* The autocorrelation time that the surrogates' errors imply; infinite if there are none. */
 double learner_expected_autocorrelation_time(const Learner *learner);
 
-/* How many calls a first round needs for a surrogate to be fitted, or 0 if none will be. */
-size_t learner_calls_wanted(const Target *target);
+/* How many more points would let the surrogate take its next shape: a fitted quadratic, and then one that bends. */
+double learner_points_wanted(const Learner *learner);
 
 /* For the learner's own files. */
-bool learner_wants_surrogate(const Target *target);
+bool learner_wants_surrogate(const Learner *learner);
+/* From a mixture that is the summits' Laplace approximations. */
+void learner_seed_surrogates(Learner *learner);
 /* Weighs the copula against the mixture, by points that neither was fitted to. */
 void learner_weigh_copula(Learner *learner, const WeightedPoints *unseen);
 void learner_fit_copula(Learner *learner, const WeightedPoints *draws);

@@ -1,8 +1,10 @@
 /* Shapes the mixture to the surrogate posterior, from draws that cost no call. */
+#include <gsl/gsl_sort.h>
 #include <string.h>
 
 #include "method/fitted/learner.h"
 #include "method/fitted/proposal.h"
+#include "method/fitted/surrogate_size.h"
 #include "method/fitted/tuning.h"
 #include "numeric/dense.h"
 #include "numeric/mixture.h"
@@ -33,10 +35,19 @@ static void weigh_draws(Proposal *proposal, WeightedPoints *draws)
     for (size_t i = 0; i < count; i++)
         if (has_surrogate_at(proposal, &weighings[i]))
             log_weights[covered++] = weighings[i].log_ratio;
+    /* Far from its points a surrogate may rise again, and one draw there must not set the scale for all. */
+    const size_t most_wild = MIN(covered, 1 + covered / 500);
+    g_autofree double *largest = dense_new(most_wild);
+    gsl_sort_largest(largest, most_wild, log_weights, 1, covered);
+    const double cap = covered ? largest[most_wild - 1] + 2 : INFINITY;
+    for (size_t i = 0; i < covered; i++)
+        log_weights[i] = fmin(log_weights[i], cap);
     const double log_mass = log_sum_exp(log_weights, covered) - log(covered);
     proposal->log_mass = isfinite(log_mass) ? log_mass : proposal->ceiling;
     for (size_t i = 0; i < count; i++)
-        log_weights[i] = weighings[i].log_ratio - (has_surrogate_at(proposal, &weighings[i]) ? proposal->log_mass : 0);
+        log_weights[i] = has_surrogate_at(proposal, &weighings[i])
+                             ? fmin(weighings[i].log_ratio, cap) - proposal->log_mass
+                             : weighings[i].log_ratio;
 }
 
 Proposal learner_cold_proposal(const Learner *learner)
@@ -65,7 +76,7 @@ static WeightedPoints *explore_surrogates(Learner *learner, size_t count)
 /* How many free draws a mixture is fitted to. */
 static size_t enough_points(size_t dim)
 {
-    return CLAMP(150 * dim * dim, 2000, MOST_POINTS);
+    return CLAMP(40 * dim * dim, 2000, MOST_POINTS);
 }
 
 /* Short chains on the surrogate posterior from points of `starts`, which also tune the leapfrog. */
@@ -210,14 +221,15 @@ static void follow_surrogates(Learner *learner, const WeightedPoints *real, doub
     /* Enough heat to lower the typical log density by about its own spread, and little where tails are heavy. */
     const double dim = real->dim, flattening = proposal->surrogates[0] ? proposal->surrogates[0]->flattening : 0;
     proposal->heat = fmin(1 / (1 + sqrt(dim / 2)), 0.35) * CLAMP(1 - flattening * dim, 0, 1);
-    /* A quadratic leaves a mixture little to gain. */
-    const double cheap_envelope = learner_is_curved(learner) ? 8 : 16;
-    const double work_for_a_pass = CLAMP(work / 20, 1e8, 5e8);
+    const double cheap_envelope = 16;
+    const double work_for_a_pass = CLAMP(work / 100, 1e8, 2e8);
     for (int pass = 0;; pass++) {
         g_autoptr(WeightedPoints) draws = sample_surrogates(learner, real, work_for_a_pass);
         choose_envelope(learner, draws);
         const bool is_cheap = proposal->envelope <= cheap_envelope && (pass || !learner->tail_probe_values);
-        if (pass == 2 || (pass && learner->clipped < 0.01) || is_cheap)
+        /* In many dimensions no mixture catches up, and surrogate HMC does the work. */
+        const bool lags = learner->clipped > MUCH_CLIPPED && !surrogate_is_wide(real->dim) && pass < MOST_FOLLOWINGS;
+        if (is_cheap || (pass && !lags))
             break;
         /* Errors in the surrogate make its draws worth less. */
         g_autoptr(WeightedPoints) all = weighted_new(real->dim);

@@ -1,19 +1,9 @@
 /* Fits a surrogate for each region to the store of values, with as many units as the work allows. */
 #include "method/fitted/learner.h"
 #include "method/fitted/surrogate_fit.h"
+#include "method/fitted/surrogate_size.h"
 #include "method/fitted/tuning.h"
 #include "numeric/dense.h"
-
-/* A formula costs about as little as a surrogate of it would. */
-bool learner_wants_surrogate(const Target *target)
-{
-    return target->calls_are_dear && surrogate_parameter_count(target->dim, 0) <= MOST_SURROGATE_PARAMETERS;
-}
-
-size_t learner_calls_wanted(const Target *target)
-{
-    return learner_wants_surrogate(target) ? 2 * surrogate_parameter_count(target->dim, 0) : 0;
-}
 
 /* One region's points, sorted for fitting. The point sets' weights hold log densities. */
 typedef struct {
@@ -69,91 +59,164 @@ static void material_clear(Material *material)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Material, material_clear)
 
-static size_t affordable_units(const Surrogate *surrogate, size_t observations, double work)
+static void train(Surrogate *surrogate, const Material *material, double work, double most_passes)
 {
-    const double fewest_steps = 15, observations_per_parameter = 2;
-    size_t units = surrogate->units;
-    for (const size_t most = MAX(2 * units, surrogate->dim + 4); units < most; units++) {
-        const size_t parameters = surrogate_parameter_count(surrogate->dim, units + 1);
-        if (parameters > MOST_SURROGATE_PARAMETERS || observations_per_parameter * parameters > observations ||
-            fewest_steps * surrogate_step_cost(surrogate->dim, units + 1, observations) > work)
-            break;
-    }
-    /* A unit or two among many dimensions would find nothing. */
-    return 4 * units >= surrogate->dim ? units : surrogate->units;
-}
-
-static void train(Surrogate *surrogate, const Material *material, double work)
-{
-    /* The newest points are the best placed, and more than some for each parameter add only time. */
     Observations training = material->observations[0];
-    const size_t enough = 8 * surrogate_parameter_count(surrogate->dim, surrogate->units) + 500;
+    const Freedom freedom = surrogate_freedom(surrogate, training.count);
+    /* The newest points are the best placed, and more than some for each parameter add only time. */
+    const size_t enough = 6 * surrogate_parameter_count(freedom) + 500;
     const size_t skipped = training.count > enough ? training.count - enough : 0;
     training.count -= skipped;
     training.rows += skipped * surrogate->dim;
     training.known += skipped;
     training.values += skipped;
-    const double steps = work / surrogate_step_cost(surrogate->dim, surrogate->units, training.count);
-    surrogate_fit(surrogate, &training, &material->observations[1], CLAMP(steps, 6, 80));
+    const double cost = surrogate_pass_cost(freedom, training.count);
+    surrogate_fit(surrogate, freedom.holds_quadratic, &training, &material->observations[1],
+                  (Effort){fmin(work / cost, most_passes), cost / WORK_FOR_AN_ERROR});
 }
 
-static bool place_surrogate(Learner *learner, int region, const Material *material)
+/* Gives the region's surrogate the mixture's frame, or starts one with its shape. `climbed` is what the mixture is the
+ * Laplace approximation of, or NULL. */
+static bool place_surrogate(Learner *learner, int region, const Objective *climbed)
 {
     const Proposal *proposal = learner->proposal;
     const size_t dim = proposal->target->dim;
     g_autofree double *mean = dense_new(dim);
     g_autofree double *factor = dense_new(dim * dim);
-    mixture_moments(proposal->mixture, proposal->modes > PROPOSAL_SURROGATES ? -1 : region, mean, factor);
+    mixture_moments(proposal->mixture, proposal->shares_surrogate ? -1 : region, mean, factor);
     if (!dense_cholesky(factor, dim))
         return false;
     if (learner->surrogates[region]) {
         surrogate_rebase(learner->surrogates[region], mean, factor);
         return true;
     }
-    const Observations *seen = &material->observations[0];
-    Surrogate *surrogate = learner->surrogates[region] = surrogate_new(dim, mean, factor, 0);
-    g_autofree double *offsets = dense_new(seen->count);
-    surrogate_values(surrogate, seen->rows, seen->count, offsets);
-    for (size_t i = 0; i < seen->count; i++)
-        offsets[i] = seen->values[i] - seen->known[i] - offsets[i];
-    surrogate->input[(dim + 1) * (dim + 1) - 1] = dense_median(offsets, seen->count);
+    learner->surrogates[region] = surrogate_new(dim, mean, factor, 0);
+    surrogate_remove_prior(learner->surrogates[region], proposal, climbed);
     return true;
+}
+
+void learner_seed_surrogates(Learner *learner)
+{
+    const Proposal *proposal = learner->proposal;
+    if (!learner_wants_surrogate(learner))
+        return;
+    Objective climbed = objective_new(proposal->target);
+    for (int region = 0; region <= proposal_region(proposal, proposal->modes - 1); region++)
+        place_surrogate(learner, region, &climbed);
+    objective_clear(&climbed);
 }
 
 static bool has_enough(const Material *material)
 {
-    return material->observations[0].count >= 1.2 * surrogate_parameter_count(material->impossible->dim, 0) + 20;
+    const size_t dim = material->impossible->dim;
+    return material->observations[0].count >= MIN(surrogate_parameter_count((Freedom){dim}), 8 * dim) + 20;
+}
+
+double learner_expected_autocorrelation_time(const Learner *learner)
+{
+    return BEST_AUTOCORRELATION_TIME * exp(SLOWING_BY_ERROR * learner->error) * (1 + 2 * learner->clipped);
+}
+
+double learner_points_wanted(const Learner *learner)
+{
+    const bool suffices = learner->error < (learner_is_curved(learner) ? ROUGH_ERROR : FINE_ERROR);
+    return learner_wants_surrogate(learner) && !suffices
+               ? surrogate_values_wanted(learner->values->dim, weighted_count(learner->values))
+               : 0;
+}
+
+static double held_out_error(const Surrogate *surrogate, const Material *material)
+{
+    return surrogate_error(surrogate, &material->observations[1]);
+}
+
+/* Takes `trial` for the surrogate if its error is under `limit`, and otherwise frees it. */
+static void adopt(Surrogate **place, Surrogate *trial, const Material *material, double limit)
+{
+    const bool is_better = held_out_error(trial, material) < limit;
+    surrogate_free(is_better ? *place : trial);
+    *place = is_better ? trial : *place;
+}
+
+static void grow(Surrogate *surrogate, size_t units, const Material *material, double work, Random *random)
+{
+    /* Where directions are many, the errors show the lesser ones only once the greater are learned. */
+    while (surrogate->units < units) {
+        const size_t next = surrogate_is_wide(surrogate->dim) ? MIN(units, surrogate->units + FIRST_UNITS / 2) : units;
+        surrogate_add_units(surrogate, next, &material->observations[0], random);
+        train(surrogate, material, work, next < units ? FEWEST_PASSES / 2 : MOST_PASSES);
+    }
+}
+
+static void improve_quadratic(Surrogate **place, const Material *material, double work, Random *random)
+{
+    surrogate_match_level(*place, &material->observations[1]);
+    Surrogate *trial = surrogate_copy(*place);
+    train(trial, material, work, MOST_PASSES);
+    /* One that strains after a bend is a worse start for the units than the posterior's own shape. */
+    adopt(place, trial, material, STRAINED_ERROR);
+
+    const double error = held_out_error(*place, material);
+    const size_t units = surrogate_affordable_units(*place, material->observations[0].count, work);
+    if (!units || !(error > FINE_ERROR))
+        return;
+    trial = surrogate_copy(*place);
+    /* In a rough quadratic it only stood in for the units. */
+    trial->flattening *= error < ROUGH_ERROR;
+    grow(trial, units, material, work, random);
+    /* Units that gain nothing, as on a solver's jitter, would only mislead beyond the points. */
+    adopt(place, trial, material, WORTH_BENDING * error);
+}
+
+static void improve_curved(Surrogate *surrogate, const Material *material, double work, Random *random)
+{
+    const size_t units = surrogate_affordable_units(surrogate, material->observations[0].count, work);
+    const double tolerated = surrogate_is_wide(surrogate->dim) ? ROUGH_ERROR : FINE_ERROR;
+    if (units > surrogate->units && held_out_error(surrogate, material) > tolerated)
+        grow(surrogate, units, material, work, random);
+    else
+        train(surrogate, material, work, MOST_PASSES);
+}
+
+/* The error above which a surrogate would propose no better than the mixture, whose own is `without`. */
+static double worst_useful_error(const Learner *learner, const Surrogate *surrogate, double without)
+{
+    /* The mixture learns from one in use, and so comes to rival it. */
+    const double margin = isfinite(learner->error) && surrogate->units ? 1 : 0.8;
+    const double worst = fmin(margin * without, surrogate->units ? INFINITY : STRAINED_ERROR);
+    const double promise = learner->autocorrelation_time / RUGGED_SAVING / BEST_AUTOCORRELATION_TIME;
+    return learner->proposal->marginals ? fmin(worst, fmax(WORST_RUGGED_ERROR, log(promise) / SLOWING_BY_ERROR))
+                                        : worst;
 }
 
 /* Returns the error of the region's surrogate, or infinity if the mixture alone does about as well. */
 static double refit_surrogate(Learner *learner, int region, const Material *material, double work)
 {
-    const Observations *training = &material->observations[0], *held_out = &material->observations[1];
-    if (!has_enough(material) || !place_surrogate(learner, region, material))
+    const Observations *training = &material->observations[0];
+    if (!has_enough(material) || !place_surrogate(learner, region, NULL))
         return INFINITY;
-    Surrogate *surrogate = learner->surrogates[region];
-    if (!surrogate->units)
-        train(surrogate, material, work);
-    const size_t units = affordable_units(surrogate, training->count, work);
-    if (units > surrogate->units && surrogate_error(surrogate, held_out) > FINE_ERROR)
-        surrogate_grow(surrogate, units, &learner->random);
-    if (surrogate->units)
-        train(surrogate, material, work);
+    Surrogate **place = &learner->surrogates[region];
+    if ((*place)->units)
+        improve_curved(*place, material, work, &learner->random);
+    else
+        improve_quadratic(place, material, work, &learner->random);
 
-    const double error = surrogate_error(surrogate, held_out);
-    const double without = prediction_error((const double *)material->log_mixture->data, held_out);
+    Surrogate *surrogate = *place;
+    const double error = held_out_error(surrogate, material);
+    const double without = prediction_error((const double *)material->log_mixture->data, &material->observations[1]);
     surrogate_find_wall(surrogate, training->rows, training->count, weighted_row(material->impossible, 0),
                         weighted_count(material->impossible));
     if (!surrogate->wall && learner->proposal->target->has_walls)
         surrogate_find_prior_wall(surrogate, learner->proposal, &learner->random);
-    /* One that does not serve starts afresh, since it may have settled on the wrong shape. */
-    if (!(error < without))
-        g_clear_pointer(&learner->surrogates[region], surrogate_free);
-    const double worst = learner->proposal->marginals ? WORST_RUGGED_ERROR : INFINITY;
-    return error < fmin(0.8 * without, worst) ? error : INFINITY;
+    if (error < worst_useful_error(learner, surrogate, without))
+        return error;
+    /* It may have settled on the wrong shape, so it starts afresh, unless that would lose the climb's quadratic. */
+    if (!isfinite(error) || (error >= without && !surrogate_freedom(surrogate, training->count).holds_quadratic))
+        g_clear_pointer(place, surrogate_free);
+    return INFINITY;
 }
 
-void learner_revise_surrogates(Learner *learner)
+void learner_revise_surrogates(Learner *learner, double work)
 {
     Proposal *proposal = learner->proposal;
     const size_t count = weighted_count(learner->values);
@@ -169,7 +232,7 @@ void learner_revise_surrogates(Learner *learner)
     learner->awaits_points = false;
     for (int region = 0; region <= proposal_region(proposal, proposal->modes - 1); region++) {
         g_auto(Material) material = gather(learner, weighings, region, learner->floor);
-        const double error = refit_surrogate(learner, region, &material, learner->work);
+        const double error = refit_surrogate(learner, region, &material, work);
         learner->awaits_points |= !has_enough(&material) && material.observations[0].count > count / 10;
         if (isfinite(error)) {
             proposal->surrogates[region] = surrogate_copy(learner->surrogates[region]);

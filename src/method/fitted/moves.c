@@ -19,7 +19,7 @@ void fitted_share_redraws(FittedMethod *fitted)
     shares[MOVE_WALK] *= 1 - part;
 }
 
-void fitted_share_moves(FittedMethod *fitted)
+void fitted_share_moves(FittedMethod *fitted, double least_independent)
 {
     const MoveRecord *records = fitted->progress.moves;
     const Learner *learner = fitted->learner;
@@ -35,7 +35,8 @@ void fitted_share_moves(FittedMethod *fitted)
     const double most = !learner->proposal->marginals || free_steps ? MOST_INDEPENDENT
                         : learner->many_modes                       ? MOST_INDEPENDENT_AMONG_MODES
                                                                     : MOST_INDEPENDENT_IF_RUGGED;
-    const double independent = fmin(CLAMP(1.4 * acceptance, 0.06, most), 1 - uses_hmc);
+    const double independent =
+        fmax(fmin(CLAMP(1.4 * acceptance, 0.06, most), 1 - uses_hmc), fmin(least_independent, most));
     const double walk_jump = records[MOVE_WALK].jump, local_jump = records[MOVE_LOCAL].jump;
     const double walking =
         CLAMP((square(walk_jump) + 1e-12) / (square(walk_jump) + square(local_jump) + 2e-12), 0.2, 0.85);
@@ -44,7 +45,8 @@ void fitted_share_moves(FittedMethod *fitted)
     moves->shares[MOVE_LOCAL] = 1 - independent - moves->shares[MOVE_WALK];
     fitted_share_redraws(fitted);
     moves->local_steps = free_steps ? 4 : 1;
-    moves->hmc_moves = free_steps ? 3 : 0;
+    /* One trajectory crosses a quadratic. */
+    moves->hmc_moves = !free_steps ? 0 : learner_is_curved(learner) ? 3 : 1;
 }
 
 void fitted_tune_moves(FittedMethod *fitted, const RoundStats *stats)
@@ -53,7 +55,7 @@ void fitted_tune_moves(FittedMethod *fitted, const RoundStats *stats)
     const MoveRecord *records = stats->moves;
     MoveSettings *moves = &fitted->moves;
     memcpy(fitted->progress.moves, records, sizeof stats->moves);
-    fitted_share_moves(fitted);
+    fitted_share_moves(fitted, 0);
     const double weight = records[MOVE_WALK].tried / (records[MOVE_WALK].tried + 10),
                  best = metropolis_best_acceptance(dim);
     moves->walk_size *= pow(CLAMP((records[MOVE_WALK].acceptance + 0.02) / (best + 0.02), 0.1, 3), 0.6 * weight);

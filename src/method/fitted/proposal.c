@@ -36,6 +36,7 @@ void proposal_pack(Proposal *proposal, Pack *pack)
     space_pack(proposal->space, pack);
     mixture_pack(proposal->mixture, pack);
     PACK(pack, proposal->modes);
+    PACK(pack, proposal->shares_surrogate);
     PACK(pack, proposal->symmetry);
     marginals_pack(&proposal->marginals, pack);
     mixture_pack(proposal->scores, pack);
@@ -103,6 +104,14 @@ static double log_copula(const Proposal *proposal, const double *x)
     const double log_jacobian = marginals_scores(proposal->marginals, x, row);
     mixture_distances(scores, row, 1, distances);
     return log_jacobian + mixture_shares(scores, distances, distances + scores->count);
+}
+
+void proposal_known_gradient(const Proposal *proposal, const double *x, double *gradient)
+{
+    double *theta = g_newa(double, proposal->space->dim);
+    space_to_theta(proposal->space, x, theta);
+    target_prior_gradient(proposal->target, theta, gradient);
+    space_pull_gradient(proposal->space, theta, gradient);
 }
 
 static void weigh_known(const Proposal *proposal, const double *rows, size_t count, Weighing *weighings)

@@ -16,7 +16,8 @@ typedef struct {
     Space *space; /* SPACE_BOXED */
     Mixture *mixture;
     int modes;
-    Exchange symmetry; /* x is the place of theta with these blocks sorted, and each proposal shuffles them */
+    bool shares_surrogate; /* among the modes; otherwise each is a region with its own */
+    Exchange symmetry;     /* x is the place of theta with these blocks sorted, and each proposal shuffles them */
 
     /* A copula may take a share from the mixture: a mixture of the coordinates' normal scores, which suits plateaus. */
     Marginals *marginals; /* or NULL */
@@ -39,7 +40,7 @@ void proposal_pack(Proposal *proposal, Pack *pack);
 
 static inline int proposal_region(const Proposal *proposal, int mode)
 {
-    return proposal->modes > PROPOSAL_SURROGATES ? 0 : mode;
+    return proposal->shares_surrogate ? 0 : mode;
 }
 
 bool proposal_has_surrogate(const Proposal *proposal);
@@ -49,6 +50,9 @@ double proposal_locate(const Proposal *proposal, const double *theta, double *x)
 double proposal_place(const Proposal *proposal, Random *random, const double *x, double *theta);
 
 void proposal_draw_unthinned(const Proposal *proposal, Random *random, double *x);
+
+/* The gradient at x of the prior and the Jacobian, which cost no call. */
+void proposal_known_gradient(const Proposal *proposal, const double *x, double *gradient);
 
 /* What the proposal says of a point. */
 typedef struct {

@@ -21,6 +21,14 @@ static void read_sample(Reading *reading, const FittedSample *sample, bool late)
     RoundStats *stats = reading->stats;
     const size_t dim = reading->target->dim, move = (size_t)sample->move;
     const Point *state = fitted_sample_state(sample, reading->target), *proposed = fitted_sample_proposed(sample);
+    const bool is_allowed = isfinite(proposed->log_prior);
+    const double value =
+        is_allowed ? point_log_density(proposed) + proposal_locate(reading->proposal, proposed->theta, reading->x)
+                   : NAN;
+    if (is_allowed)
+        weighted_add(stats->values, reading->x, value);
+    if (move == MOVE_FAST)
+        return;
     const double log_density =
         point_log_density(state) + proposal_locate(reading->proposal, state->theta, reading->from);
     weighted_add(stats->states, reading->from, late ? 1 : 0.25);
@@ -30,10 +38,8 @@ static void read_sample(Reading *reading, const FittedSample *sample, bool late)
 
     stats->moves[move].tried++;
     stats->moves[move].acceptance += sample->acceptance;
-    if (!isfinite(proposed->log_prior))
+    if (!is_allowed)
         return;
-    const double value = point_log_density(proposed) + proposal_locate(reading->proposal, proposed->theta, reading->x);
-    weighted_add(stats->values, reading->x, value);
     if (!isnan(sample->log_weight)) {
         weighted_add(stats->proposals, reading->x, sample->log_weight);
         g_array_append_val(reading->proposed_values, value);
@@ -70,11 +76,10 @@ static double summarise_jumps(const Reading *reading)
 
 /* An independence sampler stays at a point for 1 / a steps, where a is the chance of leaving it. The points stand for
  * the posterior with their importance weights, and `proposal` need not be the one that they came from. */
-static double sticking_time(const WeightedPoints *points, const double *values, const Proposal *proposal)
+static double sticking_time(const WeightedPoints *points, const double *values, const Weighing *weighings,
+                            const Proposal *proposal)
 {
     const size_t count = weighted_count(points);
-    g_autofree Weighing *weighings = g_new(Weighing, count);
-    proposal_weigh(proposal, weighted_row(points, 0), count, weighings);
     g_autofree double *masses = dense_new(2 * count + 1);
     double *ratios = masses + count; /* of the posterior to the proposal */
     const double log_total = log_sum_exp(weighted_weights(points), count);
@@ -102,23 +107,37 @@ static double sticking_time(const WeightedPoints *points, const double *values, 
     return time > 0 ? time : INFINITY;
 }
 
+/* A weight is also large where the surrogate is right but lies above the envelope. Local moves reach such places. */
+static void judge_misses(RoundStats *stats, const Weighing *weighings, const Proposal *proposal)
+{
+    const size_t count = weighted_count(stats->proposals);
+    g_autofree double *misses = dense_copy(weighted_weights(stats->proposals), count);
+    double largest = -INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        misses[i] -= log(fmax(1, weighings[i].lift / proposal->envelope));
+        largest = fmax(largest, misses[i]);
+    }
+    stats->shape_of_misses = pareto_shape(misses, count);
+    stats->largest_miss = exp(largest - log_sum_exp(weighted_weights(stats->proposals), count));
+}
+
 static void summarise(const Reading *reading, const Proposal *proposal, bool heated)
 {
     RoundStats *stats = reading->stats;
     const size_t count = weighted_count(stats->proposals);
     const double *log_weights = weighted_weights(stats->proposals);
     const double by_jumps = summarise_jumps(reading);
-    const double stay = sticking_time(stats->proposals, (const double *)reading->proposed_values->data, proposal);
+    g_autofree Weighing *weighings = g_new(Weighing, count);
+    proposal_weigh(proposal, weighted_row(stats->proposals, 0), count, weighings);
+    const double stay =
+        sticking_time(stats->proposals, (const double *)reading->proposed_values->data, weighings, proposal);
     const double by_weights =
         stay / fmin(1, (count + stats->moves[MOVE_LOCAL].tried * proposal_has_surrogate(proposal)) /
                            weighted_count(stats->states));
     /* Jumps overlook the long stays at rare points, and weights overlook the other moves. */
     stats->autocorrelation_time = isnan(by_weights) ? by_jumps : CLAMP(by_weights, heated ? 1 : by_jumps, 3 * by_jumps);
     stats->pareto_shape = pareto_shape(log_weights, count);
-    double largest = -INFINITY;
-    for (size_t i = 0; i < count; i++)
-        largest = fmax(largest, log_weights[i]);
-    stats->largest_share = exp(largest - log_sum_exp(log_weights, count));
+    judge_misses(stats, weighings, proposal);
     stats->log_mean_weight = weighted_from_log_weights(stats->proposals);
 
     const double share = 1 / fmax(stats->autocorrelation_time, by_jumps);

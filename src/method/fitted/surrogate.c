@@ -1,6 +1,7 @@
 #include "method/fitted/surrogate.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "numeric/dense.h"
 
@@ -28,7 +29,7 @@ Surrogate *surrogate_copy(const Surrogate *surrogate)
         .flattening = surrogate->flattening,
         .whitener = dense_copy(surrogate->whitener, dim * dim),
         .input = dense_copy(surrogate->input, (dim + 1) * surrogate_features(surrogate)),
-        .output = dense_copy(surrogate->output, surrogate->units * (dim + 1)),
+        .output = dense_copy(surrogate->output, surrogate->units * dim),
         .wall = dense_copy(surrogate->wall, dim + 1),
     };
     return copy;
@@ -40,6 +41,47 @@ void surrogate_free(Surrogate *surrogate)
         return;
     FREE_ALL(surrogate->origin, surrogate->factor, surrogate->whitener, surrogate->input, surrogate->output,
              surrogate->wall, surrogate);
+}
+
+void surrogate_rebase(Surrogate *surrogate, const double *mean, const double *factor)
+{
+    const size_t dim = surrogate->dim, length = dim + 1, width = surrogate_features(surrogate);
+    /* Row i of `change` is the old u of the new u's unit vector i. */
+    g_autofree double *change = dense_new(length * length);
+    g_autofree double *linear = dense_new(dim * dim);
+    dense_multiply_transposed(factor, surrogate->whitener, dim, dim, dim, linear);
+    for (size_t i = 0; i < dim; i++)
+        memcpy(change + i * length, linear + i * dim, dim * sizeof *linear);
+    surrogate_whiten(surrogate, mean, 1, change + dim * length);
+
+    g_autofree double *old_input = surrogate->input;
+    surrogate->input = dense_new(length * width);
+    dense_multiply(change, old_input, length, length, width, surrogate->input);
+    g_autoptr(Surrogate) frame = surrogate_new(dim, mean, factor, 0);
+    memcpy(surrogate->origin, frame->origin, dim * sizeof *mean);
+    memcpy(surrogate->factor, factor, dim * dim * sizeof *factor);
+    memcpy(surrogate->whitener, frame->whitener, dim * dim * sizeof *mean);
+    g_clear_pointer(&surrogate->wall, g_free);
+}
+
+void surrogate_grow(Surrogate *surrogate, size_t units, Random *random)
+{
+    const size_t length = surrogate->dim + 1, old_units = surrogate->units, old_width = surrogate_features(surrogate);
+    g_autofree double *old_input = surrogate->input;
+    surrogate->units = units;
+    const size_t width = surrogate_features(surrogate);
+    surrogate->input = dense_new(length * width);
+    for (size_t i = 0; i < length; i++) {
+        double *row = surrogate->input + i * width;
+        const double *old_row = old_input + i * old_width;
+        for (size_t column = length; column < width; column++)
+            row[column] = 0.4 * random_normal(random) / sqrt(length);
+        memcpy(row, old_row, (length + old_units) * sizeof *row);
+        memcpy(row + length + units, old_row + length + old_units, old_units * sizeof *row);
+    }
+    surrogate->output = g_renew(double, surrogate->output, (units * surrogate->dim));
+    for (size_t i = old_units * surrogate->dim; i < units * surrogate->dim; i++)
+        surrogate->output[i] = 0.05 * random_normal(random) / sqrt(length);
 }
 
 void surrogate_pack(Surrogate **place, size_t dim, Pack *pack)
@@ -59,74 +101,109 @@ void surrogate_pack(Surrogate **place, size_t dim, Pack *pack)
     pack_doubles(pack, &surrogate->factor, dim * dim);
     pack_doubles(pack, &surrogate->whitener, dim * dim);
     pack_doubles(pack, &surrogate->input, (dim + 1) * surrogate_features(surrogate));
-    pack_doubles(pack, &surrogate->output, surrogate->units * (dim + 1));
+    pack_doubles(pack, &surrogate->output, surrogate->units * dim);
     pack_doubles(pack, &surrogate->wall, dim + 1);
 }
 
 void surrogate_whiten(const Surrogate *surrogate, const double *rows, size_t count, double *inputs)
 {
+    enum { BLOCK = 8 };
     const size_t dim = surrogate->dim;
-    double *shifted = g_newa(double, dim);
-    for (size_t r = 0; r < count; r++) {
-        for (size_t i = 0; i < dim; i++)
-            shifted[i] = rows[r * dim + i] - surrogate->origin[i];
-        dense_apply_transposed(surrogate->whitener, shifted, dim, dim, inputs + r * (dim + 1));
-        inputs[r * (dim + 1) + dim] = 1;
+    double *shifted = g_newa(double, 2 * BLOCK * dim), *white = shifted + BLOCK * dim;
+    for (size_t first = 0; first < count; first += BLOCK) {
+        const size_t block = MIN(BLOCK, count - first);
+        for (size_t r = 0; r < block; r++)
+            for (size_t i = 0; i < dim; i++)
+                shifted[r * dim + i] = rows[(first + r) * dim + i] - surrogate->origin[i];
+        dense_multiply(shifted, surrogate->whitener, block, dim, dim, white);
+        for (size_t r = 0; r < block; r++)
+            *(double *)mempcpy(inputs + (first + r) * (dim + 1), white + r * dim, dim * sizeof *white) = 1;
     }
 }
 
-Layers surrogate_layers(const Surrogate *surrogate, size_t count)
+static size_t activations_length(const Surrogate *surrogate)
 {
-    const size_t features = count * surrogate_features(surrogate), hidden = count * surrogate->units;
-    double *memory = g_new(double, features + hidden + count * (surrogate->dim + 1));
-    return (Layers){memory, memory + features, memory + features + hidden};
+    return surrogate_features(surrogate) + 2 * surrogate->units + surrogate->dim;
 }
 
-VECTORISED void surrogate_forward(const Surrogate *surrogate, const double *inputs, size_t count, Layers layers,
-                                  double *values)
+static Activations activations_in(const Surrogate *surrogate, size_t count, double *memory)
+{
+    double *hidden = memory + count * surrogate_features(surrogate), *residuals = hidden + count * surrogate->units;
+    return (Activations){memory, hidden, residuals, residuals + count * surrogate->dim};
+}
+
+Activations surrogate_activations(const Surrogate *surrogate, size_t count)
+{
+    return activations_in(surrogate, count, g_new(double, (count * activations_length(surrogate))));
+}
+
+/* The gate is exp(4 asinh(t / 4)) - 1: exponential over a scale's usual range, yet never more than quartic. */
+static inline double gate(double t, double *slope)
+{
+    const double root = sqrt(1 + t * t / 16), rise = square(square(t / 4 + root));
+    *slope = rise / root;
+    return rise - 1;
+}
+
+VECTORISED void surrogate_forward(const Surrogate *surrogate, const double *inputs, size_t count, size_t known,
+                                  Activations layers, double *values)
 {
     const size_t dim = surrogate->dim, units = surrogate->units, width = surrogate_features(surrogate);
-    dense_multiply(inputs, surrogate->input, count, dim + 1, width, layers.features);
+    dense_multiply_from(inputs, surrogate->input, count, dim + 1, known, width, layers.features);
     for (size_t r = 0; r < count; r++) {
-        const double *pairs = layers.features + r * width + dim + 1;
-        for (size_t k = 0; k < units; k++)
-            layers.hidden[r * units + k] = surrogate_gate(pairs[2 * k]) * pairs[2 * k + 1];
+        const double *gates = layers.features + r * width + dim + 1, *terms = gates + units;
+#pragma omp simd
+        for (size_t k = 0; k < units; k++) {
+            double unused = 0;
+            layers.hidden[r * units + k] = gate(gates[k], &unused) * terms[k];
+        }
     }
-    dense_multiply(layers.hidden, surrogate->output, count, units, dim + 1, layers.residuals);
+    dense_multiply(layers.hidden, surrogate->output, count, units, dim, layers.residuals);
     for (size_t r = 0; r < count; r++) {
-        double *residuals = layers.residuals + r * (dim + 1);
-        for (size_t i = 0; i <= dim; i++)
-            residuals[i] += layers.features[r * width + i];
+#pragma omp simd
+        for (size_t i = 0; i < dim; i++)
+            layers.residuals[r * dim + i] += layers.features[r * width + i];
+    }
+    for (size_t r = 0; r < count; r++) {
+        const double *residuals = layers.residuals + r * dim;
         const double squares = dense_dot(residuals, residuals, dim), k = surrogate->flattening;
-        values[r] = residuals[dim] - (k > 0 ? log1p(k * squares) / k : squares) / 2;
+        values[r] = layers.features[r * width + dim] - (k > 0 ? log1p(k * squares) / k : squares) / 2;
     }
 }
 
-VECTORISED void surrogate_backward(const Surrogate *surrogate, Layers row, double factor)
+VECTORISED void surrogate_backward(const Surrogate *surrogate, size_t count, Activations layers, const double *factors)
 {
-    const size_t dim = surrogate->dim, length = dim + 1;
-    const double pull = -factor / (1 + surrogate->flattening * dense_dot(row.residuals, row.residuals, dim));
-    for (size_t i = 0; i < dim; i++)
-        row.features[i] = pull * row.residuals[i];
-    row.features[dim] = factor;
-    double *by_unit = g_newa(double, surrogate->units + 1), *pairs = row.features + length;
-    dense_apply(surrogate->output, row.features, surrogate->units, length, by_unit);
-    for (size_t k = 0; k < surrogate->units; k++) {
-        const double t = pairs[2 * k], term = pairs[2 * k + 1];
-        pairs[2 * k] = by_unit[k] * term * (1 + t / sqrt(1 + t * t));
-        pairs[2 * k + 1] = by_unit[k] * surrogate_gate(t);
+    const size_t dim = surrogate->dim, units = surrogate->units, width = surrogate_features(surrogate);
+    for (size_t r = 0; r < count; r++) {
+        double *residuals = layers.residuals + r * dim, *features = layers.features + r * width;
+        const double pull = -factors[r] / (1 + surrogate->flattening * dense_dot(residuals, residuals, dim));
+#pragma omp simd
+        for (size_t i = 0; i < dim; i++)
+            features[i] = residuals[i] *= pull;
+        features[dim] = factors[r];
+    }
+    dense_apply_each(surrogate->output, layers.residuals, count, units, dim, layers.by_unit);
+    for (size_t r = 0; r < count; r++) {
+        double *gates = layers.features + r * width + dim + 1, *terms = gates + units;
+#pragma omp simd
+        for (size_t k = 0; k < units; k++) {
+            double slope = 0;
+            const double size = gate(gates[k], &slope), by_unit = layers.by_unit[r * units + k];
+            gates[k] = by_unit * terms[k] * slope;
+            terms[k] = by_unit * size;
+        }
     }
 }
 
 void surrogate_gradient(const Surrogate *surrogate, const double *x, double *gradient)
 {
-    const size_t dim = surrogate->dim, width = surrogate_features(surrogate);
-    double *input = g_newa(double, 2 * (dim + 1) + width + surrogate->units), value = 0;
-    const Layers row = {input + 2 * (dim + 1), input + 2 * (dim + 1) + width, input + dim + 1};
+    const size_t dim = surrogate->dim;
+    double *input = g_newa(double, dim + 1 + activations_length(surrogate)), value = 0;
+    const Activations row = activations_in(surrogate, 1, input + dim + 1);
     surrogate_whiten(surrogate, x, 1, input);
-    surrogate_forward(surrogate, input, 1, row, &value);
-    surrogate_backward(surrogate, row, 1);
-    dense_apply(surrogate->input, row.features, dim, width, gradient);
+    surrogate_forward(surrogate, input, 1, 0, row, &value);
+    surrogate_backward(surrogate, 1, row, (const double[]){1});
+    dense_apply(surrogate->input, row.features, dim, surrogate_features(surrogate), gradient);
 }
 
 double surrogate_clearance(const Surrogate *surrogate, const double *x)
@@ -147,9 +224,9 @@ void surrogate_values(const Surrogate *surrogate, const double *rows, size_t cou
 {
     const size_t length = surrogate->dim + 1;
     g_autofree double *inputs = g_new(double, (count * length));
-    const Layers layers = surrogate_layers(surrogate, count);
+    const Activations layers = surrogate_activations(surrogate, count);
     surrogate_whiten(surrogate, rows, count, inputs);
-    surrogate_forward(surrogate, inputs, count, layers, values);
+    surrogate_forward(surrogate, inputs, count, 0, layers, values);
     for (size_t r = 0; r < count; r++)
         values[r] += surrogate_log_wall(surrogate, inputs + r * length);
     g_free(layers.features);

@@ -1,21 +1,22 @@
 /* A cheap stand-in for a log likelihood, in the shape that most likelihoods have: a sum of squared residuals.
  *
  *     u = whitened x, with a 1 appended        h = gate(G u) * (H u), element by element
- *     r = A u + V h                            value = b u + w h - ln(1 + k |r|^2) / 2k
+ *     r = A u + V h                            value = b u - ln(1 + k |r|^2) / 2k
  *
  * Without units h, and as k goes to 0, it is a quadratic; k makes the tails heavier. Each unit is a linear term whose
  * size varies smoothly along one direction, which is how a scale parameter or a bend enters a model. */
 #pragma once
 
 #include "base/pack.h"
+#include "numeric/random.h"
 
 typedef struct {
     size_t dim, units;
     double *origin;
     double *factor;    /* x = origin + factor * u; lower triangular */
     double *whitener;  /* u = (x - origin) * whitener; upper triangular */
-    double *input;     /* dim + 1 rows, with columns for A (dim), b (1), then G and H in turn for each unit */
-    double *output;    /* for each unit, its column of V and its w */
+    double *input;     /* dim + 1 rows, with columns for A (dim), b (1), G (units) and H (units) */
+    double *output;    /* for each unit, its column of V */
     double flattening; /* k */
     double *wall;      /* a row on u: where it is negative, the likelihood is -infinity. NULL if none is known */
 } Surrogate;
@@ -31,6 +32,12 @@ Surrogate *surrogate_copy(const Surrogate *surrogate);
 void surrogate_free(Surrogate *surrogate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Surrogate, surrogate_free)
 
+/* Expresses the same function in the coordinates that this mean and Cholesky factor whiten. */
+void surrogate_rebase(Surrogate *surrogate, const double *mean, const double *factor);
+
+/* Adds units that as yet change little. */
+void surrogate_grow(Surrogate *surrogate, size_t units, Random *random);
+
 /* `*place` may be NULL. */
 void surrogate_pack(Surrogate **place, size_t dim, Pack *pack);
 
@@ -41,21 +48,18 @@ void surrogate_whiten(const Surrogate *surrogate, const double *rows, size_t cou
 typedef struct {
     double *features;  /* u * input */
     double *hidden;    /* h */
-    double *residuals; /* r, then b u + w h */
-} Layers;
+    double *residuals; /* r */
+    double *by_unit;   /* the derivatives by h */
+} Activations;
 
 /* Room for `count` rows. Free `features` with g_free. */
-Layers surrogate_layers(const Surrogate *surrogate, size_t count);
-void surrogate_forward(const Surrogate *surrogate, const double *inputs, size_t count, Layers layers, double *values);
+Activations surrogate_activations(const Surrogate *surrogate, size_t count);
+/* The first `known` features of each row are already in place. */
+void surrogate_forward(const Surrogate *surrogate, const double *inputs, size_t count, size_t known, Activations layers,
+                       double *values);
 
-/* Replaces one row's features by `factor` times the value's derivatives with respect to them. */
-void surrogate_backward(const Surrogate *surrogate, Layers row, double factor);
-
-/* The gate is exp(asinh t) - 1: exponential near zero, yet never more than linear. */
-static inline double surrogate_gate(double t)
-{
-    return t + __builtin_sqrt(1 + t * t) - 1;
-}
+/* Replaces each row's features and residuals by its factor times the value's derivatives with respect to them. */
+void surrogate_backward(const Surrogate *surrogate, size_t count, Activations layers, const double *factors);
 
 /* The values at rows of x, falling off beyond any wall. */
 void surrogate_values(const Surrogate *surrogate, const double *rows, size_t count, double *values);

@@ -3,292 +3,252 @@
 #include <math.h>
 #include <string.h>
 
+#include "method/fitted/tuning.h"
 #include "numeric/dense.h"
+#include "numeric/kronecker.h"
+#include "search/lbfgs.h"
 
-/* Rows of the Jacobian are made and used this many at a time, to stay in the cache. */
-enum { BLOCK = 96 };
-
-size_t surrogate_parameter_count(size_t dim, size_t units)
-{
-    return 1 + dim * (dim + 3) / 2 + (1 + 3 * units) * (dim + 1);
-}
-
-double surrogate_step_cost(size_t dim, size_t units, size_t observations)
-{
-    const double parameters = surrogate_parameter_count(dim, units);
-    return square(parameters) * (observations + parameters) / 2;
-}
-
-void surrogate_rebase(Surrogate *surrogate, const double *mean, const double *factor)
-{
-    const size_t dim = surrogate->dim, length = dim + 1, width = surrogate_features(surrogate);
-    /* Row i of `change` is the old u of the new u's unit vector i. */
-    g_autofree double *change = dense_new(length * length);
-    g_autofree double *linear = dense_new(dim * dim);
-    dense_multiply_transposed(factor, surrogate->whitener, dim, dim, dim, linear);
-    for (size_t i = 0; i < dim; i++)
-        memcpy(change + i * length, linear + i * dim, dim * sizeof *linear);
-    surrogate_whiten(surrogate, mean, 1, change + dim * length);
-
-    g_autofree double *old_input = surrogate->input;
-    surrogate->input = dense_new(length * width);
-    dense_multiply(change, old_input, length, length, width, surrogate->input);
-    g_autoptr(Surrogate) frame = surrogate_new(dim, mean, factor, 0);
-    memcpy(surrogate->origin, frame->origin, dim * sizeof *mean);
-    memcpy(surrogate->factor, factor, dim * dim * sizeof *factor);
-    memcpy(surrogate->whitener, frame->whitener, dim * dim * sizeof *mean);
-    g_clear_pointer(&surrogate->wall, g_free);
-}
-
-void surrogate_grow(Surrogate *surrogate, size_t units, Random *random)
-{
-    const size_t length = surrogate->dim + 1, old_units = surrogate->units, old_width = surrogate_features(surrogate);
-    g_autofree double *old_input = surrogate->input;
-    surrogate->units = units;
-    const size_t width = surrogate_features(surrogate);
-    surrogate->input = dense_new(length * width);
-    for (size_t i = 0; i < length; i++) {
-        memcpy(surrogate->input + i * width, old_input + i * old_width, old_width * sizeof *old_input);
-        for (size_t column = old_width; column < width; column++)
-            surrogate->input[i * width + column] = 0.4 * random_normal(random) / sqrt(length);
-    }
-    surrogate->output = g_renew(double, surrogate->output, (units * length));
-    for (size_t i = old_units * length; i < units * length; i++)
-        surrogate->output[i] = 0.02 * random_normal(random);
-}
-
-/* Every free parameter, in the order of the Jacobian's columns. A is triangular, as r may be rotated freely. */
-static double **list_parameters(Surrogate *surrogate)
-{
-    const size_t dim = surrogate->dim, width = surrogate_features(surrogate);
-    GPtrArray *list = g_ptr_array_new();
-    g_ptr_array_add(list, &surrogate->flattening);
-    for (size_t column = 0; column < width; column++)
-        for (size_t i = 0; i <= dim; i++)
-            if (i <= column || i == dim)
-                g_ptr_array_add(list, &surrogate->input[i * width + column]);
-    for (size_t i = 0; i < surrogate->units * (dim + 1); i++)
-        g_ptr_array_add(list, &surrogate->output[i]);
-    return (double **)g_ptr_array_free(list, FALSE);
-}
-
-__attribute__((always_inline)) static inline double *put_scaled(double *restrict out, double factor,
-                                                                const double *restrict values, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        out[i] = factor * values[i];
-    return out + count;
-}
-
-/* `factor` times the value's derivatives with respect to the parameters. Spoils the row's features. */
-VECTORISED static void differentiate(const Surrogate *surrogate, const double *input, Layers row, double factor,
-                                     double *out)
-{
-    const size_t dim = surrogate->dim, length = dim + 1;
-    const double squares = dense_dot(row.residuals, row.residuals, dim), t = surrogate->flattening * squares;
-    *out++ = factor * square(squares) / 2 * (t > 1e-4 ? (log1p(t) - t / (1 + t)) / square(t) : 0.5);
-    surrogate_backward(surrogate, row, factor);
-    for (size_t column = 0; column < dim; column++) {
-        out = put_scaled(out, row.features[column], input, column + 1);
-        *out++ = row.features[column];
-    }
-    for (size_t column = dim; column < surrogate_features(surrogate); column++)
-        out = put_scaled(out, row.features[column], input, length);
-    for (size_t k = 0; k < surrogate->units; k++)
-        out = put_scaled(out, row.hidden[k], row.features, length);
-}
-
-/* Compresses log densities below the floor. */
-static double soften(double value, double floor, double *slope)
-{
-    const double softness = 2, depth = fmax(0, floor - value) / softness;
-    *slope = 1 / (1 + depth);
-    return depth > 0 ? floor - softness * log(1 + depth) : value;
-}
-
-/* Returns the loss of one prediction, which is linear far out so that a jump in the likelihood does not rule the fit.
- * Sets the residual and the derivative that give the same gradient by least squares. */
-static double judge(const Observations *observations, size_t i, double prediction, double *residual, double *slope)
-{
-    double unused = 0;
-    const double error =
-        soften(observations->values[i], observations->floor, &unused) - soften(prediction, observations->floor, slope);
-    const double root = sqrt(1 + error * error), weight = 1 / sqrt(root);
-    *residual = weight * error;
-    *slope *= weight;
-    return 2 * (root - 1);
-}
+enum {
+    BLOCK = 128,           /* rows at a time, to stay in the cache */
+    CURVATURE_ROWS = 1536, /* enough for a preconditioner */
+    /* Passes over the points between new preconditioners. The first spans are short, since little may be needed. */
+    SHORTEST_SPAN = 12,
+    LONGEST_SPAN = 48,
+    IDLE_PASSES = 72, /* that end a fit, once its units have found their directions */
+};
+/* Errors this small cost a chain nothing. */
+static const double GOOD_ENOUGH = 0.06;
+/* A span is progress if it leaves these shares of the loss. Units often lower that of the training points long before
+ * the others', but once it is a small part of theirs, the points are only being learned by heart. */
+static const double HELD_OUT_PROGRESS = 0.95, TRAINING_PROGRESS = 0.8, OVERFITTED = 0.02;
+/* The units' weights have a normal prior. Its precision follows the errors, and their excess at the points held out:
+ * the more dimensions, the more of each weight is noise. Three times this much keeps the units from growing at all. */
+static const double DECAY_BY_LOSS = 5, DECAY_BY_EXCESS = 0.18, DECAY_POWER_OF_DIM = 1.5;
 
 typedef struct {
     const Observations *observations;
     double *inputs;
-} Lesson;
+    double *linear; /* A u, if A is held */
+} Whitened;
 
-static Lesson lesson_new(const Surrogate *surrogate, const Observations *observations)
+static Whitened whiten(const Surrogate *surrogate, bool holds_quadratic, const Observations *observations)
 {
-    const Lesson lesson = {observations, dense_new(observations->count * (surrogate->dim + 1))};
-    surrogate_whiten(surrogate, observations->rows, observations->count, lesson.inputs);
-    return lesson;
+    const size_t dim = surrogate->dim, count = observations->count;
+    Whitened whitened = {observations, dense_new(count * (dim + 1))};
+    surrogate_whiten(surrogate, observations->rows, count, whitened.inputs);
+    if (!holds_quadratic)
+        return whitened;
+    g_autofree double *quadratic = dense_new((dim + 1) * dim);
+    for (size_t i = 0; i <= dim; i++)
+        memcpy(quadratic + i * dim, surrogate->input + i * surrogate_features(surrogate), dim * sizeof *quadratic);
+    whitened.linear = dense_new(count * dim);
+    dense_multiply(whitened.inputs, quadratic, count, dim + 1, dim, whitened.linear);
+    return whitened;
 }
 
-/* The normal equations; only the lower triangle is kept up. */
 typedef struct {
-    size_t size;
-    double *matrix, *vector;
-} Equations;
+    Surrogate *surrogate;
+    size_t held; /* the first layer's columns that stay as they are */
+    Whitened training, held_out;
+    double *weights[2]; /* the surrogate's two layers */
+    Kronecker layers[2];
+    int layer_count;         /* 1 without units */
+    size_t size;             /* of a vector of parameters: both layers, then the flattening */
+    double flattening_scale; /* its part of the preconditioner */
+    double decay;            /* draws the units' weights towards zero */
+} Fit;
 
-/* Returns the summed loss, and sets up `equations` unless that is NULL. */
-static double measure(const Surrogate *surrogate, Lesson lesson, Equations *equations)
+static size_t size_of(const Kronecker *layer)
 {
-    const size_t length = surrogate->dim + 1, width = surrogate_features(surrogate), count = lesson.observations->count;
-    const size_t size = equations ? equations->size : 0;
-    const Layers layers = surrogate_layers(surrogate, BLOCK);
-    g_autofree double *jacobian = dense_new(BLOCK * size);
-    if (equations) {
-        memset(equations->matrix, 0, size * size * sizeof(double));
-        memset(equations->vector, 0, size * sizeof(double));
-    }
-    double loss = 0, values[BLOCK];
-    for (size_t first = 0; first < count; first += BLOCK) {
-        const size_t block = MIN(BLOCK, count - first);
-        const double *inputs = lesson.inputs + first * length;
-        surrogate_forward(surrogate, inputs, block, layers, values);
+    return layer->rows * layer->columns;
+}
+
+static double *get_parameters(const Fit *fit)
+{
+    double *parameters = dense_new(fit->size), *to = parameters;
+    for (int k = 0; k < fit->layer_count; k++)
+        to = mempcpy(to, fit->weights[k], size_of(&fit->layers[k]) * sizeof *to);
+    *to = fit->surrogate->flattening;
+    return parameters;
+}
+
+static void set_parameters(Fit *fit, const double *from)
+{
+    for (int k = 0; k < fit->layer_count; from += size_of(&fit->layers[k++]))
+        memcpy(fit->weights[k], from, size_of(&fit->layers[k]) * sizeof *from);
+    fit->surrogate->flattening = fmax(*from, 0);
+}
+
+/* The value's derivative by the flattening. */
+static double flattening_slope(const Surrogate *surrogate, const double *residuals)
+{
+    const double squares = dense_dot(residuals, residuals, surrogate->dim), t = surrogate->flattening * squares;
+    return square(squares) / 2 * (t > 1e-4 ? (log1p(t) - t / (1 + t)) / square(t) : 0.5);
+}
+
+/* Returns the summed loss. Unless `gradient` is NULL, adds to it minus half of the loss's. */
+static double measure(const Fit *fit, Whitened points, double *gradient)
+{
+    const Surrogate *surrogate = fit->surrogate;
+    const Observations *observations = points.observations;
+    const size_t length = surrogate->dim + 1, width = surrogate_features(surrogate);
+    const Activations layers = surrogate_activations(surrogate, BLOCK);
+    double loss = 0, values[BLOCK], pulls[BLOCK];
+    for (size_t first = 0; first < observations->count; first += BLOCK) {
+        const size_t block = MIN(BLOCK, observations->count - first);
+        const double *inputs = points.inputs + first * length;
+        for (size_t r = 0; fit->held && r < block; r++)
+            memcpy(layers.features + r * width, points.linear + (first + r) * fit->held, fit->held * sizeof(double));
+        surrogate_forward(surrogate, inputs, block, fit->held, layers, values);
         for (size_t r = 0; r < block; r++) {
-            double residual = 0, slope = 0;
-            loss += judge(lesson.observations, first + r, values[r] + lesson.observations->known[first + r], &residual,
-                          &slope);
-            if (!equations)
-                continue;
-            const Layers row = {layers.features + r * width, layers.hidden + r * surrogate->units,
-                                layers.residuals + r * length};
-            differentiate(surrogate, inputs + r * length, row, slope, jacobian + r * size);
-            for (size_t p = 0; p < size; p++)
-                equations->vector[p] += residual * jacobian[r * size + p];
+            const Misfit misfit = misfit_of(observations, first + r, values[r] + observations->known[first + r]);
+            loss += misfit.loss;
+            pulls[r] = misfit.pull;
         }
-        if (equations)
-            dense_add_gram(jacobian, block, size, equations->matrix);
+        if (!gradient)
+            continue;
+        for (size_t r = 0; r < block; r++)
+            gradient[fit->size - 1] += pulls[r] * flattening_slope(surrogate, layers.residuals + r * surrogate->dim);
+        surrogate_backward(surrogate, block, layers, pulls);
+        dense_add_product(inputs, layers.features, length, block, fit->held, width, gradient);
+        dense_add_product(layers.hidden, layers.residuals, surrogate->units, block, 0, surrogate->dim,
+                          gradient + size_of(&fit->layers[0]));
     }
     g_free(layers.features);
     return loss;
 }
 
-typedef struct {
-    Surrogate *surrogate;
-    double **parameters;
-    size_t quadratic_size; /* the parameters after these belong to units, and are drawn towards zero */
-    Lesson training;
-    Equations equations;
-    double damping;
-    int steps;
-} Fit;
-
-static double penalty(const Fit *fit, double decay)
+/* Returns minus half of the loss and the penalty together, and sets its gradient. */
+static double merit(Fit *fit, const double *parameters, double *gradient)
 {
-    double sum = 0;
-    for (size_t p = fit->quadratic_size; p < fit->equations.size; p++)
-        sum += square(*fit->parameters[p]);
-    return decay * sum;
-}
-
-static double *save_parameters(const Fit *fit)
-{
-    double *saved = dense_new(fit->equations.size);
-    for (size_t p = 0; p < fit->equations.size; p++)
-        saved[p] = *fit->parameters[p];
-    return saved;
-}
-
-static void set_parameters(Fit *fit, const double *values, const double *change)
-{
-    for (size_t p = 0; p < fit->equations.size; p++)
-        *fit->parameters[p] = values[p] + (change ? change[p] : 0);
-    fit->surrogate->flattening = fmax(fit->surrogate->flattening, 0);
-}
-
-/* Returns the share by which the loss fell. */
-static double take_step(Fit *fit)
-{
-    const size_t size = fit->equations.size, count = fit->training.observations->count;
-    const double loss = measure(fit->surrogate, fit->training, &fit->equations);
-    /* A normal prior on the units' parameters, against errors of the present size. */
-    const double decay = 10 * (fmin(loss / count, 0.05) + 1e-4), before = loss + penalty(fit, decay);
-    g_autofree double *start = save_parameters(fit);
-    g_autofree double *system = dense_new(size * size);
-    g_autofree double *change = dense_new(size);
-    /* The flattening cannot go below zero. */
-    const bool pinned = fit->surrogate->flattening == 0 && (fit->equations.vector[0] < 0 || fit->steps < 2);
-    fit->steps++;
-    for (int attempt = 0; attempt < 8; attempt++, fit->damping *= 5) {
-        memcpy(system, fit->equations.matrix, size * size * sizeof *system);
-        for (size_t p = 0; p < size; p++) {
-            const double pull = p < fit->quadratic_size ? 0 : decay;
-            system[p * size + p] += pull + fit->damping * count;
-            change[p] = fit->equations.vector[p] - pull * start[p];
-        }
-        if (pinned)
-            system[0] *= 1e12;
-        if (!dense_cholesky(system, size))
-            continue;
-        dense_cholesky_solve(system, size, change);
-        set_parameters(fit, start, change);
-        const double after = measure(fit->surrogate, fit->training, NULL) + penalty(fit, decay);
-        if (after < before) {
-            fit->damping = fmax(fit->damping / (attempt ? 1.5 : 4), 1e-8);
-            return 1 - after / before;
+    const Kronecker *first = &fit->layers[0];
+    const size_t last = fit->size - 1;
+    set_parameters(fit, parameters);
+    memset(gradient, 0, fit->size * sizeof *gradient);
+    double loss = measure(fit, fit->training, gradient);
+    for (size_t row = 0; row <= first->rows; row++) {
+        /* The units' columns of each row, and then the whole second layer. */
+        const size_t from = row * first->columns + (row < first->rows ? first->rows : 0),
+                     to = row < first->rows ? (row + 1) * first->columns : last;
+        for (size_t p = from; p < to; p++) {
+            loss += fit->decay * square(parameters[p]);
+            gradient[p] -= fit->decay * parameters[p];
         }
     }
-    set_parameters(fit, start, NULL);
-    return 0;
+    /* The flattening cannot go below zero. Nor do units bring it in: they are slow to unlearn it. */
+    if (parameters[last] < 0 || (parameters[last] == 0 && (gradient[last] < 0 || fit->surrogate->units)))
+        gradient[last] = 0;
+    return isnan(loss) ? -INFINITY : -loss / 2;
 }
 
-void surrogate_fit(Surrogate *surrogate, const Observations *training, const Observations *held_out, int steps)
+/* From the newest points. */
+static void fit_preconditioner(Fit *fit)
 {
-    /* Errors this small cost a chain nothing. */
-    const double good_enough = square(0.06);
-    const size_t size = surrogate_parameter_count(surrogate->dim, surrogate->units);
+    const Surrogate *surrogate = fit->surrogate;
+    const Observations *observations = fit->training.observations;
+    const size_t length = surrogate->dim + 1, count = MIN(observations->count, CURVATURE_ROWS);
+    const size_t first = observations->count - count;
+    const double *inputs = fit->training.inputs + first * length;
+    const Activations layers = surrogate_activations(surrogate, count);
+    g_autofree double *values = dense_new(count), *stiffnesses = dense_new(count), *ones = dense_new(count);
+    surrogate_forward(surrogate, inputs, count, 0, layers, values);
+    double curvature = 1;
+    for (size_t r = 0; r < count; r++) {
+        stiffnesses[r] = misfit_of(observations, first + r, values[r] + observations->known[first + r]).stiffness;
+        curvature += stiffnesses[r] * square(flattening_slope(surrogate, layers.residuals + r * surrogate->dim));
+        ones[r] = 1;
+    }
+    fit->flattening_scale = sqrt((double)count / curvature);
+    surrogate_backward(surrogate, count, layers, ones);
+    for (size_t r = 0; r < count; r++)
+        memset(layers.features + r * surrogate_features(surrogate), 0, fit->held * sizeof(double));
+    kronecker_fit(&fit->layers[0], inputs, layers.features, stiffnesses, count, true);
+    if (surrogate->units)
+        kronecker_fit(&fit->layers[1], layers.hidden, layers.residuals, stiffnesses, count, false);
+    g_free(layers.features);
+}
+
+static void precondition(const Fit *fit, bool is_step, double factor, double *vector)
+{
+    for (size_t p = 0; p < fit->size; p++)
+        vector[p] *= factor;
+    for (int k = 0; k < fit->layer_count; vector += size_of(&fit->layers[k++]))
+        kronecker_apply(&fit->layers[k], is_step, vector);
+    *vector *= fit->flattening_scale;
+}
+
+/* One span of L-BFGS under one preconditioner. Takes the mean losses of the training points and of those held out, and
+ * returns the first anew. */
+static double descend(Fit *fit, double loss, double unseen, int passes)
+{
+    fit->decay = DECAY_BY_LOSS * (fmin(loss, 0.05) + 1e-4) +
+                 DECAY_BY_EXCESS * pow((double)fit->surrogate->dim, DECAY_POWER_OF_DIM) * fmax(0, unseen - loss);
+    fit_preconditioner(fit);
+    /* The first step has a length of 1, and should change the values by a small part of their errors. */
+    const double unit = 0.1 * sqrt(loss), scale = 1 / square(unit) / (double)fit->training.observations->count;
+    g_autofree double *start = get_parameters(fit), *best = dense_copy(start, fit->size);
+    g_autofree double *trial = dense_new(fit->size), *gradient = dense_new(fit->size);
+    Lbfgs *lbfgs = lbfgs_new(fit->size, trial, 0);
+    double highest = -INFINITY;
+    for (bool going = true; going && passes > 0; passes--) {
+        memcpy(trial, lbfgs_ask(lbfgs), fit->size * sizeof *trial);
+        precondition(fit, true, unit, trial);
+        for (size_t p = 0; p < fit->size; p++)
+            trial[p] += start[p];
+        const double value = merit(fit, trial, gradient);
+        if (value > highest) {
+            highest = value;
+            memcpy(best, trial, fit->size * sizeof *trial);
+        }
+        precondition(fit, false, scale * unit, gradient);
+        going = lbfgs_tell(lbfgs, scale * value, gradient);
+    }
+    lbfgs_free(lbfgs);
+    set_parameters(fit, best);
+    return measure(fit, fit->training, NULL) / (double)fit->training.observations->count;
+}
+
+/* How many passes may go by without progress. */
+static int patience(const Surrogate *surrogate, double loss)
+{
+    return !surrogate->units ? 1 : loss > square(ROUGH_ERROR) ? FEWEST_PASSES : IDLE_PASSES;
+}
+
+void surrogate_fit(Surrogate *surrogate, bool holds_quadratic, const Observations *training,
+                   const Observations *held_out, Effort effort)
+{
+    const size_t length = surrogate->dim + 1, width = surrogate_features(surrogate);
     Fit fit = {surrogate,
-               list_parameters(surrogate),
-               surrogate_parameter_count(surrogate->dim, 0),
-               lesson_new(surrogate, training),
-               {size, dense_new(size * size), dense_new(size)},
-               0.01};
-    const Lesson test = lesson_new(surrogate, held_out);
-    double best_loss = measure(surrogate, test, NULL);
-    g_autofree double *best = save_parameters(&fit);
-    const int patience = surrogate->units ? 5 : 1;
-    for (int step = 0, idle = 0; step < steps && idle < patience && !(best_loss < good_enough * held_out->count);
-         step++) {
-        const double progress = take_step(&fit), loss = measure(surrogate, test, NULL);
-        idle = progress == 0 ? patience : loss < 0.98 * best_loss || progress > 0.08 ? 0 : idle + 1;
-        if (loss < best_loss || isnan(best_loss)) {
-            best_loss = loss;
+               holds_quadratic ? surrogate->dim : 0,
+               whiten(surrogate, holds_quadratic, training),
+               whiten(surrogate, holds_quadratic, held_out),
+               {surrogate->input, surrogate->output},
+               {{length, width}, {surrogate->units, surrogate->dim}},
+               surrogate->units ? 2 : 1,
+               length * width + surrogate->units * surrogate->dim + 1};
+    double loss = measure(&fit, fit.training, NULL) / (double)training->count;
+    double best_loss = measure(&fit, fit.held_out, NULL) / (double)held_out->count;
+    double unseen = best_loss;
+    g_autofree double *best = get_parameters(&fit);
+    for (int made = 0, span = SHORTEST_SPAN, idle = 0;
+         made < effort.passes && idle < patience(surrogate, best_loss) && best_loss > square(GOOD_ENOUGH);
+         made += span, span = MIN(2 * span, surrogate->units ? LONGEST_SPAN : SHORTEST_SPAN)) {
+        const double before = loss;
+        loss = descend(&fit, loss, unseen, span);
+        unseen = measure(&fit, fit.held_out, NULL) / (double)held_out->count;
+        const bool learning = surrogate->units && unseen > square(ROUGH_ERROR) && loss < TRAINING_PROGRESS * before &&
+                              loss > OVERFITTED * unseen;
+        const bool gained =
+            unseen < HELD_OUT_PROGRESS * best_loss && sqrt(best_loss) - sqrt(unseen) > effort.least_fall * span;
+        idle = gained || learning ? 0 : idle + span;
+        if (unseen < best_loss) {
+            best_loss = unseen;
             g_free(best);
-            best = save_parameters(&fit);
+            best = get_parameters(&fit);
         }
     }
-    set_parameters(&fit, best, NULL);
-    FREE_ALL(fit.parameters, fit.training.inputs, fit.equations.matrix, fit.equations.vector, test.inputs);
-}
-
-double prediction_error(const double *predictions, const Observations *observations)
-{
-    g_autofree double *errors = dense_new(observations->count + 1);
-    size_t count = 0;
-    for (size_t i = 0; i < observations->count; i++)
-        if (observations->values[i] > observations->floor)
-            errors[count++] = observations->values[i] - predictions[i];
-    const double offset = dense_median(errors, count);
-    double loss = 0, unused[2];
-    for (size_t i = 0; i < observations->count; i++)
-        loss += judge(observations, i, predictions[i] + offset, &unused[0], &unused[1]);
-    return sqrt(loss / count);
-}
-
-double surrogate_error(const Surrogate *surrogate, const Observations *observations)
-{
-    g_autofree double *predictions = dense_new(observations->count + 1);
-    surrogate_values(surrogate, observations->rows, observations->count, predictions);
-    for (size_t i = 0; i < observations->count; i++)
-        predictions[i] += observations->known[i];
-    return prediction_error(predictions, observations);
+    set_parameters(&fit, best);
+    FREE_ALL(fit.training.linear, fit.held_out.linear, fit.training.inputs, fit.held_out.inputs);
+    for (int k = 0; k < fit.layer_count; k++)
+        kronecker_clear(&fit.layers[k]);
 }

@@ -1,37 +1,28 @@
-/* Fits a surrogate to the values that the likelihood gave, by Levenberg and Marquardt's method. */
+/* Fits a surrogate to the values that the likelihood gave, by preconditioned L-BFGS. */
 #pragma once
 
+#include "method/fitted/misfit.h"
 #include "method/fitted/proposal.h"
-#include "method/fitted/surrogate.h"
-#include "numeric/random.h"
+#include "search/objective.h"
+
+/* Turns a new surrogate, which has the posterior's shape, into one of the likelihood, by taking out the prior's slope
+ * and curvature. `climbed` is what that shape is the Laplace approximation of, or NULL. */
+void surrogate_remove_prior(Surrogate *surrogate, const Proposal *proposal, const Objective *climbed);
+
+/* Raises or lowers it to the observations. */
+void surrogate_match_level(Surrogate *surrogate, const Observations *observations);
+
+/* Adds units that begin along the directions where the errors are largest. */
+void surrogate_add_units(Surrogate *surrogate, size_t units, const Observations *observations, Random *random);
 
 typedef struct {
-    size_t count;
-    const double *rows;
-    const double *known;  /* the part of the log density that the surrogate leaves out */
-    const double *values; /* the whole log density */
-    double floor;         /* below this there is no mass, and it matters only that the surrogate is low too */
-} Observations;
+    double passes;     /* about the most to make */
+    double least_fall; /* in the error, for a pass to have been worth making */
+} Effort;
 
-size_t surrogate_parameter_count(size_t dim, size_t units);
-
-/* About how many multiplications one step of the fit takes. */
-double surrogate_step_cost(size_t dim, size_t units, size_t observations);
-
-/* Expresses the same function in the coordinates that this mean and Cholesky factor whiten. */
-void surrogate_rebase(Surrogate *surrogate, const double *mean, const double *factor);
-
-/* Adds units that as yet change nothing. */
-void surrogate_grow(Surrogate *surrogate, size_t units, Random *random);
-
-/* Takes at most `steps` steps, and keeps the parameters that did best on `held_out`. */
-void surrogate_fit(Surrogate *surrogate, const Observations *training, const Observations *held_out, int steps);
-
-/* The root mean square of the errors above the floor. */
-double surrogate_error(const Surrogate *surrogate, const Observations *observations);
-
-/* The same for any predicted log densities, after allowing for a constant. */
-double prediction_error(const double *predictions, const Observations *observations);
+/* Ends once the error at `held_out` stalls, and keeps the parameters that did best there. */
+void surrogate_fit(Surrogate *surrogate, bool holds_quadratic, const Observations *training,
+                   const Observations *held_out, Effort effort);
 
 /* Looks for a plane with the possible points on one side and most impossible ones on the other. */
 void surrogate_find_wall(Surrogate *surrogate, const double *possible, size_t possible_count, const double *impossible,

@@ -27,15 +27,13 @@ static void kick(const Flight *flight, double time)
 {
     const Proposal *proposal = flight->proposal;
     const size_t dim = flight->dim;
-    double *theta = flight->work, *known = theta + dim, *force = known + dim;
-    space_to_theta(proposal->space, flight->x, theta);
-    target_prior_gradient(proposal->target, theta, known);
-    space_pull_gradient(proposal->space, theta, known);
+    double *white = flight->work, *known = white + dim, *force = known + dim;
+    proposal_known_gradient(proposal, flight->x, known);
     known[flight->tilt.axis] += flight->tilt.slope / (1 - proposal->heat);
     surrogate_gradient(flight->surrogate, flight->x, force);
-    dense_apply_transposed(flight->surrogate->factor, known, dim, dim, theta);
+    dense_apply_transposed(flight->surrogate->factor, known, dim, dim, white);
     for (size_t i = 0; i < dim; i++)
-        flight->momentum[i] += time * (1 - proposal->heat) * (force[i] + theta[i]);
+        flight->momentum[i] += time * (1 - proposal->heat) * (force[i] + white[i]);
 }
 
 static double time_to_wall(const Flight *flight)

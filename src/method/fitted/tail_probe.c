@@ -3,7 +3,7 @@
 #include <gsl/gsl_sort.h>
 #include <string.h>
 
-#include "method/fitted/proposal.h"
+#include "method/fitted/tuning.h"
 #include "numeric/dense.h"
 
 enum {
@@ -20,7 +20,6 @@ static const double REACH = 4;
 static const double ADVANCE = 0.25;
 /* Probes go this far below the floor, since a surrogate falls too soon where it has no points. */
 static const double DEPTH = 3;
-static const double ROUGH_ERROR = 0.4;
 
 TailProbe tail_probe_new(void)
 {
@@ -210,5 +209,5 @@ void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodConte
     tail_probe->rounds++;
     tail_probe->revised |= surprised;
     if (surprised)
-        learner_revise_surrogates(learner);
+        learner_revise_surrogates(learner, REVISION_SHARE * learner->work);
 }

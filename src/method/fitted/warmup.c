@@ -44,6 +44,11 @@ static void fitted_method_pack(Method *method, Pack *pack)
     tail_probe_pack(&fitted->tail_probe, pack);
 }
 
+static int64_t points_for_a_call(const Target *target)
+{
+    return 1 + (int64_t)fast_moves_affordable(target);
+}
+
 static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const char *activity, int64_t steps)
 {
     const MethodContext *context = fitted->method.context;
@@ -53,10 +58,13 @@ static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const
     g_autofree double *covariance = dense_new(dim * dim);
     mixture_moments(proposal->mixture, 0, mean, covariance);
     FastTuning fast = {0};
-    /* Fast moves help only where full moves are often refused. */
-    if (fitted->progress.autocorrelation_time > 3)
+    /* Fast moves give a surrogate cheap points. Otherwise they help only where full moves are often refused. */
+    const bool is_fitting = fitted->progress.stage == FITTED_FITTING;
+    if (is_fitting || fitted->progress.autocorrelation_time > 3)
         fast_tuning_set(&fast, context->target, mean, covariance);
-    fitted->moves.most_samples = MAX(4, MOST_SAMPLES / context->chains);
+    fitted->moves.samples_fast_moves = is_fitting;
+    fitted->moves.most_samples =
+        is_fitting ? steps * points_for_a_call(context->target) : MAX(4, MOST_SAMPLES / context->chains);
 
     Pack pack = pack_writer();
     fitted_pack(proposal, &fitted->moves, &fast, &pack);
@@ -65,7 +73,7 @@ static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const
     round->steps = steps;
     round->tuning_is_final = fitted->progress.stage == FITTED_BURNING;
     const int64_t samples =
-        kind == ROUND_SAMPLING ? fitted->moves.most_samples : MIN(steps, fitted->moves.most_samples);
+        round->tuning_is_final ? MIN(steps, fitted->moves.most_samples) : fitted->moves.most_samples;
     round->samples_per_round = samples * fitted_sample_length(context->target);
 }
 
@@ -73,9 +81,15 @@ static void plan_fit(FittedMethod *fitted, Round *round)
 {
     const MethodContext *context = fitted->method.context;
     FittedProgress *progress = &fitted->progress;
-    const double first = MAX(MAX(240, 20 * context->target->dim), learner_calls_wanted(context->target));
-    progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_SAMPLES) : first;
-    const int64_t steps = MAX(4, ceil(progress->round_calls / context->chains));
+    const double dim = (double)context->target->dim, points = (double)points_for_a_call(context->target);
+    const double first = fmax(240, 20 * dim / points);
+    const double wanted = progress->rounds ? learner_points_wanted(fitted->learner) : 0;
+    progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_SAMPLES / points) : first;
+    const double calls = fmax(progress->round_calls, fmin(wanted, MOST_SAMPLED_NUMBERS / dim) / points);
+    const int64_t steps = MAX(4, ceil(calls / context->chains));
+    /* Local moves give points that nearly repeat each other, and a surrogate learns little from those. */
+    if (calls > progress->round_calls)
+        fitted_share_moves(fitted, COLLECTING_SHARE);
     progress->stage = FITTED_FITTING;
     progress->rounds++;
     progress->fit_calls += steps * context->chains;
@@ -126,7 +140,7 @@ static void plan_tail_probe(FittedMethod *fitted, Round *round)
         return;
     if (fitted->tail_probe.revised) {
         learner_follow_surrogates(fitted->learner, fitted->learner->proposals);
-        fitted_share_moves(fitted);
+        fitted_share_moves(fitted, 0);
     }
     plan_burn_in(fitted, round);
 }
@@ -171,13 +185,17 @@ static void refit(FittedMethod *fitted, const RoundStats *stats)
                  autocorrelation_time_before = fitted->progress.autocorrelation_time;
     learner_refit(fitted->learner, stats,
                   fmin(autocorrelation_time_before, 2 * stats->autocorrelation_time) * effective +
-                      fitted->progress.discarded_calls);
+                      fitted->progress.fit_calls);
     fitted_tune_moves(fitted, stats);
-    /* The new proposal is untried, so its promise is believed only so far. */
+    /* The new proposal is untried, so its promise is believed only so far, unless it is a fine fit to points that
+     * covered the posterior. */
+    const bool is_believed = fitted->learner->proposal->shares_surrogate && fitted->learner->error < FINE_ERROR &&
+                             stats->moves[MOVE_INDEPENDENT].acceptance > COVERING_ACCEPTANCE;
     const double expected = learner_expected_autocorrelation_time(fitted->learner);
     fitted->progress.autocorrelation_time =
-        isfinite(expected) ? CLAMP(expected, stats->autocorrelation_time / 1.6, 2 * stats->autocorrelation_time)
-                           : stats->autocorrelation_time;
+        isfinite(expected)
+            ? CLAMP(expected, is_believed ? 1 : stats->autocorrelation_time / 1.6, 2 * stats->autocorrelation_time)
+            : stats->autocorrelation_time;
     const bool stalled = isfinite(expected) && fitted->learner->error > 0.9 * error_before;
     fitted->progress.stalls = stalled ? fitted->progress.stalls + 1 : 0;
     fitted->progress.improving = fitted->learner->error < 0.87 * error_before ||
@@ -189,15 +207,18 @@ static bool is_fitted(const FittedMethod *fitted, const RoundStats *stats)
 {
     const FittedProgress *progress = &fitted->progress;
     const MethodContext *context = fitted->method.context;
-    const double best_possible = 1.25, share_saved_by_a_round = progress->improving    ? 0.6
-                                                                : progress->stalls < 2 ? 0.3
-                                                                                       : 0.05;
+    const double wanted = learner_points_wanted(fitted->learner) / (double)points_for_a_call(context->target);
+    const double share_saved_by_a_round = wanted > 0             ? 0.8
+                                          : progress->improving  ? 0.6
+                                          : progress->stalls < 2 ? 0.3
+                                                                 : 0.05;
     const double effective = method_effective_draws(context);
-    const double saving = share_saved_by_a_round * (progress->autocorrelation_time - best_possible) * effective;
+    const double saving =
+        share_saved_by_a_round * (progress->autocorrelation_time - BEST_AUTOCORRELATION_TIME) * effective;
     const bool settled = stats->rise < 0.5 + 0.5 * sqrt(context->target->dim);
     const bool spent =
         progress->fit_calls - progress->discarded_calls > 1.2 * progress->autocorrelation_time * effective;
-    const bool worthwhile = saving > 1.4 * progress->round_calls ||
+    const bool worthwhile = saving > fmax(wanted, 1.4 * progress->round_calls) ||
                             (fitted->learner->awaits_points && progress->round_calls < effective / 2);
     return progress->rounds >= MOST_FIT_ROUNDS || (settled && (spent || !worthwhile));
 }
@@ -274,7 +295,8 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
     fitted_gather_findings(fitted, stats, walkers);
 
     /* A heavy tail counts only if it holds weight: the shape alone is blind to scale. */
-    const bool missed = stats->pareto_shape > PARETO_SHAPE_LIMIT && progress->findings.largest_share > 0.03;
+    const bool missed = stats->shape_of_misses > PARETO_SHAPE_LIMIT &&
+                        fmin(stats->largest_miss, progress->findings.largest_share) > 0.03;
     const double spent = (double)sampled->steps * method->context->chains,
                  remaining = spent / sampled->progress - spent;
     const double planned = progress->autocorrelation_time * method_effective_draws(method->context);

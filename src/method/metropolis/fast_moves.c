@@ -41,6 +41,13 @@ bool has_fast_parameters(const Target *target)
     return find_fast(target, NULL, &cost);
 }
 
+size_t fast_moves_affordable(const Target *target)
+{
+    double cost = 0;
+    const size_t size = find_fast(target, NULL, &cost);
+    return size ? (size_t)fmin(BUDGET / cost, 2.0 * (double)size) : 0;
+}
+
 void fast_tuning_set(FastTuning *tuning, const Target *target, const double *mean, const double *covariance)
 {
     const size_t dim = target->dim;
@@ -87,7 +94,7 @@ FastMoves *fast_moves_new(const Target *target, const Space *space, const FastTu
         for (size_t j = 0; j < size; j++)
             moves->factor[i * size + j] = tuning->precision[moves->parameters[i] * dim + moves->parameters[j]];
     if (size && dense_invert_symmetric(moves->factor, size) && dense_cholesky(moves->factor, size))
-        moves->count = MIN(BUDGET / cost, 2 * size);
+        moves->count = fast_moves_affordable(target);
     return moves;
 }
 

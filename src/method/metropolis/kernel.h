@@ -13,6 +13,9 @@ typedef struct {
 /* Whether some parameters are much cheaper to change than others. */
 bool has_fast_parameters(const Target *target);
 
+/* How many fast moves follow each full one, if any do. */
+size_t fast_moves_affordable(const Target *target);
+
 /* Leaves the tuning empty unless they are. */
 void fast_tuning_set(FastTuning *tuning, const Target *target, const double *mean, const double *covariance);
 void fast_tuning_pack(FastTuning *tuning, size_t dim, Pack *pack);
