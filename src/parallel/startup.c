@@ -1,6 +1,11 @@
 #include "parallel/startup.h"
 
+#include <fcntl.h>
 #include <glib.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdint.h>
+#include <sys/socket.h>
 
 bool startup_is_alone(void)
 {
@@ -22,6 +27,23 @@ const char *startup_srun_plugin(void)
 static const char *const LONE_SETTINGS[][2] = {
     {"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self"}, {"HWLOC_COMPONENTS", "no_os,stop"}, {"HWLOC_PLUGINS_PATH", ""}};
 
+/* A bit for each of the first 64 descriptors. */
+static uint64_t open_descriptors(void)
+{
+    uint64_t open = 0;
+    for (int descriptor = 0; descriptor < 64; descriptor++)
+        open |= (uint64_t)(fcntl(descriptor, F_GETFD) >= 0) << descriptor;
+    return open;
+}
+
+/* PMIx writes to its launcher in small pieces, which TCP would hold back for 40 ms in MPI_Finalize. On other kinds of
+ * file this does nothing. */
+static void send_promptly(uint64_t descriptors)
+{
+    for (; descriptors; descriptors &= descriptors - 1)
+        setsockopt(__builtin_ctzll(descriptors), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+}
+
 void startup_mpi(int thread_level)
 {
     bool lent[G_N_ELEMENTS(LONE_SETTINGS)];
@@ -34,8 +56,10 @@ void startup_mpi(int thread_level)
         g_setenv("OMPI_MCA_ess_singleton_isolated", "1", FALSE);
         g_setenv("OMPI_MCA_orte_create_session_dirs", "0", FALSE);
     }
+    const uint64_t before = open_descriptors();
     int provided = 0;
     MPI_Init_thread(NULL, NULL, thread_level, &provided);
+    send_promptly(open_descriptors() & ~before);
     /* A likelihood may start MPI programs of its own. */
     for (size_t s = 0; s < G_N_ELEMENTS(lent); s++)
         if (lent[s])
