@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import functools
 import os
+import signal
 import subprocess
 import sys
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_void_p
@@ -12,6 +13,7 @@ from pathlib import Path
 from ._errors import Failure, error_for
 
 LIBRARY = "libmcmc_python.so"
+SIGACTION_BYTES = 256  # room for a struct sigaction
 
 Open = CFUNCTYPE(None, c_char_p)
 Serve = CFUNCTYPE(None, c_int, c_size_t)
@@ -67,10 +69,22 @@ def folder() -> Path:
     return Path(os.environ.get("MCMC_BUILD") or here.parents[2] / "build").resolve()
 
 
+def load_leaving_signals(path: Path) -> ctypes.CDLL:
+    """Some of MPI's network libraries, such as UCX, take over signals as soon as they are loaded."""
+    sigaction = ctypes.CDLL(None).sigaction
+    actions = {number: ctypes.create_string_buffer(SIGACTION_BYTES) for number in range(1, signal.SIGSYS + 1)}
+    for number, action in actions.items():
+        sigaction(number, None, action)
+    loaded = ctypes.CDLL(str(path))
+    for number, action in actions.items():
+        sigaction(number, action, None)
+    return loaded
+
+
 @functools.cache
 def library() -> ctypes.CDLL:
     try:
-        loaded = ctypes.CDLL(str(folder() / LIBRARY))
+        loaded = load_leaving_signals(folder() / LIBRARY)
     except OSError as cause:
         raise Failure(f"{cause}. On a cluster, load the modules that mcmc-mpi was built with.") from None
     for name, result, arguments in [
