@@ -37,4 +37,12 @@ int fcntl(int descriptor, int command, ...)
         return 0;
     return ((int (*)(int, int, ...))dlsym(RTLD_NEXT, "fcntl"))(descriptor, command, argument);
 }
+
+/* The names that a build with _FILE_OFFSET_BITS=64 calls. */
+int fstatfs64(int descriptor, struct statfs64 *about)
+{
+    return fstatfs(descriptor, (struct statfs *)about);
+}
+
+int fcntl64(int descriptor, int command, ...) __attribute__((alias("fcntl")));
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

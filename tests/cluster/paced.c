@@ -32,7 +32,8 @@ __attribute__((constructor)) static void read_environment(void)
 
 static void stick(void)
 {
-    if (!number_in("PACED_STUCK") || number_in("PMIX_RANK") != 1 || number_in("SLURM_RESTART_COUNT"))
+    const double rank = number_in(getenv("PMIX_RANK") ? "PMIX_RANK" : "PMI_RANK");
+    if (!number_in("PACED_STUCK") || rank != 1 || number_in("SLURM_RESTART_COUNT"))
         return;
     char name[64];
     snprintf(name, sizeof name, "stuck-%.0f", number_in("SLURM_JOB_ID"));

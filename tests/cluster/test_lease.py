@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from cluster import LONG, assert_same_draws, wait_until
+from cluster import IS_MPICH, LONG, assert_same_draws, wait_until
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_an_output_that_cannot_be_written_is_bad_input(model, output, words):
 
 
 def test_another_mpis_launcher_is_named(model):
-    model.mcmc.environment |= {"PMI_RANK": "0", "PMI_SIZE": "4"}
+    model.mcmc.environment |= {"OMPI_COMM_WORLD_SIZE": "4"} if IS_MPICH else {"PMI_RANK": "0", "PMI_SIZE": "4"}
     for command in ["run.ini"], ["maximize", "run.ini"]:
         assert "another MPI's launcher" in model.mcmc.run(*command, expect=2).stderr
     assert not model.output.exists()

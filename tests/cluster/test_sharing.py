@@ -38,7 +38,7 @@ static int is_known(const double *theta)
 double mcmc_loglike(void *state, const double *theta, double *derived)
 {
     static int calls;
-    const int rank = number("OMPI_COMM_WORLD_RANK");
+    const int rank = number(getenv("PMIX_RANK") ? "PMIX_RANK" : "PMI_RANK");
     if (++calls == number("STUCK_AT") && rank == number("STUCK"))
         for (note("stuck", rank);;)
             sleep(1);
