@@ -17,17 +17,18 @@ WRONG_AT = 5  # standard errors
 # For the geometric mean over seeds, with room for three unlucky ones. Lower a budget when the method gets cheaper.
 BUDGETS = {
     "normal6": 2.6,
-    "normal27": 5.5,
-    "normal50": 11,
+    "normal27": 5,
+    "normal50": 9.5,
     "jitter": 17,
     "rough": 45,
     "steps": 14,
     "wall": 15,
     "student": 5.5,
     "cauchy": 4.5,
-    "ring": 50,
+    "ring": 14,
+    "wide": 45,
 }
-SLOW_BUDGETS = {"pendulums": 70, "bananas": 16}
+SLOW_BUDGETS = {"pendulums": 45, "bananas": 16}
 
 
 @pytest.mark.parametrize(("target", "budget"), (BUDGETS | SLOW_BUDGETS if EFFORT > 1 else BUDGETS).items())

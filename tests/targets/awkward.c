@@ -99,6 +99,17 @@ static double bananas(const double *x)
     return total;
 }
 
+/* Normal in all but three of its directions, each of which is a difference of two parameters. */
+static double wide(const double *x)
+{
+    double total = 0;
+    for (size_t i = 0; i < dim; i += 2) {
+        const double along = (x[i] + x[i + 1]) / sqrt(2), across = (x[i] - x[i + 1]) / sqrt(2);
+        total -= (square(along) + square(across - (i < 6 ? amount * square(along) : 0))) / 2;
+    }
+    return total;
+}
+
 /* Logarithms that are correlated normals, under priors that do not say so. */
 static double skewed(const double *x)
 {
@@ -132,9 +143,9 @@ int mcmc_open(const mcmc_setup *setup, void **state)
     static const struct {
         const char *name;
         double (*loglike)(const double *x);
-    } shapes[] = {{"normal", normal},   {"jitter", jitter}, {"steps", steps},        {"sleepy", sleepy},
-                  {"student", student}, {"wall", wall},     {"funnel", funnel},      {"ring", ring},
-                  {"bananas", bananas}, {"skewed", skewed}, {"pendulums", pendulums}};
+    } shapes[] = {{"normal", normal},   {"jitter", jitter}, {"steps", steps},         {"sleepy", sleepy},
+                  {"student", student}, {"wall", wall},     {"funnel", funnel},       {"ring", ring},
+                  {"bananas", bananas}, {"skewed", skewed}, {"pendulums", pendulums}, {"wide", wide}};
     (void)state;
     dim = setup->param_count;
     amount = strtod(setup->option(setup, "amount"), NULL);

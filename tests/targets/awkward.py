@@ -70,6 +70,12 @@ def on_bananas(x):
     return ndtr(np.concatenate([x[..., ::2], (x[..., 1::2] - x[..., ::2] ** 2) / 0.3], axis=-1))
 
 
+def straightened(x):
+    along, across = (x[..., ::2] + x[..., 1::2]) / np.sqrt(2), (x[..., ::2] - x[..., 1::2]) / np.sqrt(2)
+    across[..., :3] -= 0.5 * along[..., :3] ** 2
+    return ndtr(np.concatenate([along, across], axis=-1))
+
+
 def pendulums_end(x):
     angles, speeds = x[..., :3].copy(), x[..., 3:].copy()
     for _ in range(40):
@@ -93,5 +99,6 @@ AWKWARD = {
     "ring": Awkward("ring", 0.05, ["uniform(-20, 20)"] * 2, on_ring),
     "bananas": Awkward("bananas", 0.3, ["uniform(-50, 50)"] * 8, on_bananas),
     "skewed": Awkward("skewed", 0.5, ["uniform(0, 50)"] * 12, lambda x: ndtr(np.log(x) / 0.5)),
+    "wide": Awkward("wide", 0.5, ["uniform(-30, 30)"] * 56, straightened),
     "pendulums": Awkward("pendulums", 0.4, ["uniform(-5, 5)"] * 6, pendulums_end),
 }

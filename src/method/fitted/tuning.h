@@ -4,7 +4,7 @@
 /* The rounds of the fit. */
 enum {
     MOST_SAMPLES = 10000, /* in a round, over all chains, unless a surrogate waits for more */
-    FIRST_CALLS = 240,    /* enough to show a bend; half of them do in a plane */
+    FIRST_CALLS = 240,    /* enough to show a bend; up to 3 dimensions, fewer are */
     FIRST_POINTS_FOR_AN_AXIS = 20,
     MOST_FIT_ROUNDS = 24,
     MOST_REWARMS = 4,

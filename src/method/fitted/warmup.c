@@ -82,7 +82,7 @@ static void plan_fit(FittedMethod *fitted, Round *round)
     const MethodContext *context = fitted->method.context;
     FittedProgress *progress = &fitted->progress;
     const double dim = (double)context->target->dim, points = (double)points_for_a_call(context->target);
-    const double first = fmax(dim > 2 ? FIRST_CALLS : FIRST_CALLS / 2, FIRST_POINTS_FOR_AN_AXIS * dim / points);
+    const double first = fmax(CLAMP(60 * dim, FIRST_CALLS / 2, FIRST_CALLS), FIRST_POINTS_FOR_AN_AXIS * dim / points);
     const double wanted = progress->rounds ? learner_points_wanted(fitted->learner) : 0;
     progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_SAMPLES / points) : first;
     const double calls = fmax(progress->round_calls, fmin(wanted, MOST_SAMPLED_NUMBERS / dim) / points);
