@@ -112,10 +112,8 @@ static double ess_of_cut(Estimator *estimator, size_t below)
 {
     const size_t count = estimator->split;
     const bool lower = 2 * below < count; /* the smaller side is quicker to mark, and has the same ESS */
-    memset(estimator->work, 0, count * sizeof *estimator->work);
-    for (size_t i = lower ? 0 : below; i < (lower ? below : count); i++)
-        estimator->work[estimator->order[i]] = 1;
-    return ess_of_work(estimator);
+    return split_chains_ess_of_marks(&estimator->halves, estimator->order + (lower ? 0 : below),
+                                     lower ? below : count - below);
 }
 
 static inline uint64_t bits_of(double value)

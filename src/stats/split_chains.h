@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdint.h>
 
 #include "stats/estimate.h"
 
@@ -30,6 +31,9 @@ void split_chains_centre(SplitChains *halves, double *values);
 double split_chains_variance(const SplitChains *halves);
 
 double split_chains_ess(const SplitChains *halves, const double *centred);
+
+/* The same for values that are 1 at `count` places, and 0 elsewhere. Sets the moments too. */
+double split_chains_ess_of_marks(SplitChains *halves, const uint32_t *places, size_t count);
 
 /* The R-hat of the normal scores or of the folded ones, whichever is worse, and the chain that causes it. */
 void split_chains_set_rhat(const SplitChains *bulk, const SplitChains *folded, Estimate *estimate);

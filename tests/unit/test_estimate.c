@@ -8,6 +8,7 @@
 #include "stats/estimate.h"
 #include "stats/r_minus_1.h"
 #include "stats/sort.h"
+#include "stats/split_chains.h"
 
 static const Column unbounded = {.lower = -INFINITY, .upper = INFINITY};
 
@@ -92,6 +93,27 @@ static void direct_lags_match_the_fourier_transform(void **state G_GNUC_UNUSED)
             add_lag_block(values, length, lag, sums + lag);
         for (size_t lag = 0; lag < G_N_ELEMENTS(sums); lag++)
             assert_near(sums[lag], lag < length ? all[lag] : 0, 1e-11);
+    }
+}
+
+static void marks_give_the_ess_of_their_values(void **state G_GNUC_UNUSED)
+{
+    Random random = random_stream(5, 0);
+    for (int trial = 0; trial < 300; trial++) {
+        const size_t length = trial % 3 ? 6 + random_below(&random, 400) : 64 * (1 + random_below(&random, 4));
+        const double switching = pow(10, -2.5 * random_uniform(&random));
+        g_auto(SplitChains) halves = split_chains_new(4, length);
+        g_autofree double *values = g_new(double, 4 * length);
+        g_autofree uint32_t *places = g_new(uint32_t, 4 * length);
+        size_t count = 0;
+        for (uint32_t i = 0; i < 4 * length; i++) {
+            values[i] = i < 2 ? i : (values[i - 1] > 0) != (random_uniform(&random) < switching);
+            places[count] = i;
+            count += values[i] > 0;
+        }
+        const double ess = split_chains_ess_of_marks(&halves, places, count);
+        split_chains_centre(&halves, values);
+        assert_near(ess, split_chains_ess(&halves, values), 1e-9 * ess);
     }
 }
 
@@ -247,6 +269,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sorts_any_finite_values),
         cmocka_unit_test(direct_lags_match_the_fourier_transform),
+        cmocka_unit_test(marks_give_the_ess_of_their_values),
         cmocka_unit_test(finds_a_known_autocorrelation_time),
         cmocka_unit_test(scale_changes_nothing),
         cmocka_unit_test(one_stuck_chain_in_64_has_no_ess),
