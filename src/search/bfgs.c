@@ -11,6 +11,9 @@ enum { MOST_STEPS = 150, MOST_STEPS_FOR_AN_AXIS = 4 };
 /* The shortest differences for the curvature and for the gradient, in standard deviations. */
 static const double HESSIAN_STEP = 0.05, SLOPE_STEP = 0.005;
 
+/* Of the usual tolerance. Along a thin curved ridge, a step promises a small part of what is left to gain. */
+static const double POLISHED_SHARE = 0.03;
+
 /* Differences grow with the jitter, after each failure, which may have been a step in the likelihood, and far from the
  * top, where rounding is larger. */
 static double coarsen(const Ascent *ascent, double shortest, double steps_per_root_jitter)
@@ -141,12 +144,17 @@ static void fail(Bfgs *bfgs, const Objective *objective)
         start_hessian(bfgs, objective);
 }
 
+static double tolerance_of(const Bfgs *bfgs, const Objective *objective)
+{
+    return objective->tolerance * (bfgs->ascent.polished ? POLISHED_SHARE : 1);
+}
+
 static void choose_line(Bfgs *bfgs, const Objective *objective)
 {
     Ascent *ascent = &bfgs->ascent;
     ascent->promise = objective_step(objective, bfgs->x, bfgs->gradient, bfgs->curvature, bfgs->step);
-    const double enough =
-        objective->tolerance * (1 + bfgs->dim / 8.0) * pow(3, ascent->failures) + bfgs->dim * ascent->jitter / 2;
+    const double enough = tolerance_of(bfgs, objective) * (1 + bfgs->dim / 8.0) * pow(3, ascent->failures) +
+                          bfgs->dim * ascent->jitter / 2;
     if (!isfinite(ascent->promise) || ascent->steps == MAX(MOST_STEPS, MOST_STEPS_FOR_AN_AXIS * (int)bfgs->dim)) {
         ascent->stage = BFGS_STALLED;
     } else if (ascent->promise < (ascent->confirming ? 4 : 1) * enough) {
@@ -258,7 +266,7 @@ static void take_step(Bfgs *bfgs, const Objective *objective)
     ascent->steps_since_hessian++;
     ascent->stage = BFGS_GRADIENT;
     /* Creeping along a hidden wall, or on jitter. */
-    if (ascent->recent_gain < objective->tolerance && gain < 0.01 * ascent->promise) {
+    if (ascent->recent_gain < tolerance_of(bfgs, objective) && gain < 0.01 * ascent->promise) {
         ascent->steps_since_hessian -= ascent->steps_since_hessian <= 2 ? ascent->steps_since_hessian : 0;
         fail(bfgs, objective);
     }
@@ -363,6 +371,13 @@ void bfgs_confirm(Bfgs *bfgs, const Objective *objective)
     ascent->confirming = true;
     ascent->recent_gain = 0;
     start_hessian(bfgs, objective);
+}
+
+void bfgs_polish(Bfgs *bfgs, const Objective *objective)
+{
+    bfgs->ascent.polished = true;
+    bfgs->ascent.confirmations = 0;
+    choose_line(bfgs, objective);
 }
 
 double bfgs_log_mass(const Bfgs *bfgs, const Objective *objective)

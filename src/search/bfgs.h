@@ -62,6 +62,7 @@ typedef struct {
     int steps, steps_since_hessian, hessians, confirmations, failures;
     bool borrowed; /* the curvature comes from elsewhere, and its scale is yet to be seen */
     bool confirming, clean;
+    bool polished; /* it went on to a finer tolerance */
     double gain_since_hessian, surprise, jitter;
     double size, best_size, best_total; /* in the line search */
     int trials;
@@ -97,6 +98,9 @@ void bfgs_tell(Bfgs *bfgs, const Objective *objective, const Point *const *resul
 
 /* Has a BFGS run that has arrived measure the curvature, and go on if that shows more to gain. */
 void bfgs_confirm(Bfgs *bfgs, const Objective *objective);
+
+/* Has a BFGS run that has converged go on to a much finer tolerance. */
+void bfgs_polish(Bfgs *bfgs, const Objective *objective);
 
 /* Laplace's approximation to the mass around the BFGS run. */
 double bfgs_log_mass(const Bfgs *bfgs, const Objective *objective);

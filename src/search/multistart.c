@@ -162,11 +162,11 @@ static bool settle(Multistart *multistart, Bfgs *bfgs)
     if (basin >= 0) {
         Ascent *earlier = &((Bfgs *)multistart->modes->pdata[basin])->ascent;
         earlier->finders |= ascent->finders;
-        earlier->arrivals += !ascent->finders;
+        earlier->arrivals += ascent->arrivals + !ascent->finders;
     }
     /* A later search must show for itself where it leads. */
-    const bool merged =
-        basin >= 0 || (!multistart->progress.added && ascent->stage == BFGS_GRADIENT && joins_trail(multistart, bfgs));
+    const bool merged = basin >= 0 || (!multistart->progress.added && !ascent->polished &&
+                                       ascent->stage == BFGS_GRADIENT && joins_trail(multistart, bfgs));
     const double unmeasured_margin = 10 + bfgs->dim;
     const bool light = is_hopeless(multistart, bfgs) ||
                        (!bfgs_is_moving(bfgs) && multistart->modes->len &&
@@ -276,6 +276,40 @@ static void launch_followers(Multistart *multistart)
     }
 }
 
+static bool is_rival(const Multistart *multistart, const Bfgs *mode)
+{
+    return mode->ascent.stage == BFGS_CONVERGED && mode->ascent.clean &&
+           log_mass_of(multistart, mode) > log_mass_of(multistart, multistart->modes->pdata[0]) + log(RIVAL_PEAK);
+}
+
+static size_t count_rivals(const Multistart *multistart)
+{
+    size_t count = 0;
+    for (unsigned m = 0; m < multistart->modes->len; m++)
+        count += is_rival(multistart, multistart->modes->pdata[m]);
+    return count;
+}
+
+/* Climbs stop at different places on one curved ridge, and would pass for separate peaks. Those that are not meet when
+ * they go on. Returns whether any does. */
+static bool polish_summits(Multistart *multistart)
+{
+    GPtrArray *modes = multistart->modes;
+    if (modes->len < 2 || modes->len > MOST_POLISHED)
+        return false;
+    for (unsigned m = modes->len; m--;) {
+        Bfgs *mode = modes->pdata[m];
+        if (mode->ascent.stage != BFGS_CONVERGED || mode->ascent.polished)
+            continue;
+        bfgs_polish(mode, &multistart->objective);
+        if (bfgs_is_moving(mode))
+            g_ptr_array_add(multistart->runs, g_ptr_array_steal_index(modes, m));
+        else
+            mode->ascent.stage = BFGS_CONVERGED;
+    }
+    return multistart->runs->len;
+}
+
 /* How many starts there should be in all, now that those launched have ended. */
 static size_t starts_wanted(const Multistart *multistart)
 {
@@ -287,12 +321,7 @@ static size_t starts_wanted(const Multistart *multistart)
         return FEWEST_CLIMBS;
     const double each = fmax(1, (double)(progress->calls - progress->scout_calls) / (progress->launched - 1));
     const double rest_of_run = 1.5 * context->settings->stop.ess + 50.0 * context->target->dim;
-    size_t peaks = 0;
-    for (unsigned m = 0; m < multistart->modes->len; m++) {
-        const Bfgs *mode = multistart->modes->pdata[m];
-        peaks += mode->ascent.stage == BFGS_CONVERGED && mode->ascent.clean &&
-                 log_mass_of(multistart, mode) > log_mass_of(multistart, multistart->modes->pdata[0]) + log(RIVAL_PEAK);
-    }
+    const size_t peaks = count_rivals(multistart);
     const size_t affordable =
         peaks > 1 ? MIN(SHARE_AMONG_MODES * rest_of_run / each, MIN(CLIMBS_FOR_A_MODE * peaks, MOST_CLIMBS))
                   : MIN(CLIMBING_SHARE * rest_of_run / each, USUAL_CLIMBS);
@@ -340,6 +369,8 @@ bool multistart_plan(Multistart *multistart, bool follow, Round *round)
     while (!multistart->runs->len) {
         if (!follow)
             return false;
+        if (!progress->finding_starts && polish_summits(multistart))
+            break;
         if (!progress->finding_starts) {
             if (progress->launched == progress->scouts)
                 progress->scout_calls = progress->calls / progress->scouts;

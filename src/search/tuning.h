@@ -10,6 +10,7 @@ enum {
     CLIMBS_FOR_A_MODE = 16,
     MOST_CLIMBS = 512,
     MOST_SUMMITS = 128,
+    MOST_POLISHED = 8, /* more summits than this are no accident of where climbs stopped */
     LONGEST_TRAIL = 2000,
     TRIALS_FOR_A_GUESS = 4, /* idle ranks go on from a line search while one trial in so many is still out */
 };
