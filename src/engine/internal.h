@@ -143,7 +143,7 @@ typedef struct CallQueue CallQueue;
 CallQueue *queue_new(Comm *comm, Target *target);
 void queue_free(CallQueue *queue);
 
-/* Drops all that waits, and any results yet to come, but for early calls that `points` can use. It may be NULL.
+/* Drops all that waits, and any results yet to come, but for early calls. Those go too if `points` is NULL.
  * Returns the new epoch. */
 int64_t queue_restart(CallQueue *queue, Points *points);
 void queue_end_points(CallQueue *queue);

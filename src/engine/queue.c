@@ -72,7 +72,8 @@ static void set_points(CallQueue *queue, Points *points)
     g_free(queue->is_awaited);
     queue->is_awaited = g_new0(bool, points ? points_count(points) : 0);
     for (size_t row = 0; points && row < points_count(points); row++) {
-        queue->is_awaited[row] = !points_is_evaluated(points, row) && early_awaits(queue->early, points, row);
+        queue->is_awaited[row] =
+            points_are_plain(points) && !points_is_evaluated(points, row) && early_awaits(queue->early, points, row);
         queue->rows_left += !points_is_evaluated(points, row);
     }
     queue->has_news = true;
@@ -80,7 +81,7 @@ static void set_points(CallQueue *queue, Points *points)
 
 int64_t queue_restart(CallQueue *queue, Points *points)
 {
-    early_forget(queue->early, !points || !points_are_plain(points));
+    early_forget(queue->early, !points);
     set_points(queue, points);
     return queue->epoch;
 }
@@ -283,7 +284,7 @@ static GBytes *take_chunk(CallQueue *queue)
 
 Foresight *queue_foresight(CallQueue *queue)
 {
-    if (!queue->has_news || !queue->rows_left || rows_not_given(queue) || !points_are_plain(queue->points))
+    if (!queue->has_news || !queue->rows_left || rows_not_given(queue))
         return NULL;
     queue->has_news = false;
     return early_begin_foresight(queue->early);

@@ -154,6 +154,15 @@ static bool should_wait(const Multistart *multistart, const Bfgs *bfgs)
     return false;
 }
 
+bool multistart_would_go_on(const Multistart *multistart, Bfgs *bfgs)
+{
+    if (bfgs->ascent.stage != BFGS_HESSIAN && find_basin(multistart, bfgs) >= 0)
+        return false;
+    if (bfgs->ascent.stage == BFGS_ARRIVED && !should_wait(multistart, bfgs))
+        bfgs_confirm(bfgs, &multistart->objective);
+    return bfgs_is_moving(bfgs);
+}
+
 /* Returns whether the BFGS run is still at work. Otherwise it has been freed or made a mode. */
 static bool settle(Multistart *multistart, Bfgs *bfgs)
 {
@@ -328,17 +337,20 @@ static size_t starts_wanted(const Multistart *multistart)
     return affordable >= progress->launched + 4 ? affordable : progress->launched;
 }
 
+void multistart_ask(const Multistart *multistart, Bfgs *bfgs, GArray *thetas)
+{
+    bfgs->ascent.hands = MAX(1, hands_of(multistart) / multistart->runs->len);
+    if (bfgs_is_moving(bfgs))
+        bfgs_ask(bfgs, &multistart->objective, thetas);
+}
+
 static void ask_runs(Multistart *multistart, Round *round)
 {
     const size_t dim = multistart->context->target->dim;
-    const size_t hands = MAX(1, hands_of(multistart) / multistart->runs->len);
     g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
     for (unsigned c = 0; c < multistart->runs->len; c++) {
         const size_t before = thetas->len;
-        Bfgs *bfgs = multistart->runs->pdata[c];
-        bfgs->ascent.hands = hands;
-        if (bfgs_is_moving(bfgs))
-            bfgs_ask(bfgs, &multistart->objective, thetas);
+        multistart_ask(multistart, multistart->runs->pdata[c], thetas);
         const size_t count = (thetas->len - before) / dim;
         g_array_append_val(multistart->asked, count);
     }
@@ -385,64 +397,4 @@ bool multistart_plan(Multistart *multistart, bool follow, Round *round)
     }
     ask_runs(multistart, round);
     return true;
-}
-
-/* Tells a copy of a climb its results, some of which may be NULL. Returns whether it goes on. */
-static bool tell_early(const Multistart *multistart, Bfgs *bfgs, const Point **results, size_t count)
-{
-    /* Of a line's trials, one that is late is probably not the best. */
-    g_autofree Point *refused = g_malloc0(multistart->objective.point_size);
-    refused->log_prior = -INFINITY;
-    size_t missing = 0;
-    for (size_t i = 0; i < count; i++) {
-        missing += !results[i];
-        results[i] = results[i] ?: refused;
-    }
-    if (missing > (bfgs->ascent.stage == BFGS_LINE_SEARCH ? count / TRIALS_FOR_A_GUESS : 0))
-        return false;
-    bfgs_tell(bfgs, &multistart->objective, results, count);
-    if (bfgs->ascent.stage != BFGS_HESSIAN && find_basin(multistart, bfgs) >= 0)
-        return false;
-    if (bfgs->ascent.stage == BFGS_ARRIVED && !should_wait(multistart, bfgs))
-        bfgs_confirm(bfgs, &multistart->objective);
-    return bfgs_is_moving(bfgs);
-}
-
-/* The run's rows in the present round begin at `row`. Returns how many rounds it got through. */
-static int climb_early(const Multistart *multistart, Bfgs *bfgs, size_t row, size_t count, Foresight *foresight)
-{
-    const Points *points = multistart->context->points;
-    g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
-    for (int ahead = 0;; ahead++) {
-        g_autofree const Point **results = g_new0(const Point *, count + 1);
-        for (size_t i = 0; i < count; i++)
-            if (ahead)
-                results[i] = foresight->want(foresight, &g_array_index(thetas, double, i * bfgs->dim), ahead);
-            else if (points_is_evaluated(points, row + i))
-                results[i] = points_at(points, row + i);
-        if (!tell_early(multistart, bfgs, results, count))
-            return ahead;
-        bfgs_ask(bfgs, &multistart->objective, g_array_set_size(thetas, 0));
-        count = thetas->len / bfgs->dim;
-    }
-}
-
-Bfgs *multistart_foresee(const Multistart *multistart, Foresight *foresight)
-{
-    Bfgs *first = NULL;
-    int fewest = INT_MAX;
-    for (size_t c = 0, row = 0; c < multistart->asked->len; row += g_array_index(multistart->asked, size_t, c++)) {
-        if (!bfgs_is_moving(multistart->runs->pdata[c]))
-            continue;
-        Bfgs *copy = bfgs_copy(multistart->runs->pdata[c], &multistart->objective);
-        const int rounds = climb_early(multistart, copy, row, g_array_index(multistart->asked, size_t, c), foresight);
-        if (copy->ascent.stage == BFGS_CONVERGED && rounds < fewest) {
-            g_clear_pointer(&first, bfgs_free);
-            first = copy;
-            fewest = rounds;
-        } else {
-            bfgs_free(copy);
-        }
-    }
-    return first;
 }

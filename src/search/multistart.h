@@ -38,6 +38,14 @@ void multistart_add(Multistart *multistart, const Point *start, const double *cu
  * from further starts have too. */
 bool multistart_plan(Multistart *multistart, bool follow, Round *round);
 
-/* During a round, lets a copy of each climb go on as far as its own results reach. Returns the copy that ends in the
- * fewest rounds, to be freed, or NULL. */
+/* These two also serve a copy of one of its runs. The second moves the copy on to its next stage, if it has one. */
+void multistart_ask(const Multistart *multistart, Bfgs *bfgs, GArray *thetas);
+bool multistart_would_go_on(const Multistart *multistart, Bfgs *bfgs);
+
+/* foresight.c. Both return the copy that ends in the fewest rounds, to be freed, or NULL. */
+
+/* During a round, lets a copy of each climb go on as far as its own results reach. */
 Bfgs *multistart_foresee(const Multistart *multistart, Foresight *foresight);
+
+/* The same before multistart_begin, while the context's points are the chains' starts. */
+Bfgs *multistart_foresee_scouts(Multistart *multistart, Foresight *foresight);

@@ -101,9 +101,11 @@ static bool begin_scan(Search *self, Round *round)
 
 void search_foresee(const Search *search, Foresight *foresight)
 {
-    Bfgs *first = multistart_foresee(search->multistart, foresight);
+    const bool awaits_starts = search->progress.stage == SEARCH_NEW && search->progress.climbs;
+    Bfgs *first = (awaits_starts ? multistart_foresee_scouts(search->multistart, foresight)
+                                 : multistart_foresee(search->multistart, foresight));
     const Bfgs *summit = best_summit(search) ?: first;
-    if (summit && search->progress.stage == SEARCH_SCOUTING) {
+    if (summit && search->progress.stage <= SEARCH_SCOUTING) {
         PriorRange range = prior_range_new(search->context->target);
         Random random = search->random;
         g_autoptr(GArray) thetas = plan_scan(search, summit, &range, &random);
