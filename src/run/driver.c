@@ -11,6 +11,8 @@ enum {
     LONGEST_MESSAGE = 4096,
     MOST_UNSCREENED = 64,       /* columns; so few are read back about as quickly as one */
     SPARE_SLOT_BYTES = 1 << 20, /* so that a slowly growing state does not summon all ranks in every round */
+    /* No calls are given out while the file is rebuilt, and this much holds a small model's samples from any round. */
+    LEAST_SHARED_SLOT_BYTES = 1 << 22,
 };
 
 typedef struct {
@@ -115,6 +117,8 @@ static bool reserve(Driver *driver, GError **error)
     if (driver->file_is_open && capacity_fits(needed, driver->reserved))
         return true;
     needed.checkpoint_bytes += MIN(needed.checkpoint_bytes / 4, SPARE_SLOT_BYTES);
+    if (scheduler_call_seconds(session->scheduler) > SLOW_CALL_SECONDS && ranks > 1)
+        needed.checkpoint_bytes = MAX(needed.checkpoint_bytes, LEAST_SHARED_SLOT_BYTES);
     if (!order_with_checkpoint(driver, (Collective){TASK_RESERVE, .capacity = needed}, "running", NULL, error))
         return false;
     /* A resumed file says that it has stopped, until a checkpoint says otherwise. */

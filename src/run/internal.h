@@ -3,6 +3,9 @@
 
 #include "run/session.h"
 
+/* Beside a call this slow, the sampler's own work does not count. */
+static const double SLOW_CALL_SECONDS = 5e-3;
+
 /* checkpoint.c: A checkpoint has two tiers. The durable one is the draws, their counts and the record, which every
  * later release reads. The volatile one is the packed RunState, which only a build with the same stamp reads. Any other
  * build inherits the run: it keeps the draws, tunes a kernel from them, and appends. Rank 0 only. */

@@ -9,8 +9,6 @@
 
 /* R-hat and ESS are worked out this often within a round, unless that would take over a hundredth of the time. */
 static const double ASSESSMENT_SECONDS = 15, ASSESSMENT_SHARE = 0.01;
-/* Beside a call this slow, the sampler's own work does not count. */
-static const double SLOW_CALL_SECONDS = 5e-3;
 enum { LONGEST_COURSE = 200, MOST_PARAMETERS_RECORDED = 1000, BYTES_FOR_A_NUMBER = 32 };
 
 /* Of the chains in the round under way, a moment ago. */
