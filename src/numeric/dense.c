@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "numeric/lanes.h"
+
 double *dense_new(size_t count)
 {
     return g_new0(double, count);
@@ -34,30 +36,26 @@ double log_add_exp(double a, double b)
     return log_sum_exp((const double[]){a, b}, 2);
 }
 
-/* A fixed width keeps the order of every sum the same whatever the arrays' alignment. */
-enum { WIDTH = 8, TILE_ROWS = 4, TILE_VECTORS = 4 };
-typedef double Vector __attribute__((vector_size(WIDTH * sizeof(double)), aligned(sizeof(double)), may_alias));
+enum { TILE_ROWS = 4, TILE_VECTORS = 4 };
 
-__attribute__((always_inline)) static inline double dot(const double *a, const double *b, size_t count)
+ALWAYS_INLINE double dot(const double *a, const double *b, size_t count)
 {
-    Vector sums = {0};
+    Lanes sums = {0};
     size_t i = 0;
-    for (; i + WIDTH <= count; i += WIDTH)
-        sums += *(const Vector *)(a + i) * *(const Vector *)(b + i);
-    double total = ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
+    for (; i + LANES <= count; i += LANES)
+        FOR_LANES (l)
+            sums[l] += a[i + l] * b[i + l];
+    double total = lanes_total(sums);
     for (; i < count; i++)
         total += a[i] * b[i];
     return total;
 }
 
 /* sum += factor * values */
-__attribute__((always_inline)) static inline void add_scaled(double *sum, double factor, const double *values,
-                                                             size_t count)
+ALWAYS_INLINE void add_scaled(double *sum, double factor, const double *values, size_t count)
 {
-    size_t i = 0;
-    for (; i + WIDTH <= count; i += WIDTH)
-        *(Vector *)(sum + i) += factor * *(const Vector *)(values + i);
-    for (; i < count; i++)
+#pragma omp simd
+    for (size_t i = 0; i < count; i++)
         sum[i] += factor * values[i];
 }
 
@@ -81,36 +79,37 @@ typedef struct {
 } Product;
 
 /* Keeps a tile of the result in registers while the inner index runs. */
-__attribute__((always_inline)) static inline void multiply_tile(Product p, size_t row, int rows, size_t column,
-                                                                int vectors)
+ALWAYS_INLINE void multiply_tile(Product p, size_t row, int rows, size_t column, int vectors)
 {
-    Vector sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
+    Lanes sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
     /* The last vector overlaps the one before it rather than falling back on scalars. */
     size_t places[TILE_VECTORS];
     for (int j = 0; j < vectors; j++)
-        places[j] = MIN(column + j * WIDTH, p.columns - WIDTH);
+        places[j] = MIN(column + j * LANES, p.columns - LANES);
     for (size_t k = 0; k < p.inner; k++)
         for (int i = 0; i < rows; i++)
             for (int j = 0; j < vectors; j++)
-                sums[i][j] += p.a[(row + i) * p.row_stride + k * p.inner_stride] *
-                              *(const Vector *)(p.b + k * p.stride + places[j]);
+                FOR_LANES (l)
+                    sums[i][j][l] +=
+                        p.a[(row + i) * p.row_stride + k * p.inner_stride] * p.b[k * p.stride + places[j] + l];
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < vectors; j++)
-            *(Vector *)(p.out + (row + i) * p.stride + places[j]) = sums[i][j];
+            FOR_LANES (l)
+                p.out[(row + i) * p.stride + places[j] + l] = sums[i][j][l];
 }
 
-__attribute__((always_inline)) static inline void multiply_rows(Product p, size_t row, int rows, bool many_registers)
+ALWAYS_INLINE void multiply_rows(Product p, size_t row, int rows, bool many_registers)
 {
     size_t column = 0;
-    for (; many_registers && column + (TILE_VECTORS - 1) * WIDTH < p.columns; column += TILE_VECTORS * WIDTH)
+    for (; many_registers && column + (TILE_VECTORS - 1) * LANES < p.columns; column += TILE_VECTORS * LANES)
         multiply_tile(p, row, rows, column, TILE_VECTORS);
-    if (many_registers && column + 2 * WIDTH < p.columns) {
+    if (many_registers && column + 2 * LANES < p.columns) {
         multiply_tile(p, row, rows, column, 3);
         return;
     }
-    for (; column + WIDTH < p.columns; column += 2 * WIDTH)
+    for (; many_registers && column + LANES < p.columns; column += 2 * LANES)
         multiply_tile(p, row, rows, column, 2);
-    if (column < p.columns)
+    for (; column < p.columns; column += LANES)
         multiply_tile(p, row, rows, column, 1);
 }
 
@@ -132,26 +131,26 @@ VECTORISED static void multiply_wide(Product p, size_t rows)
 /* With fewer columns than a vector holds, a padded copy is faster than scalars. */
 static void multiply(Product p, size_t rows)
 {
-    if (p.columns >= WIDTH) {
+    if (p.columns >= LANES) {
         multiply_wide(p, rows);
         return;
     }
     enum { SMALL = 32 };
-    double small[SMALL * WIDTH], tile[SMALL * WIDTH];
-    g_autofree double *large = p.inner > SMALL ? g_new(double, p.inner *WIDTH) : NULL;
+    double small[SMALL * LANES], tile[SMALL * LANES];
+    g_autofree double *large = p.inner > SMALL ? g_new(double, p.inner *LANES) : NULL;
     double *padded = large ? large : small;
     for (size_t k = 0; k < p.inner; k++)
-        for (size_t j = 0; j < WIDTH; j++)
-            padded[k * WIDTH + j] = j < p.columns ? p.b[k * p.stride + j] : 0;
+        for (size_t j = 0; j < LANES; j++)
+            padded[k * LANES + j] = j < p.columns ? p.b[k * p.stride + j] : 0;
     for (size_t first = 0; first < rows; first += SMALL) {
         const size_t count = MIN(SMALL, rows - first);
         multiply_wide(
-            (Product){p.a + first * p.row_stride, padded, p.row_stride, p.inner_stride, p.inner, WIDTH, tile, WIDTH},
+            (Product){p.a + first * p.row_stride, padded, p.row_stride, p.inner_stride, p.inner, LANES, tile, LANES},
             count);
         for (size_t i = 0; i < count; i++)
-            for (size_t j = 0; j < WIDTH - 1; j++)
+            for (size_t j = 0; j < LANES - 1; j++)
                 if (j < p.columns)
-                    p.out[(first + i) * p.stride + j] = tile[i * WIDTH + j];
+                    p.out[(first + i) * p.stride + j] = tile[i * LANES + j];
     }
 }
 
@@ -207,46 +206,6 @@ void dense_apply_each(const double *matrix, const double *vectors, size_t count,
     dense_multiply(vectors, transposed, count, columns, rows, out);
 }
 
-/* A panel is PANEL columns of a matrix, row after row, so that the inner loop reads memory in order. */
-enum { PANEL = 3 * WIDTH };
-
-__attribute__((always_inline)) static inline void add_panel_product(const double *left, const double *right,
-                                                                    size_t inner, double tile[WIDTH][PANEL])
-{
-    Vector sums[WIDTH][PANEL / WIDTH] = {{{0}}};
-    for (size_t k = 0; k < inner; k++) {
-#pragma GCC unroll 8
-        for (int i = 0; i < WIDTH; i++)
-            for (int j = 0; j < PANEL / WIDTH; j++)
-                sums[i][j] += left[k * PANEL + i] * *(const Vector *)(right + k * PANEL + j * WIDTH);
-    }
-#pragma GCC unroll 8
-    for (int i = 0; i < WIDTH; i++)
-        for (int j = 0; j < PANEL / WIDTH; j++)
-            *(Vector *)(tile[i] + j * WIDTH) = sums[i][j];
-}
-
-VECTORISED static void add_gram(const double *a, size_t inner, size_t columns, double factor, double *sum,
-                                size_t stride)
-{
-    const size_t panel_count = (columns + PANEL - 1) / PANEL;
-    g_autofree double *memory = dense_new(panel_count * inner * PANEL + WIDTH);
-    double *panels = memory + (WIDTH - (size_t)memory / sizeof(double) % WIDTH);
-    for (size_t p = 0; p < panel_count; p++)
-        for (size_t k = 0; k < inner; k++)
-            memcpy(panels + (p * inner + k) * PANEL, a + k * columns + p * PANEL,
-                   MIN(PANEL, columns - p * PANEL) * sizeof *a);
-    for (size_t row = 0; row < columns; row += WIDTH)
-        for (size_t p = 0; p <= row / PANEL; p++) {
-            double tile[WIDTH][PANEL];
-            add_panel_product(panels + row / PANEL * inner * PANEL + row % PANEL, panels + p * inner * PANEL, inner,
-                              tile);
-            for (size_t i = 0; i < MIN(WIDTH, columns - row); i++)
-                for (size_t j = 0; j < MIN(PANEL, columns - p * PANEL); j++)
-                    sum[(row + i) * stride + p * PANEL + j] += factor * tile[i][j];
-        }
-}
-
 void dense_apply_transposed(const double *matrix, const double *vector, size_t rows, size_t columns, double *out)
 {
     dense_multiply(vector, matrix, 1, rows, columns, out);
@@ -268,6 +227,8 @@ void dense_transpose(const double *matrix, size_t rows, size_t columns, double *
         for (size_t j = 0; j < columns; j++)
             out[j * rows + i] = matrix[i * columns + j];
 }
+
+enum { CHOLESKY_BLOCK = 48 };
 
 VECTORISED static bool factor_block(double *block, size_t size, size_t stride)
 {
@@ -295,15 +256,21 @@ VECTORISED static void eliminate_below(double *block, size_t size, size_t rest, 
         for (size_t i = 0; i < rest; i++)
             below[i * stride + j] = columns[j * rest + i] = (below[i * stride + j] - known[i]) * inverse;
     }
-    add_gram(columns, size, rest, -1, below + size, stride);
+    /* Only the lower triangle counts, so each band of rows stops at the diagonal. */
+    g_autofree double *product = dense_new(CHOLESKY_BLOCK * rest);
+    for (size_t first = 0; first < rest; first += CHOLESKY_BLOCK) {
+        const size_t rows = MIN(CHOLESKY_BLOCK, rest - first);
+        multiply((Product){columns + first, columns, 1, rest, size, first + rows, product, rest}, rows);
+        for (size_t i = 0; i < rows; i++)
+            add_scaled(below + (first + i) * stride + size, -1, product + i * rest, first + i + 1);
+    }
 }
 
 /* GSL's reports an indefinite matrix through its global handler, and is several times slower on large ones. */
 bool dense_cholesky(double *matrix, size_t dim)
 {
-    const size_t block = 2 * PANEL;
-    for (size_t first = 0; first < dim; first += block) {
-        const size_t size = MIN(block, dim - first);
+    for (size_t first = 0; first < dim; first += CHOLESKY_BLOCK) {
+        const size_t size = MIN(CHOLESKY_BLOCK, dim - first);
         if (!factor_block(matrix + first * (dim + 1), size, dim))
             return false;
         if (first + size < dim)

@@ -14,6 +14,9 @@
 #define VECTORISED
 #endif
 
+/* For the helpers of such a function, which would otherwise be built for the oldest instruction set. */
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
+
 static inline double square(double x)
 {
     return x * x;

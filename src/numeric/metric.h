@@ -5,14 +5,12 @@
 #pragma once
 
 #include "base/pack.h"
+#include "numeric/dense.h"
 
 /* Vectors that a metric reads or writes are padded with zeros to whole Quads. Wider ones would straddle cache lines,
  * because a walker's scratch cannot be aligned. */
 enum { QUAD = 4 };
 typedef double Quad __attribute__((vector_size(QUAD * sizeof(double)), aligned(sizeof(double)), may_alias));
-
-/* For the helpers of a VECTORISED function, which would otherwise be built for the oldest instruction set. */
-#define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
 static inline size_t quad_padded(size_t count)
 {

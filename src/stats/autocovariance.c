@@ -7,23 +7,18 @@
 #include <string.h>
 
 #include "numeric/dense.h"
+#include "numeric/lanes.h"
 #include "stats/sort.h"
-
-/* Vectors of a fixed width, so that the order of a sum does not depend on an array's alignment. */
-enum { LANES = 8 };
-typedef double Vector __attribute__((vector_size(LANES * sizeof(double)), aligned(sizeof(double)), may_alias));
-
-#define LANES_AT(pointer) (*(const Vector *)(pointer))
-#define LANES_TOTAL(v) ((((v)[0] + (v)[4]) + ((v)[2] + (v)[6])) + (((v)[1] + (v)[5]) + ((v)[3] + (v)[7])))
 
 VECTORISED double subtract_mean(double *values, size_t count)
 {
     const double origin = values[0];
-    Vector sums = {0};
+    Lanes sums = {0};
     size_t i = 0;
     for (; i + LANES <= count; i += LANES)
-        sums += LANES_AT(values + i) - origin;
-    double sum = LANES_TOTAL(sums);
+        FOR_LANES (l)
+            sums[l] += values[i + l] - origin;
+    double sum = lanes_total(sums);
     for (; i < count; i++)
         sum += values[i] - origin;
     const double shift = sum / (double)count;
@@ -32,30 +27,23 @@ VECTORISED double subtract_mean(double *values, size_t count)
     return origin + shift;
 }
 
-/* Each load of later draws serves two lags: one against the present vector, and one against the vector before it. */
 VECTORISED void add_lag_block(const double *centred, size_t length, size_t first_lag, double *sums)
 {
-    Vector near[LANES] = {{0}}, far[LANES] = {{0}}, before = {0};
-    size_t t = 0;
-    for (; t + first_lag + LAG_BLOCK <= length; t += LANES) {
-        const Vector present = LANES_AT(centred + t);
-#pragma GCC unroll 8
-        for (size_t k = 0; k < LANES; k++) {
-            const Vector later = LANES_AT(centred + t + first_lag + k);
-            near[k] += present * later;
-            far[k] += before * later;
+    enum { TOGETHER = 4 }; /* lags, whose sums fit in the registers of any vector unit */
+    for (size_t done = 0; done < LAG_BLOCK; done += TOGETHER) {
+        const size_t lag = first_lag + done;
+        Lanes products[TOGETHER] = {{0}};
+        size_t t = 0;
+        for (; t + lag + TOGETHER + LANES <= length; t += LANES)
+            for (size_t k = 0; k < TOGETHER; k++)
+                FOR_LANES (l)
+                    products[k][l] += centred[t + l] * centred[t + lag + k + l];
+        for (size_t k = 0; k < TOGETHER; k++) {
+            double sum = lanes_total(products[k]);
+            for (size_t i = t; i + lag + k < length; i++)
+                sum += centred[i] * centred[i + lag + k];
+            sums[done + k] += sum;
         }
-        before = present;
-    }
-    for (size_t k = 0; k < LANES; k++) {
-        sums[k] += LANES_TOTAL(near[k]);
-        sums[k + LANES] += LANES_TOTAL(far[k]);
-    }
-    for (size_t k = 0; k < LAG_BLOCK; k++) {
-        double rest = 0;
-        for (size_t i = k >= LANES && t ? t - LANES : t; i + first_lag + k < length; i++)
-            rest += centred[i] * centred[i + first_lag + k];
-        sums[k] += rest;
     }
 }
 
