@@ -14,6 +14,11 @@ static const double HESSIAN_STEP = 0.05, SLOPE_STEP = 0.005;
 /* Of the usual tolerance. Along a thin curved ridge, a step promises a small part of what is left to gain. */
 static const double POLISHED_SHARE = 0.03;
 
+/* Down an exponential wall, a Newton step gains only one e-fold, and rounding hides every other curvature. So below
+ * this log density the first steps follow the gradient, for as long as each leaves at most a share of the depth. */
+static const double STEEP_BELOW = -1e5, STEEP_SHARE_LEFT = 0.3;
+enum { STEEP_TRIALS = 6 }; /* of 2, 4, 8... e-folds; 2 is the top of a parabola */
+
 /* Differences grow with the jitter, after each failure, which may have been a step in the likelihood, and far from the
  * top, where rounding is larger. */
 static double coarsen(const Ascent *ascent, double shortest, double steps_per_root_jitter)
@@ -46,17 +51,25 @@ static Bfgs *allocate(const Objective *objective)
     return bfgs;
 }
 
+static void begin_ordinary_steps(Bfgs *bfgs, const Objective *objective)
+{
+    bfgs->ascent.stage = BFGS_GRADIENT;
+    if (bfgs->ascent.needs_hessian)
+        start_hessian(bfgs, objective);
+}
+
 Bfgs *bfgs_new(const Objective *objective, const Point *start, const double *curvature, bool hessian_first)
 {
     Bfgs *bfgs = allocate(objective);
     memcpy(bfgs->point, start, objective->point_size);
     memcpy(bfgs->curvature, curvature, objective->space->dim * objective->space->dim * sizeof *curvature);
-    bfgs->ascent.stage = BFGS_GRADIENT;
+    bfgs->ascent.stage = BFGS_STEEP_GRADIENT;
+    bfgs->ascent.needs_hessian = hessian_first;
     bfgs->ascent.log_density = objective_value(objective, start, bfgs->x);
     bfgs->ascent.borrowed = true;
     bfgs->ascent.promise = bfgs->ascent.surprise = INFINITY;
-    if (hessian_first)
-        start_hessian(bfgs, objective);
+    if (!(bfgs->ascent.log_density < STEEP_BELOW))
+        begin_ordinary_steps(bfgs, objective);
     return bfgs;
 }
 
@@ -98,7 +111,8 @@ static double *slope_steps(const Bfgs *bfgs, const Objective *objective)
     double *axes = objective_axes(objective, bfgs->x, bfgs->curvature, &log_volume);
     for (size_t i = 0; axes && i < dim; i++) {
         const double room = objective_room(objective, bfgs->x, axes + i * dim, false);
-        const double size = fmin(coarsen(&bfgs->ascent, SLOPE_STEP, 3), room / 2);
+        const bool is_steep = bfgs->ascent.stage == BFGS_STEEP_GRADIENT;
+        const double size = fmin(is_steep ? SLOPE_STEP : coarsen(&bfgs->ascent, SLOPE_STEP, 3), room / 2);
         for (size_t k = 0; k < dim; k++)
             axes[i * dim + k] *= size;
     }
@@ -115,7 +129,8 @@ enum { FEWEST_HANDS = 4 };
 
 static double trial_size(const Bfgs *bfgs, const Objective *objective, size_t trial)
 {
-    return fmin(TRIAL_FACTORS[trial] * bfgs->ascent.size, longest_size(bfgs, objective));
+    const double factor = bfgs->ascent.stage == BFGS_STEEP_LINE ? 2 << trial : TRIAL_FACTORS[trial];
+    return fmin(factor * bfgs->ascent.size, longest_size(bfgs, objective));
 }
 
 void bfgs_ask(Bfgs *bfgs, const Objective *objective, GArray *thetas)
@@ -123,8 +138,11 @@ void bfgs_ask(Bfgs *bfgs, const Objective *objective, GArray *thetas)
     const size_t hands = bfgs->ascent.hands;
     if (bfgs->ascent.stage == BFGS_HESSIAN) {
         hessian_ask(bfgs->hessian, objective, bfgs->x, thetas);
-    } else if (bfgs->ascent.stage == BFGS_LINE_SEARCH) {
-        for (size_t t = 0; t < (hands < FEWEST_HANDS ? 1 : MIN(hands, G_N_ELEMENTS(TRIAL_FACTORS))); t++)
+    } else if (bfgs->ascent.stage == BFGS_LINE_SEARCH || bfgs->ascent.stage == BFGS_STEEP_LINE) {
+        const size_t trials = bfgs->ascent.stage == BFGS_STEEP_LINE ? STEEP_TRIALS
+                              : hands < FEWEST_HANDS                ? 1
+                                                                    : MIN(hands, G_N_ELEMENTS(TRIAL_FACTORS));
+        for (size_t t = 0; t < trials; t++)
             objective_probe(objective, bfgs->x, trial_size(bfgs, objective, t), bfgs->step, thetas);
     } else {
         g_autofree double *steps = slope_steps(bfgs, objective);
@@ -168,6 +186,20 @@ static void choose_line(Bfgs *bfgs, const Objective *objective)
         ascent->best_total = ascent->log_density + objective_barrier(objective, bfgs->x);
     }
     ascent->confirming = false;
+}
+
+static void choose_steep_line(Bfgs *bfgs, const Objective *objective)
+{
+    Ascent *ascent = &bfgs->ascent;
+    for (size_t i = 0; i < bfgs->dim; i++)
+        bfgs->gradient[i] /= -ascent->log_density; /* now in e-folds */
+    objective_step(objective, bfgs->x, bfgs->gradient, bfgs->curvature, bfgs->step);
+    ascent->stage = BFGS_STEEP_LINE;
+    ascent->size = 1 / dense_dot(bfgs->gradient, bfgs->step, bfgs->dim);
+    ascent->best_size = 0;
+    ascent->best_total = ascent->log_density + objective_barrier(objective, bfgs->x);
+    if (!(ascent->size > 0 && isfinite(ascent->size)))
+        begin_ordinary_steps(bfgs, objective);
 }
 
 /* The BFGS update, scaled where the old curvature has the wrong size, and damped to stay positive definite. */
@@ -218,7 +250,7 @@ static void take_slope(Bfgs *bfgs, const Objective *objective, const double *log
     if (bfgs->ascent.steps)
         update_curvature(bfgs, gradient);
     memcpy(bfgs->gradient, gradient, dim * sizeof *gradient);
-    choose_line(bfgs, objective);
+    (bfgs->ascent.stage == BFGS_STEEP_GRADIENT ? choose_steep_line : choose_line)(bfgs, objective);
 }
 
 static double barrier_along(const Bfgs *bfgs, const Objective *objective, double size)
@@ -252,14 +284,19 @@ static double next_size(const Bfgs *bfgs, const Objective *objective, double log
     return best;
 }
 
+static void move_to_best(Bfgs *bfgs, const Objective *objective)
+{
+    for (size_t i = 0; i < bfgs->dim; i++)
+        bfgs->x[i] += bfgs->step[i] *= bfgs->ascent.best_size;
+    memcpy(bfgs->point, bfgs->best_point, objective->point_size);
+    bfgs->ascent.log_density = objective_value(objective, bfgs->point, NULL);
+}
+
 static void take_step(Bfgs *bfgs, const Objective *objective)
 {
     Ascent *ascent = &bfgs->ascent;
     const double gain = ascent->best_total - ascent->log_density - objective_barrier(objective, bfgs->x);
-    for (size_t i = 0; i < bfgs->dim; i++)
-        bfgs->x[i] += bfgs->step[i] *= ascent->best_size;
-    memcpy(bfgs->point, bfgs->best_point, objective->point_size);
-    ascent->log_density = objective_value(objective, bfgs->point, NULL);
+    move_to_best(bfgs, objective);
     ascent->recent_gain = ascent->steps ? (ascent->recent_gain + 3 * gain) / 4 : gain;
     ascent->gain_since_hessian += gain;
     ascent->steps++;
@@ -301,6 +338,19 @@ static void take_trials(Bfgs *bfgs, const Objective *objective, const Point *con
         fail(bfgs, objective);
     else
         ascent->size *= go_further ? 10 : 0.02;
+}
+
+static void take_steep_trials(Bfgs *bfgs, const Objective *objective, const Point *const *points)
+{
+    Ascent *ascent = &bfgs->ascent;
+    const double before = ascent->log_density;
+    for (size_t t = 0; t < STEEP_TRIALS; t++)
+        keep_if_best(bfgs, objective, points[t], trial_size(bfgs, objective, t));
+    if (ascent->best_size > 0)
+        move_to_best(bfgs, objective);
+    ascent->stage = BFGS_STEEP_GRADIENT;
+    if (!(ascent->log_density > before * STEEP_SHARE_LEFT && ascent->log_density < STEEP_BELOW))
+        begin_ordinary_steps(bfgs, objective);
 }
 
 static void take_trial(Bfgs *bfgs, const Objective *objective, const Point *point, double log_density)
@@ -349,6 +399,8 @@ void bfgs_tell(Bfgs *bfgs, const Objective *objective, const Point *const *resul
         log_densities[i] = objective_value(objective, results[i], NULL);
     if (bfgs->ascent.stage == BFGS_HESSIAN)
         take_hessian(bfgs, objective, log_densities);
+    else if (bfgs->ascent.stage == BFGS_STEEP_LINE)
+        take_steep_trials(bfgs, objective, results);
     else if (bfgs->ascent.stage == BFGS_LINE_SEARCH && count > 1)
         take_trials(bfgs, objective, results, count);
     else if (bfgs->ascent.stage == BFGS_LINE_SEARCH)

@@ -42,6 +42,8 @@ double hessian_result(Hessian *hessian, const Objective *objective, const double
                       double *gradient, double *curvature);
 
 typedef enum {
+    BFGS_STEEP_GRADIENT, /* far down a wall that is steeper than a parabola, as an exponential is */
+    BFGS_STEEP_LINE,
     BFGS_HESSIAN,
     BFGS_GRADIENT,    /* taking the gradient */
     BFGS_LINE_SEARCH, /* along a line */
@@ -60,7 +62,8 @@ typedef struct {
     double promise;     /* the gain expected of the next step */
     double recent_gain; /* a running mean of the last steps' */
     int steps, steps_since_hessian, hessians, confirmations, failures;
-    bool borrowed; /* the curvature comes from elsewhere, and its scale is yet to be seen */
+    bool borrowed;      /* the curvature comes from elsewhere, and its scale is yet to be seen */
+    bool needs_hessian; /* before its first ordinary step */
     bool confirming, clean;
     bool polished; /* it went on to a finer tolerance */
     double gain_since_hessian, surprise, jitter;

@@ -328,3 +328,28 @@ def test_the_last_lines_say_what_was_done(mcmc):
     assert f"ln Z = {summary['log_evidence']['value']:.1f}"[:-1] in ending
     assert done.stdout.splitlines()[-1].startswith("Converged")
     assert mcmc.run("fit.ini").stdout == done.stdout
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_climbs_leave_exponential_walls(mcmc, seed):
+    """Logarithms of gamma variables, mixed with a determinant of 1. The prior's draws have log densities near -1e40."""
+    dim = 16
+    mcmc.write(
+        "like.c",
+        f"""
+        #include <math.h>
+        double mcmc_loglike(void *state, const double *x, double *derived) {{
+            double sum = 0;
+            for (int i = 0; i < {dim}; i++) {{
+                const double w = x[i] + (i ? 0.5 * x[i - 1] : 0);
+                sum += 3 * w - exp(w);
+            }}
+            return sum;
+        }}
+        """,
+    )
+    mcmc.write("fit.ini", f"[params]\nx[{dim}] = uniform(-100, 100)\n[plugin]\nfile = like.c\n")
+    mcmc.run("fit.ini", settings={"run.seed": seed})
+    assert mcmc.json("status", "fit.h5")["search"]["kind"] == "local"
+    evidence = mcmc.json("summary", "fit.h5")["log_evidence"]
+    assert abs(evidence["value"] - dim * math.log(2 / 200)) < SIGMAS * evidence["error"]
