@@ -19,7 +19,7 @@ INJECTION = {
 ALIGNED = {"chi_1": 0.2, "chi_2": 0.1}
 PRECESSING = {"a_1": 0.4, "a_2": 0.3, "tilt_1": 0.5, "tilt_2": 1.0, "phi_12": 1.7, "phi_jl": 0.3}
 DURATION, RATE = 2, 512
-DYNESTY = {"nlive": 150, "sample": "acceptance-walk", "naccept": 10, "check_point_plot": False}
+DYNESTY = {"nlive": 300, "sample": "acceptance-walk", "naccept": 20, "dlogz": 1, "check_point_plot": False}
 
 
 class Counted(bilby.gw.GravitationalWaveTransient):
