@@ -3,6 +3,7 @@
 Run with -s to see the figures. $MCMC_EFFORT multiplies the seeds, and above 1 adds the targets that are slow to fit.
 """
 
+import math
 import os
 
 import pytest
@@ -29,6 +30,8 @@ BUDGETS = {
     "wide": 45,
 }
 SLOW_BUDGETS = {"pendulums": 45, "bananas": 16}
+# Where a surrogate leaves rare large weights, whose plain mean would fall short.
+LOG_EVIDENCES = {"wide": 56 * math.log(math.sqrt(2 * math.pi) / 60)}
 
 
 @pytest.mark.parametrize(("target", "budget"), (BUDGETS | SLOW_BUDGETS if EFFORT > 1 else BUDGETS).items())
@@ -39,6 +42,9 @@ def test_an_effective_draw_is_within_its_budget_of_calls(mcmc, target, budget):
         mcmc.run("fit.ini", "--overwrite", settings={"run.seed": seed}, timeout=600)
         # Calls saved by a wrong answer are no saving.
         assert AWKWARD[target].worst_error(mcmc.folder / "fit.h5") < WRONG_AT, f"seed {seed}"
+        if target in LOG_EVIDENCES:
+            evidence = mcmc.json("summary", "fit.h5")["log_evidence"]
+            assert abs(evidence["value"] - LOG_EVIDENCES[target]) < WRONG_AT * evidence["error"], f"seed {seed}"
         status = mcmc.json("status", "fit.h5")
         costs.append(status["calls"] / min(status["ess"], MOST_CREDIT))
     cost = stats.gmean(costs)

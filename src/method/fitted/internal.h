@@ -39,6 +39,7 @@ typedef enum {
 typedef struct {
     double proposals, log_evidence, error;
     double pareto_shape, largest_share;
+    double excess; /* the share of the mass above the weights' cap, as the chains show it */
 } Findings;
 
 typedef struct {

@@ -194,13 +194,14 @@ static void fitted_ask(Kernel *kernel, Walker *walker, Evaluation *request)
         theta[0] = NAN;
 }
 
-static void add_weight(ImportanceSums *sums, double log_weight)
+static void add_weights(ImportanceSums *sums, double log_weight, double log_weight_of_state, double log_cap)
 {
     if (!sums->count++)
         sums->log_weights = sums->log_squared_weights = sums->log_largest_weight = -INFINITY;
-    sums->log_weights = log_add_exp(sums->log_weights, log_weight);
-    sums->log_squared_weights = log_add_exp(sums->log_squared_weights, 2 * log_weight);
+    sums->log_weights = log_add_exp(sums->log_weights, fmin(log_weight, log_cap));
+    sums->log_squared_weights = log_add_exp(sums->log_squared_weights, 2 * fmin(log_weight, log_cap));
     sums->log_largest_weight = fmax(sums->log_largest_weight, log_weight);
+    sums->excess += log_weight_of_state > log_cap ? -expm1(log_cap - log_weight_of_state) : 0;
 }
 
 static void sample_move(const Fitted *fitted, Walker *walker, const Point *proposed, FittedSample made)
@@ -226,7 +227,9 @@ static bool fitted_tell(Kernel *kernel, Walker *walker, const Evaluation *result
         scratch->acceptance = acceptance;
         const double log_weight = point_log_density(result->point) - scratch->log_proposal;
         if (!isnan(log_weight))
-            add_weight(&scratch->sums, log_weight);
+            add_weights(&scratch->sums, log_weight,
+                        point_log_density(walker->point) - scratch->log_proposal - scratch->log_correction,
+                        fitted->proposal->log_cap);
         sample_move(fitted, walker, result->point, (FittedSample){scratch->move, acceptance, log_weight});
     } else if (fitted->moves.samples_fast_moves) {
         sample_move(fitted, walker, result->point, (FittedSample){MOVE_FAST, acceptance, NAN});

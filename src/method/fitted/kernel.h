@@ -46,6 +46,8 @@ static inline const Point *fitted_sample_state(const FittedSample *sample, const
 
 /* Sums over all of a walker's independent proposals since its scratch was cleared. They begin its scratch. */
 typedef struct {
-    double count, log_weights, log_squared_weights, log_largest_weight;
+    double count, log_weights, log_squared_weights; /* each weight cut down to the cap */
+    double log_largest_weight;                      /* not so */
+    double excess; /* of the points that the chain stood on: the share of each one's weight that lies above the cap */
     Thinning thinning;
 } ImportanceSums;

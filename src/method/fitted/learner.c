@@ -39,6 +39,7 @@ void learner_pack(Learner *learner, Pack *pack)
         surrogate_pack(&learner->surrogates[region], learner->proposal->target->dim, pack);
     PACK(pack, learner->error);
     PACK(pack, learner->tail_probe_values);
+    PACK(pack, learner->typical);
     PACK(pack, learner->floor);
     PACK(pack, learner->work);
     PACK(pack, learner->autocorrelation_time);
@@ -148,6 +149,7 @@ void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_st
 {
     Proposal *proposal = learner->proposal;
     learner->work = WORK_FOR_A_CALL * calls_at_stake;
+    learner->typical = stats->typical;
     learner->floor = stats->floor;
     if (!proposal_has_surrogate(proposal))
         learner->autocorrelation_time = stats->autocorrelation_time;

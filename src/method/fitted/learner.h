@@ -23,8 +23,9 @@ typedef struct {
     /* The same for what the surrogates did not foresee of those, and the largest such as a share of all the weight. */
     double shape_of_misses, largest_miss;
     double log_mean_weight;
-    double floor; /* a log density below which the chains spend no time */
-    double rise;  /* of the chains' mean log density, from the round's first half to its second */
+    double typical; /* the chains' mean log density */
+    double floor;   /* a log density below which the chains spend no time */
+    double rise;    /* of the chains' mean log density, from the round's first half to its second */
 } RoundStats;
 
 /* The autocorrelation time is that which `proposal` would have; the round may have used a heated one. */
@@ -42,7 +43,7 @@ typedef struct {
     double error;                               /* of the surrogates in use, on points that they were not fitted to */
 
     size_t tail_probe_values;    /* at the end of that store */
-    double floor, work;          /* of the last refit */
+    double typical, floor, work; /* of the last refit */
     double autocorrelation_time; /* of the chains, when they last had no surrogate */
     double cold_log_mass;        /* what the proposal's would be once cooled */
     double clipped;              /* the share of the surrogate posterior that lies above the envelope */

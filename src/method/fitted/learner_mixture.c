@@ -56,6 +56,9 @@ Proposal learner_cold_proposal(const Learner *learner)
     /* A little stays where the surrogate is rough, as errors grow towards the tails. */
     cold.heat *= fmin(1.2 * learner->error, 0.3);
     cold.log_mass = learner->cold_log_mass;
+    const double usual_weight = cold.log_mass + log(cold.envelope) + exchange_log_orders(&cold.symmetry) -
+                                cold.heat * (cold.ceiling - learner->typical);
+    cold.log_cap = proposal_has_surrogate(&cold) ? usual_weight + log(WEIGHT_CAP) : INFINITY;
     return cold;
 }
 

@@ -16,6 +16,7 @@ Proposal *proposal_new(Target *target)
                            mixture_new(target->dim),
                            .scores = mixture_new(target->dim),
                            .hmc_step = 0.3,
+                           .log_cap = INFINITY,
                            .envelope = 1};
     return proposal;
 }
@@ -47,6 +48,7 @@ void proposal_pack(Proposal *proposal, Pack *pack)
     PACK(pack, proposal->log_mass);
     PACK(pack, proposal->heat);
     PACK(pack, proposal->hmc_step);
+    PACK(pack, proposal->log_cap);
     PACK(pack, proposal->envelope);
 }
 

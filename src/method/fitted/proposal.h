@@ -29,6 +29,7 @@ typedef struct {
     double log_mass;                            /* of the surrogate posterior, over that of the mixture */
     double heat;     /* the surrogate's log density is scaled by 1 - heat, about the ceiling */
     double hmc_step; /* of a leapfrog on the surrogates */
+    double log_cap;  /* on the importance weights that give the evidence; may be infinite */
     double envelope; /* about how many draws are thinned to one */
 } Proposal;
 

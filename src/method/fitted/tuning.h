@@ -61,6 +61,7 @@ static const double SHAPING_ERROR = 0.7; /* below this, free draws shape the mix
 /* The autocorrelation time is about the first of these, times e to the error times the second. Measured over many
  * posteriors; it is mostly the rare large errors that slow a chain. */
 static const double BEST_AUTOCORRELATION_TIME = 1.25, SLOWING_BY_ERROR = 2.2;
+static const double UNTRIED_GAIN = 2; /* between that promise and what the chains have shown */
 /* Independent proposals that are accepted this often leave no large region without points. */
 static const double COVERING_ACCEPTANCE = 0.3;
 static const double USELESS_ACCEPTANCE = 0.07, WALLED_SHARE = 0.3; /* of the calls, that give -infinity */
@@ -77,6 +78,9 @@ static const double MOST_INDEPENDENT = 0.94, MOST_INDEPENDENT_IF_RUGGED = 0.8, M
 static const double COLLECTING_SHARE = 0.9; /* at least, while a surrogate waits for points */
 /* The share of proposals that ignore the surrogate, half from the mixture as a whole and half from its wide parts. */
 static const double UNSCREENED_SHARE = 0.06;
+/* Thinning leaves rare large weights, and their mean would fall short of the evidence without showing it. So they are
+ * capped at this many times the usual, and the chains measure what that leaves out, up to a share of the mass. */
+static const double WEIGHT_CAP = 6, MOST_EXCESS = 0.6;
 /* Keeps the surrogate posterior proper, however the surrogate behaves far from its points. */
 static const double LARGEST_LOG_LIFT = 14;
 /* The metric of surrogate HMC is the surrogate's whitening, so a trajectory this long crosses a normal posterior. */

@@ -85,6 +85,10 @@ static void plan_fit(FittedMethod *fitted, Round *round)
     const double first = fmax(CLAMP(60 * dim, FIRST_CALLS / 2, FIRST_CALLS), FIRST_POINTS_FOR_AN_AXIS * dim / points);
     const double wanted = progress->rounds ? learner_points_wanted(fitted->learner) : 0;
     progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_SAMPLES / points) : first;
+    /* A surrogate that promises far more than the chains have shown needs only a trial. */
+    const double promised = learner_expected_autocorrelation_time(fitted->learner);
+    if (!wanted && fitted->learner->error < ROUGH_ERROR && progress->autocorrelation_time > UNTRIED_GAIN * promised)
+        progress->round_calls = fmin(progress->round_calls, fmax(FIRST_CALLS, first / 2));
     const double calls = fmax(progress->round_calls, fmin(wanted, MOST_SAMPLED_NUMBERS / dim) / points);
     const int64_t steps = MAX(4, ceil(calls / context->chains));
     /* Local moves give points that nearly repeat each other, and a surrogate learns little from those. */
