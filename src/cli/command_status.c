@@ -68,6 +68,9 @@ static void print_text(const char *path, const json_t *status)
     g_autofree char *search = describe_search(status);
     if (search)
         print_paragraph("search  ", search, stdout);
+    const json_t *notes = json_object_get(status, "notes");
+    for (size_t n = 0; n < json_array_size(notes); n++)
+        print_paragraph("note    ", json_string_value(json_array_get(notes, n)), stdout);
     if (g_str_equal(state, "killed"))
         puts("\nIts job is gone. Run the same command again, without --overwrite, to continue from this checkpoint.");
     else if (!running && !g_str_equal(state, "converged") && text_at(status, "message"))

@@ -9,6 +9,8 @@
 static const double GRACE_AFTER_WARNING = 30, GRACE_OTHERWISE = 10;
 /* A call is stuck once it has taken so many times the typical, and at least so long. */
 static const double STUCK_FACTOR = 100, STUCK_SECONDS = 10;
+/* After this long a smaller factor is enough, so that dear calls are noticed well before their timeout. */
+static const double LONG_STUCK_FACTOR = 20, LONG_STUCK_SECONDS = 600;
 /* Then it is tried on another rank too, in case the fault is the node's; but not so soon that a pause sets that off. */
 static const double REPEAT_SECONDS = 120;
 /* Going through the queue costs a call about 0.3 ms, and rank 0 some 20 microseconds. */
@@ -111,7 +113,7 @@ static void read_done(Coordinator *self, Message message)
 static double stuck_seconds(const Coordinator *self)
 {
     const double typical = queue_typical_seconds(self->queue);
-    return typical > 0 ? STUCK_FACTOR * typical : INFINITY;
+    return typical > 0 ? fmin(STUCK_FACTOR * typical, fmax(LONG_STUCK_FACTOR * typical, LONG_STUCK_SECONDS)) : INFINITY;
 }
 
 static void read_long_call(Coordinator *self, int rank, Pack *pack)
@@ -128,7 +130,8 @@ static void read_long_call(Coordinator *self, int rank, Pack *pack)
         const bool repeated = call.seconds > REPEAT_SECONDS && queue_repeat(self->queue, rank);
         self->is_stuck[rank] = !queue_has_left(self->queue, rank);
         log_warning("rank %d has been in one call for %s, over %.0f times the usual, %s\n    %s%s", rank, time,
-                    STUCK_FACTOR, where, point, repeated ? "\nAnother rank will try it too." : "");
+                    stuck_seconds(self) / queue_typical_seconds(self->queue), where, point,
+                    repeated ? "\nAnother rank will try it too." : "");
     }
 }
 

@@ -4,6 +4,8 @@
 /* A rank is slow if each of its last few calls took this many times the typical, and lay so many standard deviations
  * above it in the logarithm. The typical follows about one call for each rank, so that it keeps up with all of them. */
 static const double SLOW = 1.8, SLOW_DEVIATIONS = 2;
+/* Calls this many times quicker than a later one, as refusals are, are soon forgotten. */
+static const double FORGOTTEN_RATIO = 100;
 enum { CALLS_TO_JUDGE = 3, FEWEST_REMEMBERED = 16 };
 
 typedef struct {
@@ -33,7 +35,7 @@ struct CallQueue {
     bool *is_awaited; /* for each row: an early call for it is under way */
     bool has_news;
 
-    int64_t timings;
+    double weight; /* of the timings that are remembered */
     double typical, log_variance;
     RankLoad ranks[];
 };
@@ -107,9 +109,12 @@ void queue_add_timing(CallQueue *queue, int rank, double seconds)
         return;
     RankLoad *own = &queue->ranks[rank];
     own->seconds[own->timings++ % CALLS_TO_JUDGE] = seconds;
-    queue->timings = MIN(queue->timings + 1, MAX(FEWEST_REMEMBERED, queue->comm->team.size));
-    const double gap = queue->timings == 1 ? 0 : log(seconds / queue->typical), share = 1.0 / (double)queue->timings;
-    queue->typical = queue->timings == 1 ? seconds : queue->typical * exp(share * gap);
+    /* A mean of logarithms, so that stragglers barely move it. Quick calls count only for the time that they take. */
+    const double ratio = queue->weight ? seconds / queue->typical : 1, weight = fmin(ratio, 1);
+    queue->weight =
+        fmin(queue->weight * fmin(1, FORGOTTEN_RATIO / ratio) + weight, MAX(FEWEST_REMEMBERED, queue->comm->team.size));
+    const double gap = log(ratio), share = weight / queue->weight;
+    queue->typical = seconds * exp((share - 1) * gap);
     queue->log_variance = (1 - share) * (queue->log_variance + share * gap * gap);
 }
 
@@ -255,7 +260,7 @@ static size_t rows_not_given(const CallQueue *queue)
 static double point_seconds(const CallQueue *queue)
 {
     const double for_an_operation = 1e-9;
-    return queue->timings                  ? queue->typical
+    return queue->weight                   ? queue->typical
            : queue->target->calls_are_dear ? INFINITY
                                            : for_an_operation * queue->target->operations;
 }

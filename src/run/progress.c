@@ -129,7 +129,10 @@ static double warmup_seconds_left(const Progress *progress)
     const int ranks = progress->session->comm->team.size;
     const double seconds = scheduler_call_seconds(progress->session->scheduler), allowance = 1.5;
     const double if_busy = seconds > SLOW_CALL_SECONDS ? allowance * seconds / MIN(ranks, context->chains) : INFINITY;
-    const double pace = fmin((clock_seconds() - progress->began) / timed, if_busy);
+    /* After a restart the first few calls may come with a long refit, and the earlier jobs tell the pace better. */
+    const double earlier = json_number_value(json_object_get(progress->session->record_found, "seconds"));
+    const double elapsed = clock_seconds() - progress->began;
+    const double pace = fmin(earlier > 0 && timed < calls / 4 ? (earlier + elapsed) / calls : elapsed / timed, if_busy);
     /* Many chains meet the goal for R-hat sooner than the method allows for. */
     const double draws =
         fmax(context->settings->stop.ess, (double)(stopping_first_goal(0, context->chains) * context->chains) / 2);
@@ -156,6 +159,9 @@ void progress_describe(Progress *progress, json_t *record)
 {
     const RunState *state = progress->session->state;
     json_object_set_new(record, "seconds_left", json_from_double(seconds_left(progress)));
+    const int stuck = scheduler_stuck_rank(progress->session->scheduler);
+    if (stuck >= 0 && !g_strcmp0(json_string_value(json_object_get(record, "state")), "running"))
+        method_note(record, "Rank %d is stuck in a call. The log gives its point.", stuck);
     if (latest_assessment(progress) == &progress->live) {
         json_object_set_new(record, "rhat", json_from_double(assessment_worst(&progress->live).rhat));
         json_object_set_new(record, "ess", json_from_double(assessment_worst(&progress->live).ess));

@@ -9,6 +9,7 @@ from cluster import LONG, assert_same_draws, read_slots, wait_until
 # With DEAR set, a call takes 6 ms and notes its rank; on rank SLOW it takes three times as long. The call numbered
 # STUCK_AT of rank STUCK never ends. With QUICK set, a call takes 0.3 ms. With UNEVEN set, one point in ten takes
 # ten times as long. With RECORD set, the points are noted; with KNOWN set, any point that was not gives +inf, an error.
+# With WALLED set, three points in four are refused at once.
 LIKELIHOOD = """
 #include <math.h>
 #include <stdio.h>
@@ -49,6 +50,8 @@ double mcmc_loglike(void *state, const double *theta, double *derived)
     }
     if (getenv("KNOWN") && !is_known(theta))
         return note("failures", rank), INFINITY;
+    if (getenv("WALLED") && fmod(fabs(theta[0] + theta[1]) * 1e12, 4) > 1)
+        return -INFINITY;
     if (getenv("UNEVEN") && fmod(fabs(theta[0] + theta[1]) * 1e12, 10) < 1)
         usleep(60000);
     if (getenv("QUICK"))
@@ -107,6 +110,14 @@ def test_spare_ranks_take_calls_and_change_no_draw(model, alone):
     assert len(ranks) < 1.2 * needed
 
 
+@pytest.mark.parametrize("ess", [50])
+def test_quick_refusals_do_not_hide_that_calls_are_dear(model, alone):
+    walled = {"DEAR": "1", "WALLED": "1"}
+    model.start(ranks=6, settings={"sampler.search": "local", "stop.max_draws": 400}, environment=walled).finish()
+    ranks = [int(rank) for rank in (model.folder / "ranks").read_text().split()]
+    assert sum(rank >= 2 for rank in ranks[-100:]) > 25
+
+
 @pytest.mark.parametrize("ess", [100])
 def test_a_failure_counts_only_in_a_call_that_is_needed(model, alone):
     """Uneven calls let climbs run ahead, some of them to points that the search then has no use for."""
@@ -149,6 +160,7 @@ def test_a_stuck_call_stops_neither_checkpoints_nor_a_stop(model, alone, rank, d
     if rank == 0:
         wait_until(lambda: "rank 0 has been in one call" in job.log.read_text(), pause=0.1)
         wait_until(lambda: model.status()["seconds_left"] is None, pause=0.3)
+        assert "Rank 0 is stuck" in model.mcmc.run("status", "run.h5").stdout
     job.signal(signal.SIGUSR1)
     assert f"rank {rank} abandons a call" in (log := job.finish(expect=75, timeout=60)) and "a = " in log
     assert model.status()["state"] == "stopped" and model.leftovers() == []
