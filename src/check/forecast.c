@@ -3,6 +3,8 @@
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
+#include "method/fitted/warmup.h"
+
 /* As runs on test posteriors have needed. */
 enum {
     STEPS_PER_EFFECTIVE_DRAW = 3, /* without trajectories; with them it is about 1 */
@@ -18,6 +20,9 @@ enum {
 
 /* MPI itself, and the buffers for writing and reading draws. */
 static const double MPI_BYTES = 20e6, BUFFER_BYTES = 60e6;
+
+/* Of its stores, while it refits or saves. */
+static const double FIT_COPIES = 2;
 
 /* The bound that store/extents.c keeps to. */
 static const double PEAK_COPIES = 3, PEAK_SPARE_BYTES = 50e6;
@@ -40,15 +45,18 @@ Forecast forecast_run(const MethodContext *context, bool with_trajectories)
         fmin(fmax(fmax(likely, FEWEST_DRAWS), (double)settings->stop.min_draws), (double)settings->stop.max_draws);
     const double scratch = with_trajectories ? number * TRAJECTORY_VECTORS * dim : 0;
     const double warmup = fmax(WARMUP_NUMBERS, FEWEST_WARMUP_DRAWS * chains * columns);
-    const double file = number * (draws * chains * columns + warmup) + chains * scratch;
+    const bool is_fitted = !with_trajectories && settings->sampler.method != METHOD_METROPOLIS;
+    const FittedBytes fit = is_fitted ? fitted_most_bytes(context->target) : (FittedBytes){0};
+    const double file = number * (draws * chains * columns + warmup) + chains * scratch + fit.kept;
     const ExpectedCalls calls = method_expected_calls(context, with_trajectories);
     return (Forecast){
         .calls = calls.warmup + calls.sampling,
         .file_bytes = file,
-        .disk_bytes = PEAK_COPIES * file + PEAK_SPARE_BYTES,
+        .disk_bytes = PEAK_COPIES * (file + fit.passing) + PEAK_SPARE_BYTES,
         .rank_bytes = bytes_used(RUSAGE_SELF) + MPI_BYTES + fmin(file, BUFFER_BYTES),
         .chain_bytes = 2 * scratch + number * (SAMPLE_VECTORS * dim + BATCH_ROWS * columns),
-        .leader_bytes = number * (chains * SAMPLE_VECTORS * dim + (with_trajectories ? 0 : MATRICES * dim * dim)),
+        .leader_bytes = number * (chains * SAMPLE_VECTORS * dim + (with_trajectories ? 0 : MATRICES * dim * dim)) +
+                        FIT_COPIES * fit.kept + fit.passing,
     };
 }
 

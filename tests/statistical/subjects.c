@@ -106,7 +106,7 @@ static Surrogate *crooked_surrogate(Rig *rig, const Space *space, double shift)
     const size_t dim = space->dim;
     /* A surrogate HMC move crosses the whole surrogate, so under a very wide one it would seldom be accepted. */
     const Guess normal = guess(rig, space, shift, rig->subject->variant & HMC_MOVES ? 1.5 : 4);
-    Surrogate *surrogate = surrogate_new(dim, normal.mean, normal.factor, 0);
+    Surrogate *surrogate = surrogate_new(dim, normal.mean, normal.factor);
     g_autofree double *quadratic = surrogate->input;
     surrogate->units = UNITS;
     const size_t width = surrogate_features(surrogate);

@@ -58,7 +58,7 @@ static void a_fit_splits_two_humps_and_not_one(void **state G_GNUC_UNUSED)
 
 static Surrogate *random_surrogate(Random *random)
 {
-    Surrogate *surrogate = surrogate_new(DIM, (double[]){1, 2, 3}, (double[]){2, 0, 0, 1, 1, 0, -1, 0.5, 3}, 5);
+    Surrogate *surrogate = surrogate_new(DIM, (double[]){1, 2, 3}, (double[]){2, 0, 0, 1, 1, 0, -1, 0.5, 3});
     surrogate_grow(surrogate, 4, random);
     random_normals(random, surrogate->output, 4 * DIM);
     surrogate->flattening = random_uniform(random) / 4;
@@ -121,7 +121,7 @@ static void fit_banana(size_t dim, size_t count, bool holds_quadratic, double er
     const Observations held_out = {held, rows, known, values, floor};
     const Observations training = {count - held, rows + held * dim, known, values + held, floor};
     g_autofree double *origin = dense_new(dim), *unit = dense_identity(dim);
-    g_autoptr(Surrogate) surrogate = surrogate_new(dim, origin, unit, 0);
+    g_autoptr(Surrogate) surrogate = surrogate_new(dim, origin, unit);
     surrogate_fit(surrogate, holds_quadratic, &training, &held_out, (Effort){50});
     errors[0] = surrogate_error(surrogate, &held_out);
     surrogate_add_units(surrogate, 4, &training, &random);

@@ -137,7 +137,7 @@ static void choose_envelope(Learner *learner, const WeightedPoints *posterior)
 static size_t most_components(const Learner *learner)
 {
     const double dim = learner->proposal->target->dim;
-    /* Some are kept back for the tails that the frontier finds. */
+    /* Some are kept back for the tails that the tail probe finds. */
     const double useful = (learner->tail_probe_values ? 7 : 4) * dim;
     return learner->proposal->modes + CLAMP(fmin(6000 / (dim * dim), useful), 1, MOST_COMPONENTS);
 }
@@ -207,7 +207,7 @@ static WeightedPoints *sample_surrogates(Learner *learner, const WeightedPoints 
     return draws;
 }
 
-/* The frontier's points that have some log density, weighing far more than the little mass that they stand for. */
+/* The tail probe's points that have some log density, weighing far more than the little mass that they stand for. */
 static void add_tail_probe(const Learner *learner, WeightedPoints *points)
 {
     const double share = 0.15, weight = share * weighted_total(points) / MAX(learner->tail_probe_values, 1);

@@ -28,7 +28,7 @@ static Material gather(const Learner *learner, const Weighing *weighings, int re
             weighted_add(material.impossible, weighted_row(values, i), value);
             continue;
         }
-        /* The frontier's points go in both, since each may be the only one to show its tail. */
+        /* The tail probe's points go in both, since each may be the only one to show its tail. */
         const bool in_both = i + learner->tail_probe_values >= weighted_count(values);
         for (int held = 0; held < 2; held++) {
             if (!in_both && held != (i % HELD_OUT_EVERY == 0))
@@ -90,7 +90,7 @@ static bool place_surrogate(Learner *learner, int region, const Objective *climb
         surrogate_rebase(learner->surrogates[region], mean, factor);
         return true;
     }
-    learner->surrogates[region] = surrogate_new(dim, mean, factor, 0);
+    learner->surrogates[region] = surrogate_new(dim, mean, factor);
     surrogate_remove_prior(learner->surrogates[region], proposal, climbed);
     return true;
 }

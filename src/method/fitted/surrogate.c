@@ -5,7 +5,7 @@
 
 #include "numeric/dense.h"
 
-Surrogate *surrogate_new(size_t dim, const double *mean, const double *factor, double peak)
+Surrogate *surrogate_new(size_t dim, const double *mean, const double *factor)
 {
     Surrogate *surrogate = g_new(Surrogate, 1);
     *surrogate = (Surrogate){
@@ -13,7 +13,7 @@ Surrogate *surrogate_new(size_t dim, const double *mean, const double *factor, d
     g_autofree double *inverse = dense_copy(factor, dim * dim);
     dense_invert_lower(inverse, dim);
     dense_transpose(inverse, dim, dim, surrogate->whitener);
-    surrogate->input[(dim + 1) * (dim + 1) - 1] = peak;
+    surrogate->input[(dim + 1) * (dim + 1) - 1] = 0;
     return surrogate;
 }
 
@@ -57,7 +57,7 @@ void surrogate_rebase(Surrogate *surrogate, const double *mean, const double *fa
     g_autofree double *old_input = surrogate->input;
     surrogate->input = dense_new(length * width);
     dense_multiply(change, old_input, length, length, width, surrogate->input);
-    g_autoptr(Surrogate) frame = surrogate_new(dim, mean, factor, 0);
+    g_autoptr(Surrogate) frame = surrogate_new(dim, mean, factor);
     memcpy(surrogate->origin, frame->origin, dim * sizeof *mean);
     memcpy(surrogate->factor, factor, dim * dim * sizeof *factor);
     memcpy(surrogate->whitener, frame->whitener, dim * dim * sizeof *mean);

@@ -26,8 +26,8 @@ static inline size_t surrogate_features(const Surrogate *surrogate)
     return surrogate->dim + 1 + 2 * surrogate->units;
 }
 
-/* The quadratic of a normal density with this mean and Cholesky factor, and this value at the mean. */
-Surrogate *surrogate_new(size_t dim, const double *mean, const double *factor, double peak);
+/* The quadratic of a normal density with this mean and Cholesky factor. It is 0 at the mean. */
+Surrogate *surrogate_new(size_t dim, const double *mean, const double *factor);
 Surrogate *surrogate_copy(const Surrogate *surrogate);
 void surrogate_free(Surrogate *surrogate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Surrogate, surrogate_free)

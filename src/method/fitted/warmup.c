@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "method/fitted/internal.h"
+#include "method/fitted/surrogate_size.h"
 #include "method/fitted/tuning.h"
 #include "method/metropolis/kernel.h"
 #include "numeric/dense.h"
@@ -323,6 +324,14 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
         return REVIEW_DOUBT;
     }
     return REVIEW_TRUST;
+}
+
+FittedBytes fitted_most_bytes(const Target *target)
+{
+    const double dim = (double)target->dim, values = (double)surrogate_most_values(target->dim);
+    const double samples = fmax(MOST_SAMPLES, fmin(values, MOST_SAMPLED_NUMBERS / dim));
+    return (FittedBytes){sizeof(double) * (dim + 1) * (values + MOST_POINTS),
+                         sizeof(double) * samples * (double)fitted_sample_length(target)};
 }
 
 const MethodType method_fitted = {

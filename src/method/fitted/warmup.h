@@ -5,6 +5,12 @@
 
 extern const MethodType method_fitted;
 
+/* The most that the warm-up holds, in memory and in a checkpoint: to the end, and for one round. */
+typedef struct {
+    double kept, passing;
+} FittedBytes;
+FittedBytes fitted_most_bytes(const Target *target);
+
 /* Whether the fit has found that the search did not end where the mass is. */
 bool fitted_is_lost(const Method *method);
 
