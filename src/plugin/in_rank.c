@@ -1,10 +1,12 @@
 /* Runs a compiled plugin inside the rank. Nothing can return from a crash or a hang here, so this is the one place
  * outside cli/ that ends the process: it says what happened and where, and leaves the last checkpoint standing. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "plugin/internal.h"
@@ -170,9 +172,24 @@ static void advance(Guard *guard)
                           memory_order_release);
 }
 
+/* The loader knows a library first by its path and then by its inode, so it would give an interpreter the build that
+ * it loaded first. If it has loaded `path`, this spells the file's inode into it, in steps that lead nowhere. */
+static char *respell_if_loaded(const char *path)
+{
+    struct stat about;
+    void *earlier = stat(path, &about) == 0 ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!earlier)
+        return NULL;
+    dlclose(earlier);
+    GString *spelling = g_string_new(NULL);
+    for (ino_t bits = about.st_ino; bits; bits >>= 1)
+        g_string_append(spelling, bits & 1 ? "/." : "//");
+    return g_string_free(g_string_append(spelling, path), FALSE);
+}
+
 static bool open_in_rank(Plugin *plugin, GError **error)
 {
-    g_autofree char *placed = NULL;
+    g_autofree char *placed = plugin->kind == PLUGIN_LIBRARY ? respell_if_loaded(plugin->path) : NULL;
     const int file = plugin->library ? compile_place(plugin->library, &placed, error) : -1;
     if (plugin->library && file < 0)
         return false;
