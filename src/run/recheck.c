@@ -4,9 +4,17 @@
 #include "numeric/dense.h"
 #include "run/record.h"
 #include "run/restart.h"
+#include "stats/sort.h"
 
 /* Smaller changes in a log density are rounding, as from another compiler or CPU. */
-static const double ROUNDING = 0.01;
+static const double ROUNDING = 0.01, LOG_DENSITY_PRECISION = 1e-9;
+
+/* A derived quantity may move by this share of its spread, which is far below the Monte Carlo error of its mean. */
+static const double SPREAD_SHARE = 1e-3;
+
+/* And by this share of its value: hundreds of roundings, yet a tenth of a millisecond in a GPS time. A constant has no
+ * spread to make room, so it gets enough for a long sum or a solver. */
+static const double DERIVED_PRECISION = 1e-13, CONSTANT_PRECISION = 1e-9;
 
 /* A likelihood that differs by more than this from one call to the next is noisy. Threads that sum in another order, or
  * a solver that starts from its last answer, stay far below it. */
@@ -84,10 +92,36 @@ static bool add_stored_rows(Reader *reader, const Target *target, GArray *rows, 
     return true;
 }
 
-static bool is_same(double before, double now, double tolerance)
+static bool is_same(double before, double now, double tolerance, double precision)
 {
     return before == now || (isnan(before) && isnan(now)) ||
-           (isfinite(before) && fabs(before - now) <= tolerance + 1e-9 * fabs(before));
+           (isfinite(before) && fabs(before - now) <= tolerance + precision * fabs(before));
+}
+
+/* By quartiles, so that one wild draw does not excuse an edit at all the others. */
+typedef struct {
+    double median, width;
+    bool is_constant; /* but for rounding */
+} Spread;
+
+static Spread find_spread(const double *values, size_t count, size_t stride)
+{
+    g_autofree double *sorted = dense_new(count);
+    size_t finite = 0;
+    for (size_t row = 0; row < count; row++)
+        if (isfinite(values[row * stride]))
+            sorted[finite++] = values[row * stride];
+    if (!finite)
+        return (Spread){0};
+    sort_in_place(sorted, finite);
+    return (Spread){sorted[finite / 2], sorted[3 * finite / 4] - sorted[finite / 4],
+                    is_same(sorted[0], sorted[finite - 1], 0, DERIVED_PRECISION)};
+}
+
+static bool is_same_derived(double before, double now, Spread spread)
+{
+    return is_same(before, now, SPREAD_SHARE * fmax(spread.width, fabs(before - spread.median)),
+                   spread.is_constant ? CONSTANT_PRECISION : DERIVED_PRECISION);
 }
 
 /* What differs between the saved rows and the same points evaluated now, or NULL. */
@@ -103,12 +137,11 @@ static char *find_change(Target *target, const double *saved, size_t count, cons
     for (size_t column = width; column-- > target->dim;) {
         if (schema_variable_of(schema, column)->generated || schema_variable_of(schema, column)->place == PLACE_NOWHERE)
             continue;
-        double size = 0;
-        for (size_t row = 0; row < count; row++)
-            size = fmax(size, isfinite(saved[row * width + column]) ? fabs(saved[row * width + column]) : 0);
+        const Spread spread = count ? find_spread(saved + column, count, width) : (Spread){0};
         for (size_t row = 0; row < count; row++) {
             const double before = saved[row * width + column], now = fresh[row * width + column];
-            if (is_same(before, now, column < derived_end ? ROUNDING / 10 * size : ROUNDING))
+            if (column < derived_end ? is_same_derived(before, now, spread)
+                                     : is_same(before, now, ROUNDING, LOG_DENSITY_PRECISION))
                 continue;
             g_autofree char *point = schema_format_point(schema, saved + row * width, target->dim);
             return g_strdup_printf("the likelihood has changed. %s was %.10g and is now %.10g at %s",
@@ -185,7 +218,7 @@ bool recheck_repeatable(Scheduler *scheduler, RunState *state, const Supervisor 
     for (size_t row = 0; row < count; row++) {
         const double then = before[row]->log_likelihood, now = points_at(second, row)->log_likelihood;
         /* A call that fails now and then is the business of on_error. */
-        if (is_same(then, now, NOISE) || points_outcome(second, row) > OUTCOME_NAN)
+        if (is_same(then, now, NOISE, LOG_DENSITY_PRECISION) || points_outcome(second, row) > OUTCOME_NAN)
             continue;
         g_autofree char *point = schema_format_point(target->schema, before[row]->theta, target->dim);
         return fail_input(error,
