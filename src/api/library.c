@@ -8,6 +8,7 @@
 #include "method/auto.h"
 #include "plugin/plugins.h"
 #include "run/session.h"
+#include "stan/stan.h"
 
 typedef struct {
     ExitStatus status;
@@ -223,6 +224,8 @@ static void sample(mcmc_run *run, Comm *comm, double began, GError **error)
 {
     const Team *team = &comm->team;
     g_autoptr(Config) config = read_config(run, team, error);
+    if (config && stan_is_declared(config)) /* its transformed data may be random */
+        session_settle_seed(team, &config->settings.run, run->overwrite);
     g_autoptr(Target) target = config ? target_open(team, config, store_read_dataset, error) : NULL;
     if (!target)
         return;

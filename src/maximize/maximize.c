@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "numeric/dense.h"
 #include "run/warm_start.h"
+#include "stan/stan.h"
 
 /* The default number of starts, or one for each rank if that is more. Large models have fewer modes worth the name. */
 enum { USUAL_STARTS = 32, STARTS_WITH_GRADIENTS = 8 };
@@ -243,7 +244,8 @@ static bool lead(Scheduler *scheduler, void *data, GError **error)
     if (!warm_start_load(&context.settings->sampler, context.target, &warm, error))
         return false;
     const int64_t seed = context.settings->run.seed;
-    context.seed = job->maximum->seed = seed != UNSET ? (uint64_t)seed : g_random_int() >> 1;
+    const uint64_t otherwise = context.target->stan ? STAN_DEFAULT_SEED : g_random_int() >> 1;
+    context.seed = job->maximum->seed = seed != UNSET ? (uint64_t)seed : otherwise;
     context.warm = warm;
     g_autoptr(Points) points = context.points = points_new(context.target);
     g_autofree Point *highest = g_malloc0(context.target->point_size);

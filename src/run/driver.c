@@ -289,8 +289,10 @@ static ExitStatus play(Driver *driver, char **message, GError **error)
     RunState *state = driver->state;
     Interrupt interrupt = INTERRUPT_NONE;
     const bool stands = verdict_stands(driver, error);
-    /* A plugin's code can change at any time, but what a formula means only with the build. */
-    const bool may_differ = session->resumed && (session->target->plugins || (session->inherited && !stands));
+    /* A plugin's code, or what a Stan program runs on, can change at any time; what a formula means, only with the
+     * build. */
+    const bool is_foreign = session->target->plugins || session->target->stan;
+    const bool may_differ = session->resumed && (is_foreign || (session->inherited && !stands));
     if (*error || (may_differ && !recheck_likelihood(session->scheduler, state, &interrupt, error)))
         return EXIT_FAILED;
     if (interrupt)

@@ -25,10 +25,15 @@ static int default_chains(const Target *target, int ranks)
     return ranks * (target->calls_are_dear ? (FEWEST_CHAINS + ranks - 1) / ranks : SIMD_LANES);
 }
 
+static uint64_t random_seed(void)
+{
+    return g_random_int() >> 1;
+}
+
 static bool begin_run(Session *session, Terms *terms, GError **error)
 {
     const Settings *settings = &session->config->settings;
-    terms->seed = settings->run.seed != UNSET ? (uint64_t)settings->run.seed : g_random_int() >> 1;
+    terms->seed = settings->run.seed != UNSET ? (uint64_t)settings->run.seed : random_seed();
     terms->chains = settings->run.chains != UNSET ? (int)settings->run.chains
                                                   : default_chains(session->target, session->comm->team.size);
     session->header.provenance = record_provenance(session->config, session->target, terms->seed);
@@ -66,6 +71,20 @@ static bool was_begun_by_this_job(const char *path)
 {
     g_autoptr(Reader) reader = reader_open(path, NULL);
     return reader && lease_job_was_ours(json_object_get(reader_header(reader)->provenance, "job"));
+}
+
+void session_settle_seed(const Team *team, RunSettings *run, bool overwrite)
+{
+    if (run->seed != UNSET)
+        return;
+    /* There is no lease yet. If the file is replaced meanwhile, its seed differs and the restart is refused. */
+    if (team->rank == 0) {
+        const bool may_resume = !overwrite || was_begun_by_this_job(run->output);
+        g_autoptr(Reader) reader = may_resume ? reader_open(run->output, NULL) : NULL;
+        run->seed = reader ? json_integer_value(json_object_get(reader_header(reader)->provenance, "seed"))
+                           : (int64_t)random_seed();
+    }
+    team->broadcast(team, &run->seed, sizeof run->seed);
 }
 
 static bool settle_terms(Session *session, bool overwrite, double began, Terms *terms, GError **error)

@@ -27,6 +27,10 @@ typedef struct {
     TimeLimit limit;
 } Session;
 
+/* Collective, for a model that needs the seed before there is a session. Sets one that is unset to the seed of the run
+ * that will be continued, or at random. */
+void session_settle_seed(const Team *team, RunSettings *run, bool overwrite);
+
 /* Collective. Claims the output and restores any run that it holds, but changes nothing in it. `began` is the clock's
  * reading when the program started. */
 Session *session_open(Comm *comm, const Config *config, Target *target, bool overwrite, double began, GError **error);

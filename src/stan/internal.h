@@ -8,7 +8,6 @@
 
 /* The [stan] section. Paths are ready to open. */
 typedef struct {
-    const Entry *file_entry;
     char *file, *data, *init; /* the last two may be NULL */
     char *python;
     GPtrArray *include_paths; /* the program's own folder comes last */
@@ -44,8 +43,9 @@ typedef struct {
     "To build one:\n    pip install bridgestan\n    python3 -c \"import bridgestan; "                                  \
     "bridgestan.compile_model('model.stan')\""
 
-/* Returns a handle for dlsym, which stays open. */
-void *bridge_load(Bridge *bridge, const char *path, GError **error);
+/* Loads `contents`, which were read from `path`, or if they are NULL the file. Returns a handle for dlsym, which stays
+ * open. */
+void *bridge_load(Bridge *bridge, const char *path, GBytes *contents, GError **error);
 
 /* Whether the program's print statements reach standard error. */
 void bridge_set_printing(const Bridge *bridge, bool on);
@@ -62,8 +62,18 @@ json_t *stanli_compile(void *library, const StanSection *section, const char *so
 /* Refuses data whose axes differ from their declaration's. stanli has made a model from `input` already. */
 bool stanli_check_shapes(const StanModel *model, const char *input, unsigned seed, GError **error);
 
-/* The program with its includes in place, and without comments or needless spaces. */
-char *stan_source_essence(const StanSection *section, const char *source);
+/* The program with its includes in place, and without comments, strings or needless spaces. `strings` gets a line for
+ * each of those. */
+char *stan_source_essence(const StanSection *section, const char *source, GString *strings);
+
+/* Whether Stan's message tells of a wrong index or size, and not of a point that is rejected. */
+bool stan_is_mistake(const StanModel *model, const char *reason);
+
+/* What to add to Stan's message if an index was 0, or else "". */
+const char *stan_index_advice(const char *reason);
+
+/* What to add to the message of a model that could not be constructed, or "". */
+const char *stan_construction_advice(const StanModel *model, const char *reason);
 
 /* Reads a file in Stan's JSON format. If `text` is not NULL it gets the file as strict JSON. */
 json_t *stan_json_read(const char *path, char **text, GError **error);
@@ -112,8 +122,8 @@ bool transforms_find(const Probes *probes, const StanVariable *variable, size_t 
 struct StanModel {
     StanSection section;
     Bridge bridge;
-    json_t *fingerprint; /* on rank 0 */
-    char *essence;       /* of the program; empty for a library */
+    json_t *fingerprint;     /* on rank 0 */
+    char *essence, *strings; /* of the program; empty for a library */
     const Schema *schema;
     size_t dim;
     size_t parameter_count, computed_count, value_count; /* in Stan's list: through each of its three blocks */
@@ -127,7 +137,8 @@ struct StanModel {
     Unconstrained *unconstrained;
 };
 
-/* Collective: sets the model's `bridge`, `fingerprint` and `essence`. `seed` is that of the transformed data. */
+/* Collective: sets the model's `bridge`, `fingerprint`, `essence` and `strings`. `seed` is that of the transformed
+ * data. */
 bool stan_load(StanModel *model, const Team *team, unsigned seed, GError **error);
 
 /* Collective: sets the rest, and fills the schema. */

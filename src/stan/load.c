@@ -34,7 +34,9 @@ static char *read_data(StanModel *model, GError **error)
 static bool note_source(StanModel *model, const char *source, GError **error)
 {
     const StanSection *section = &model->section;
-    const char *essence = model->essence = stan_source_essence(section, source);
+    GString *strings = g_string_new(NULL);
+    const char *essence = model->essence = stan_source_essence(section, source, strings);
+    model->strings = g_string_free(strings, FALSE);
     g_autofree char *checksum = g_compute_checksum_for_string(G_CHECKSUM_MD5, essence, -1);
     fingerprint_set(model->fingerprint, "stan", "file", json_string(checksum));
     if (section->normalized && g_regex_match_simple("~|_lup[dm]f\\(", essence, 0, 0))
@@ -57,19 +59,41 @@ static char *add_program(StanModel *model, void *library, const char *source, co
     return g_strconcat("{\"__stanli\":", program, is_empty ? "" : ",", members, NULL);
 }
 
-/* On rank 0: the library's path, and what to construct the model from. */
-static void prepare(StanModel *model, char **path, char **input, GError **error)
+/* Only its bytes tell of an edit to the generated quantities, or of one too slight to show at a few points. */
+static GBytes *read_library(StanModel *model, GError **error)
+{
+    const StanSection *section = &model->section;
+    g_autoptr(GError) cause = NULL;
+    char *bytes = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(section->file, &bytes, &size, &cause)) {
+        fail_input(error, "cannot load the library: %s", cause->message);
+        return NULL;
+    }
+    GBytes *contents = g_bytes_new_take(bytes, size);
+    g_autofree char *checksum = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, contents);
+    fingerprint_set(model->fingerprint, "stan", "file", json_string(checksum));
+    /* It changes the constants in a library's density, and so what the stored values mean. */
+    if (section->normalized)
+        fingerprint_set(model->fingerprint, "stan", "normalized", json_true());
+    return contents;
+}
+
+/* On rank 0: the library's path, its contents if it is the user's, and what to construct the model from. */
+static void prepare(StanModel *model, char **path, GBytes **contents, char **input, GError **error)
 {
     const StanSection *section = &model->section;
     g_autofree char *data = read_data(model, error);
     if (data && section->is_library) {
         *path = g_strdup(section->file);
+        *contents = read_library(model, error);
         model->essence = g_strdup("");
+        model->strings = g_strdup("");
         *input = g_steal_pointer(&data);
     } else if (data) {
         g_autofree char *source = text_read(section->file, DATA_FILE_LIMIT, error);
         *path = source ? stanli_find(section, error) : NULL;
-        void *library = *path ? bridge_load(&model->bridge, *path, error) : NULL;
+        void *library = *path ? bridge_load(&model->bridge, *path, NULL, error) : NULL;
         *input = library ? add_program(model, library, source, data, error) : NULL;
     }
 }
@@ -100,25 +124,27 @@ static bool construct(StanModel *model, const char *input, unsigned seed, bool q
     if (bridge->model)
         return true;
     g_autofree char *reason = bridge_take_message(bridge, message);
-    const bool may_be_stanli = g_str_has_prefix(reason, "stanli compile:") && !strstr(reason, "data");
-    return fail_input(
-        error, "%s, with %s%s: %s%s", section->file, section->data ? "the data in " : "no data (--data FILE.json)",
-        section->data ? section->data : "", reason,
-        may_be_stanli ? "\nIf Stan itself runs this, use a library in place of stanli. " HOW_TO_BUILD : "");
+    return fail_input(error, "%s, with %s%s: %s%s", section->file,
+                      section->data ? "the data in " : "no data (--data FILE.json)", section->data ? section->data : "",
+                      reason, stan_construction_advice(model, reason));
 }
 
 bool stan_load(StanModel *model, const Team *team, unsigned seed, GError **error)
 {
     g_autofree char *path = NULL, *input = NULL;
+    g_autoptr(GBytes) contents = NULL;
     if (team->rank == 0)
-        prepare(model, &path, &input, error);
+        prepare(model, &path, &contents, &input, error);
     if (!team->agree(team, error))
         return false;
     share_text(team, &path);
     share_text(team, &input);
     share_text(team, &model->essence);
+    share_text(team, &model->strings);
+    if (model->section.is_library)
+        team_share(team, &contents);
     /* The library's warnings, and what the transformed data print, are the same on every rank. */
-    if (bridge_load(&model->bridge, path, error) && construct(model, input, seed, team->rank != 0, error) &&
+    if (bridge_load(&model->bridge, path, contents, error) && construct(model, input, seed, team->rank != 0, error) &&
         team->rank == 0 && !model->section.is_library)
         stanli_check_shapes(model, input, seed, error);
     return team->agree(team, error);

@@ -1,21 +1,15 @@
 /* Evaluates a Stan program at theta. */
-#include <string.h>
-
 #include "base/fingerprint.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "stan/internal.h"
-
-/* Stan stops for these and rejects for all else, but BridgeStan passes on only the message. */
-static const char *const MISTAKES[] = {"out of range", "out of bounds", "must match in size", "size mismatch"};
 
 StanModel *stan_open(const Team *team, const Config *config, Schema *schema, GError **error)
 {
     StanModel *model = g_new0(StanModel, 1);
     model->fingerprint = json_object();
     model->schema = schema;
-    /* A seed that is left to chance is not yet known, and the data must be the same when the run continues. */
-    const unsigned seed = config->settings.run.seed == UNSET ? 1 : (unsigned)config->settings.run.seed;
+    const unsigned seed = config->settings.run.seed == UNSET ? STAN_DEFAULT_SEED : (unsigned)config->settings.run.seed;
     stan_section_read(config, &model->section, error);
     if (team->agree(team, error) && stan_load(model, team, seed, error) && stan_lay_out(model, team, schema, error))
         return model;
@@ -31,8 +25,8 @@ void stan_free(StanModel *model)
         model->bridge.model_destruct(model->bridge.model);
     stan_section_clear(&model->section);
     json_decref(model->fingerprint);
-    FREE_ALL(model->essence, model->transforms, model->positions, model->init, model->x, model->x_gradient,
-             model->values, model->unconstrained, model);
+    FREE_ALL(model->essence, model->strings, model->transforms, model->positions, model->init, model->x,
+             model->x_gradient, model->values, model->unconstrained, model);
 }
 
 bool stan_is_normalized(const StanModel *model)
@@ -75,12 +69,11 @@ static char *call(StanModel *model, bool with_gradient, double *log_density)
 
 static bool judge_rejection(const StanModel *model, const double *theta, const char *reason, GError **error)
 {
-    for (size_t m = 0; m < G_N_ELEMENTS(MISTAKES); m++)
-        if (strstr(reason, MISTAKES[m])) {
-            g_autofree char *point = schema_format_point(model->schema, theta, model->dim);
-            return fail_running(error, "%s: %s\nThe point was %s", model->section.file, reason, point);
-        }
-    return true;
+    if (!stan_is_mistake(model, reason))
+        return true;
+    g_autofree char *point = schema_format_point(model->schema, theta, model->dim);
+    return fail_running(error, "%s: %s%s\nThe point was %s", model->section.file, reason, stan_index_advice(reason),
+                        point);
 }
 
 bool stan_evaluate(StanModel *model, const double *theta, double *log_density, double *gradient, GError **error)
@@ -105,7 +98,7 @@ char *stan_explain_refusal(StanModel *model, const double *theta)
                                                                   : g_strdup("a parameter is outside its bounds");
     if (!reason)
         reason = g_strdup_printf("its target is %g", value);
-    return g_strdup_printf("%s (%s)", model->section.file, reason);
+    return g_strdup_printf("%s (%s%s)", model->section.file, reason, stan_index_advice(reason));
 }
 
 /* Fills the model's values at its x, and returns how many there are. */

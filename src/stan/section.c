@@ -77,7 +77,6 @@ bool stan_section_read(const Config *config, StanSection *section, GError **erro
     if (!found[KEY_FILE])
         return fail_input(error, "%s names no Stan program: --data and [stan] need `file = model.stan` in [stan]",
                           config->path);
-    section->file_entry = found[KEY_FILE];
     section->file = config_resolve(config, found[KEY_FILE]->value);
     section->is_library = g_str_has_suffix(section->file, ".so");
     section->data = found[KEY_DATA] ? config_resolve(config, found[KEY_DATA]->value) : NULL;

@@ -44,9 +44,23 @@ static char *declared_shape(const Bridge *bridge, json_t *root, const char *name
     return g_string_free(shape, FALSE);
 }
 
+/* An integer too large for Jansson is read only if all are read as reals, but Stan takes no 2.0 for an int. */
+static json_t *with_integers(json_t *value)
+{
+    const double number = json_real_value(value);
+    if (json_is_real(value) && fabs(number) <= -(double)INT32_MIN && number == (double)(json_int_t)number)
+        return json_integer((json_int_t)number);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        json_array_set_new(value, i, with_integers(json_array_get(value, i)));
+    for (void *member = json_object_iter(value); member; member = json_object_iter_next(value, member))
+        json_object_iter_set_new(value, member, with_integers(json_object_iter_value(member)));
+    return json_incref(value);
+}
+
 bool stanli_check_shapes(const StanModel *model, const char *input, unsigned seed, GError **error)
 {
-    g_autoptr(json_t) root = json_loads(input, 0, NULL);
+    g_autoptr(json_t) reals = json_loads(input, JSON_DECODE_INT_AS_REAL, NULL);
+    g_autoptr(json_t) root = with_integers(reals);
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach(root, name, value)

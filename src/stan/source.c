@@ -7,7 +7,7 @@
 /* The compiler has already refused a cycle, unless a file has changed since. */
 enum { DEEPEST_INCLUDE = 32 };
 
-static void append_essence(GString *out, const StanSection *section, const char *source, int depth);
+static void append_essence(GString *out, GString *strings, const StanSection *section, const char *source, int depth);
 
 static bool is_word(char c)
 {
@@ -21,7 +21,8 @@ static const char *after(const char *text, const char *end)
 }
 
 /* `text` follows "#include". Returns what follows the file's name. */
-static const char *append_included(GString *out, const StanSection *section, const char *text, int depth)
+static const char *append_included(GString *out, GString *strings, const StanSection *section, const char *text,
+                                   int depth)
 {
     text += strspn(text, " \t\n");
     const bool quoted = *text && strchr("\"'<", *text);
@@ -32,12 +33,19 @@ static const char *append_included(GString *out, const StanSection *section, con
         source = text_read(path, DATA_FILE_LIMIT, NULL);
     }
     if (source && depth < DEEPEST_INCLUDE)
-        append_essence(out, section, source, depth + 1);
+        append_essence(out, strings, section, source, depth + 1);
     text += quoted + length;
     return text + (quoted && *text);
 }
 
-static void append_essence(GString *out, const StanSection *section, const char *source, int depth)
+/* `text` follows the opening quote. Returns what follows the closing one. */
+static const char *append_string(GString *strings, const char *text)
+{
+    g_string_append_printf(strings, "%.*s\n", (int)strcspn(text, "\""), text);
+    return after(text, "\"");
+}
+
+static void append_essence(GString *out, GString *strings, const StanSection *section, const char *source, int depth)
 {
     bool apart = true;
     for (const char *at = source; *at;) {
@@ -49,9 +57,9 @@ static void append_essence(GString *out, const StanSection *section, const char 
         if (is_code)
             g_string_append_c(out, *at++);
         else if (strncmp(at, "#include", strlen("#include")) == 0)
-            at = append_included(out, section, at + strlen("#include"), depth);
+            at = append_included(out, strings, section, at + strlen("#include"), depth);
         else if (*at == '"') /* only ever a message */
-            at = after(at + 1, "\"");
+            at = append_string(strings, at + 1);
         else if (*at == '/')
             at = after(at + 2, at[1] == '*' ? "*/" : "\n");
         else
@@ -59,9 +67,9 @@ static void append_essence(GString *out, const StanSection *section, const char 
     }
 }
 
-char *stan_source_essence(const StanSection *section, const char *source)
+char *stan_source_essence(const StanSection *section, const char *source, GString *strings)
 {
     GString *out = g_string_new(NULL);
-    append_essence(out, section, source, 0);
+    append_essence(out, strings, section, source, 0);
     return g_string_free(out, FALSE);
 }

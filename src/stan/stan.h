@@ -12,6 +12,9 @@
 /* Ends the name of a parameter's unconstrained values. Stan keeps names that end in two underscores for itself. */
 #define STAN_UNCONSTRAINED_SUFFIX "_unconstrained__"
 
+/* Of the transformed data, where there is neither a `seed` nor a run to take one from. */
+enum { STAN_DEFAULT_SEED = 1 };
+
 typedef struct StanModel StanModel;
 
 bool stan_is_declared(const Config *config);

@@ -112,7 +112,7 @@ def test_bounds_are_found_although_most_points_are_rejected(mcmc):
 
 
 def test_a_rejection_is_a_rejected_point(mcmc):
-    program = 'parameters { real a; } model { if (a < 0) reject("negative: ", a); a ~ std_normal(); }'
+    program = 'parameters { real a; } model { if (a < 0) reject("index out of range: ", a); a ~ std_normal(); }'
     sample(mcmc, program)
     a = group(mcmc)["a"]
     assert a.min() >= 0
@@ -199,6 +199,11 @@ def test_data_of_the_declared_shapes_are_taken(mcmc):
         (NORMAL, '{"N": 3, "y": [1, 2]}', "dims declared=(3); dims found=(2)"),
         (NORMAL, '{"N": 2,\n "y": [1, 2,]}', "data.json:2"),
         (with_data("matrix[2, 3] x"), '{"x": [[1, 4], [2, 5], [3, 6]]}', "3 by 2, but model.stan declares 2 by 3"),
+        (
+            with_data("int n; matrix[n, 3] x"),
+            f'{{"n": 2, "x": [[1, 4], [2, 5], [3, 6]], "m": {10**30}}}',
+            "3 by 2, but",
+        ),
         (with_data("array[2] vector[2] x"), '{"x": [1, 2, 3, 4]}', "x is an array of 4, but"),
         (with_data("array[2, 2] int x"), '{"x": [1, 2, 3, 4]}', "declares 2 by 2"),
         (with_data("vector[4] x"), '{"x": [[1, 2], [3, 4]]}', "declares 4"),
@@ -259,6 +264,49 @@ def test_a_library_with_bridgestans_interface(mcmc):
     assert "pip install bridgestan" in mcmc.run("other.so", expect=2).stderr
 
 
+def test_a_run_is_refused_once_its_library_or_what_that_links_to_has_changed(mcmc):
+    def build(output, *arguments):
+        (mcmc.folder / output).unlink(missing_ok=True)
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", output, *arguments, "-lm"], cwd=mcmc.folder, check=True)
+
+    def run(expect, **settings):
+        return mcmc.run("half.so", "--data", "data.json", settings=QUICK | settings, expect=expect).stderr
+
+    source = mcmc.root / "tests/targets/bridgestan_half_normal.c"
+    model = (source, "-Dstrtod=read_scale", "-L.", "-lscale", "-Wl,-rpath,$ORIGIN")
+    scale = mcmc.write("scale.c", "double read_scale(const char *text, char **end) { return SCALE; }")
+    mcmc.write("data.json", '{"scale": 3}')
+    build("libscale.so", scale, "-DSCALE=3")
+    build("half.so", *model)
+    run(0)
+    build("half.so", *model)
+    assert "Continuing" in run(0)
+    assert "[stan] normalized is new" in run(2, **{"stan.normalized": "yes"})
+    build("libscale.so", scale, "-DSCALE=3.3")
+    assert "the likelihood has changed" in run(2)
+    build("half.so", *model, "-DSHIFT=50")
+    assert "[stan] file has changed" in run(2)
+
+
+def test_transformed_data_follow_the_seed_of_the_run(mcmc):
+    program = """
+        transformed data { real centre = normal_rng(0, 10); }
+        parameters { real a; }
+        model { a ~ normal(centre, 0.1); }
+        generated quantities { real used = centre; }
+    """
+    mcmc.write("model.stan", program)
+    mcmc.run("model.stan", settings={"stop.ess": 200, "run.chains": 4})
+    first = group(mcmc)
+    mcmc.run("model.stan", settings={"stop.ess": 2000}, ranks=2)
+    longer = group(mcmc)["used"]
+    assert longer.size > first["used"].size and (longer == first["used"][0, 0]).all()
+    settings = {"stop.ess": 200, "run.chains": 4, "run.seed": mcmc.json("status", "model.h5")["seed"]}
+    mcmc.run("model.stan", "-o", "again.h5", settings=settings)
+    assert np.array_equal(group(mcmc, file="again.h5")["a"], first["a"])
+    assert "Continuing" in mcmc.run("model.stan", "-o", "again.h5", settings={"stop.ess": 200}).stderr
+
+
 def test_maximize_leaves_out_the_jacobian_of_fixed_bounds(mcmc):
     normal(mcmc, stop__ess=200)
     found = mcmc.json("maximize", "model.stan", "--data", "data.json")["parameters"]
@@ -315,6 +363,28 @@ def test_an_index_out_of_range_stops_the_run(mcmc):
         model { int k = 1; if (a > 2.5) k = 3; target += v[k]; a ~ std_normal(); }
     """
     assert "The point was a = " in sample(mcmc, program, expect=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("statement", "status", "words"),
+    [
+        ("to_vector(g) ~ normal(x, 1);", 1, "must be the same size.\nThe point was"),
+        ("to_vector(g) ~ normal_id_glm(rep_matrix(1, 3, 3), 0, x, 1);", 1, "The point was"),
+        ("target += sum(to_vector(g) + x);", 2, "incompatible"),
+        ("target += sum(x[g]);", 2, "Stan counts from 1"),
+        ('if (x[1] > 1) fatal_error("no");', 2, "pip install bridgestan"),
+    ],
+)
+def test_a_wrong_size_or_index_gets_its_own_advice(mcmc, statement, status, words):
+    program = f"data {{ array[3] int g; }} parameters {{ vector[2] x; }} model {{ x ~ std_normal(); {statement} }}"
+    message = sample(mcmc, program, {"g": [0, 1, 1]}, expect=status).stderr
+    assert words in message and ("bridgestan" in message) == ("bridgestan" in words)
+
+
+def test_an_argument_out_of_range_is_a_rejected_point(mcmc):
+    program = "parameters { real a; } model { a ~ normal(-0.05, 0.05); target += 1e-9 * lambert_wm1(a); }"
+    sample(mcmc, program, stop__ess=200)
+    assert group(mcmc)["a"].max() < 0
 
 
 def test_generated_quantities_do_not_hold_up_the_stop(mcmc):

@@ -9,6 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* For a build that differs in its generated quantities alone. */
+#ifndef SHIFT
+#define SHIFT 0
+#endif
+
 void *bs_model_construct(const char *data, unsigned seed, char **message)
 {
     (void)seed;
@@ -49,7 +54,7 @@ int bs_param_constrain(const void *model, bool transformed, bool generated, cons
     (void)model, (void)transformed, (void)message;
     values[0] = exp(x[0]);
     if (generated)
-        values[1] = *(unsigned *)rng / 0x1p32;
+        values[1] = SHIFT + *(unsigned *)rng / 0x1p32;
     return 0;
 }
 
