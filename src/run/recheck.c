@@ -144,7 +144,7 @@ static char *find_change(Target *target, const double *saved, size_t count, cons
                                      : is_same(before, now, ROUNDING, LOG_DENSITY_PRECISION))
                 continue;
             g_autofree char *point = schema_format_point(schema, saved + row * width, target->dim);
-            return g_strdup_printf("the likelihood has changed. %s was %.10g and is now %.10g at %s",
+            return g_strdup_printf("the likelihood has changed. %s was %.15g and is now %.15g at %s",
                                    schema->columns[column].name, before, now, point);
         }
     }
