@@ -31,10 +31,14 @@ SCRIPT = """
 """
 
 
-def test_constraints_periods_and_the_evidence(mcmc, python):
+@pytest.fixture(autouse=True)
+def entry_point(mcmc):
     entry = re.search(r'"bilby.samplers"\]\n(.*)', (mcmc.root / "pyproject.toml").read_text())[1].replace('"', "")
     mcmc.write("mcmc_mpi-0.dist-info/METADATA", "Name: mcmc-mpi\nVersion: 0")
     mcmc.write("mcmc_mpi-0.dist-info/entry_points.txt", f"[bilby.samplers]\n{entry}")
+
+
+def test_constraints_periods_and_the_evidence(mcmc, python):
     value, error, bayes_factor, posterior = json.loads(python(mcmc.write("fit.py", SCRIPT)).stdout)
     # With the constraint, a has the prior 2a and the posterior 3a^2.
     assert value == pytest.approx(math.log(special.i0(8) * 2 / 3) - 2, abs=4 * error) and error < 0.05
@@ -45,3 +49,23 @@ def test_constraints_periods_and_the_evidence(mcmc, python):
     a, phase = posterior["a"][0], posterior["phase"][0]
     assert posterior["log_likelihood"][0] == pytest.approx(8 * math.cos(phase) + math.log(a) - 2 + 3)
     assert mcmc.json("status", "outdir/mcmc_mpi_label/run.h5")["ranks"] == 2
+
+
+def test_a_saved_result_hides_neither_a_longer_run_nor_an_edit(python):
+    script = """if True:
+        import bilby, mcmc_mpi, pytest
+        bilby.core.sampler.env_package_list = lambda **_: None  # it takes seconds
+        def run(centre, **options):
+            class Likelihood(bilby.Likelihood):
+                def log_likelihood(self, parameters):
+                    return -50 * (parameters["a"] - centre) ** 2
+            priors = {"a": bilby.core.prior.Uniform(-1, 1)}
+            return bilby.run_sampler(Likelihood(), priors, sampler="mcmc_mpi", seed=1, **options)
+        assert not run(0, max_draws=20).meta_data["mcmc_mpi"]["converged"]
+        assert run(0).meta_data["mcmc_mpi"]["converged"]
+        with pytest.raises(mcmc_mpi.BadInput, match="another label and add warm_start=.* resume=False discards"):
+            run(0.5)
+        assert "warm_start" in run(0.5, label="new", warm_start="outdir/mcmc_mpi_label/run.h5").sampler_kwargs
+        assert run(0.5, resume=False).posterior["a"].mean() > 0.4
+    """
+    python("-c", script)

@@ -103,6 +103,20 @@ def test_products_in_a_script(python):
     assert value == pytest.approx(math.log(exact), abs=4 * error)
 
 
+def test_a_run_that_ends_early_has_products_and_advice_for_cobaya(python):
+    script = """if True:
+        import cobaya, math, time
+        def run(like, options, **more):
+            sampler = {"mcmc_mpi.CobayaSampler": {"seed": 1, **options}}
+            return cobaya.run(dict(likelihood={"g": like}, params={"a": {"prior": [-5, 5]}}, sampler=sampler, **more))
+        products = run(lambda a: time.sleep(0.01) or -a * a, {"max_time": 0.1}, output="fit")[1].products()
+        assert not len(products["sample"]) and not products["run"].converged
+        run(lambda a: -a * a if a < 0.5 else math.nan, {})
+    """
+    done = python("-c", script, expect=1)
+    assert "Run it again with --resume" in done.stderr and "`on_error: reject`" in done.stdout + done.stderr
+
+
 @pytest.mark.skipif(not os.environ.get("MCMC_LONG"), reason="set MCMC_LONG=1 to sample with CAMB")
 @pytest.mark.parametrize("ranks", [1, 4])
 def test_the_camb_example_gives_desis_values(mcmc, python, ranks):

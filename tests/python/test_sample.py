@@ -3,6 +3,7 @@
 import math
 import re
 import signal
+import subprocess
 import warnings
 from pathlib import Path
 
@@ -244,6 +245,101 @@ def test_a_stan_program(mcmc):
     check_mean(run.draws["a"], 0.75, 0.5)
 
 
+QUICK = {"seed": 1, "ess": 200, "progress": False}
+
+
+def test_stan_runs_without_an_output_leave_one_another_alone(mcmc):
+    program = """
+        data { array[2] int y; }
+        transformed data { real shift = normal_rng(0, 1); }
+        parameters { real a; }
+        model { a ~ normal(10 * sum(y) + shift, 0.1); }
+    """
+    path = mcmc.write("m.stan", program)
+    low = mcmc_mpi.sample(stan=path, data={"y": [False, np.False_]}, ess=200)
+    high = mcmc_mpi.sample(stan=path, data={"y": np.ma.array([True, True])}, ess=200)
+    assert low.draws["a"].mean() < 10 < high.draws["a"].mean() and list(mcmc.folder.iterdir()) == [path]
+    assert low.maximize()["parameters"]["a"]["value"] == pytest.approx(low.draws["a"].mean(), abs=0.1)
+
+
+def test_stan_takes_a_start_and_the_word_that_it_is_normalized(mcmc):
+    program = """
+        data { vector[2] y; }
+        parameters { real a; }
+        model { if (a < 50) reject("low"); target += normal_lpdf(a | sum(y), 1); }
+    """
+    model = {"stan": mcmc.write("m.stan", program), "data": {"y": [30, 40]}, "seed": 1}
+    check_evidence(mcmc_mpi.sample(**model, start={"a": np.float32(60)}, normalized=True), 0)
+    for mistake, message in [
+        ({"start": {"a": [1, 2]}}, "^`start`: a must be a number"),
+        ({"init": {"b": 1}}, "^`init` names none"),
+        ({"start": [60]}, "`start` must be a dictionary"),
+        ({"data": {"y": [1]}}, "m.stan, with `data`: "),
+    ]:
+        with pytest.raises(mcmc_mpi.BadInput, match=message):
+            mcmc_mpi.sample(**model | mistake)
+
+
+@pytest.mark.parametrize("file", ["half.so", "like.so", "like.c"])
+def test_a_library_that_is_rebuilt_is_loaded_afresh(mcmc, file):
+    like = "double mcmc_loglike(void *s, const double *u, double *d) { return -(*u - SHIFT) * (*u - SHIFT); }"
+    stan = (mcmc.root / "tests/targets/bridgestan_half_normal.c").read_text()
+    config = mcmc.write("fit.ini", f"[params]\nu = normal(0, 100)\n[plugin]\nfile = {file}")
+    model = {"stan": file, "data": {"scale": 1}} if file == "half.so" else {"config": config}
+    for shift in (0, 50, 0, 20):
+        source = mcmc.write("like.c", f"#define SHIFT {shift}\n{stan if 'stan' in model else like}")
+        if file.endswith(".so"):
+            subprocess.run(["cc", "-shared", "-fPIC", source, "-o", file, "-lm"], check=True)
+        assert mcmc_mpi.sample(**model, **QUICK, overwrite=True).draws["u"].mean() == pytest.approx(shift, abs=1)
+
+
+def test_a_run_stays_itself_when_its_file_is_replaced(mcmc, monkeypatch):
+    run = mcmc_mpi.sample(by_name, NORMAL, output="fit.h5", **QUICK)
+    mean, figure = run.draws["a"].mean(), run.plot("marginal", "a")._repr_svg_()
+    mcmc_mpi.sample(lambda a, b: by_name(a - 5, b), NORMAL, output="fit.h5", overwrite=True, **QUICK)
+    monkeypatch.setenv("HOME", str(mcmc.folder))
+    run.save("~/kept.h5")
+    means = run.summary()["parameters"]["a"]["mean"], run.to_getdist().mean("a"), run.to_arviz().posterior["a"].mean()
+    assert [*map(float, means), mcmc_mpi.open("kept.h5").draws["a"].mean()] == pytest.approx([mean] * 4)
+    assert run.plot("marginal", "a")._repr_svg_() == figure
+    copy = Path(run)
+    del run
+    assert not copy.parent.exists()
+
+
+@pytest.mark.parametrize(
+    ("before", "rounded", "edited"),
+    [
+        (lambda a: 2459000 + a, lambda a: 2459000 + a + 1e-5, lambda a: 2459000.5 + a),
+        (lambda a: 1126259642 + a / 100, lambda a: (1126259642 + a / 100) * (1 + 1e-15), lambda a: 1126259642 + a / 50),
+        (lambda a: 2459000.0, lambda a: 2459000 * (1 + 1e-11), lambda a: 2459000.5),
+        (lambda a: math.exp(8 * a), lambda a: float(np.float32(math.exp(8 * a))), lambda a: math.exp(8 * a) + 1e3),
+    ],
+)
+def test_an_edit_of_a_derived_quantity_is_told_from_rounding(before, rounded, edited):
+    def sample(derive):
+        return mcmc_mpi.sample(lambda a, b: (by_name(a, b), {"t": derive(a)}), NORMAL, output="fit.h5", **QUICK)
+
+    assert sample(before).calls == sample(rounded).calls
+    with pytest.raises(mcmc_mpi.BadInput, match="has changed. t was"):
+        sample(edited)
+
+
+def test_a_parameter_that_nothing_takes_is_pointed_out():
+    with pytest.warns(UserWarning, match="does not take the parameter `b`") as caught:
+        mcmc_mpi.sample(lambda a: -a * a, NORMAL, **QUICK)
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        mcmc_mpi.sample(lambda b, scale=1: -b * b, {"a": "normal(0, 1)", "b": "normal(a, 1)"}, **QUICK)
+        mcmc_mpi.sample(lambda a, scale=1, **others: -a * a, NORMAL, **QUICK)
+
+
+def test_a_masked_result_is_nan():
+    run = mcmc_mpi.sample(lambda a, b: (by_name(a, b), {"roots": np.ma.sqrt([a, b])}), NORMAL, **QUICK)
+    assert np.array_equal(np.isnan(run.draws["roots"][..., 0]), run.draws["a"] < 0)
+
+
 def test_results(mcmc):
     run = mcmc_mpi.sample(by_name, NORMAL, labels={"a": r"$\alpha$"}, seed=1)
     assert run.calls == mcmc.json("status", run.path)["calls"]
@@ -282,9 +378,9 @@ def test_an_exception_arrives_as_itself_unless_it_is_rejected():
         mcmc_mpi.sample(fragile, NORMAL, seed=1)
     assert caught.traceback[-1].name == "fragile"
     with pytest.raises(SystemExit, match="7"):
-        mcmc_mpi.sample(lambda a: exit(7), NORMAL, on_error="reject")
+        mcmc_mpi.sample(lambda a, b: exit(7), NORMAL, on_error="reject")
     with pytest.raises(StopIteration):
-        mcmc_mpi.sample(lambda a: next(iter(())), NORMAL)
+        mcmc_mpi.sample(lambda a, b: next(iter(())), NORMAL)
     run = mcmc_mpi.sample(fragile, NORMAL, seed=1, on_error="reject", output="rejecting.h5")
     assert 1.4 < run.draws["a"].max() <= 1.5 and run.record["rejected"]["crashed"]
 
@@ -308,16 +404,22 @@ def test_an_exception_arrives_as_itself_unless_it_is_rejected():
         (by_name, {"priors": NORMAL, "labels": {"A": "A"}}, "names 'A', but the quantities are a, b"),
         (None, {"stan": "m.stan", "data": {"n": 1, "y": {1, 2}}}, "y in `data` .* {1, 2} is neither"),
         (None, {"stan": "m.stan", "data": {"y": np.array([1, object()])}}, "y in `data`"),
+        (None, {"stan": "m.stan", "data": {"y": np.ma.masked_equal([1, -999], -999)}}, "y in `data` .* masked"),
+        (None, {"stan": "m.stan", "data": {"y": [[1, np.ma.masked]]}}, "y in `data` .* masked"),
+        (lambda a, sigma=1: 0, {"priors": {"a": "normal(0, 1)", "sigm": 2}}, "`sigm`, and leaves `sigma`"),
+        (by_name, {"priors": NORMAL, "kwargs": {"b": 0}}, "hide the parameter `b`"),
+        (by_name, {"priors": NORMAL, "args": np.arange(3)}, "with its comma"),
+        (by_name, {"priors": NORMAL, "start": {"b": (1, 2, 3)}}, "a list for a vector"),
         (by_name, {"priors": NORMAL, "fast": "ab"}, "`ab`"),
         (by_name, {"priors": NORMAL, "derived": ["c"]}, "must give c"),
         (by_name, {"priors": NORMAL, "output": "missing/fit.h5"}, "missing"),
         (by_name, {"prior_transform": lambda u: u[:1], "names": ["a", "b"]}, "must be 2 numbers"),
-        (lambda a: None, {"priors": NORMAL}, "must be a number, not None"),
-        (lambda a: "1", {"priors": NORMAL, "derived": []}, "must be a number"),
+        (lambda a, b: None, {"priors": NORMAL}, "must be a number, not None"),
+        (lambda a, b: "1", {"priors": NORMAL, "derived": []}, "must be a number"),
         (lambda theta: theta, {"priors": NORMAL}, "must be a number"),
-        (lambda a: 0.0, {"priors": NORMAL, "vectorize": True}, "numbers, not 0.0"),
-        (lambda a: -math.inf, {"priors": NORMAL}, "start"),
-        (lambda a: mcmc_mpi.sample(by_name, NORMAL), {"priors": NORMAL}, "one at a time"),
+        (lambda a, b: 0.0, {"priors": NORMAL, "vectorize": True}, "numbers, not 0.0"),
+        (lambda a, b: -math.inf, {"priors": NORMAL}, "start"),
+        (lambda a, b: mcmc_mpi.sample(by_name, NORMAL), {"priors": NORMAL}, "one at a time"),
         ("fit.ini", {}, "config="),
     ],
 )
@@ -366,7 +468,7 @@ def test_an_unnamed_run_of_other_data_is_not_continued():
 
 
 def test_a_second_ctrl_c_leaves_the_call():
-    def loglike(a):
+    def loglike(a, b):
         signal.raise_signal(signal.SIGINT)
         signal.raise_signal(signal.SIGINT)
         pytest.fail("the call went on")

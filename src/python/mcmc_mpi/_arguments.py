@@ -64,9 +64,15 @@ class Function:
         self.inputs = inputs
         self.positional: list[Place | Constant] = []
         self.named: dict[str, Place | Constant] = {}
+        self.defaulted: list[str] = []  # the arguments that get nothing
         self.match(parameters_of(function), list(args), kwargs or {}, prefers_array)
         self.sources = [*self.positional, *self.named.values()]
         self.places = [source for source in self.sources if not isinstance(source, Constant)]
+        for name in kwargs or ():
+            if self.input_for(name) is not None and slice(None) not in self.places:
+                raise BadInput(
+                    f"`kwargs` would hide the parameter `{name}` from {self.name}(); a number as its prior fixes it"
+                )
         if not self.places:
             raise BadInput(f"{self.name}() takes none of the parameters, which are {', '.join(inputs)}")
         self.has_scalars = any(isinstance(place, int) for place in self.places)
@@ -75,6 +81,9 @@ class Function:
         if self.named:
             target, count, names = self.call, len(self.positional), list(self.named)
             self.call = lambda *values: target(*values[:count], **dict(zip(names, values[count:], strict=True)))
+
+    def takes(self, name: str) -> bool:
+        return slice(None) in self.places or self.inputs[name] in self.places
 
     def input_for(self, name: str) -> Place | None:
         return self.inputs.get(name, self.inputs.get(name[:-1]) if keyword.iskeyword(name[:-1]) else None)
@@ -120,6 +129,8 @@ class Function:
                 self.positional.append(source)
             elif source is not None:
                 self.named[each.name] = source
+            else:
+                self.defaulted.append(each.name)
         if args:
             raise BadInput(f"{self.name}() has no argument left for the last {len(args)} of `args`")
 

@@ -161,7 +161,7 @@ class Team:
         if job.task != "sample" or not job.is_unnamed:
             return self.order(job)
 
-        unnamed = _unnamed.UnnamedRun(job.text or job.path, job.likelihood.function if job.likelihood else None)
+        unnamed = _unnamed.UnnamedRun(job.text or os.path.abspath(job.path), job.likelihood and job.likelihood.function)
         path, resumed = self.share(unnamed.claim(not job.overwrite) if self.rank == 0 else None)
         outcome = self.order(dataclasses.replace(job, output=path))
         if resumed and outcome.status == Status.BAD_INPUT:  # it was a run of other data, or with other settings

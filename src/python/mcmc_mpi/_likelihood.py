@@ -38,6 +38,15 @@ class Likelihood:
     def outputs(self) -> list[str]:
         return [*self.transformed, *(self.derived or ()), *([JOINT_PRIOR] if self.log_prior else [])]
 
+    def bind(self, inputs: Mapping[str, Place]) -> tuple[Function, Function, Function | None]:
+        """The log likelihood, whatever gives its gradient, and the joint prior."""
+        prefers_array = bool(self.prior_transform or self.args)
+        function = gradient = Function(self.function, inputs, self.args, self.kwargs, prefers_array)
+        if callable(self.gradient):
+            gradient = Function(self.gradient, inputs, self.args, self.kwargs, prefers_array)
+        log_prior = Function(self.log_prior, inputs, prefers_array=prefers_array) if self.log_prior else None
+        return function, gradient, log_prior
+
 
 def store(target: Any, at: Place, value: Any, what: str) -> None:
     """Into a row, or a matrix of rows. NumPy alone would take None for NaN, and repeat a value that is too short."""
@@ -45,6 +54,8 @@ def store(target: Any, at: Place, value: Any, what: str) -> None:
         numbers = np.asarray(value)
         if numbers.dtype.kind not in "biuf":
             raise ValueError
+        if np.ma.is_masked(value):  # what lies under a mask is no result
+            numbers = np.where(np.ma.getmask(value), math.nan, numbers)
         shape = target[..., at].shape
         target[..., at] = numbers if numbers.shape == shape else numbers.squeeze().reshape(shape)
     except ValueError:
@@ -108,14 +119,7 @@ class Server:
         self.plain_results = memoryview(self.results.data)
         self.host.inputs, self.host.results = self.points.ctypes.data, self.results.ctypes.data
         self.is_plain = not (self.outputs or given.vectorize or given.gradient is True or self.is_trial)
-
-        prefers_array = bool(given.prior_transform or given.args)
-        self.function = Function(given.function, self.inputs, given.args, given.kwargs, prefers_array)
-        self.gradient = self.function
-        if callable(given.gradient):
-            self.gradient = Function(given.gradient, self.inputs, given.args, given.kwargs, prefers_array)
-        if given.log_prior:
-            self.log_prior = Function(given.log_prior, self.inputs, prefers_array=prefers_array)
+        self.function, self.gradient, self.log_prior = given.bind(self.inputs)
 
     def serve(self, kind: int, count: int) -> None:
         try:
@@ -157,7 +161,7 @@ class Server:
         results = self.results[: len(latent) * length].reshape(-1, length)
         results.fill(math.nan)
         points = self.transform(latent, results)
-        if not self.likelihood.log_prior:
+        if not self.log_prior:
             self.fill(kind, points, results)
         else:
             at = self.outputs.get(JOINT_PRIOR, 0)

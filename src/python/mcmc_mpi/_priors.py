@@ -141,11 +141,27 @@ class Quantiles:
         return latent, LATENT_WIDTH[self.suffix] if width is None else width / self.slopes(latent, centre)
 
 
+def read_start(name: str, given: Any) -> tuple[Any, Any]:
+    try:
+        centre, width = given if isinstance(given, tuple) else (given, None)
+        for part in (centre, width):
+            literal(part)
+    except (TypeError, ValueError):
+        raise BadInput(
+            f"the start of {name} must be a number, a list for a vector, or a tuple of that and a width, "
+            f"not {given!r:.80}"
+        ) from None
+    return centre, width
+
+
 def read_starts(start: Any, keys: Sequence[str]) -> dict[str, tuple[Any, Any]]:
     """Each parameter's centre and width. An array is one point, or a row for each of emcee's walkers."""
     if start is None or isinstance(start, Mapping):
-        return {name: at if isinstance(at, tuple) else (at, None) for name, at in (start or {}).items()}
-    points = np.atleast_2d(np.asarray(start, dtype=float))
+        return {name: read_start(name, at) for name, at in (start or {}).items()}
+    try:
+        points = np.atleast_2d(np.asarray(start, dtype=float))
+    except (TypeError, ValueError):
+        raise BadInput(f"`start` must be a dictionary, a point or rows of points, not {start!r:.80}") from None
     lengths = [int(split_key(key)[1].strip("[]") or 1) for key in keys]
     if points.ndim != 2 or points.shape[1] != sum(lengths):
         raise BadInput(f"`start` has the shape {np.shape(start)}, but there are {sum(lengths)} parameters")

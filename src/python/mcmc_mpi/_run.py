@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _unnamed
 from ._errors import BadInput
 from ._native import command
 
@@ -89,9 +90,10 @@ class OpenFile:
     def __init__(self, path: Path, is_temporary: bool) -> None:
         import h5py
 
-        self.stream = path.open("rb")
+        self.path, self.stream = path, path.open("rb")
         # Through a Python file, so that HDF5 takes no lock that another reader could trip over.
         self.root = h5py.File(self.stream)
+        self.copy: Path | None = None
         weakref.finalize(self, self.close, self.root, self.stream, path if is_temporary else None, os.getpid())
 
     @staticmethod
@@ -101,12 +103,37 @@ class OpenFile:
         if temporary and owner == os.getpid():
             temporary.unlink(missing_ok=True)
 
+    def is_in_place(self) -> bool:
+        try:
+            return os.path.samestat(self.path.stat(), os.fstat(self.stream.fileno()))
+        except OSError:
+            return False
+
+    def save(self, path: PathLike) -> None:
+        with builtins.open(path, "xb") as copy:
+            self.stream.seek(0)
+            shutil.copyfileobj(self.stream, copy)
+
+    def lasting_copy(self) -> Path:
+        """It has the file's name, which titles and legends show."""
+        if not self.copy:
+            folder = tempfile.mkdtemp(dir=_unnamed.folder())
+            weakref.finalize(self, remove_folder, folder, os.getpid())
+            self.save(copy := Path(folder, self.path.name))
+            self.copy = copy
+        return self.copy
+
+
+def remove_folder(folder: str, owner: int) -> None:
+    if owner == os.getpid():
+        shutil.rmtree(folder, ignore_errors=True)
+
 
 class Run:
     """The result of `sample` or `open`. It can stand wherever a path is wanted.
 
     Attributes:
-        path: The HDF5 file.
+        path: Where the HDF5 file was opened. Another run may have taken its place since.
         draws: The parameters and derived quantities.
         stats: `lp`, `log_likelihood` and the sampler's other figures for each draw.
         record: The run's state, tallies and notes.
@@ -148,7 +175,13 @@ class Run:
         return (found["value"], found["error"]) if "value" in found else None
 
     def __fspath__(self) -> str:
-        return str(self.path)
+        if self._file.is_in_place():
+            return str(self.path)
+        if self.record["state"] == "running":  # a copy would seem to have been killed
+            raise BadInput(
+                f"{self.path} has been replaced since it was opened, as a run does that goes on; open it again"
+            )
+        return str(self._file.lasting_copy())
 
     def __repr__(self) -> str:
         state = self.record["state"].replace("_", " ")
@@ -156,10 +189,10 @@ class Run:
         return f"<Run, {state}: {chains} chains of {self._count} draws from {self.calls} calls, in {self.path}>"
 
     def _repr_html_(self) -> str | None:
-        return preformatted(command("summary", self.path)) if self._count else None
+        return preformatted(command("summary", self)) if self._count else None
 
     def _report(self, *arguments: str) -> Report:
-        return Report(json.loads(command(*arguments, self.path, "--json")), command(*arguments, self.path))
+        return Report(json.loads(command(*arguments, self, "--json")), command(*arguments, self))
 
     def summary(self, levels: Sequence[float] = (0.68, 0.95)) -> Report:
         """Means, intervals, correlations and the evidence."""
@@ -181,14 +214,18 @@ class Run:
         """As `mcmc-mpi plot`, with options such as `mark={"w": -1}`, `range={"a": (0, 1)}` or `legend=["A", "B"]`."""
         names = [names] if isinstance(names, str) else list(names)
         flags = [f"--{key.replace('_', '-')}={word}" for key, value in options.items() for word in words(value)]
-        figure = Figure(lambda path: command("plot", kind, self, *others, *names, *flags, "-o", path))
+        figure = Figure(
+            lambda path: command(
+                "plot", kind, self, *map(os.path.expanduser, others), *names, *flags, "-o", absolute(path)
+            )
+        )
         if output is not None:
             figure.save(output)
         return figure
 
     def report(self, output: PathLike) -> None:
         """Writes the summary, the diagnosis and the plots as one HTML page."""
-        command("report", self, "-o", output)
+        command("report", self, "-o", absolute(output))
 
     def maximize(
         self,
@@ -200,18 +237,17 @@ class Run:
         """`mcmc_mpi.maximize` on the model of this run."""
         if not self._maximize:
             raise BadInput("a run's file does not hold its likelihood; call mcmc_mpi.maximize with that or the config")
-        return self._maximize(likelihood, profile, limits, points)
+        seed = json.loads(self._file.root["run/provenance"][()])["seed"]
+        return self._maximize(likelihood, profile, limits, points, seed)
 
     def save(self, path: PathLike) -> None:
         """Copies the run to a new file."""
-        with builtins.open(path, "xb") as copy:
-            self._file.stream.seek(0)
-            shutil.copyfileobj(self._file.stream, copy)
+        self._file.save(absolute(path))
 
     def to_arviz(self) -> Any:
         import arviz
 
-        data = arviz.from_netcdf(self.path).load()
+        data = arviz.from_netcdf(os.fspath(self)).load()
         return data.sel(draw=slice(0, self._count - 1)) if self._is_live else data
 
     def to_getdist(self) -> Any:

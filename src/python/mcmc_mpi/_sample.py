@@ -15,6 +15,7 @@ from ._errors import BadInput, ConvergenceWarning, Status, Stopped, error_for
 from ._job import Outcome, Team
 from ._request import Request, make_request
 from ._run import Report, Run
+from ._wording import Wording, reword
 
 Arguments = ParamSpec("Arguments")
 
@@ -31,15 +32,14 @@ def takes_arguments_of(source: Callable[Arguments, Any]) -> Callable[[Callable[.
 
 def carry_out(request: Request) -> tuple[Outcome, bool]:
     """Raises whatever kept the job from a result. Also returns whether this is the process that reports."""
-    job, ranks, comm = request
+    job, ranks, comm, wording = request
     console = Console()
     if ranks and ranks > 1 and comm is None and not _native.is_launched():
         outcome, is_first = _ranks.launch(job, ranks, console.show, console.live), True
     else:
         team = Team(comm, console.show if console.is_redirected else None, console.live)
         outcome, is_first = team.perform(job), team.rank == 0
-    message = outcome.message.removeprefix("--set: ").replace("Run the same command", "Make the same call")
-    message = message.replace("--overwrite", "overwrite=True").replace("output (-o)", "output")
+    message = reword(outcome.message, wording)
     if outcome.exception:
         if hasattr(outcome.exception, "add_note") and outcome.status == Status.FAILED:
             outcome.exception.add_note(f"mcmc-mpi: {message.splitlines()[0]}")
@@ -57,7 +57,7 @@ def carry_out(request: Request) -> tuple[Outcome, bool]:
     if must_leave:
         raise Stopped(message)
     if outcome.status != Status.DONE and is_first:
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
     return outcome, is_first
 
 
@@ -73,7 +73,7 @@ def sample(*arguments: Any, **keywords: Any) -> Run:
         prior_transform: In place of `priors`, carries a point of the unit cube to the parameters.
         names: The parameters' names, or their number, where there are no `priors`.
         start: A point, emcee's walkers, or for some names a value or a tuple of a value and a width. Without any
-            prior, `loglike` is taken to include it.
+            prior, `loglike` is taken to include it. With `stan`, its initial values as a dictionary or a JSON file.
         periodic: The parameters whose two bounds are the same place.
         labels: LaTeX for parameters and derived quantities.
         bounds: The ranges that `prior_transform` gives, so that summaries and plots can allow for them.
@@ -83,7 +83,7 @@ def sample(*arguments: Any, **keywords: Any) -> Run:
         gradient: A function for the gradient of `loglike`, or True if that returns its value and gradient.
         vectorize: The functions take many points at once, along a first axis.
         config: An INI file, in place of the priors. `loglike` adds to its likelihood.
-        stan, data: A Stan program, in place of all the above, and its data as a JSON file or a dictionary.
+        stan, data: A Stan program, in place of the functions and priors, and its data as a JSON file or a dictionary.
         output: The run's file. Without one, use `Run.save` to keep the run.
         overwrite: Discard the run that `output` holds.
         ranks: Start this many processes. Under mpirun or srun, theirs are used instead.
@@ -91,11 +91,16 @@ def sample(*arguments: Any, **keywords: Any) -> Run:
         progress: False prints only warnings.
         settings: Lines of a config, as {"prior.require": "a < b"}.
         **options: Any key of [run], [stop] or [sampler], such as `seed`, `ess` or `method`; also `on_error`, `fast`
-            and `fast_cost`.
+            and `fast_cost`, or with `stan`, `normalized`, `include_paths` and `init`.
 
     Under mpirun every rank makes the same call, and gets the same result or exception.
     """
-    request = make_request(*arguments, **keywords)
+    return sample_for((), make_request(*arguments, **keywords))
+
+
+def sample_for(wording: Wording, request: Request) -> Run:
+    """For a caller that may have its own `wording` of advice."""
+    request = request._replace(wording=(*wording, *request.wording))
     outcome, is_first = carry_out(request)
     is_unnamed = request.job.is_unnamed and outcome.status != Status.STOPPED
     # What took a cluster's time is never deleted, and other ranks may still be reading it.
@@ -106,9 +111,16 @@ def sample(*arguments: Any, **keywords: Any) -> Run:
 
 
 def find_maximum(
-    request: Request, likelihood: bool, profile: str | None, limits: tuple[float, float] | None, points: int
+    request: Request,
+    likelihood: bool,
+    profile: str | None,
+    limits: tuple[float, float] | None,
+    points: int,
+    seed: int | None = None,
 ) -> Report:
     job = request.job
+    if seed is not None:  # a Stan program's transformed data depend on it
+        job = dataclasses.replace(job, overrides=[*job.overrides, f"run.seed={seed}"])
     if job.likelihood and job.likelihood.transformed:
         names = ", ".join(job.likelihood.transformed)
         if not likelihood:

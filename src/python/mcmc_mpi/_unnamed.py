@@ -1,7 +1,8 @@
 """Where a run goes that was given no `output`.
 
 It lies in the cache, which all nodes see, under a name of its own. One that is stopped or fails is renamed after its
-priors and function, so that the same call finds it again. Renaming is atomic, so only one process can take it.
+priors and function, or its Stan program, so that the same call finds it again. Renaming is atomic, so only one process
+can take it.
 """
 
 import contextlib

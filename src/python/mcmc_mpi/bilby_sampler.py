@@ -7,15 +7,22 @@ from typing import Any
 
 import numpy as np
 from bilby.core.sampler.base_sampler import Sampler
-from bilby.core.utils import logger
+from bilby.core.utils import command_line_args, logger
 
 from ._errors import Stopped
 from ._priors import plain_names
+from ._request import make_request
 from ._run import Run
-from ._sample import sample
+from ._sample import sample_for
 
 OPTIONS = (
-    "seed chains thin method starts ess rhat r_minus_1 min_draws max_draws max_time checkpoint_every on_error settings"
+    "seed chains thin method starts warm_start ess rhat r_minus_1 min_draws max_draws max_time checkpoint_every "
+    "on_error settings"
+)
+WORDING = (
+    (r"--overwrite", "resume=False"),
+    (r"output (\(-o\)|with -o)", "label"),
+    (r"start= and width= in \[params\]", "narrower priors"),
 )
 
 
@@ -31,6 +38,18 @@ class BilbySampler(Sampler):  # type: ignore[misc]
             if key in kwargs:
                 kwargs["checkpoint_every"] = kwargs.pop(key)
         return super()._translate_kwargs(kwargs)
+
+    def run_path(self) -> str:
+        _, (folder,) = self.get_expected_outputs(self.outdir, self.label)
+        return os.path.join(folder, "run.h5")
+
+    def _check_cached_result(self, *args: Any, **kwargs: Any) -> None:
+        """bilby would return a saved result that has not converged, or that an edit has outdated. The run can tell."""
+        super()._check_cached_result(*args, **kwargs)
+        if self.cached_result and not command_line_args.use_cached:
+            converged = self.cached_result.meta_data.get("mcmc_mpi", {}).get("converged", True)
+            if os.path.exists(self.run_path()) or not (converged and self.kwargs["resume"]):
+                self.cached_result: Any = None
 
     def from_unit_cube(self, cube: Any) -> Any:
         values = self.prior_transform(cube)
@@ -54,10 +73,9 @@ class BilbySampler(Sampler):  # type: ignore[misc]
     def run_sampler(self) -> Any:
         names = plain_names(self.search_parameter_keys)
         options = dict(self.kwargs)
-        _, (folder,) = self.get_expected_outputs(self.outdir, self.label)
-        os.makedirs(folder, exist_ok=True)
+        os.makedirs(os.path.dirname(self.run_path()), exist_ok=True)
         try:
-            run = sample(
+            request = make_request(
                 self.log_likelihood_or_refusal,
                 prior_transform=self.from_unit_cube,
                 names=list(names.values()),
@@ -66,14 +84,15 @@ class BilbySampler(Sampler):  # type: ignore[misc]
                 bounds={name: self.fixed_range(key) for key, name in names.items()},
                 log_prior=self.log_constraints if self.constraint_parameter_keys else None,
                 derived=[],
-                output=os.path.join(folder, "run.h5"),
+                output=self.run_path(),
                 overwrite=not options.pop("resume"),
                 ranks=self.npool,
                 **options,
             )
+            run = sample_for(WORDING, request)
         except Stopped:
             raise SystemExit(self.exit_code) from None
-        if run.record["state"] == "stopped":  # bilby would keep a result for good
+        if run.record["state"] == "stopped":  # as bilby's own samplers do, so that a scheduler starts the job again
             raise SystemExit(self.exit_code)
         return self.fill_result(run, list(names.values()))
 

@@ -20,8 +20,9 @@ from cobaya.sampler import Sampler
 
 from ._errors import BadInput, Failure, Stopped
 from ._priors import plain_names
+from ._request import make_request
 from ._run import Run, open
-from ._sample import sample
+from ._sample import sample_for
 
 # Parameters are fast if moving any of them takes under this share of the time of a whole evaluation.
 FAST_SHARE = 0.2
@@ -33,6 +34,15 @@ CHAINS_ON_A_RANK = 8
 
 FIXED_OPTIONS = ["seed", "chains", "thin", "method", "starts", "fast", "fast_cost"]
 FREE_OPTIONS = ["ess", "rhat", "r_minus_1", "min_draws", "max_draws", "max_time", "checkpoint_every", "warm_start"]
+
+WORDING = (
+    (r"--overwrite", "--force"),
+    (r"`warm_start = (.*)` to \[sampler\]", r"`warm_start: \1` to the sampler's options"),
+    (r"on_error = reject in \[plugin\]", "`on_error: reject` in the sampler's options"),
+    (r"start= and width= in \[params\]", "`ref` and `proposal`"),
+)
+# Cobaya refuses an output that exists, unless it is told what to do with it.
+RESUMING = (r"the same command again", "it again with --resume (`resume: True`)")
 
 
 class Escape(BaseException):
@@ -166,7 +176,7 @@ class CobayaSampler(Sampler):  # type: ignore[misc]
         path = self.output.add_suffix("h5", separator=".") if self.output else None
         try:
             with exceptions_escaping(self.model):
-                self.result = sample(
+                request = make_request(
                     self.log_likelihood,
                     **self.describe_parameters(),
                     **options,
@@ -175,8 +185,9 @@ class CobayaSampler(Sampler):  # type: ignore[misc]
                     output=path,
                     comm=mpi.get_mpi_comm(),
                 )
+                self.result = sample_for((*WORDING, RESUMING) if path else WORDING, request)
         except (BadInput, Failure) as error:
-            raise LoggedError(self.log, "%s", str(error).replace("overwrite=True", "--force")) from None
+            raise LoggedError(self.log, "%s", str(error)) from None
         except (Stopped, KeyboardInterrupt):
             if path and os.path.exists(path):
                 self.result = open(path)
@@ -222,6 +233,10 @@ class CobayaSampler(Sampler):  # type: ignore[misc]
 
     def samples(self, combined: bool = True, skip_samples: float = 0, to_getdist: bool = False) -> Any:
         """All chains, on every rank, whatever `combined` says. They hold no burn-in."""
+        if not self.collections:
+            if to_getdist:
+                raise LoggedError(self.log, "The run stopped during its warm-up, so there are no draws for GetDist.")
+            return SampleCollection(self.model, name="1", sample_type="mcmc")
         first, *others = (collection.skip_samples(skip_samples, inplace=False) for collection in self.collections)
         if to_getdist:
             return first.to_getdist(combine_with=others, model=self.model)
