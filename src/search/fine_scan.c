@@ -6,7 +6,8 @@
 #include "search/tuning.h"
 
 enum { PAIRS_IN_A_STRATUM = 4, PAIRS = RATE_STRATA * PAIRS_IN_A_STRATUM };
-static const double PAIR_SPACING = 1e-5; /* as a share of the prior; no scan could afford to be finer */
+static const double PAIR_SPACING = 1e-5;    /* as a share of the prior; no scan could afford to be finer */
+static const double CENTRAL_DEVIATIONS = 2; /* anchors further from the median hold a value that the data demand */
 static const double GOLDEN_RATIO = 1.6180339887498949;
 
 static bool is_rugged(const Ground *ground, size_t axis)
@@ -58,6 +59,28 @@ static void share_out(const Population *population, size_t axis, double *counts)
             counts[s] = fmin(counts[s], most);
 }
 
+/* The anchors descend from a few particles, and may all have a phase that hides some peak. So a coordinate is mirrored
+ * in its prior's median, half of the time, if the anchors come near that. Returns two rows for each anchor: its
+ * place, and the mirrored one. */
+static double *mirror_anchors(const PriorRange *range, const GPtrArray *anchors)
+{
+    const size_t dim = range->target->dim, count = anchors->len;
+    double *places = dense_new(2 * count * dim);
+    g_autofree double *shares = dense_new(count);
+    for (size_t a = 0; a < count; a++)
+        space_from_theta(range->space, anchors->pdata[a], places + 2 * a * dim);
+    for (size_t i = 0; i < dim; i++) {
+        for (size_t a = 0; a < count; a++)
+            shares[a] = prior_range_share(range, i, places[2 * a * dim + i]);
+        const bool is_central =
+            fabs(gsl_stats_mean(shares, 1, count) - 0.5) < CENTRAL_DEVIATIONS * gsl_stats_sd(shares, 1, count);
+        for (size_t a = 0; a < count; a++)
+            places[(2 * a + 1) * dim + i] =
+                is_central ? prior_range_quantile(range, i, 1 - shares[a]) : places[2 * a * dim + i];
+    }
+    return places;
+}
+
 static void scan_axis(Population *population, size_t axis, GArray *thetas)
 {
     g_autoptr(GPtrArray) anchors = g_ptr_array_new();
@@ -66,11 +89,17 @@ static void scan_axis(Population *population, size_t axis, GArray *thetas)
             g_ptr_array_add(anchors, particle_at(population->redraws, p)->theta);
     double counts[RATE_STRATA], place = random_uniform(&population->random);
     share_out(population, axis, counts);
+    const PriorRange *range = &population->ground->range;
+    const size_t dim = range->target->dim;
+    g_autofree double *places = mirror_anchors(range, anchors), *x = dense_new(dim), *anchor = dense_new(dim);
     for (size_t s = 0; anchors->len && s < RATE_STRATA; s++)
         for (size_t left = (size_t)counts[s]; left; left--) {
             place = fmod(place + GOLDEN_RATIO, 1);
-            const double *anchor = anchors->pdata[random_below(&population->random, anchors->len)];
-            prior_range_vary(&population->ground->range, anchor, axis, ((double)s + place) / RATE_STRATA, thetas);
+            const double *both = places + 2 * dim * random_below(&population->random, anchors->len);
+            for (size_t i = 0; i < dim; i++)
+                x[i] = both[random_below(&population->random, 2) * dim + i];
+            space_to_theta(range->space, x, anchor);
+            prior_range_vary(range, anchor, axis, ((double)s + place) / RATE_STRATA, thetas);
             g_array_append_vals(population->trails, &(Trail){.axis = axis}, 1);
         }
 }
