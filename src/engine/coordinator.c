@@ -46,6 +46,7 @@ struct Coordinator {
     double next_foresight;
     bool *is_stuck; /* for each rank: in a call that the run may be waiting for */
 
+    double stop_seen_at; /* between rounds; 0 if none was */
     int unhalted;
     Interrupt interrupt;
     GError *error;
@@ -427,6 +428,14 @@ int scheduler_stuck_rank(const Scheduler *scheduler)
         if (scheduler->coordinator->is_stuck[rank])
             return rank;
     return -1;
+}
+
+Interrupt scheduler_overdue_stop(Scheduler *scheduler)
+{
+    Coordinator *self = scheduler->coordinator;
+    const Interrupt due = server_due_interrupt(scheduler->server);
+    self->stop_seen_at = due ? self->stop_seen_at ?: clock_seconds() : 0;
+    return due && clock_seconds() > self->stop_seen_at + GRACE_OTHERWISE ? due : INTERRUPT_NONE;
 }
 
 void scheduler_set_deadline(Scheduler *scheduler, double seconds)

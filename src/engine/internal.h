@@ -113,6 +113,9 @@ bool server_has_work(const Server *server);
 bool server_is_calling(const Server *server);
 bool server_is_stuck(const Server *server);
 
+/* A signal or the deadline, whether or not it has been raised. */
+Interrupt server_due_interrupt(const Server *server);
+
 /* How long it may go without looking for messages. */
 double server_patience(const Server *server);
 

@@ -70,6 +70,9 @@ double scheduler_call_seconds(const Scheduler *scheduler);
 /* A rank whose call is stuck, and which no other has taken over; or -1. */
 int scheduler_stuck_rank(const Scheduler *scheduler);
 
+/* For rank 0's own work between rounds: a stop that has waited for it as long as it would for a call, if any. */
+Interrupt scheduler_overdue_stop(Scheduler *scheduler);
+
 /* Moves the deadline of all ranks to so many seconds from now. */
 void scheduler_set_deadline(Scheduler *scheduler, double seconds);
 

@@ -233,6 +233,11 @@ void server_read(Server *server, int tag, GBytes *body)
     check(server, error);
 }
 
+Interrupt server_due_interrupt(const Server *server)
+{
+    return MAX(interrupts_signalled(), clock_seconds() > server->deadline ? INTERRUPT_TIME : INTERRUPT_NONE);
+}
+
 bool server_is_calling(const Server *server)
 {
     return server->calling;

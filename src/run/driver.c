@@ -283,6 +283,32 @@ static ExitStatus conclude(Driver *driver, char **message, GError **error)
     return converged ? EXIT_DONE : EXIT_NOT_CONVERGED;
 }
 
+/* For when the state in memory is half-way through a move or a plan. */
+static void mark_last_checkpoint(Session *session, const char *state, const char *message)
+{
+    g_autoptr(GError) ignored = NULL;
+    g_autoptr(Reader) reader = reader_open(session->path, &ignored);
+    g_autoptr(GBytes) outcome = reader ? reader_state(reader, &ignored) : NULL;
+    if (!outcome || !lease_check(session->lease, &ignored))
+        return;
+    Checkpoint checkpoint = *reader_checkpoint(reader);
+    checkpoint.state = outcome;
+    g_autofree char *text = g_utf8_make_valid(message, MIN(strlen(message), LONGEST_MESSAGE));
+    json_object_set_new(checkpoint.record, "state", json_string(state));
+    json_object_set_new(checkpoint.record, "message", json_string(text));
+    writer_commit(session->writer, &checkpoint, &ignored);
+}
+
+/* A plan that a stop has cut short is not the one that a restart will make, so it is dropped. */
+static ExitStatus drop_plan(Driver *driver, Interrupt interrupt, char **message, GError **error)
+{
+    g_clear_error(error);
+    const ExitStatus status = stop_early(driver, interrupt, false, message, error);
+    if (driver->file_is_open)
+        mark_last_checkpoint(driver->session, "stopped", *message);
+    return status;
+}
+
 static ExitStatus play(Driver *driver, char **message, GError **error)
 {
     Session *session = driver->session;
@@ -316,24 +342,10 @@ static ExitStatus play(Driver *driver, char **message, GError **error)
             run_state_extend(state);
         else
             well = next == NEXT_REWARM ? rewarm(driver, error) : run_state_plan(state, error);
+        if ((interrupt = scheduler_overdue_stop(session->scheduler)))
+            return drop_plan(driver, interrupt, message, error);
     }
     return EXIT_FAILED;
-}
-
-/* The chains in memory may be half-way through a move, so the file's own last checkpoint is marked instead. */
-static void record_failure(Session *session, const char *message)
-{
-    g_autoptr(GError) ignored = NULL;
-    g_autoptr(Reader) reader = reader_open(session->path, &ignored);
-    g_autoptr(GBytes) outcome = reader ? reader_state(reader, &ignored) : NULL;
-    if (!outcome || !lease_check(session->lease, &ignored))
-        return;
-    Checkpoint checkpoint = *reader_checkpoint(reader);
-    checkpoint.state = outcome;
-    g_autofree char *text = g_utf8_make_valid(message, MIN(strlen(message), LONGEST_MESSAGE));
-    json_object_set_new(checkpoint.record, "state", json_string("failed"));
-    json_object_set_new(checkpoint.record, "message", json_string(text));
-    writer_commit(session->writer, &checkpoint, &ignored);
 }
 
 ExitStatus drive_run(Session *session, char **message, GError **error)
@@ -343,7 +355,7 @@ ExitStatus drive_run(Session *session, char **message, GError **error)
     const ExitStatus status = play(&driver, message, error);
     if (*error && driver.file_is_open) {
         (*error)->code = EXIT_FAILED; /* bad input would mean that nothing was touched */
-        record_failure(session, (*error)->message);
+        mark_last_checkpoint(session, "failed", (*error)->message);
     }
     progress_clear(&driver.progress);
     scheduler_close(session->scheduler);

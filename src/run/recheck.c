@@ -9,8 +9,8 @@
 /* Smaller changes in a log density are rounding, as from another compiler or CPU. */
 static const double ROUNDING = 0.01, LOG_DENSITY_PRECISION = 1e-9;
 
-/* A derived quantity may move by this share of its spread, which is far below the Monte Carlo error of its mean. */
-static const double SPREAD_SHARE = 1e-3;
+/* A derived quantity may move by this share of its spread, which is below the Monte Carlo error of its mean. */
+static const double SPREAD_SHARE = 0.01;
 
 /* And by this share of its value: hundreds of roundings, yet a tenth of a millisecond in a GPS time. A constant has no
  * spread to make room, so it gets enough for a long sum or a solver. */

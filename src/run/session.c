@@ -30,6 +30,11 @@ static uint64_t random_seed(void)
     return g_random_int() >> 1;
 }
 
+static bool stop_is_overdue(const void *session)
+{
+    return scheduler_overdue_stop(((const Session *)session)->scheduler);
+}
+
 static bool begin_run(Session *session, Terms *terms, GError **error)
 {
     const Settings *settings = &session->config->settings;
@@ -41,7 +46,8 @@ static bool begin_run(Session *session, Terms *terms, GError **error)
     g_autoptr(WarmStart) warm = NULL;
     if (!warm_start_load(&settings->sampler, session->target, &warm, error))
         return false;
-    const MethodContext context = {session->target, settings, terms->seed, terms->chains, warm};
+    const MethodContext context = {session->target, settings, terms->seed,
+                                   terms->chains,   warm,     .overdue = {stop_is_overdue, session}};
     session->state = run_state_new(&context, session->header.schema, error);
     return session->state;
 }
@@ -57,7 +63,8 @@ static bool resume_run(Session *session, Terms *terms, GError **error)
     session->draws_found = reader_draws(reader, DRAWS_POSTERIOR);
     if (!restart_check_config(reader, session->config, session->target, &terms->seed, &terms->chains, error))
         return false;
-    const MethodContext context = {session->target, &session->config->settings, terms->seed, terms->chains};
+    const MethodContext context = {session->target, &session->config->settings, terms->seed, terms->chains,
+                                   .overdue = {stop_is_overdue, session}};
     session->state = checkpoint_restore(reader, context, session->header.schema, &session->inherited, error);
     const Receipt *receipts = session->inherited ? NULL : reader_checkpoint(reader)->receipts;
     for (int c = 0; receipts && c < terms->chains; c++)

@@ -37,6 +37,18 @@ typedef struct {
 
 typedef struct Landscape Landscape;
 
+/* Says that a stop will wait no longer, and from then on always does. Long work may end at once: the run drops the
+ * plan. */
+typedef struct {
+    bool (*is_overdue)(const void *data);
+    const void *data;
+} Overdue;
+
+static inline bool is_overdue(Overdue overdue)
+{
+    return overdue.is_overdue && overdue.is_overdue(overdue.data);
+}
+
 /* Outlives the method. */
 typedef struct {
     Target *target;
@@ -46,6 +58,7 @@ typedef struct {
     const WarmStart *warm;      /* or NULL; it is not offered again after a restart, so use it in `create` */
     Points *points;             /* of the latest round, if that was a search; the run saves them */
     const Landscape *landscape; /* what the search found, by the first `plan`; or NULL */
+    Overdue overdue;
 } MethodContext;
 
 /* How the draws since the last freeze look to the stopping rule. */

@@ -13,7 +13,8 @@ Learner *learner_new(const MethodContext *context)
                          weighted_new(dim),
                          weighted_new(dim),
                          weighted_new(dim),
-                         .error = INFINITY};
+                         .error = INFINITY,
+                         .overdue = context->overdue};
     return learner;
 }
 

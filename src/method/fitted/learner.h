@@ -50,6 +50,7 @@ typedef struct {
     int failures;                /* refits in a row that gave no surrogate worth using */
     bool awaits_points;          /* a weighty mode has too few for a surrogate */
     bool many_modes;             /* as the global search found */
+    Overdue overdue;
 } Learner;
 
 Learner *learner_new(const MethodContext *context);

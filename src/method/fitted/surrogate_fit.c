@@ -230,8 +230,8 @@ void surrogate_fit(Surrogate *surrogate, bool holds_quadratic, const Observation
     double best_loss = measure(&fit, fit.held_out, NULL) / (double)held_out->count;
     double unseen = best_loss;
     g_autofree double *best = get_parameters(&fit);
-    for (int made = 0, span = SHORTEST_SPAN, idle = 0;
-         made < effort.passes && idle < patience(surrogate, best_loss) && best_loss > square(GOOD_ENOUGH);
+    for (int made = 0, span = SHORTEST_SPAN, idle = 0; made < effort.passes && idle < patience(surrogate, best_loss) &&
+                                                       best_loss > square(GOOD_ENOUGH) && !is_overdue(effort.overdue);
          made += span, span = MIN(2 * span, surrogate->units ? LONGEST_SPAN : SHORTEST_SPAN)) {
         const double before = loss;
         loss = descend(&fit, loss, unseen, span);

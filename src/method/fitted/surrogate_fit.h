@@ -3,6 +3,7 @@
 
 #include "method/fitted/misfit.h"
 #include "method/fitted/proposal.h"
+#include "sampler/method.h"
 #include "search/objective.h"
 
 /* Turns a new surrogate, which has the posterior's shape, into one of the likelihood, by taking out the prior's slope
@@ -18,6 +19,7 @@ void surrogate_add_units(Surrogate *surrogate, size_t units, const Observations 
 typedef struct {
     double passes;     /* about the most to make */
     double least_fall; /* in the error, for a pass to have been worth making */
+    Overdue overdue;
 } Effort;
 
 /* Ends once the error at `held_out` stalls, and keeps the parameters that did best there. */

@@ -141,7 +141,7 @@ size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodCont
     g_autofree double *x = dense_new(dim), *theta = dense_new(dim);
     size_t starts[MOST_STARTS];
     g_array_set_size(tail_probe->asked, 0);
-    for (unsigned e = 0; e < tail_probe->open->len; e++) {
+    for (unsigned e = 0; e < tail_probe->open->len && !is_overdue(context->overdue); e++) {
         const size_t end = g_array_index(tail_probe->open, size_t, e);
         const size_t count = outermost_points(learner, end, MIN(each, MOST_STARTS), starts);
         for (size_t p = 0; count && p < each; p++) {
