@@ -19,13 +19,15 @@ static const double DISAGREEMENT = 1.05, LASTING_SHARE = 0.6;
 static const double ENDLESS_STEPS = 1e6;
 /* Steps of `fitted` for an effective draw, for each parameter. A well-tuned random walk takes 3. */
 static const double HOPELESS_STEPS = 200, SLOWER_THAN_NUTS = 10;
+/* A fit that ends no better than this, and at least so slow in all, has met something other than one smooth peak. */
+static const double ROUGH_STEPS = 2, FEWEST_ROUGH_STEPS = 8;
 enum {
     /* With a gradient, climbs by differences cost little beside a run of NUTS up to the first of these. Up to the
      * second the axes are scanned once NUTS has found the bulk; beyond it no population could finish. */
     CLIMBED_PARAMETERS = 16,
     SCANNED_PARAMETERS = 100,
     WALLED_PARAMETERS = 30,  /* a trajectory that meets a wall is wasted, and up to here a fitted proposal does well */
-    WEIGHED_PARAMETERS = 50, /* with more, one smooth peak gives the importance weights a heavy tail too */
+    WEIGHED_PARAMETERS = 50, /* with more, one smooth peak may give a slow fit or heavy-tailed weights too */
 };
 
 const KernelType *const kernel_types[] = {&kernel_metropolis, &kernel_fitted, &kernel_nuts, &kernel_tempering, NULL};
@@ -259,7 +261,9 @@ static bool intervene(Sampler *self, Round *round)
     }
     if (self->choice != METHOD_FITTED)
         return false;
-    if (may_search(self) && (fitted_is_lost(self->inner) || fit_is_slow(self, HOPELESS_STEPS))) {
+    const double dim = (double)self->context.target->dim;
+    const double tolerated = dim <= WEIGHED_PARAMETERS ? fmax(ROUGH_STEPS, FEWEST_ROUGH_STEPS / dim) : HOPELESS_STEPS;
+    if (may_search(self) && (fitted_is_lost(self->inner) || fit_is_slow(self, tolerated))) {
         begin_search(self, true, CAUSE_CHAINS);
         return true;
     }

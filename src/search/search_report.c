@@ -34,7 +34,7 @@ static char *explain_cause(const Search *search)
     static const char *const CAUSES[] = {[CAUSE_ASKED] = "The config asks for it",
                                          [CAUSE_MODES] = "Climbs ended in separate modes",
                                          [CAUSE_NO_SUMMIT] = "No climb ended on a smooth peak",
-                                         [CAUSE_CHAINS] = "The chains did not settle where the climbs ended"};
+                                         [CAUSE_CHAINS] = "The chains did not mix well where the climbs ended"};
     const size_t axis = search->progress.axis;
     if (search->progress.cause != CAUSE_AXIS)
         return g_strdup(CAUSES[search->progress.cause]);

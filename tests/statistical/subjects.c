@@ -157,6 +157,10 @@ static void add_copula(Rig *rig, Proposal *proposal)
     }
     proposal->marginals = marginals_fit(draws);
     assert_non_null(proposal->marginals);
+    /* Wider than those, and lopsided. */
+    for (size_t i = 0; i < weighted_count(draws) * draws->dim; i++)
+        weighted_row(draws, 0)[i] = 1.5 * weighted_row(draws, 0)[i] + 0.3;
+    proposal->prior_marginals = marginals_fit(draws);
     g_autofree double *identity = dense_identity(dim);
     for (size_t i = 0; i < dim; i++)
         x[i] = i % 2 ? 0.2 : -0.2;

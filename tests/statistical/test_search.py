@@ -182,6 +182,21 @@ def steps():
     )
 
 
+def free_corner():
+    """In a tenth of the posterior `rate` has no effect, as in a segment that holds no data."""
+    peak = math.exp(-3 + 0.2**2 / 2)  # the mean of normal(rate - 3, 0.2) under the prior
+    return Case(
+        "[params]\nplace = uniform(0, 1)\nrate = exponential(1)\n[derived]\nin_corner = place < 0.1",
+        f"""[model]
+            usual = -((rate - 3) / 0.2)^2 / 2 - log(0.2 * sqrt(2 * pi))
+            [likelihood]
+            log_density = ifelse(place < 0.1, log({peak}), usual)""",
+        f"return x[0] < 0.1 ? log({peak}) : normal(x[1] - 3, 0.2);",
+        {"in_corner": 0.1, "rate": 0.1 + 0.9 * (3 - 0.2**2)},
+        math.log(peak),
+    )
+
+
 def allowed_region(count, is_sorted, is_summed, means):
     """Each constraint leaves one part in count! of the prior."""
     formulas = [f"require_order = x[1:{count - 1}] < x[2:{count}]"] * is_sorted + ["require = sum(x) < 1"] * is_summed
@@ -269,6 +284,7 @@ KINDS = [
     thin_curved_modes,
     absent_line,
     steps,
+    free_corner,
     summed_region,
     peak_in_a_sorted_and_summed_region,
     pytest.param(sorted_region, marks=SLOW_AMONG_WALLS),

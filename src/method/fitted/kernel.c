@@ -5,7 +5,9 @@
 #include "method/fitted/proposal.h"
 #include "numeric/dense.h"
 
-static const double UNIFORM_REDRAW_SHARE = 0.25;
+/* Of redraws, those from the whole prior or between the bounds. They go on looking for what the search missed, such as
+ * a corner where a parameter has no effect and so is free. */
+static const double WIDE_REDRAW_SHARE = 0.5;
 
 typedef struct {
     Kernel kernel;
@@ -114,21 +116,23 @@ static double move_locally(Fitted *fitted, Random *random)
 
 static double move_by_redrawing(Fitted *fitted, Random *random)
 {
-    const Marginals *marginals = fitted->proposal->marginals;
+    const Proposal *proposal = fitted->proposal;
     double hastings = 0;
     for (size_t axes = 1 + random_below(random, 2); axes > 0; axes--) {
-        const size_t i = random_below(random, marginals->dim);
-        const Axis *axis = &fitted->proposal->space->axes[i];
-        /* Now and then from anywhere between the bounds, which goes on looking for what the search missed. */
-        if (isfinite(axis->upper - axis->lower) && random_uniform(random) < UNIFORM_REDRAW_SHARE) {
+        const size_t i = random_below(random, proposal->target->dim);
+        const Axis *axis = &proposal->space->axes[i];
+        const bool is_wide = random_uniform(random) < WIDE_REDRAW_SHARE;
+        if (is_wide && isfinite(axis->upper - axis->lower)) {
             fitted->x[i] = axis->lower + random_uniform(random) * (axis->upper - axis->lower);
-            space_wrap(fitted->proposal->space, fitted->x);
+            space_wrap(proposal->space, fitted->x);
             continue;
         }
+        const Marginals *marginals =
+            is_wide && proposal->prior_marginals ? proposal->prior_marginals : proposal->marginals;
         hastings += marginals_log_density(marginals, i, fitted->x[i]);
         fitted->x[i] = marginals_place(marginals, i, random_normal(random));
         hastings -= marginals_log_density(marginals, i, fitted->x[i]);
-        if (!space_wrap(fitted->proposal->space, fitted->x))
+        if (!space_wrap(proposal->space, fitted->x))
             return -INFINITY;
     }
     return hastings;

@@ -85,7 +85,7 @@ void learner_remember(Learner *learner, const RoundStats *stats)
     keep_newest(learner->values, surrogate_most_values(learner->values->dim));
 }
 
-void learner_seed(Learner *learner, const Landscape *landscape)
+void learner_seed(Learner *learner, const Landscape *landscape, const Point *anchor)
 {
     Proposal *proposal = learner->proposal;
     const WeightedPoints *points = landscape->points;
@@ -107,6 +107,10 @@ void learner_seed(Learner *learner, const Landscape *landscape)
     weighted_append(learner->proposals, points, 1);
     for (size_t p = 0; p < weighted_count(points); p++)
         weighted_add(learner->values, weighted_row(points, p), g_array_index(landscape->log_densities, double, p));
+    PriorRange range = prior_range_new(proposal->target);
+    prior_range_measure(&range, anchor, NULL, &learner->random);
+    proposal->prior_marginals = g_steal_pointer(&range.marginals);
+    prior_range_clear(&range);
     proposal->copula_share = 0.5;
     learner->many_modes = landscape->summary.many_modes;
     learner->failures = landscape->summary.many_modes ? MOST_FAILURES : 0;

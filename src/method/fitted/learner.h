@@ -58,7 +58,7 @@ void learner_free(Learner *learner);
 void learner_pack(Learner *learner, Pack *pack);
 
 /* The first proposal. After a global search it has a copula too. */
-void learner_seed(Learner *learner, const Landscape *landscape);
+void learner_seed(Learner *learner, const Landscape *landscape, const Point *anchor);
 
 /* Keeps a round's points for the next refit. */
 void learner_remember(Learner *learner, const RoundStats *stats);

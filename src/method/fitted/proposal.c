@@ -26,6 +26,7 @@ void proposal_free(Proposal *proposal)
     g_free(proposal->space);
     mixture_free(proposal->mixture);
     marginals_free(proposal->marginals);
+    marginals_free(proposal->prior_marginals);
     mixture_free(proposal->scores);
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_free(proposal->surrogates[region]);
@@ -42,6 +43,7 @@ void proposal_pack(Proposal *proposal, Pack *pack)
     marginals_pack(&proposal->marginals, pack);
     mixture_pack(proposal->scores, pack);
     PACK(pack, proposal->copula_share);
+    marginals_pack(&proposal->prior_marginals, pack);
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_pack(&proposal->surrogates[region], proposal->target->dim, pack);
     PACK(pack, proposal->ceiling);

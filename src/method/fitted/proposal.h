@@ -23,6 +23,7 @@ typedef struct {
     Marginals *marginals; /* or NULL */
     Mixture *scores;
     double copula_share;
+    Marginals *prior_marginals; /* for redraws; or NULL */
 
     Surrogate *surrogates[PROPOSAL_SURROGATES]; /* of the log density less its known part; NULL where none serves */
     double ceiling;                             /* no surrogate is believed above this log density */

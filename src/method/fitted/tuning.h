@@ -56,7 +56,7 @@ static const double ROUGH_ERROR = 0.4;         /* above this, it has the wrong s
 static const double STRAINED_ERROR = 0.9;      /* above this, a quadratic is of no use */
 static const double WORTH_BENDING = 0.9;       /* of a quadratic's, that the first units must get under */
 static const double WORST_RUGGED_ERROR = 0.6;  /* above this, the copula alone proposes better, */
-static const double RUGGED_SAVING = 4;   /* unless the error still promises chains this much faster than the copula's */
+static const double RUGGED_SAVING = 10;  /* unless the error still promises chains this much faster than the copula's */
 static const double SHAPING_ERROR = 0.7; /* below this, free draws shape the mixture better than the calls do */
 /* The autocorrelation time is about the first of these, times e to the error times the second. Measured over many
  * posteriors; it is mostly the rare large errors that slow a chain. */

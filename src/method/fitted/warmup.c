@@ -271,7 +271,7 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
             return fail_running(error,
                                 "the search found no width for the posterior. Check that the likelihood depends on "
                                 "every parameter with a flat prior, or set method = metropolis.");
-        learner_seed(fitted->learner, method->context->landscape);
+        learner_seed(fitted->learner, method->context->landscape, walkers->point);
         fitted_share_redraws(fitted);
         plan_fit(fitted, round);
         return true;
