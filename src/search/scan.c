@@ -23,9 +23,12 @@ typedef struct {
 static ScanPoint read_point(const PriorRange *range, size_t axis, const Point *point, double *place)
 {
     g_autofree double *x = dense_new(range->target->dim);
-    const double log_density = point_log_density(point) + space_from_theta(range->space, point->theta, x);
+    const double log_jacobian = space_from_theta(range->space, point->theta, x);
+    const double log_density = point_log_density(point) + log_jacobian;
     *place = x[axis];
-    return (ScanPoint){point->log_likelihood, prior_range_log_marginal(range, axis, x[axis]) - log_density};
+    /* A flat prior from zero is scanned in the logarithm, where any smooth likelihood would seem to level off. */
+    return (ScanPoint){point->log_likelihood + (range->target->improper[axis] ? log_jacobian : 0),
+                       prior_range_log_marginal(range, axis, x[axis]) - log_density};
 }
 
 /* The points of finite density in order, with the anchor among them, and a periodic axis cut at its lowest. */
