@@ -17,7 +17,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_compile_definitions(_GNU_SOURCE MCMC_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
-                    $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> -fno-math-errno -fopenmp-simd)
+                    $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> -fno-math-errno -fno-trapping-math
+                    -fopenmp-simd)
 if(MCMC_SANITIZE)
   add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=undefined)
   add_link_options(-fsanitize=address,undefined)
