@@ -7,10 +7,11 @@
  * to follow it, and chains that share the proposal would then all miss it together. Each parameter has two ends. One
  * stays open while its probes get further, or surprise the surrogates. */
 typedef struct {
-    int rounds;    /* since all ends were open */
-    bool revised;  /* the surrogates, in any of them */
-    GArray *open;  /* size_t: twice the parameter's index, plus 1 for its upper end */
-    GArray *asked; /* size_t: the end of each point in the round */
+    int rounds;         /* since all ends were open */
+    bool revised;       /* the surrogates, in any of them */
+    GArray *open;       /* size_t: twice the parameter's index, plus 1 for its upper end */
+    GArray *asked;      /* size_t: the end of each point in the round */
+    GArray *open_until; /* for each end, the round up to which it is probed whatever is found */
 } TailProbe;
 
 TailProbe tail_probe_new(void);

@@ -11,7 +11,9 @@ enum {
     MOST_STARTS = 4,
     HMC_MOVES = 8,
     MOST_ROUNDS = 8,
-    ROUNDS_FOR_A_WALL = 2, /* one that is not flat will never be learned */
+    ROUNDS_FOR_A_WALL = 2, /* one that is not flat will never be learned, so stray probes count only so long */
+    ROUNDS_ALONG_A_WALL =
+        3, /* after a ridge has run into one: the tail may turn there, where no surrogate expects it */
 };
 
 /* In standard deviations: how far the tilt would move a normal posterior. */
@@ -23,13 +25,15 @@ static const double DEPTH = 3;
 
 TailProbe tail_probe_new(void)
 {
-    return (TailProbe){0, false, g_array_new(FALSE, FALSE, sizeof(size_t)), g_array_new(FALSE, FALSE, sizeof(size_t))};
+    return (TailProbe){0, false, g_array_new(FALSE, FALSE, sizeof(size_t)), g_array_new(FALSE, FALSE, sizeof(size_t)),
+                       g_array_new(FALSE, TRUE, sizeof(int))};
 }
 
 void tail_probe_clear(TailProbe *tail_probe)
 {
     g_array_unref(tail_probe->open);
     g_array_unref(tail_probe->asked);
+    g_array_unref(tail_probe->open_until);
 }
 
 void tail_probe_pack(TailProbe *tail_probe, Pack *pack)
@@ -38,6 +42,7 @@ void tail_probe_pack(TailProbe *tail_probe, Pack *pack)
     PACK(pack, tail_probe->revised);
     pack_array(pack, tail_probe->open);
     pack_array(pack, tail_probe->asked);
+    pack_array(pack, tail_probe->open_until);
 }
 
 void tail_probe_open(TailProbe *tail_probe, const Learner *learner)
@@ -46,6 +51,7 @@ void tail_probe_open(TailProbe *tail_probe, const Learner *learner)
     tail_probe->rounds = 0;
     tail_probe->revised = false;
     g_array_set_size(tail_probe->open, 0);
+    g_array_set_size(g_array_set_size(tail_probe->open_until, 0), 2 * space->dim);
     /* Such a surrogate could not afford to bend even in the bulk, and its proposal stays heated instead. */
     if (!learner_is_curved(learner) && learner->error > ROUGH_ERROR)
         return;
@@ -158,11 +164,19 @@ size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodCont
     return tail_probe->asked->len;
 }
 
-/* A surrogate that is too low hides mass. One that is too high only hints that the ridge has turned. */
-static bool is_surprise(const TailProbe *tail_probe, const Learner *learner, double value, double prediction)
+/* Whether most of an end's probes fell beyond a wall, so that they tell nothing of a tail that runs along it. */
+static bool is_mostly_walled(const TailProbe *tail_probe, const Points *results, size_t end)
 {
-    if (!isfinite(value))
-        return tail_probe->rounds < ROUNDS_FOR_A_WALL;
+    int balance = 0;
+    for (unsigned row = 0; row < tail_probe->asked->len; row++)
+        if (g_array_index(tail_probe->asked, size_t, row) == end)
+            balance += isfinite(points_at(results, row)->log_likelihood) ? -1 : 1;
+    return balance > 0;
+}
+
+/* A surrogate that is too low hides mass. One that is too high only hints that the ridge has turned. */
+static bool is_surprise(const Learner *learner, double value, double prediction)
+{
     const double excess = fmax(value, learner->floor) - fmax(prediction, learner->floor);
     const double tolerated = 0.2 + 3 * learner->error;
     return excess > tolerated || excess < -3 * tolerated;
@@ -196,9 +210,14 @@ void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodConte
         proposal_weigh(&proposal, x, 1, &weighing);
         const Surrogate *surrogate = proposal.surrogates[proposal_region(&proposal, weighing.mode)];
         const size_t end = g_array_index(tail_probe->asked, size_t, row);
-        const bool surprise = is_surprise(tail_probe, learner, value, weighing.log_surrogate);
+        const bool is_walled = !isfinite(value) && is_mostly_walled(tail_probe, context->points, end);
+        const bool surprise = isfinite(value) ? is_surprise(learner, value, weighing.log_surrogate)
+                                              : is_walled || tail_probe->rounds < ROUNDS_FOR_A_WALL;
         surprised |= surprise;
-        if (end != latest && (surprise || is_advance(learner, surrogate, end, x, value))) {
+        int *open_until = &g_array_index(tail_probe->open_until, int, end);
+        *open_until = is_walled && !*open_until ? tail_probe->rounds + ROUNDS_ALONG_A_WALL : *open_until;
+        if (end != latest &&
+            (surprise || tail_probe->rounds < *open_until || is_advance(learner, surrogate, end, x, value))) {
             g_array_append_val(tail_probe->open, end);
             latest = end;
         }
