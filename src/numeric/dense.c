@@ -40,7 +40,7 @@ enum { TILE_ROWS = 4, TILE_VECTORS = 4 };
 
 ALWAYS_INLINE double dot(const double *a, const double *b, size_t count)
 {
-    Lanes sums = {0};
+    LaneSums sums = {0};
     size_t i = 0;
     for (; i + LANES <= count; i += LANES)
         FOR_LANES (l)
@@ -81,7 +81,7 @@ typedef struct {
 /* Keeps a tile of the result in registers while the inner index runs. */
 ALWAYS_INLINE void multiply_tile(Product p, size_t row, int rows, size_t column, int vectors)
 {
-    Lanes sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
+    LaneSums sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
     /* The last vector overlaps the one before it rather than falling back on scalars. */
     size_t places[TILE_VECTORS];
     for (int j = 0; j < vectors; j++)

@@ -6,11 +6,11 @@
 #include "numeric/dense.h"
 
 enum { LANES = 8 };
-typedef double Lanes[LANES];
+typedef double LaneSums[LANES];
 
-#define FOR_LANES(lane) _Pragma("omp simd") for (int lane = 0; lane < LANES; lane++)
+#define FOR_LANES(lane) _Pragma("omp simd") for (int(lane) = 0; (lane) < LANES; (lane)++)
 
-ALWAYS_INLINE double lanes_total(const Lanes sums)
+ALWAYS_INLINE double lanes_total(const LaneSums sums)
 {
     return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
 }

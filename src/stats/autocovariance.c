@@ -13,7 +13,7 @@
 VECTORISED double subtract_mean(double *values, size_t count)
 {
     const double origin = values[0];
-    Lanes sums = {0};
+    LaneSums sums = {0};
     size_t i = 0;
     for (; i + LANES <= count; i += LANES)
         FOR_LANES (l)
@@ -32,7 +32,7 @@ VECTORISED void add_lag_block(const double *centred, size_t length, size_t first
     enum { TOGETHER = 4 }; /* lags, whose sums fit in the registers of any vector unit */
     for (size_t done = 0; done < LAG_BLOCK; done += TOGETHER) {
         const size_t lag = first_lag + done;
-        Lanes products[TOGETHER] = {{0}};
+        LaneSums products[TOGETHER] = {{0}};
         size_t t = 0;
         for (; t + lag + TOGETHER + LANES <= length; t += LANES)
             for (size_t k = 0; k < TOGETHER; k++)
