@@ -259,7 +259,8 @@ static Metric *fit_low_rank(const GradientSamples *cloud, double reach, double *
     for (size_t size = FIRST_BLOCK;; size *= 2) {
         correct_scales(cloud, MIN(size, largest), reach, scales);
         Metric *metric = fit_subspace(cloud, MIN(size, largest), reach, scales);
-        if (size >= largest || 4 * metric->rank <= 3 * size)
+        /* In a block that is too small, wide and narrow directions mix, and some of them pass for neither. */
+        if (size >= largest || 2 * metric->rank <= size)
             return metric;
         metric_free(metric);
     }
