@@ -24,6 +24,7 @@ typedef struct {
     double shape_of_misses, largest_miss;
     double log_mean_weight;
     double typical; /* the chains' mean log density */
+    double spread;  /* its variance, over that of a normal posterior */
     double floor;   /* a log density below which the chains spend no time */
     double rise;    /* of the chains' mean log density, from the round's first half to its second */
 } RoundStats;

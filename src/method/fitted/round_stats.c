@@ -147,6 +147,7 @@ static void summarise(const Reading *reading, const Proposal *proposal, bool hea
     const double mean = reading->log_densities[1] / reading->counts[1], dim = reading->target->dim;
     const double variance = reading->squared_log_densities / reading->counts[1] - square(mean - reading->highest);
     stats->typical = mean;
+    stats->spread = variance / (dim / 2);
     stats->floor = mean - 2 - 3 * sqrt(fmax(variance, dim / 2));
     stats->rise = mean - reading->log_densities[0] / reading->counts[0];
 }

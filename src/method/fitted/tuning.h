@@ -14,6 +14,10 @@ static const double MOST_SAMPLED_NUMBERS = 4e6; /* in such a round */
 /* A proper posterior falls by more than this so many of its widths away, or so far in the logarithm. */
 static const double LEAST_FAR_FALL = 0.1, FAR_DEVIATIONS = 1e4, FAR_LOGARITHM = 100;
 
+/* In a funnel the log density has this many times a normal posterior's variance. Plateaus and heavy tails reach 3, and
+ * Neal's funnel 30. So many effective draws show it, after a fit of so many calls for each parameter. */
+static const double FUNNEL_SPREAD = 8, FUNNEL_DRAWS = 100, FUNNEL_FIT_CALLS = 2000;
+
 /* The stores of points. */
 enum {
     MOST_POINTS = 10000, /* in each store */

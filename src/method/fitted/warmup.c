@@ -83,7 +83,7 @@ static void plan_fit(FittedMethod *fitted, Round *round)
     const MethodContext *context = fitted->method.context;
     FittedProgress *progress = &fitted->progress;
     const double dim = (double)context->target->dim, points = (double)points_for_a_call(context->target);
-    const double first = fmax(CLAMP(60 * dim, FIRST_CALLS / 2, FIRST_CALLS), FIRST_POINTS_FOR_AN_AXIS * dim / points);
+    const double first = fmax(CLAMP(60 * dim, FIRST_CALLS / 2.0, FIRST_CALLS), FIRST_POINTS_FOR_AN_AXIS * dim / points);
     const double wanted = progress->rounds ? learner_points_wanted(fitted->learner) : 0;
     progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_SAMPLES / points) : first;
     /* A surrogate that promises far more than the chains have shown needs only a trial. */
@@ -292,6 +292,15 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
     }
 }
 
+/* A neck holds mass that neither a mixture nor a step of one size can enter, so the chains would agree without it.
+ * A peak beside a plateau spreads the log density too, but is soon fitted. */
+static bool is_funnel(const FittedMethod *fitted, const RoundStats *stats)
+{
+    const MethodContext *context = fitted->method.context;
+    return stats->spread > FUNNEL_SPREAD && !(fitted->learner->error < ROUGH_ERROR) &&
+           fitted->progress.fit_calls > FUNNEL_FIT_CALLS * (double)context->target->dim;
+}
+
 static Review fitted_review(Method *method, Walker *walkers, const Sampled *sampled, char **reason)
 {
     FittedMethod *fitted = (FittedMethod *)method;
@@ -299,6 +308,12 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
     g_autoptr(RoundStats) stats = round_stats_new(method->context, fitted->learner->proposal, false, walkers);
     fitted_gather_findings(fitted, stats, walkers);
 
+    if (is_funnel(fitted, stats) && (sampled->progress >= 1 || sampled->ess > FUNNEL_DRAWS)) {
+        *reason = g_strdup("The posterior's width changes too much from place to place, as in a funnel, and its narrow "
+                           "end would be missed. Give the likelihood a gradient, or if it holds a hierarchy, move that "
+                           "to [params].");
+        return REVIEW_GIVE_UP;
+    }
     /* A heavy tail counts only if it holds weight: the shape alone is blind to scale. */
     const bool missed = stats->shape_of_misses > PARETO_SHAPE_LIMIT &&
                         fmin(stats->largest_miss, progress->findings.largest_share) > 0.03;
@@ -321,6 +336,12 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
         *reason = g_strdup(
             "The proposal's importance weights have a heavy tail, a sign of a region that it seldom reaches, so "
             "the run must be three times as long as the stopping rule asks.");
+        return REVIEW_DOUBT;
+    }
+    /* A long warm-up can end on one lucky round, and is repeated until a run happens to meet no trap. */
+    const Proposal *proposal = fitted->learner->proposal;
+    if (proposal->marginals && !proposal_has_surrogate(proposal) && spent < progress->fit_calls) {
+        *reason = g_strdup("The proposal was hard to fit, so the run must sample for as long as it warmed up.");
         return REVIEW_DOUBT;
     }
     return REVIEW_TRUST;
