@@ -126,7 +126,10 @@ double surrogate_hmc(const Proposal *proposal, Tilt tilt, Random *random, double
         return NAN;
     const double gain = kinetic_loss + tilt.slope * (flight.x[tilt.axis] - x[tilt.axis]);
     const double accuracy = fmin(1, exp(gain + there.log_surrogate - here->log_surrogate));
-    if (random_uniform(random) * here->lift < exp(gain + there.log_mixture - here->log_mixture) * there.lift) {
+    /* A tilted path only explores. Where the surrogate is too low, the floor under it would hold the path back. */
+    const double chance =
+        tilt.slope ? accuracy : exp(gain + there.log_mixture - here->log_mixture) * there.lift / here->lift;
+    if (random_uniform(random) < chance) {
         memcpy(x, flight.x, dim * sizeof *x);
         *here = there;
     }
