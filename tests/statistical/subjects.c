@@ -196,6 +196,7 @@ static void tune_fitted(Rig *rig)
     for (int move = 0; move < MOVE_COUNT; move++)
         moves.shares[move] = (variant & CHOICE) == move || (variant & CHOICE) == MOVE_COUNT;
     moves.shares[MOVE_REDRAW] *= proposal->marginals != NULL;
+    moves.doubted = (DoubtedAxes){proposal->marginals ? 2 : 0, {0, 1}, {0.3, 0.2}};
     FastTuning fast = {0};
     tune_fast_moves(rig, proposal->space, &fast);
     Pack pack = pack_writer();

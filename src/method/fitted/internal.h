@@ -12,6 +12,7 @@ typedef struct {
     GArray *open;       /* size_t: twice the parameter's index, plus 1 for its upper end */
     GArray *asked;      /* size_t: the end of each point in the round */
     GArray *open_until; /* for each end, the round up to which it is probed whatever is found */
+    DoubtedAxes doubted;
 } TailProbe;
 
 TailProbe tail_probe_new(void);

@@ -9,6 +9,8 @@
  * a corner where a parameter has no effect and so is free. */
 static const double WIDE_REDRAW_SHARE = 0.5;
 
+static const double ALONG_AXES_SHARE = 0.9, AXIS_STEP = 3; /* in widths of the bulk, since the tail is longer */
+
 typedef struct {
     Kernel kernel;
     Proposal *proposal;
@@ -140,6 +142,12 @@ static double move_by_redrawing(Fitted *fitted, Random *random)
 
 static double move_by_walking(Fitted *fitted, Random *random)
 {
+    const DoubtedAxes *doubted = &fitted->moves.doubted;
+    if (doubted->count && random_uniform(random) < ALONG_AXES_SHARE) {
+        const size_t which = random_below(random, doubted->count);
+        fitted->x[doubted->axes[which]] += AXIS_STEP * doubted->widths[which] * random_normal(random);
+        return 0;
+    }
     /* A step of any size now and then, in case the posterior is much narrower or wider here than where it was fitted.
      */
     const double odd_share = 0.15, odd_range = 10;

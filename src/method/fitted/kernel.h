@@ -15,6 +15,13 @@ typedef enum {
     MOVE_FAST = MOVE_COUNT, /* of the cheap parameters, after one of those */
 } Move;
 
+/* Axes with a tail that the surrogate underrates. If there are any, most walks are along one of them. */
+enum { MOST_DOUBTED_AXES = 4 };
+typedef struct {
+    size_t count, axes[MOST_DOUBTED_AXES];
+    double widths[MOST_DOUBTED_AXES];
+} DoubtedAxes;
+
 typedef struct {
     double shares[MOVE_COUNT];
     double smallest_local;          /* a local step's size is log-uniform from this to 1 */
@@ -22,6 +29,7 @@ typedef struct {
     double walk_size;
     int64_t most_samples; /* for each chain in a round */
     bool samples_fast_moves;
+    DoubtedAxes doubted;
 } MoveSettings;
 
 void fitted_pack(Proposal *proposal, MoveSettings *moves, FastTuning *fast, Pack *pack);

@@ -40,6 +40,7 @@ void tail_probe_pack(TailProbe *tail_probe, Pack *pack)
 {
     PACK(pack, tail_probe->rounds);
     PACK(pack, tail_probe->revised);
+    PACK(pack, tail_probe->doubted);
     pack_array(pack, tail_probe->open);
     pack_array(pack, tail_probe->asked);
     pack_array(pack, tail_probe->open_until);
@@ -50,6 +51,7 @@ void tail_probe_open(TailProbe *tail_probe, const Learner *learner)
     const Space *space = learner->proposal->space;
     tail_probe->rounds = 0;
     tail_probe->revised = false;
+    tail_probe->doubted = (DoubtedAxes){0};
     g_array_set_size(tail_probe->open, 0);
     g_array_set_size(g_array_set_size(tail_probe->open_until, 0), 2 * space->dim);
     /* Such a surrogate could not afford to bend even in the bulk, and its proposal stays heated instead. */
@@ -192,6 +194,18 @@ static bool is_advance(const Learner *learner, const Surrogate *surrogate, size_
     return gain > ADVANCE * width_towards(end, surrogate);
 }
 
+/* Towards its bound, a logarithm's likelihood levels off, which a rough surrogate is slow to learn. */
+static void doubt_end(DoubtedAxes *doubted, const Learner *learner, const Surrogate *surrogate, size_t end)
+{
+    bool is_new = end % 2 == 0 && learner->proposal->space->axes[end / 2].kind != AXIS_PLAIN;
+    for (size_t k = 0; k < doubted->count; k++)
+        is_new &= doubted->axes[k] != end / 2;
+    if (!is_new || !surrogate || learner->error < DOUBTED_ERROR || doubted->count == MOST_DOUBTED_AXES)
+        return;
+    doubted->axes[doubted->count] = end / 2;
+    doubted->widths[doubted->count++] = width_towards(end, surrogate);
+}
+
 void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodContext *context)
 {
     const Proposal proposal = unheated(learner);
@@ -214,6 +228,8 @@ void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodConte
         const bool surprise = isfinite(value) ? is_surprise(learner, value, weighing.log_surrogate)
                                               : is_walled || tail_probe->rounds < ROUNDS_FOR_A_WALL;
         surprised |= surprise;
+        if (surprise && is_high(learner, value) && value > weighing.log_surrogate)
+            doubt_end(&tail_probe->doubted, learner, surrogate, end);
         int *open_until = &g_array_index(tail_probe->open_until, int, end);
         *open_until = is_walled && !*open_until ? tail_probe->rounds + ROUNDS_ALONG_A_WALL : *open_until;
         if (end != latest &&

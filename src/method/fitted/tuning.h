@@ -79,6 +79,8 @@ static const double WORK_FOR_A_DRAW = 5e5; /* that thinning may spend on one pro
 /* Of all moves, the most that are independent. A copula with no surrogate leaves more to the local ones, which free a
  * chain from a point that it undervalues. Among many modes only those reach the ends of the thin branches. */
 static const double MOST_INDEPENDENT = 0.94, MOST_INDEPENDENT_IF_RUGGED = 0.8, MOST_INDEPENDENT_AMONG_MODES = 0.35;
+/* With a surrogate rougher than this, walks along the axes that it underrates take so many of the moves. */
+static const double DOUBTED_ERROR = 0.25, DOUBTED_SHARE = 0.2;
 static const double COLLECTING_SHARE = 0.9; /* at least, while a surrogate waits for points */
 /* The share of proposals that ignore the surrogate, half from the mixture as a whole and half from its wide parts. */
 static const double UNSCREENED_SHARE = 0.06;

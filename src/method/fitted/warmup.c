@@ -95,6 +95,7 @@ static void plan_fit(FittedMethod *fitted, Round *round)
     /* Local moves give points that nearly repeat each other, and a surrogate learns little from those. */
     if (calls > progress->round_calls)
         fitted_share_moves(fitted, COLLECTING_SHARE);
+    fitted->moves.doubted.count = 0;
     progress->stage = FITTED_FITTING;
     progress->rounds++;
     progress->fit_calls += steps * context->chains;
@@ -147,6 +148,9 @@ static void plan_tail_probe(FittedMethod *fitted, Round *round)
         learner_follow_surrogates(fitted->learner, fitted->learner->proposals);
         fitted_share_moves(fitted, 0);
     }
+    fitted->moves.doubted = fitted->tail_probe.doubted;
+    for (int move = 0; fitted->moves.doubted.count && move < MOVE_COUNT; move++)
+        fitted->moves.shares[move] += DOUBTED_SHARE * ((move == MOVE_WALK) - fitted->moves.shares[move]);
     plan_burn_in(fitted, round);
 }
 
