@@ -45,6 +45,9 @@ void walker_pack(Walker *walker, const Target *target, Pack *pack)
 
 void walker_resize_scratch(Walker *walker, size_t length)
 {
+    /* A checkpoint may come during a call, which holds a point in the scratch. */
+    if (length == walker->scratch_length)
+        return;
     walker->scratch = g_renew(double, walker->scratch, length);
     for (size_t i = walker->scratch_length; i < length; i++)
         walker->scratch[i] = 0;

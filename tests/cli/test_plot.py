@@ -209,7 +209,8 @@ def test_a_run_stopped_in_its_warm_up_has_traces_and_a_report(mcmc):
     for seconds in (1, 3, 9, 27):  # a slow machine can spend the first allowance on starting up
         settings["stop.max_time"] = f"{seconds}s"
         mcmc.run(mcmc.root / "configs/tutorial/far_start.ini", "--quiet", settings=settings, expect=75)
-        if "no draws yet" not in mcmc.run("plot", "trace", "far_start.h5", "-o", "figure.svg", expect=None).stderr:
+        plotted = mcmc.run("plot", "trace", "far_start.h5", "-o", "figure.svg", expect=None).returncode == 0
+        if plotted and "burn-in" in texts(mcmc.folder / "figure.svg"):
             break
     assert {"far_start (unfinished)", "burn-in"} <= set(texts(mcmc.folder / "figure.svg"))
     assert "warm-up" in mcmc.run("plot", "corner", "far_start.h5", "-o", "figure.svg", expect=2).stderr

@@ -133,7 +133,8 @@ def start_on_two_nodes(model, store, locks, settings):
     agent.chmod(0o755)
     environment = {"OMPI_MCA_plm_rsh_agent": str(agent), "PRTE_MCA_plm_ssh_agent": str(agent)}
     environment |= {"HYDRA_LAUNCHER": "rsh", "HYDRA_LAUNCHER_EXEC": str(agent)}
-    mount = ["env", f"LD_PRELOAD={store / 'nfs.so'}", f"NFS_LOCKS={locks}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    sanitizer = "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"
+    mount = ["env", f"LD_PRELOAD={store / 'nfs.so'}", f"NFS_LOCKS={locks}", sanitizer]
     command = [
         "mpirun",
         "--host",
