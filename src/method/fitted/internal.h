@@ -28,9 +28,14 @@ size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodCont
 /* Closes the ends that brought no news, and revises the surrogates after a surprise. */
 void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodContext *context);
 
+/* Plans about `calls` probes of the corners of a rugged posterior that has no surrogate. Returns how many. */
+size_t corner_probe_plan(Learner *learner, const MethodContext *context, double calls, Round *round);
+void corner_probe_learn(Learner *learner, const MethodContext *context);
+
 typedef enum {
     FITTED_NEW,
     FITTED_FITTING,
+    FITTED_PROBING_CORNERS,
     FITTED_CHECKING,
     FITTED_PROBING,
     FITTED_BURNING,

@@ -1,7 +1,10 @@
 #include "method/fitted/learner.h"
 
+#include <gsl/gsl_sort.h>
+
 #include "method/fitted/surrogate_size.h"
 #include "method/fitted/tuning.h"
+#include "numeric/dense.h"
 #include "search/landscape.h"
 
 Learner *learner_new(const MethodContext *context)
@@ -60,6 +63,20 @@ bool learner_is_curved(const Learner *learner)
 bool learner_wants_surrogate(const Learner *learner)
 {
     return learner->proposal->target->calls_are_dear && learner->failures < MOST_FAILURES;
+}
+
+size_t learner_outermost(const Learner *learner, size_t end, size_t most, size_t *rows)
+{
+    const WeightedPoints *known = learner->values;
+    g_autofree double *reaches = dense_new(weighted_count(known));
+    size_t high = 0;
+    for (size_t i = 0; i < weighted_count(known); i++) {
+        const bool is_high = learner_is_high(learner, weighted_weights(known)[i]);
+        reaches[i] = is_high ? reach_towards(end, weighted_row(known, i)) : -INFINITY;
+        high += is_high;
+    }
+    gsl_sort_largest_index(rows, MIN(most, high), reaches, 1, weighted_count(known));
+    return MIN(most, high);
 }
 
 static void keep_newest(WeightedPoints *points, size_t most)

@@ -89,6 +89,21 @@ double learner_expected_autocorrelation_time(const Learner *learner);
 /* How many more points would let the surrogate take its next shape: a fitted quadratic, and then one that bends. */
 double learner_points_wanted(const Learner *learner);
 
+/* An end is twice an axis's index, plus 1 for its upper end. */
+static inline double reach_towards(size_t end, const double *x)
+{
+    return end % 2 ? x[end / 2] : -x[end / 2];
+}
+
+/* Whether the chains would spend time at this log density. */
+static inline bool learner_is_high(const Learner *learner, double value)
+{
+    return value > learner->floor + 2;
+}
+
+/* The rows of the high values that lie furthest towards an end. Returns how many. */
+size_t learner_outermost(const Learner *learner, size_t end, size_t most, size_t *rows);
+
 /* For the learner's own files. */
 bool learner_wants_surrogate(const Learner *learner);
 /* From a mixture that is the summits' Laplace approximations. */

@@ -62,35 +62,10 @@ void tail_probe_open(TailProbe *tail_probe, const Learner *learner)
             g_array_append_val(tail_probe->open, end);
 }
 
-static double reach_towards(size_t end, const double *x)
-{
-    return end % 2 ? x[end / 2] : -x[end / 2];
-}
-
 static double width_towards(size_t end, const Surrogate *surrogate)
 {
     const double *row = surrogate->factor + end / 2 * surrogate->dim;
     return sqrt(dense_dot(row, row, surrogate->dim));
-}
-
-static bool is_high(const Learner *learner, double value)
-{
-    return value > learner->floor + 2;
-}
-
-/* The high points that lie furthest towards an end. Returns how many. */
-static size_t outermost_points(const Learner *learner, size_t end, size_t most, size_t *rows)
-{
-    const WeightedPoints *known = learner->values;
-    g_autofree double *reaches = dense_new(weighted_count(known));
-    size_t high = 0;
-    for (size_t i = 0; i < weighted_count(known); i++) {
-        reaches[i] =
-            is_high(learner, weighted_weights(known)[i]) ? reach_towards(end, weighted_row(known, i)) : -INFINITY;
-        high += isfinite(reaches[i]);
-    }
-    gsl_sort_largest_index(rows, MIN(most, high), reaches, 1, weighted_count(known));
-    return MIN(most, high);
 }
 
 /* Surrogate HMC moves on the surrogate posterior, tilted towards an end, and leaves x at the furthest place. Returns
@@ -151,7 +126,7 @@ size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodCont
     g_array_set_size(tail_probe->asked, 0);
     for (unsigned e = 0; e < tail_probe->open->len && !is_overdue(context->overdue); e++) {
         const size_t end = g_array_index(tail_probe->open, size_t, e);
-        const size_t count = outermost_points(learner, end, MIN(each, MOST_STARTS), starts);
+        const size_t count = learner_outermost(learner, end, MIN(each, MOST_STARTS), starts);
         for (size_t p = 0; count && p < each; p++) {
             memcpy(x, weighted_row(learner->values, starts[p % count]), dim * sizeof *x);
             if (!venture(learner, &proposal, end, x))
@@ -188,7 +163,7 @@ static bool is_surprise(const Learner *learner, double value, double prediction)
 static bool is_advance(const Learner *learner, const Surrogate *surrogate, size_t end, const double *x, double value)
 {
     size_t known = 0;
-    if (!surrogate || !is_high(learner, value) || !outermost_points(learner, end, 1, &known))
+    if (!surrogate || !learner_is_high(learner, value) || !learner_outermost(learner, end, 1, &known))
         return false;
     const double gain = reach_towards(end, x) - reach_towards(end, weighted_row(learner->values, known));
     return gain > ADVANCE * width_towards(end, surrogate);
@@ -228,7 +203,7 @@ void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodConte
         const bool surprise = isfinite(value) ? is_surprise(learner, value, weighing.log_surrogate)
                                               : is_walled || tail_probe->rounds < ROUNDS_FOR_A_WALL;
         surprised |= surprise;
-        if (surprise && is_high(learner, value) && value > weighing.log_surrogate)
+        if (surprise && learner_is_high(learner, value) && value > weighing.log_surrogate)
             doubt_end(&tail_probe->doubted, learner, surrogate, end);
         int *open_until = &g_array_index(tail_probe->open_until, int, end);
         *open_until = is_walled && !*open_until ? tail_probe->rounds + ROUNDS_ALONG_A_WALL : *open_until;

@@ -11,6 +11,7 @@ enum {
     CRAWLING_STEPS = 40, /* for an effective draw, for each parameter; a random walk takes 3 */
 };
 static const double MOST_SAMPLED_NUMBERS = 4e6; /* in such a round */
+static const double CORNER_SHARE = 0.06;        /* of a round's calls, spent on probing the corners after it */
 /* A proper posterior falls by more than this so many of its widths away, or so far in the logarithm. */
 static const double LEAST_FAR_FALL = 0.1, FAR_DEVIATIONS = 1e4, FAR_LOGARITHM = 100;
 

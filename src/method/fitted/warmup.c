@@ -102,6 +102,17 @@ static void plan_fit(FittedMethod *fitted, Round *round)
     plan_round(fitted, round, ROUND_WARMUP, "fit", steps);
 }
 
+static void plan_corner_probe(FittedMethod *fitted, Round *round)
+{
+    FittedProgress *progress = &fitted->progress;
+    const size_t probes =
+        corner_probe_plan(fitted->learner, fitted->method.context, CORNER_SHARE * progress->round_calls, round);
+    progress->stage = FITTED_PROBING_CORNERS;
+    progress->fit_calls += probes;
+    if (!probes)
+        plan_fit(fitted, round);
+}
+
 /* Chains that share a proposal can agree and all be wrong, so each begins again from its own far point. */
 static void disperse(FittedMethod *fitted, const RoundStats *stats, Walker *walkers)
 {
@@ -252,7 +263,7 @@ static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, 
     if (!fitted_check_widths(fitted, walkers, error))
         return false;
     if (fitted->progress.stage != FITTED_FITTING || !is_fitted(fitted, stats)) {
-        plan_fit(fitted, round);
+        plan_corner_probe(fitted, round);
         return true;
     }
     disperse(fitted, stats, walkers);
@@ -277,6 +288,10 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
                                 "every parameter with a flat prior, or set method = metropolis.");
         learner_seed(fitted->learner, method->context->landscape, walkers->point);
         fitted_share_redraws(fitted);
+        plan_fit(fitted, round);
+        return true;
+    case FITTED_PROBING_CORNERS:
+        corner_probe_learn(fitted->learner, method->context);
         plan_fit(fitted, round);
         return true;
     case FITTED_CHECKING:
