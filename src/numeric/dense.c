@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "numeric/lanes.h"
+#include "numeric/product.h"
 
 double *dense_new(size_t count)
 {
@@ -35,8 +36,6 @@ double log_add_exp(double a, double b)
 {
     return log_sum_exp((const double[]){a, b}, 2);
 }
-
-enum { TILE_ROWS = 4, TILE_VECTORS = 4 };
 
 ALWAYS_INLINE double dot(const double *a, const double *b, size_t count)
 {
@@ -70,113 +69,14 @@ VECTORISED void dense_apply(const double *matrix, const double *vector, size_t r
         out[i] = dot(matrix + i * columns, vector, columns);
 }
 
-typedef struct {
-    const double *a, *b;
-    size_t row_stride, inner_stride; /* of a */
-    size_t inner, columns;
-    double *out;
-    size_t stride; /* of b and out */
-} Product;
-
-/* Keeps a tile of the result in registers while the inner index runs. */
-ALWAYS_INLINE void multiply_tile(Product p, size_t row, int rows, size_t column, int vectors)
-{
-    LaneSums sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
-    /* The last vector overlaps the one before it rather than falling back on scalars. */
-    size_t places[TILE_VECTORS];
-    for (int j = 0; j < vectors; j++)
-        places[j] = MIN(column + j * LANES, p.columns - LANES);
-    for (size_t k = 0; k < p.inner; k++)
-        for (int i = 0; i < rows; i++)
-            for (int j = 0; j < vectors; j++)
-                FOR_LANES (l)
-                    sums[i][j][l] +=
-                        p.a[(row + i) * p.row_stride + k * p.inner_stride] * p.b[k * p.stride + places[j] + l];
-    for (int i = 0; i < rows; i++)
-        for (int j = 0; j < vectors; j++)
-            FOR_LANES (l)
-                p.out[(row + i) * p.stride + places[j] + l] = sums[i][j][l];
-}
-
-ALWAYS_INLINE void multiply_rows(Product p, size_t row, int rows, bool many_registers)
-{
-    size_t column = 0;
-    for (; many_registers && column + (TILE_VECTORS - 1) * LANES < p.columns; column += TILE_VECTORS * LANES)
-        multiply_tile(p, row, rows, column, TILE_VECTORS);
-    if (many_registers && column + 2 * LANES < p.columns) {
-        multiply_tile(p, row, rows, column, 3);
-        return;
-    }
-    for (; many_registers && column + LANES < p.columns; column += 2 * LANES)
-        multiply_tile(p, row, rows, column, 2);
-    for (; column < p.columns; column += LANES)
-        multiply_tile(p, row, rows, column, 1);
-}
-
-/* The tile's size changes no sum, only the speed. */
-VECTORISED static void multiply_wide(Product p, size_t rows)
-{
-#ifdef __x86_64__
-    const bool many_registers = __builtin_cpu_supports("avx512f");
-#else
-    const bool many_registers = false;
-#endif
-    size_t row = 0;
-    for (; row + TILE_ROWS <= rows; row += TILE_ROWS)
-        multiply_rows(p, row, TILE_ROWS, many_registers);
-    for (; row < rows; row++)
-        multiply_rows(p, row, 1, true);
-}
-
-/* With fewer columns than a vector holds, a padded copy is faster than scalars. */
-static void multiply(Product p, size_t rows)
-{
-    if (p.columns >= LANES) {
-        multiply_wide(p, rows);
-        return;
-    }
-    enum { SMALL = 32 };
-    double small[SMALL * LANES], tile[SMALL * LANES];
-    g_autofree double *large = p.inner > SMALL ? g_new(double, p.inner *LANES) : NULL;
-    double *padded = large ? large : small;
-    for (size_t k = 0; k < p.inner; k++)
-        for (size_t j = 0; j < LANES; j++)
-            padded[k * LANES + j] = j < p.columns ? p.b[k * p.stride + j] : 0;
-    for (size_t first = 0; first < rows; first += SMALL) {
-        const size_t count = MIN(SMALL, rows - first);
-        multiply_wide(
-            (Product){p.a + first * p.row_stride, padded, p.row_stride, p.inner_stride, p.inner, LANES, tile, LANES},
-            count);
-        for (size_t i = 0; i < count; i++)
-            for (size_t j = 0; j < LANES - 1; j++)
-                if (j < p.columns)
-                    p.out[(first + i) * p.stride + j] = tile[i * LANES + j];
-    }
-}
-
 void dense_multiply(const double *a, const double *b, size_t rows, size_t inner, size_t columns, double *out)
 {
-    multiply((Product){a, b, inner, 1, inner, columns, out, columns}, rows);
-}
-
-void dense_multiply_from(const double *a, const double *b, size_t rows, size_t inner, size_t first, size_t columns,
-                         double *out)
-{
-    multiply((Product){a, b + first, inner, 1, inner, columns - first, out + first, columns}, rows);
+    product_of_doubles(&(Product){rows, inner, columns, a, inner, 1, b, columns, out, columns});
 }
 
 void dense_multiply_transposed(const double *a, const double *b, size_t rows, size_t inner, size_t columns, double *out)
 {
-    multiply((Product){a, b, 1, rows, inner, columns, out, columns}, rows);
-}
-
-VECTORISED void dense_add_product(const double *a, const double *b, size_t rows, size_t inner, size_t first,
-                                  size_t columns, double *sum)
-{
-    g_autofree double *product = g_new(double, (rows * columns));
-    multiply((Product){a, b + first, 1, rows, inner, columns - first, product + first, columns}, rows);
-    for (size_t at = first; at < rows * columns; at += columns)
-        add_scaled(sum + at, 1, product + at, columns - first);
+    product_of_doubles(&(Product){rows, inner, columns, a, 1, rows, b, columns, out, columns});
 }
 
 double *dense_weighted_products(const double *rows, const double *weights, size_t count, size_t width)
@@ -189,21 +89,10 @@ double *dense_weighted_products(const double *rows, const double *weights, size_
         for (size_t r = 0; r < block; r++)
             for (size_t i = 0; i < width; i++)
                 scaled[r * width + i] = weights[first + r] * rows[(first + r) * width + i];
-        dense_add_product(scaled, rows + first * width, width, block, 0, width, products);
+        product_of_doubles(
+            &(Product){width, block, width, scaled, 1, width, rows + first * width, width, products, width, true});
     }
     return products;
-}
-
-void dense_apply_each(const double *matrix, const double *vectors, size_t count, size_t rows, size_t columns,
-                      double *out)
-{
-    if (count == 1) {
-        dense_apply(matrix, vectors, rows, columns, out);
-        return;
-    }
-    g_autofree double *transposed = g_new(double, (rows * columns));
-    dense_transpose(matrix, rows, columns, transposed);
-    dense_multiply(vectors, transposed, count, columns, rows, out);
 }
 
 void dense_apply_transposed(const double *matrix, const double *vector, size_t rows, size_t columns, double *out)
@@ -260,7 +149,8 @@ VECTORISED static void eliminate_below(double *block, size_t size, size_t rest, 
     g_autofree double *product = dense_new(CHOLESKY_BLOCK * rest);
     for (size_t first = 0; first < rest; first += CHOLESKY_BLOCK) {
         const size_t rows = MIN(CHOLESKY_BLOCK, rest - first);
-        multiply((Product){columns + first, columns, 1, rest, size, first + rows, product, rest}, rows);
+        product_of_doubles(
+            &(Product){rows, size, first + rows, columns + first, 1, rest, columns, rest, product, rest});
         for (size_t i = 0; i < rows; i++)
             add_scaled(below + (first + i) * stride + size, -1, product + i * rest, first + i + 1);
     }

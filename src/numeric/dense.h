@@ -45,18 +45,8 @@ void dense_multiply(const double *a, const double *b, size_t rows, size_t inner,
 void dense_multiply_transposed(const double *a, const double *b, size_t rows, size_t inner, size_t columns,
                                double *out);
 
-/* As those two, on the columns from `first` on alone. The second adds its product to `sum`. */
-void dense_multiply_from(const double *a, const double *b, size_t rows, size_t inner, size_t first, size_t columns,
-                         double *out);
-void dense_add_product(const double *a, const double *b, size_t rows, size_t inner, size_t first, size_t columns,
-                       double *sum);
-
 /* The weighted sum of each row's outer product with itself, to be freed with g_free. */
 double *dense_weighted_products(const double *rows, const double *weights, size_t count, size_t width);
-
-/* dense_apply for each of `count` vectors, which are rows, as are the results. */
-void dense_apply_each(const double *matrix, const double *vectors, size_t count, size_t rows, size_t columns,
-                      double *out);
 
 /* outer * middle * transpose(outer), all square, to be freed with g_free. */
 double *dense_sandwich(const double *outer, const double *middle, size_t dim);

@@ -38,12 +38,15 @@ void kronecker_fit(Kronecker *kronecker, const double *lefts, const double *righ
     kronecker_clear(kronecker);
     kronecker->left = inverse_root(lefts, left_weights, count, rows);
     kronecker->right = inverse_root(rights, right_weights, count, columns);
+    kronecker->right_transposed = dense_new(columns * columns);
+    dense_transpose(kronecker->right, columns, columns, kronecker->right_transposed);
 }
 
 void kronecker_clear(Kronecker *kronecker)
 {
     g_clear_pointer(&kronecker->left, g_free);
     g_clear_pointer(&kronecker->right, g_free);
+    g_clear_pointer(&kronecker->right_transposed, g_free);
 }
 
 void kronecker_apply(const Kronecker *kronecker, bool is_step, double *matrix)
@@ -55,6 +58,6 @@ void kronecker_apply(const Kronecker *kronecker, bool is_step, double *matrix)
         dense_multiply(half, kronecker->right, rows, columns, columns, matrix);
     } else {
         dense_multiply(kronecker->left, matrix, rows, rows, columns, half);
-        dense_apply_each(kronecker->right, half, rows, columns, columns, matrix);
+        dense_multiply(half, kronecker->right_transposed, rows, columns, columns, matrix);
     }
 }

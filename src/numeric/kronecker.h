@@ -8,6 +8,7 @@
 typedef struct {
     size_t rows, columns;
     double *left, *right; /* the inverse Cholesky factors of the product's two parts */
+    double *right_transposed;
 } Kronecker;
 
 /* Each of `count` points has for its derivative the outer product of its rows of `lefts` and `rights`, and adds the

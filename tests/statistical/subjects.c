@@ -120,6 +120,7 @@ static Surrogate *crooked_surrogate(Rig *rig, const Space *space, double shift)
         surrogate->output[i] = random_normal(&rig->random) / 3;
     surrogate->wall[0] = 4;
     surrogate->flattening = 0.05;
+    surrogate_prepare(surrogate);
     return surrogate;
 }
 

@@ -4,6 +4,7 @@
 #include "check.h"
 #include "numeric/dense.h"
 #include "numeric/moments.h"
+#include "numeric/product.h"
 #include "numeric/random.h"
 #include "stats/batches.h"
 
@@ -38,15 +39,30 @@ static void products_match_the_definition(void **state G_GNUC_UNUSED)
         assert_near(product[i * columns + j], expected, 1e-12);
         assert_near(product[(rows + i) * columns + j], expected, 1e-12);
         assert_near(gram[j * columns + k], expected_gram, 1e-12);
+    }
+}
 
-        g_autofree double *part = dense_new(rows * columns), *upright = dense_new(inner * columns);
-        dense_multiply_from(a, b, rows, inner, k, columns, part);
-        dense_add_product(transposed, b, rows, inner, k, columns, part);
-        for (size_t p = 0; p < rows * columns; p++)
-            assert_near(part[p], p % columns < k ? 0 : 2 * product[p], 1e-12);
-        dense_transpose(b, inner, columns, upright);
-        dense_apply_each(upright, a, rows, columns, inner, part);
-        assert_near(part[i * columns + j], expected, 1e-12);
+/* Whole numbers, so that both precisions are exact. */
+static void products_add_to_the_columns_given_and_no_others(void **state G_GNUC_UNUSED)
+{
+    enum { SIDE = 70, SIZE = SIDE * SIDE };
+    static double doubles[3][SIZE], expected[SIZE];
+    static float floats[3][SIZE];
+    Random random = random_stream(1, 1);
+    for (size_t columns = 1; columns <= SIDE; columns++) {
+        const size_t rows = 1 + random_below(&random, 9), inner = random_below(&random, 9);
+        for (size_t p = 0; p < SIZE; p++)
+            for (int m = 0; m < 3; m++)
+                expected[p] = doubles[m][p] = floats[m][p] = (float)random_below(&random, 100);
+        for (size_t i = 0; i < rows; i++)
+            for (size_t j = 0; j < columns; j++)
+                for (size_t k = 0; k < inner; k++)
+                    expected[i * SIDE + j] += doubles[0][i * SIDE + k] * doubles[1][k * SIDE + j];
+        product_of_doubles(
+            &(Product){rows, inner, columns, doubles[0], SIDE, 1, doubles[1], SIDE, doubles[2], SIDE, true});
+        product_of_floats(&(Product){rows, inner, columns, floats[0], SIDE, 1, floats[1], SIDE, floats[2], SIDE, true});
+        for (size_t p = 0; p < SIZE; p++)
+            assert_true(doubles[2][p] == expected[p] && floats[2][p] == expected[p]);
     }
 }
 
@@ -212,6 +228,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(products_match_the_definition),
+        cmocka_unit_test(products_add_to_the_columns_given_and_no_others),
         cmocka_unit_test(factors_rebuild_the_matrix),
         cmocka_unit_test(eigenvectors_rebuild_the_matrix),
         cmocka_unit_test(normals_have_the_right_tails),

@@ -62,6 +62,7 @@ static Surrogate *random_surrogate(Random *random)
     surrogate_grow(surrogate, 4, random);
     random_normals(random, surrogate->output, 4 * DIM);
     surrogate->flattening = random_uniform(random) / 4;
+    surrogate_prepare(surrogate);
     return surrogate;
 }
 
@@ -74,6 +75,7 @@ static double value_at(const Surrogate *surrogate, const double *x)
 
 static void surrogate_gradient_matches_differences(void **state G_GNUC_UNUSED)
 {
+    const double step = 3e-3; /* balances single precision's rounding against the third derivative */
     Random random = random_stream(3, 0);
     for (int trial = 0; trial < 50; trial++) {
         g_autoptr(Surrogate) surrogate = random_surrogate(&random);
@@ -82,10 +84,11 @@ static void surrogate_gradient_matches_differences(void **state G_GNUC_UNUSED)
         surrogate_gradient(surrogate, x, gradient);
         for (size_t axis = 0; axis < DIM; axis++) {
             for (size_t i = 0; i < DIM; i++) {
-                ahead[i] = x[i] + 1e-5 * surrogate->factor[i * DIM + axis];
-                behind[i] = x[i] - 1e-5 * surrogate->factor[i * DIM + axis];
+                ahead[i] = x[i] + step * surrogate->factor[i * DIM + axis];
+                behind[i] = x[i] - step * surrogate->factor[i * DIM + axis];
             }
-            assert_near(gradient[axis], (value_at(surrogate, ahead) - value_at(surrogate, behind)) / 2e-5, 1e-6);
+            assert_near(gradient[axis], (value_at(surrogate, ahead) - value_at(surrogate, behind)) / (2 * step),
+                        2e-4 * (1 + fabs(value_at(surrogate, x))));
         }
     }
 }
@@ -99,7 +102,26 @@ static void rebasing_changes_no_value(void **state G_GNUC_UNUSED)
     for (int trial = 0; trial < 20; trial++) {
         double x[DIM];
         random_normals(&random, x, DIM);
-        assert_near(value_at(rebased, x), value_at(surrogate, x), 1e-9);
+        assert_near(value_at(rebased, x), value_at(surrogate, x), 1e-5 * (1 + fabs(value_at(surrogate, x))));
+    }
+}
+
+/* The kernel weighs a point alone and among others, and is exact only if both agree. */
+static void a_value_depends_on_neither_its_neighbours_nor_the_level(void **state G_GNUC_UNUSED)
+{
+    enum { ROWS = 11 };
+    const double level = -3e9;
+    Random random = random_stream(4, 1);
+    g_autoptr(Surrogate) surrogate = random_surrogate(&random);
+    g_autoptr(Surrogate) lowered = surrogate_copy(surrogate);
+    lowered->input[DIM * surrogate_features(lowered) + DIM] += level;
+    surrogate_prepare(lowered);
+    double rows[ROWS * DIM], values[ROWS];
+    random_normals(&random, rows, G_N_ELEMENTS(rows));
+    surrogate_values(surrogate, rows, ROWS, values);
+    for (size_t r = 0; r < ROWS; r++) {
+        assert_true(values[r] == value_at(surrogate, rows + r * DIM));
+        assert_near(value_at(lowered, rows + r * DIM) - level, values[r], 1e-5);
     }
 }
 
@@ -150,6 +172,7 @@ int main(void)
         cmocka_unit_test(a_fit_splits_two_humps_and_not_one),
         cmocka_unit_test(surrogate_gradient_matches_differences),
         cmocka_unit_test(rebasing_changes_no_value),
+        cmocka_unit_test(a_value_depends_on_neither_its_neighbours_nor_the_level),
         cmocka_unit_test(units_learn_a_bend_that_a_quadratic_cannot),
         cmocka_unit_test(a_wide_fit_needs_fewer_points_than_a_quadratic_has_parameters),
     };

@@ -19,6 +19,10 @@ typedef struct {
     double *output;    /* for each unit, its column of V */
     double flattening; /* k */
     double *wall;      /* a row on u: where it is negative, the likelihood is -infinity. NULL if none is known */
+
+    /* Set by surrogate_prepare: the two layers in single precision, which is ample and twice as fast. The constant of b
+     * is left out, since a log likelihood's level can be huge. */
+    float *first, *second, *first_transposed, *second_transposed;
 } Surrogate;
 
 static inline size_t surrogate_features(const Surrogate *surrogate)
@@ -32,6 +36,9 @@ Surrogate *surrogate_copy(const Surrogate *surrogate);
 void surrogate_free(Surrogate *surrogate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Surrogate, surrogate_free)
 
+/* Call it after any change to `input` or `output` that is made by hand. */
+void surrogate_prepare(Surrogate *surrogate);
+
 /* Expresses the same function in the coordinates that this mean and Cholesky factor whiten. */
 void surrogate_rebase(Surrogate *surrogate, const double *mean, const double *factor);
 
@@ -44,21 +51,24 @@ void surrogate_pack(Surrogate **place, size_t dim, Pack *pack);
 /* Rows of x to rows of u, each dim + 1 long. */
 void surrogate_whiten(const Surrogate *surrogate, const double *rows, size_t count, double *inputs);
 
+/* The same in single precision, to be freed with g_free. */
+float *surrogate_inputs(const Surrogate *surrogate, const double *rows, size_t count);
+
 /* The intermediate results for some rows, which fitting needs too. */
 typedef struct {
-    double *features;  /* u * input */
-    double *hidden;    /* h */
-    double *residuals; /* r */
-    double *by_unit;   /* the derivatives by h */
+    double *squares; /* |r|^2 */
+    float *features; /* u * input, with r in the place of A u */
+    float *hidden;   /* h */
+    float *by_unit;  /* the derivatives by h */
 } Activations;
 
-/* Room for `count` rows. Free `features` with g_free. */
+/* Room for `count` rows. Free `squares` with g_free. */
 Activations surrogate_activations(const Surrogate *surrogate, size_t count);
 /* The first `known` features of each row are already in place. */
-void surrogate_forward(const Surrogate *surrogate, const double *inputs, size_t count, size_t known, Activations layers,
+void surrogate_forward(const Surrogate *surrogate, const float *inputs, size_t count, size_t known, Activations layers,
                        double *values);
 
-/* Replaces each row's features and residuals by its factor times the value's derivatives with respect to them. */
+/* Replaces each row's features by its factor times the value's derivatives with respect to them. */
 void surrogate_backward(const Surrogate *surrogate, size_t count, Activations layers, const double *factors);
 
 /* The values at rows of x, falling off beyond any wall. */

@@ -6,6 +6,7 @@
 #include "method/fitted/tuning.h"
 #include "numeric/dense.h"
 #include "numeric/kronecker.h"
+#include "numeric/product.h"
 #include "search/lbfgs.h"
 
 enum {
@@ -27,22 +28,19 @@ static const double DECAY_BY_LOSS = 5, DECAY_BY_EXCESS = 0.18, DECAY_POWER_OF_DI
 
 typedef struct {
     const Observations *observations;
-    double *inputs;
-    double *linear; /* A u, if A is held */
+    float *inputs;
+    float *linear; /* A u, if A is held */
 } Whitened;
 
 static Whitened whiten(const Surrogate *surrogate, bool holds_quadratic, const Observations *observations)
 {
     const size_t dim = surrogate->dim, count = observations->count;
-    Whitened whitened = {observations, dense_new(count * (dim + 1))};
-    surrogate_whiten(surrogate, observations->rows, count, whitened.inputs);
+    Whitened whitened = {observations, surrogate_inputs(surrogate, observations->rows, count)};
     if (!holds_quadratic)
         return whitened;
-    g_autofree double *quadratic = dense_new((dim + 1) * dim);
-    for (size_t i = 0; i <= dim; i++)
-        memcpy(quadratic + i * dim, surrogate->input + i * surrogate_features(surrogate), dim * sizeof *quadratic);
-    whitened.linear = dense_new(count * dim);
-    dense_multiply(whitened.inputs, quadratic, count, dim + 1, dim, whitened.linear);
+    whitened.linear = g_new(float, (count * dim));
+    product_of_floats(&(Product){count, dim + 1, dim, whitened.inputs, dim + 1, 1, surrogate->first,
+                                 surrogate_features(surrogate), whitened.linear, dim});
     return whitened;
 }
 
@@ -77,44 +75,49 @@ static void set_parameters(Fit *fit, const double *from)
     for (int k = 0; k < fit->layer_count; from += size_of(&fit->layers[k++]))
         memcpy(fit->weights[k], from, size_of(&fit->layers[k]) * sizeof *from);
     fit->surrogate->flattening = fmax(*from, 0);
+    surrogate_prepare(fit->surrogate);
 }
 
 /* The value's derivative by the flattening. */
-static double flattening_slope(const Surrogate *surrogate, const double *residuals)
+static double flattening_slope(const Surrogate *surrogate, double squares)
 {
-    const double squares = dense_dot(residuals, residuals, surrogate->dim), t = surrogate->flattening * squares;
+    const double t = surrogate->flattening * squares;
     return square(squares) / 2 * (t > 1e-4 ? (log1p(t) - t / (1 + t)) / square(t) : 0.5);
 }
 
-/* Returns the summed loss. Unless `gradient` is NULL, adds to it minus half of the loss's. */
+/* Returns the summed loss. Unless `gradient` is NULL, sets it to minus half of the loss's. */
 static double measure(const Fit *fit, Whitened points, double *gradient)
 {
     const Surrogate *surrogate = fit->surrogate;
     const Observations *observations = points.observations;
-    const size_t length = surrogate->dim + 1, width = surrogate_features(surrogate);
+    const size_t dim = surrogate->dim, units = surrogate->units, width = surrogate_features(surrogate),
+                 held = fit->held;
     const Activations layers = surrogate_activations(surrogate, BLOCK);
-    double loss = 0, values[BLOCK], pulls[BLOCK];
+    g_autofree float *sums = g_new0(float, fit->size);
+    double loss = 0, by_flattening = 0, values[BLOCK], pulls[BLOCK];
     for (size_t first = 0; first < observations->count; first += BLOCK) {
         const size_t block = MIN(BLOCK, observations->count - first);
-        const double *inputs = points.inputs + first * length;
-        for (size_t r = 0; fit->held && r < block; r++)
-            memcpy(layers.features + r * width, points.linear + (first + r) * fit->held, fit->held * sizeof(double));
-        surrogate_forward(surrogate, inputs, block, fit->held, layers, values);
+        const float *inputs = points.inputs + first * (dim + 1);
+        for (size_t r = 0; held && r < block; r++)
+            memcpy(layers.features + r * width, points.linear + (first + r) * held, held * sizeof(float));
+        surrogate_forward(surrogate, inputs, block, held, layers, values);
         for (size_t r = 0; r < block; r++) {
             const Misfit misfit = misfit_of(observations, first + r, values[r] + observations->known[first + r]);
             loss += misfit.loss;
             pulls[r] = misfit.pull;
+            by_flattening += misfit.pull * flattening_slope(surrogate, layers.squares[r]);
         }
         if (!gradient)
             continue;
-        for (size_t r = 0; r < block; r++)
-            gradient[fit->size - 1] += pulls[r] * flattening_slope(surrogate, layers.residuals + r * surrogate->dim);
         surrogate_backward(surrogate, block, layers, pulls);
-        dense_add_product(inputs, layers.features, length, block, fit->held, width, gradient);
-        dense_add_product(layers.hidden, layers.residuals, surrogate->units, block, 0, surrogate->dim,
-                          gradient + size_of(&fit->layers[0]));
+        product_of_floats(&(Product){dim + 1, block, width - held, inputs, 1, dim + 1, layers.features + held, width,
+                                     sums + held, width, true});
+        product_of_floats(&(Product){units, block, dim, layers.hidden, 1, units, layers.features, width,
+                                     sums + size_of(&fit->layers[0]), dim, true});
     }
-    g_free(layers.features);
+    for (size_t p = 0; gradient && p < fit->size; p++)
+        gradient[p] = p + 1 < fit->size ? sums[p] : by_flattening;
+    g_free(layers.squares);
     return loss;
 }
 
@@ -124,7 +127,6 @@ static double merit(Fit *fit, const double *parameters, double *gradient)
     const Kronecker *first = &fit->layers[0];
     const size_t last = fit->size - 1;
     set_parameters(fit, parameters);
-    memset(gradient, 0, fit->size * sizeof *gradient);
     double loss = measure(fit, fit->training, gradient);
     for (size_t row = 0; row <= first->rows; row++) {
         /* The units' columns of each row, and then the whole second layer. */
@@ -141,6 +143,16 @@ static double merit(Fit *fit, const double *parameters, double *gradient)
     return isnan(loss) ? -INFINITY : -loss / 2;
 }
 
+/* The columns from `first` up to `last` in double precision, and zeros before them. */
+static double *widen(const float *rows, size_t count, size_t stride, size_t first, size_t last)
+{
+    double *wide = dense_new(count * last);
+    for (size_t r = 0; r < count; r++)
+        for (size_t i = first; i < last; i++)
+            wide[r * last + i] = rows[r * stride + i];
+    return wide;
+}
+
 /* From the newest points. */
 static void fit_preconditioner(Fit *fit)
 {
@@ -148,24 +160,25 @@ static void fit_preconditioner(Fit *fit)
     const Observations *observations = fit->training.observations;
     const size_t length = surrogate->dim + 1, count = MIN(observations->count, CURVATURE_ROWS);
     const size_t first = observations->count - count;
-    const double *inputs = fit->training.inputs + first * length;
+    const float *inputs = fit->training.inputs + first * length;
     const Activations layers = surrogate_activations(surrogate, count);
     g_autofree double *values = dense_new(count), *stiffnesses = dense_new(count), *ones = dense_new(count);
     surrogate_forward(surrogate, inputs, count, 0, layers, values);
     double curvature = 1;
     for (size_t r = 0; r < count; r++) {
         stiffnesses[r] = misfit_of(observations, first + r, values[r] + observations->known[first + r]).stiffness;
-        curvature += stiffnesses[r] * square(flattening_slope(surrogate, layers.residuals + r * surrogate->dim));
+        curvature += stiffnesses[r] * square(flattening_slope(surrogate, layers.squares[r]));
         ones[r] = 1;
     }
     fit->flattening_scale = sqrt((double)count / curvature);
     surrogate_backward(surrogate, count, layers, ones);
-    for (size_t r = 0; r < count; r++)
-        memset(layers.features + r * surrogate_features(surrogate), 0, fit->held * sizeof(double));
-    kronecker_fit(&fit->layers[0], inputs, layers.features, stiffnesses, count, true);
-    if (surrogate->units)
-        kronecker_fit(&fit->layers[1], layers.hidden, layers.residuals, stiffnesses, count, false);
-    g_free(layers.features);
+    const size_t width = surrogate_features(surrogate), units = surrogate->units;
+    double *lefts[] = {widen(inputs, count, length, 0, length), widen(layers.hidden, count, units, 0, units)};
+    double *rights[] = {widen(layers.features, count, width, fit->held, width),
+                        widen(layers.features, count, width, 0, surrogate->dim)};
+    for (int k = 0; k < fit->layer_count; k++)
+        kronecker_fit(&fit->layers[k], lefts[k], rights[k], stiffnesses, count, k == 0);
+    FREE_ALL(layers.squares, lefts[0], lefts[1], rights[0], rights[1]);
 }
 
 static void precondition(const Fit *fit, bool is_step, double factor, double *vector)

@@ -34,6 +34,7 @@ void surrogate_remove_prior(Surrogate *surrogate, const Proposal *proposal, cons
             surrogate->input[i * length + k] = vectors[k * dim + i] * sqrt(fmax(values[k], least_curvature));
         surrogate->input[i * length + dim] = -(slopes[2 * i * dim + i] + slopes[(2 * i + 1) * dim + i]) / 2;
     }
+    surrogate_prepare(surrogate);
 }
 
 void surrogate_match_level(Surrogate *surrogate, const Observations *observations)
@@ -84,4 +85,5 @@ void surrogate_add_units(Surrogate *surrogate, size_t units, const Observations 
             terms[i * width] = UNIT_SIZE * direction[i] + MIXED_IN * terms[i * width];
         }
     }
+    surrogate_prepare(surrogate);
 }
