@@ -7,6 +7,7 @@
 /* Fewer draws than the first in each of a few chains say nothing about how they mix. Many chains say it together, but
  * below the second even independent draws often miss the usual goal for R-hat. */
 enum { FEWEST_DRAWS = 50, FEWEST_OF_MANY_CHAINS = 40, FEWEST_IN_ALL = 2048 };
+enum { FEWEST_MORE = 4 }; /* in a round; with a rank for each chain, each costs the time of a call */
 
 Assessment assessment_none(void)
 {
@@ -153,7 +154,7 @@ int64_t stopping_next_goal(const Assessment *assessment, const StopSettings *sto
      * overshooting does. A forecast from few draws is rough, and errs on the long side. */
     const double aim = calls_are_dear ? draws + 0.7 * (forecast - draws) : 1.04 * forecast;
     const double least = calls_are_dear ? 1.04 : 1.08, most = calls_are_dear || !isfinite(forecast) ? 2 : 4;
-    return fmax(CLAMP(fmax(aim, stop->min_draws), least * draws, most * draws), draws + 10);
+    return fmax(CLAMP(fmax(aim, stop->min_draws), least * draws, most * draws), draws + FEWEST_MORE);
 }
 
 static void explain_disagreement(GString *text, const Assessment *assessment, const Target *target, bool by_moments,

@@ -63,9 +63,14 @@ size_t surrogate_affordable_units(const Surrogate *surrogate, size_t observation
     return surrogate->units;
 }
 
+double surrogate_values_to_bend(size_t dim)
+{
+    return ample_values((Freedom){dim, first_units(dim)});
+}
+
 size_t surrogate_most_values(size_t dim)
 {
-    const double spare = 1.5, ample = spare * ample_values((Freedom){dim, first_units(dim)});
+    const double spare = 1.5, ample = spare * surrogate_values_to_bend(dim);
     return (size_t)fmin(fmax(ample, MOST_POINTS), MOST_STORED_NUMBERS / (double)dim);
 }
 

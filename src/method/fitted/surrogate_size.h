@@ -25,5 +25,8 @@ size_t surrogate_affordable_units(const Surrogate *surrogate, size_t observation
 /* How many values are worth storing, those held out included. */
 size_t surrogate_most_values(size_t dim);
 
+/* Ample values for a free quadratic and the first units. */
+double surrogate_values_to_bend(size_t dim);
+
 /* How many more than `values` would let a surrogate take its next shape, or 0 if none is in reach. */
 double surrogate_values_wanted(size_t dim, size_t values);

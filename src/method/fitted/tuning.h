@@ -6,6 +6,7 @@ enum {
     MOST_SAMPLES = 10000, /* in a round, over all chains, unless a surrogate waits for more */
     FIRST_CALLS = 240,    /* enough to show a bend; up to 3 dimensions, fewer are */
     FIRST_POINTS_FOR_AN_AXIS = 20,
+    MOST_FIRST_STEPS = 10, /* of each chain, where that makes more calls */
     MOST_FIT_ROUNDS = 24,
     MOST_REWARMS = 4,
     CRAWLING_STEPS = 40, /* for an effective draw, for each parameter; a random walk takes 3 */

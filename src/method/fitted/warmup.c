@@ -78,13 +78,29 @@ static void plan_round(FittedMethod *fitted, Round *round, RoundKind kind, const
     round->samples_per_round = samples * fitted_sample_length(context->target);
 }
 
+static double first_round_calls(const MethodContext *context)
+{
+    const size_t dim = context->target->dim;
+    const double points = (double)points_for_a_call(context->target);
+    return fmax(CLAMP(60.0 * dim, FIRST_CALLS / 2.0, FIRST_CALLS), FIRST_POINTS_FOR_AN_AXIS * dim / points);
+}
+
+/* Every round waits for its slowest call, so many chains gather at once what a surrogate needs to bend. */
+static double first_points_wanted(const FittedMethod *fitted)
+{
+    const MethodContext *context = fitted->method.context;
+    return learner_wants_surrogate(fitted->learner)
+               ? fmin(surrogate_values_to_bend(context->target->dim), MOST_FIRST_STEPS * context->chains)
+               : 0;
+}
+
 static void plan_fit(FittedMethod *fitted, Round *round)
 {
     const MethodContext *context = fitted->method.context;
     FittedProgress *progress = &fitted->progress;
     const double dim = (double)context->target->dim, points = (double)points_for_a_call(context->target);
-    const double first = fmax(CLAMP(60 * dim, FIRST_CALLS / 2.0, FIRST_CALLS), FIRST_POINTS_FOR_AN_AXIS * dim / points);
-    const double wanted = progress->rounds ? learner_points_wanted(fitted->learner) : 0;
+    const double first = first_round_calls(context);
+    const double wanted = progress->rounds ? learner_points_wanted(fitted->learner) : first_points_wanted(fitted);
     progress->round_calls = progress->rounds ? fmin(1.4 * progress->round_calls, MOST_SAMPLES / points) : first;
     /* A surrogate that promises far more than the chains have shown needs only a trial. */
     const double promised = learner_expected_autocorrelation_time(fitted->learner);
@@ -138,6 +154,13 @@ static void disperse(FittedMethod *fitted, const RoundStats *stats, Walker *walk
     }
 }
 
+/* Ten times the steps in which a chain forgets its start by a factor of e, were it autoregressive. */
+static int64_t steps_to_forget(double autocorrelation_time)
+{
+    const double time = fmax(autocorrelation_time, BEST_AUTOCORRELATION_TIME);
+    return ceil(1 + 10 / log((time + 1) / (time - 1)));
+}
+
 static void plan_burn_in(FittedMethod *fitted, Round *round)
 {
     const int64_t given = fitted->method.context->settings->sampler.burn_in;
@@ -145,7 +168,7 @@ static void plan_burn_in(FittedMethod *fitted, Round *round)
     fitted->progress.stage = FITTED_BURNING;
     fitted->progress.burn_ins = 1;
     plan_round(fitted, round, ROUND_WARMUP, "burn-in",
-               given != UNSET ? given : ceil(1 + 5 * fitted->progress.autocorrelation_time));
+               given != UNSET ? given : steps_to_forget(fitted->progress.autocorrelation_time));
 }
 
 static void plan_tail_probe(FittedMethod *fitted, Round *round)
