@@ -11,12 +11,14 @@ typedef struct {
     GArray *known[2];
     GArray *log_mixture; /* at those held out */
     Observations observations[2];
+    Overdue overdue;
 } Material;
 
 static Material gather(const Learner *learner, const Weighing *weighings, int region, double floor)
 {
     const WeightedPoints *values = learner->values;
     Material material = {{weighted_new(values->dim), weighted_new(values->dim)}, weighted_new(values->dim)};
+    material.overdue = learner->overdue;
     material.log_mixture = g_array_new(FALSE, FALSE, sizeof(double));
     for (int held = 0; held < 2; held++)
         material.known[held] = g_array_new(FALSE, FALSE, sizeof(double));
@@ -72,7 +74,7 @@ static void train(Surrogate *surrogate, const Material *material, double work, d
     training.values += skipped;
     const double cost = surrogate_pass_cost(freedom, training.count);
     surrogate_fit(surrogate, freedom.holds_quadratic, &training, &material->observations[1],
-                  (Effort){fmin(work / cost, most_passes), cost / WORK_FOR_AN_ERROR});
+                  (Effort){fmin(work / cost, most_passes), cost / WORK_FOR_AN_ERROR, material->overdue});
 }
 
 /* Gives the region's surrogate the mixture's frame, or starts one with its shape. `climbed` is what the mixture is the
