@@ -23,9 +23,25 @@ const char *startup_srun_plugin(void)
 #endif
 }
 
-/* A lone process talks to nobody. Probing for networks and devices would take longer than many a run. */
-static const char *const LONE_SETTINGS[][2] = {
-    {"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self"}, {"HWLOC_COMPONENTS", "no_os,stop"}, {"HWLOC_PLUGINS_PATH", ""}};
+/* Variables for MPI's start, each list ending in NULL. Probing for networks and devices would take longer than many a
+ * run. A lone process talks to nobody, and ranks on one node share memory. */
+typedef struct {
+    const char *name, *value;
+} Variable;
+static const Variable ALONE[] = {{"OMPI_MCA_pml", "ob1"},
+                                 {"OMPI_MCA_btl", "self"},
+                                 {"HWLOC_COMPONENTS", "no_os,stop"},
+                                 {"HWLOC_PLUGINS_PATH", ""},
+                                 {NULL}};
+static const Variable ON_ONE_NODE[] = {{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self,vader,tcp"}, {NULL}};
+
+/* Every rank gets the same answer, as it must. A transport that the user has chosen is left alone. */
+static bool may_skip_networks(void)
+{
+    const char *here = g_getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    return here && !g_strcmp0(here, g_getenv("OMPI_COMM_WORLD_SIZE")) && !g_getenv("OMPI_MCA_pml") &&
+           !g_getenv("OMPI_MCA_btl") && !g_getenv("OMPI_MCA_mtl");
+}
 
 /* A bit for each of the first 64 descriptors. */
 static uint64_t open_descriptors(void)
@@ -46,10 +62,11 @@ static void send_promptly(uint64_t descriptors)
 
 void startup_mpi(int thread_level)
 {
-    bool lent[G_N_ELEMENTS(LONE_SETTINGS)];
-    for (size_t s = 0; s < G_N_ELEMENTS(lent); s++)
-        lent[s] = startup_is_alone() && !g_getenv(LONE_SETTINGS[s][0]) &&
-                  g_setenv(LONE_SETTINGS[s][0], LONE_SETTINGS[s][1], FALSE);
+    g_autoptr(GPtrArray) lent = g_ptr_array_new();
+    const Variable *variable = startup_is_alone() ? ALONE : may_skip_networks() ? ON_ONE_NODE : NULL;
+    for (; variable && variable->name; variable++)
+        if (!g_getenv(variable->name) && g_setenv(variable->name, variable->value, FALSE))
+            g_ptr_array_add(lent, (char *)variable->name);
     /* Without a launcher, Open MPI needs no helper daemon. Nor does it need a session folder, which all such processes
      * would share, and remove from under one another. */
     if (startup_is_alone()) {
@@ -61,9 +78,8 @@ void startup_mpi(int thread_level)
     MPI_Init_thread(NULL, NULL, thread_level, &provided);
     send_promptly(open_descriptors() & ~before);
     /* A likelihood may start MPI programs of its own. */
-    for (size_t s = 0; s < G_N_ELEMENTS(lent); s++)
-        if (lent[s])
-            g_unsetenv(LONE_SETTINGS[s][0]);
+    for (unsigned v = 0; v < lent->len; v++)
+        g_unsetenv(lent->pdata[v]);
 }
 
 /* Where the launchers of the other family of MPIs give their count. */

@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 NOT_CODE = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S)
-PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+PARENTHESES = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
 
 
 def declared_by(statement):
@@ -45,13 +45,14 @@ def test_every_kind_of_name_is_seen():
         typedef enum { FIRST = MAX(1, LIMIT), SECOND } Order;
         typedef bool Reader(void *context, size_t count);
         typedef void (*Callback)(int);
+        typedef float Lanes __attribute__((vector_size(4 * sizeof(float))));
         G_DEFINE_AUTOPTR_CLEANUP_FUNC(Opaque, opaque_free)
         static inline int twice(int x) { if (x) { return other(x); } return 0; }
         extern const Order first_order, orders[];
         static const double shares[2] = {0.1, 0.9};
         void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
     """
-    expected = "LIMIT Opaque INNER FIRST SECOND Order Reader Callback twice first_order orders shares say"
+    expected = "LIMIT Opaque INNER FIRST SECOND Order Reader Callback Lanes twice first_order orders shares say"
     assert names_in(header) == {*expected.split(), "struct Opaque"}
 
 

@@ -310,3 +310,25 @@ def test_a_wrong_return_value_is_never_a_rejection(mcmc, result, message):
     errors = mcmc.run("check", config, expect=1).stderr
     assert message in errors
     assert "--at 'a = " in errors
+
+
+def test_ranks_on_one_node_probe_no_network_and_leave_no_setting_behind(mcmc):
+    if "HYDRA" in subprocess.getoutput("mpirun --version"):
+        pytest.skip("the settings are Open MPI's")
+    mcmc.write(
+        "like.c",
+        """
+        #include <stdlib.h>
+        double mcmc_loglike(void *state, const double *x, double *derived) {
+            if (getenv("OMPI_MCA_btl"))
+                abort();
+            return 0;
+        }
+        """,
+    )
+    mcmc.write("fit.ini", "[params]\nx = normal(0, 1)\n[plugin]\nfile = like.c\n")
+    mcmc.environment["OMPI_MCA_pml_base_verbose"] = "10"
+    for own, probed in [({}, False), ({"OMPI_MCA_pml": "ob1,cm"}, True)]:
+        mcmc.environment |= own
+        log = mcmc.run("fit.ini", "--overwrite", ranks=2).stderr
+        assert "component ob1" in log and ("component cm" in log) == probed
