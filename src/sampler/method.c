@@ -89,10 +89,11 @@ bool method_check_proper(const MethodContext *context, const Walker *walkers, co
     for (int c = 0; c < context->chains; c++) {
         highest = fmax(highest, point_log_density(walkers[c].point));
         for (size_t i = 0; i < target->dim; i++) {
-            const double reach = fmax(fabs(walkers[c].point->theta[i]), !widths            ? 0
-                                                                        : isnan(widths[i]) ? INFINITY
-                                                                                           : widths[i]);
-            if (target->improper[i] && reach > farthest) {
+            if (!target->improper[i])
+                continue;
+            const double width = !widths ? 0 : isnan(widths[i]) ? INFINITY : widths[i];
+            const double reach = fmax(fabs(walkers[c].point->theta[i]), width);
+            if (reach > farthest) {
                 farthest = reach;
                 culprit = i;
             }
