@@ -35,15 +35,19 @@ static Component *append(Mixture *mixture, Component component)
     return &mixture->components[mixture->count++];
 }
 
+static void append_copy(Mixture *mixture, Component component)
+{
+    component.mean = dense_copy(component.mean, mixture->dim);
+    component.factor = dense_copy(component.factor, mixture->dim * mixture->dim);
+    append(mixture, component);
+}
+
 Mixture *mixture_copy(const Mixture *mixture)
 {
     Mixture *copy = mixture_new(mixture->dim);
     copy->degrees = mixture->degrees;
-    for (size_t k = 0; k < mixture->count; k++) {
-        Component *component = append(copy, mixture->components[k]);
-        component->mean = dense_copy(component->mean, copy->dim);
-        component->factor = dense_copy(component->factor, copy->dim * copy->dim);
-    }
+    for (size_t k = 0; k < mixture->count; k++)
+        append_copy(copy, mixture->components[k]);
     mixture_prepare(copy);
     return copy;
 }
@@ -69,6 +73,31 @@ bool mixture_add(Mixture *mixture, double weight, int mode, const double *mean, 
         return false;
     append(mixture, (Component){weight, mode, dense_copy(mean, mixture->dim), g_steal_pointer(&factor)});
     return true;
+}
+
+double mixture_mode_weight(const Mixture *mixture, int mode)
+{
+    double weight = 0;
+    for (size_t k = 0; k < mixture->count; k++)
+        weight += mixture->components[k].mode == mode ? mixture->components[k].weight : 0;
+    return weight;
+}
+
+void mixture_weigh_mode(Mixture *mixture, int mode, double weight)
+{
+    const double factor = weight / mixture_mode_weight(mixture, mode);
+    for (size_t k = 0; k < mixture->count; k++)
+        mixture->components[k].weight *= mixture->components[k].mode == mode ? factor : 1;
+}
+
+void mixture_take_mode(Mixture *mixture, int mode, const Mixture *other)
+{
+    for (size_t k = mixture->count; k--;)
+        if (mixture->components[k].mode == mode)
+            mixture_remove(mixture, k);
+    for (size_t k = 0; k < other->count; k++)
+        if (other->components[k].mode == mode)
+            append_copy(mixture, other->components[k]);
 }
 
 static double log_student_peak(double degrees, size_t dim)
@@ -123,6 +152,7 @@ void mixture_pack(Mixture *mixture, Pack *pack)
         Component *component = k < mixture->count ? &mixture->components[k] : append(mixture, (Component){0});
         PACK(pack, component->weight);
         PACK(pack, component->mode);
+        PACK(pack, component->is_fixed);
         pack_doubles(pack, &component->mean, mixture->dim);
         pack_doubles(pack, &component->factor, mixture->dim * mixture->dim);
     }

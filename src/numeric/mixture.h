@@ -13,6 +13,7 @@ typedef struct {
     int mode; /* which of the posterior's modes it belongs to */
     double *mean;
     double *factor; /* the lower Cholesky factor of the scale matrix */
+    bool is_fixed;  /* a fit keeps its shape, and leaves it a good share of its mode */
 } Component;
 
 typedef struct {
@@ -37,6 +38,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Mixture, mixture_free)
 /* Returns false, adding nothing, if `scale` is not positive definite. */
 bool mixture_add(Mixture *mixture, double weight, int mode, const double *mean, const double *scale);
 void mixture_remove(Mixture *mixture, size_t index);
+
+/* The summed weight of a mode's components, and a new one for them. */
+double mixture_mode_weight(const Mixture *mixture, int mode);
+void mixture_weigh_mode(Mixture *mixture, int mode, double weight);
+
+/* Replaces a mode's components by copies of those that `other` has for it. */
+void mixture_take_mode(Mixture *mixture, int mode, const Mixture *other);
 
 /* Normalises the weights. Call it after any change, before the functions below. */
 void mixture_prepare(Mixture *mixture);

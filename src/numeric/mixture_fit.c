@@ -7,6 +7,8 @@
 
 /* Modes share at least this much weight among them equally, since a light one may only seem light. */
 static const double FLOOR_FOR_MODES = 0.05;
+static const double LEAST_WEIGHT = 1e-3;     /* of a component, unless it is the last of its mode */
+static const double LEAST_FIXED_SHARE = 0.4; /* of its mode */
 
 /* Each component's share of each point, row by row. Returns the weighted log likelihood. */
 static double expect(const Mixture *mixture, const WeightedPoints *points, double *shares, double *distances)
@@ -92,7 +94,7 @@ static void maximise_component(Mixture *mixture, size_t k, const WeightedPoints 
     const double draws = weighted_total(own);
     mixture->components[k].weight = draws;
     /* Steps of EM on a handful of points would flatten a component onto them, and its mode would be lost. */
-    if (!(draws > (mixture->count > 1 ? 2.0 * dim + 4 : 0)))
+    if (mixture->components[k].is_fixed || !(draws > (mixture->count > 1 ? 2.0 * dim + 4 : 0)))
         return;
     /* Far points count for less under a t density, and its scale is then less than the variance. */
     g_autofree double *factors = dense_new(count);
@@ -234,7 +236,8 @@ static void replace_by_pair(Mixture *mixture, size_t k, const Mixture *pair)
     mixture_add(mixture, 0, mixture->components[k].mode, mixture->components[k].mean, unit);
     Component *parent = &mixture->components[k], *children[] = {&mixture->components[mixture->count - 1], parent};
     const double weight = parent->weight;
-    for (size_t c = 0; c < 2; c++) {
+    /* A fixed parent stays, beside one child. */
+    for (size_t c = 0; c < 2U - parent->is_fixed; c++) {
         g_autofree double *scale = component_scale(&pair->components[c], dim);
         reshape(parent, dim, pair->components[c].mean, scale, children[c]);
         children[c]->weight = weight * pair->components[c].weight;
@@ -290,8 +293,12 @@ static void tidy(Mixture *mixture)
 {
     int modes = 0;
     for (size_t k = mixture->count; k-- > 0;) {
-        modes = MAX(modes, mixture->components[k].mode + 1);
-        if (mixture->components[k].weight < 1e-3 && components_of_mode(mixture, mixture->components[k].mode) > 1)
+        Component *component = &mixture->components[k];
+        modes = MAX(modes, component->mode + 1);
+        if (component->is_fixed)
+            component->weight =
+                fmax(component->weight, LEAST_FIXED_SHARE * mixture_mode_weight(mixture, component->mode));
+        else if (component->weight < LEAST_WEIGHT && components_of_mode(mixture, component->mode) > 1)
             mixture_remove(mixture, k);
     }
     for (size_t k = 0; modes > 1 && k < mixture->count; k++) {

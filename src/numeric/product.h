@@ -1,4 +1,5 @@
-/* The matrix product, in either precision. Each element is summed in order, so no tiling changes a result. */
+/* The matrix product, in either precision. Each element is summed in order, so no row depends on how many others there
+ * are. */
 #pragma once
 
 #include <stdbool.h>

@@ -35,12 +35,23 @@ static const Variable ALONE[] = {{"OMPI_MCA_pml", "ob1"},
                                  {NULL}};
 static const Variable ON_ONE_NODE[] = {{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self,vader,tcp"}, {NULL}};
 
-/* Every rank gets the same answer, as it must. A transport that the user has chosen is left alone. */
+/* Every rank gets the same answer, as it must. The variables would override MPI's parameter files. So they are not for
+ * a batch job, where the site knows best and the time counts for little, nor for a user who has chosen a transport. */
 static bool may_skip_networks(void)
 {
+    const char *const choices[] = {"SLURM_JOB_ID",
+                                   "PBS_JOBID",
+                                   "LSB_JOBID",
+                                   "OMPI_MCA_pml",
+                                   "OMPI_MCA_btl",
+                                   "OMPI_MCA_mtl",
+                                   "OMPI_MCA_mca_base_envar_file_prefix"};
+    for (size_t c = 0; c < G_N_ELEMENTS(choices); c++)
+        if (g_getenv(choices[c]))
+            return false;
     const char *here = g_getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
-    return here && !g_strcmp0(here, g_getenv("OMPI_COMM_WORLD_SIZE")) && !g_getenv("OMPI_MCA_pml") &&
-           !g_getenv("OMPI_MCA_btl") && !g_getenv("OMPI_MCA_mtl");
+    g_autofree char *own_file = g_build_filename(g_get_home_dir(), ".openmpi", "mca-params.conf", NULL);
+    return here && !g_strcmp0(here, g_getenv("OMPI_COMM_WORLD_SIZE")) && !g_file_test(own_file, G_FILE_TEST_EXISTS);
 }
 
 /* A bit for each of the first 64 descriptors. */

@@ -16,6 +16,7 @@ Landscape *landscape_new(const Target *target)
                         mixture_new(target->dim),
                         weighted_new(target->dim),
                         g_array_new(FALSE, FALSE, sizeof(double)),
+                        g_array_new(FALSE, FALSE, sizeof(double)),
                         g_array_new(FALSE, FALSE, sizeof(double))};
     return self;
 }
@@ -26,6 +27,7 @@ void landscape_free(Landscape *landscape)
     weighted_free(landscape->points);
     g_array_unref(landscape->log_densities);
     g_array_unref(landscape->starts);
+    g_array_unref(landscape->shares);
     FREE_ALL(landscape->space, landscape);
 }
 
@@ -37,6 +39,7 @@ void landscape_pack(Landscape *landscape, Pack *pack)
     weighted_pack(landscape->points, pack);
     pack_array(pack, landscape->log_densities);
     pack_array(pack, landscape->starts);
+    pack_array(pack, landscape->shares);
 }
 
 /* One cluster of the landmarks. */
@@ -209,7 +212,7 @@ static void label_landmarks(Pooling *pool)
             continue;
         mode->summit = pool->summits->pdata[l];
         mode->laplace_share = laplace_share(pool, mode->summit);
-        const bool by_first_climbs = (size_t)mode->summit->ascent.number < pool->finds->multistart->progress.launched;
+        const bool by_first_climbs = mode->summit->ascent.number >= 0;
         mode->climbers |= mode->summit->ascent.finders | (unsigned)by_first_climbs << pool->finds->populations->len;
     }
 }
@@ -281,7 +284,7 @@ static void collect_points(Pooling *pool, Landscape *self)
 }
 
 /* Laplace's approximation, with its blocks sorted. */
-static void add_summit(const Pooling *pool, const Bfgs *summit, double weight, Landscape *self)
+static bool add_summit(const Pooling *pool, const Bfgs *summit, double weight, Landscape *self)
 {
     const size_t dim = pool->dim;
     g_autofree double *covariance = bfgs_covariance(summit, &pool->finds->multistart->objective);
@@ -296,7 +299,7 @@ static void add_summit(const Pooling *pool, const Bfgs *summit, double weight, L
     for (size_t i = 0; covariance && i < dim * dim; i++)
         sorted[i] = covariance[(size_t)sources[i / dim] * dim + (size_t)sources[i % dim]];
     space_from_theta(self->space, theta, x);
-    mixture_add(self->mixture, weight, self->summary.modes, x, sorted);
+    return mixture_add(self->mixture, weight, self->summary.modes, x, sorted);
 }
 
 /* One component from the mode's points, and one from its summit. Both are rough, so even a light mode gets a fair
@@ -313,9 +316,11 @@ static void add_components(const Pooling *pool, const Mode *mode, double fair_we
             covariance[i * dim + i] += doubt * square(mode_clusters_step(pool->clusters, i));
         mixture_add(self->mixture, mode->share + fair_weight, self->summary.modes, mode->moments->mean, covariance);
     }
-    if (mode->summit && (mode->summit->ascent.stage == BFGS_CONVERGED || self->mixture->count == before)) {
-        add_summit(pool, mode->summit, mode->laplace_share + fair_weight, self);
-    }
+    const bool is_peak = mode->summit && mode->summit->ascent.stage == BFGS_CONVERGED;
+    if (mode->summit && (is_peak || self->mixture->count == before) &&
+        add_summit(pool, mode->summit, mode->laplace_share + fair_weight, self))
+        self->mixture->components[self->mixture->count - 1].is_fixed =
+            is_peak && !self->summary.many_modes && mode->laplace_share < LIGHT_MODE;
     self->summary.modes += self->mixture->count > before;
 }
 
@@ -448,8 +453,10 @@ Landscape *landscape_from(const Finds *finds, const Points *probes)
     self->summary.many_modes = self->summary.effective_modes > FEW_MODES;
     found = MIN(found, MOST_SEEDED_MODES);
     gsl_sort_largest_index(order, count, shares, 1, count);
-    for (size_t m = 0; m < found; m++)
+    for (size_t m = 0; m < found; m++) {
         add_components(&pool, &pool.modes[order[m]], FAIR_WEIGHT / (double)found, self);
+        g_array_append_vals(self->shares, &(double){shares[order[m]] / total}, self->summary.modes - self->shares->len);
+    }
     add_outskirts(self);
     if (self->mixture->count)
         mixture_prepare(self->mixture);

@@ -25,6 +25,7 @@ struct Landscape {
     WeightedPoints *points; /* the populations', in effective draws */
     GArray *log_densities;  /* of those, in `space` */
     GArray *starts;         /* rows of theta, one for each chain: in every weighty mode, and then by mass */
+    GArray *shares;         /* of the mass, roughly, in each of the mixture's modes but the one for the outskirts */
 };
 
 Landscape *landscape_new(const Target *target);

@@ -369,7 +369,7 @@ void multistart_add(Multistart *multistart, const Point *start, const double *cu
 {
     Bfgs *bfgs = bfgs_new(&multistart->objective, start, curvature, false);
     bfgs->ascent.finders = finders;
-    bfgs->ascent.number = (int)(multistart->progress.launched + multistart->progress.added++);
+    bfgs->ascent.number = -(int)++multistart->progress.added;
     if (settle(multistart, bfgs))
         g_ptr_array_add(multistart->runs, bfgs);
 }

@@ -14,7 +14,7 @@ Search *search_new(const MethodContext *context, bool climbs, SearchCause cause)
     Target *target = context->target;
     Search *self = g_new(Search, 1);
     *self = (Search){context,
-                     {.cause = cause, .climbs = climbs, .scanned_climb = -1},
+                     {.cause = cause, .climbs = climbs, .scanned_climb = INT_MAX},
                      random_stream(context->seed, RANDOM_STREAM_DRIVER - STREAM),
                      multistart_new(context, RANDOM_STREAM_DRIVER - 101),
                      g_malloc0(target->point_size),
@@ -301,6 +301,17 @@ static void after_fine_scans(Search *self)
     self->progress.stage = SEARCH_CLIMBING;
 }
 
+/* Populations lose a light mode by chance, and often all lose it. Climbs find it by the size of its basin, however
+ * little it weighs, unless there are too many peaks or level ground. */
+static bool would_gain_from_climbs(const Search *self)
+{
+    bool has_plateau = false;
+    for (size_t i = 0; i < self->context->target->dim; i++)
+        has_plateau |= self->ground.scans[i].shape == AXIS_HAS_PLATEAU;
+    return self->progress.climbs && self->landscape->summary.peaks && !self->landscape->summary.many_modes &&
+           !has_plateau;
+}
+
 static bool after_comparing(Search *self, Round *round)
 {
     SearchProgress *progress = &self->progress;
@@ -315,6 +326,10 @@ static bool after_comparing(Search *self, Round *round)
                                                                    : CAUSE_NONE;
         progress->stage = SEARCH_DONE;
         return go_global_if_called_for(self, round);
+    }
+    if (would_gain_from_climbs(self) && multistart_plan(self->multistart, true, round)) {
+        progress->stage = SEARCH_FOLLOWING_AGAIN;
+        return true;
     }
     if (should_grow(self)) {
         add_population(self);
@@ -361,6 +376,8 @@ static bool advance(Search *self, Walker *walkers, Round *round)
         return multistart_plan(self->multistart, false, round) || begin_comparing(self, round);
     case SEARCH_COMPARING:
         return after_comparing(self, round);
+    case SEARCH_FOLLOWING_AGAIN:
+        return multistart_plan(self->multistart, true, round) || begin_comparing(self, round);
     case SEARCH_PLACING:
         for (int c = 0; c < self->context->chains; c++)
             if (isfinite(point_log_density(points_at(self->context->points, c))))

@@ -17,7 +17,7 @@ enum {
 /* Of the calls that sampling is expected to take: the climbs after the first eight may spend this much, or
  * the second once they have found several peaks. */
 static const double CLIMBING_SHARE = 0.5, SHARE_AMONG_MODES = 5;
-static const double RIVAL_PEAK = 0.1; /* of the heaviest one's mass; lighter ones are often bumps on its tail */
+static const double RIVAL_PEAK = 0.02; /* of the heaviest one's mass; lighter ones are often bumps on its tail */
 
 /* The scan along each axis. */
 enum {
@@ -64,7 +64,7 @@ static const double KEEPING_POWER = 0.25;
 /* The fine scan of a rugged axis, for a population of ROUGH_PARTICLES. A rate is the inverse of the likelihood's
  * correlation length, in shares of the prior. */
 enum {
-    FINE_SCAN_POINTS = 4000, /* at most */
+    FINE_SCAN_POINTS = 5000, /* at most */
     FEWEST_FINE_POINTS = 150,
     FINE_SCAN_ANCHORS = 200,
     KEPT_REDRAWS = 1000,
@@ -73,7 +73,7 @@ enum {
 };
 static const double PEAK_WIDTH = 4; /* in correlation lengths, as in a periodogram */
 static const double FINE_SCAN_DENSITY =
-    12; /* points for a unit of rate: some 16 on a peak, of which about one in four has a phase that suits the peak */
+    14; /* points for a unit of rate: some 19 on a peak, of which about one in four has a phase that suits the peak */
 
 /* Comparing the populations. */
 enum {
@@ -96,6 +96,8 @@ static const double EVIDENCE_TOLERANCE = 1;
 static const double SHORT_POPULATION_WEIGHT = 0.1; /* of one that differs by more, in the first fit */
 /* A mode lighter than this changes no estimate by its Monte Carlo error. */
 static const double WEIGHTY_MODE = 0.001;
+/* Under this share of the heaviest one's mass, a peak gets too few points for a fit to better its climb's curvature. */
+static const double LIGHT_MODE = 0.15;
 static const double SEEDED_MODE = 1e-5; /* but its weight may be far out, so down to here it is proposed */
 /* A population's points are correlated: this many are worth one draw. */
 static const double POINTS_FOR_A_DRAW = 3;

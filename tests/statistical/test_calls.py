@@ -50,3 +50,25 @@ def test_an_effective_draw_is_within_its_budget_of_calls(mcmc, target, budget):
     cost = stats.gmean(costs)
     print(f"{target}: {cost:.1f} calls a draw, of {budget} allowed; by seed, {' '.join(f'{c:.1f}' for c in costs)}")
     assert cost <= budget
+
+
+def test_a_wide_fit_does_not_settle_for_a_quadratic_that_misses_a_mild_bend(mcmc):
+    """Its chains would look quick, and then stick at the tips of the bends."""
+    mcmc.write(
+        "like.c",
+        """
+        double mcmc_loglike(void *state, const double *x, double *derived) {
+            double sum = 0;
+            for (int i = 0; i < 50; i++) {
+                const double z = x[i] - (i >= 3 && i < 6 ? 0.3 * (x[i - 3] * x[i - 3] - 1) : 0);
+                sum -= z * z / 2;
+            }
+            return sum;
+        }
+        """,
+    )
+    mcmc.write("fit.ini", "[params]\nx[50] = uniform(-50, 50)\n[plugin]\nfile = like.c\n")
+    for seed in SEEDS:
+        mcmc.run("fit.ini", "--overwrite", settings={"run.seed": seed}, timeout=600)
+        status = mcmc.json("status", "fit.h5")
+        assert status["chains"] * status["draws"] < 4 * status["ess"], f"seed {seed}"

@@ -147,6 +147,26 @@ def thin_curved_modes():
     )
 
 
+def light_modes():
+    """Three bent modes of 3% each, far from the main one."""
+    weight, across, up = np.array([[0.91, 0.03, 0.03, 0.03], [-6, -2, 2, 6], [3, -2, 1, -4]])
+    return Case(
+        "[params]\nx[4] = uniform(-10, 10)\n[derived]\nsecond = abs(x[1] + 2) < 2\nthird = abs(x[1] - 2) < 2\n"
+        "fourth = x[1] > 4",
+        "",
+        """sum = -INFINITY;
+           for (int k = 0; k < 4; k++) {
+               const double d = x[0] - across[k];
+               sum = add(sum, log(weight[k]) + normal(d, 0.3) + normal(x[1] - up[k] - 0.6 * d * d, 0.2) +
+                                  normal(x[2] + up[k], 0.4) + normal(x[3] - k, 0.3));
+           }
+           return sum;""",
+        {"second": 0.03, "third": 0.03, "fourth": 0.03},
+        -4 * math.log(20),
+        {"weight": weight, "across": across, "up": up},
+    )
+
+
 def absent_line():
     """A spectrum of pure noise: every bump is a faint mode, and all join at zero height."""
     t = np.arange(60.0)
@@ -296,6 +316,11 @@ KINDS = [
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_default_run_is_right(mcmc, kind, form):
     assert_right(mcmc, kind(), form)
+
+
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_light_modes_keep_their_mass(mcmc, seed):
+    assert_right(mcmc, light_modes(), "plugin", {"run.seed": seed})
 
 
 @pytest.mark.parametrize("form", ["plugin", "formula"])

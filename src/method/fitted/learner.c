@@ -17,7 +17,7 @@ Learner *learner_new(const MethodContext *context)
                          weighted_new(dim),
                          weighted_new(dim),
                          .error = INFINITY,
-                         .overdue = context->overdue};
+                         .context = context};
     return learner;
 }
 
@@ -51,7 +51,11 @@ void learner_pack(Learner *learner, Pack *pack)
     PACK(pack, learner->clipped);
     PACK(pack, learner->failures);
     PACK(pack, learner->awaits_points);
-    PACK(pack, learner->many_modes);
+}
+
+bool learner_has_many_modes(const Learner *learner)
+{
+    return learner->context->landscape->summary.many_modes;
 }
 
 bool learner_is_curved(const Learner *learner)
@@ -102,8 +106,9 @@ void learner_remember(Learner *learner, const RoundStats *stats)
     keep_newest(learner->values, surrogate_most_values(learner->values->dim));
 }
 
-void learner_seed(Learner *learner, const Landscape *landscape, const Point *anchor)
+void learner_seed(Learner *learner, const Point *anchor)
 {
+    const Landscape *landscape = learner->context->landscape;
     Proposal *proposal = learner->proposal;
     const WeightedPoints *points = landscape->points;
     for (size_t i = 0; i < proposal->space->dim; i++)
@@ -111,8 +116,11 @@ void learner_seed(Learner *learner, const Landscape *landscape, const Point *anc
     mixture_free(proposal->mixture);
     proposal->mixture = mixture_copy(landscape->mixture);
     proposal->modes = landscape->summary.modes;
-    proposal->shares_surrogate = proposal->modes > PROPOSAL_SURROGATES || landscape->summary.peaks < 2;
+    /* One surrogate for separate peaks would fit the heaviest, and screen the light ones out. */
+    proposal->shares_surrogate = landscape->summary.peaks < 2;
     proposal->symmetry = landscape->summary.symmetry;
+    proposal->copula_share = weighted_count(points) ? 0.5 : 0;
+    learner_protect_modes(learner);
     const double each = weighted_total(points) / (double)weighted_count(points);
     if (!weighted_count(points)) {
         learner_seed_surrogates(learner);
@@ -128,8 +136,6 @@ void learner_seed(Learner *learner, const Landscape *landscape, const Point *anc
     prior_range_measure(&range, anchor, NULL, &learner->random);
     proposal->prior_marginals = g_steal_pointer(&range.marginals);
     prior_range_clear(&range);
-    proposal->copula_share = 0.5;
-    learner->many_modes = landscape->summary.many_modes;
     learner->failures = landscape->summary.many_modes ? MOST_FAILURES : 0;
     learner_fit_copula(learner, learner->proposals);
 }
@@ -192,7 +198,7 @@ void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_st
         learner_weigh_copula(learner, unseen);
     }
     weighted_append(real, learner->proposals, 1);
-    const double searched_share = learner->many_modes ? SEARCHED_SHARE_AMONG_MODES : SEARCHED_SHARE;
+    const double searched_share = learner_has_many_modes(learner) ? SEARCHED_SHARE_AMONG_MODES : SEARCHED_SHARE;
     weighted_append(real, learner->searched, searched_share * weighted_total(real) / weighted_total(learner->searched));
 
     const double log_mass = stats->log_mean_weight - exchange_log_orders(&proposal->symmetry) - log(proposal->envelope);

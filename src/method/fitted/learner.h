@@ -50,8 +50,7 @@ typedef struct {
     double clipped;              /* the share of the surrogate posterior that lies above the envelope */
     int failures;                /* refits in a row that gave no surrogate worth using */
     bool awaits_points;          /* a weighty mode has too few for a surrogate */
-    bool many_modes;             /* as the global search found */
-    Overdue overdue;
+    const MethodContext *context;
 } Learner;
 
 Learner *learner_new(const MethodContext *context);
@@ -59,7 +58,7 @@ void learner_free(Learner *learner);
 void learner_pack(Learner *learner, Pack *pack);
 
 /* The first proposal. After a global search it has a copula too. */
-void learner_seed(Learner *learner, const Landscape *landscape, const Point *anchor);
+void learner_seed(Learner *learner, const Point *anchor);
 
 /* Keeps a round's points for the next refit. */
 void learner_remember(Learner *learner, const RoundStats *stats);
@@ -79,6 +78,9 @@ void learner_follow_surrogates(Learner *learner, const WeightedPoints *real);
 /* While the fit goes on the proposal is heated, so that the surrogates get points from the tails too, where an error
  * would trap a chain. This is the same proposal, cooled for sampling. It shares the original's memory. */
 Proposal learner_cold_proposal(const Learner *learner);
+
+/* As the search found. */
+bool learner_has_many_modes(const Learner *learner);
 
 /* Whether the main surrogate is more than a quadratic. */
 bool learner_is_curved(const Learner *learner);
@@ -112,4 +114,6 @@ void learner_seed_surrogates(Learner *learner);
 void learner_weigh_copula(Learner *learner, const WeightedPoints *unseen);
 void learner_fit_copula(Learner *learner, const WeightedPoints *draws);
 
+/* Gives each mode at least the weight that is safe for the mass that the search found there. */
+void learner_protect_modes(Learner *learner);
 void learner_fit_mixture(Learner *learner, const WeightedPoints *draws);

@@ -8,6 +8,7 @@
 #include "method/fitted/tuning.h"
 #include "numeric/dense.h"
 #include "numeric/mixture.h"
+#include "search/landscape.h"
 
 static double draw_cost(const Proposal *proposal)
 {
@@ -16,11 +17,6 @@ static double draw_cost(const Proposal *proposal)
     const double units = proposal->surrogates[0] ? proposal->surrogates[0]->units : 0;
     /* Random numbers, logarithms and priors count as the multiplications that would take as long. */
     return (components + 3) * dim * dim + 3 * units * dim + 250 * dim + 250 * components + 1500;
-}
-
-static bool has_surrogate_at(const Proposal *proposal, const Weighing *weighing)
-{
-    return proposal->surrogates[proposal_region(proposal, weighing->mode)];
 }
 
 /* Sets the surrogate posterior's mass from draws of the mixture, and gives those their log importance weights. */
@@ -33,7 +29,7 @@ static void weigh_draws(Proposal *proposal, WeightedPoints *draws)
     size_t covered = 0;
     double *log_weights = weighted_weights(draws);
     for (size_t i = 0; i < count; i++)
-        if (has_surrogate_at(proposal, &weighings[i]))
+        if (proposal_surrogate(proposal, weighings[i].mode))
             log_weights[covered++] = weighings[i].log_ratio;
     /* Far from its points a surrogate may rise again, and one draw there must not set the scale for all. */
     const size_t most_wild = MIN(covered, 1 + covered / 500);
@@ -45,7 +41,7 @@ static void weigh_draws(Proposal *proposal, WeightedPoints *draws)
     const double log_mass = log_sum_exp(log_weights, covered) - log(covered);
     proposal->log_mass = isfinite(log_mass) ? log_mass : proposal->ceiling;
     for (size_t i = 0; i < count; i++)
-        log_weights[i] = has_surrogate_at(proposal, &weighings[i])
+        log_weights[i] = proposal_surrogate(proposal, weighings[i].mode)
                              ? fmin(weighings[i].log_ratio, cap) - proposal->log_mass
                              : weighings[i].log_ratio;
 }
@@ -97,7 +93,7 @@ static WeightedPoints *hmc_particles(Learner *learner, const WeightedPoints *sta
         memcpy(x, weighted_row(starts, start), starts->dim * sizeof *x);
         Weighing here;
         proposal_weigh(proposal, x, 1, &here);
-        const bool can_use_hmc = here.lift > 0 && has_surrogate_at(proposal, &here);
+        const bool can_use_hmc = here.lift > 0 && proposal_surrogate(proposal, here.mode);
         for (int step = 0; step < length; step++) {
             work -= draw_cost(proposal) + fmin(leapfrogs_by_step / proposal->hmc_step, 200) * hmc_step_cost(proposal);
             if (!can_use_hmc)
@@ -183,9 +179,24 @@ void learner_fit_copula(Learner *learner, const WeightedPoints *draws)
     mixture_fit(proposal->scores, scores, most_components(learner) - proposal->modes);
 }
 
+void learner_protect_modes(Learner *learner)
+{
+    Proposal *proposal = learner->proposal;
+    const GArray *shares = learner->context->landscape->shares;
+    if (learner_has_many_modes(learner))
+        return;
+    for (int mode = 0; mode < (int)shares->len; mode++) {
+        const double safe = LIGHT_MODE_EXCESS * g_array_index(shares, double, mode) / (1 - proposal->copula_share);
+        const double weight = mixture_mode_weight(proposal->mixture, mode);
+        mixture_weigh_mode(proposal->mixture, mode, fmax(weight, fmin(safe, LIGHT_MODE_WEIGHT)));
+    }
+    mixture_prepare(proposal->mixture);
+}
+
 void learner_fit_mixture(Learner *learner, const WeightedPoints *draws)
 {
     mixture_fit(learner->proposal->mixture, draws, most_components(learner));
+    learner_protect_modes(learner);
     if (learner->proposal->marginals)
         learner_fit_copula(learner, draws);
 }
@@ -217,6 +228,33 @@ static void add_tail_probe(const Learner *learner, WeightedPoints *points)
             weighted_add(points, weighted_row(learner->values, i), weight);
 }
 
+/* Where a mode has no surrogate, free draws only repeat the mixture's errors. Returns a fit to the calls alone, or NULL
+ * if there is no such mode. */
+static Mixture *fit_for_unscreened_modes(const Learner *learner, const WeightedPoints *real)
+{
+    const Proposal *proposal = learner->proposal;
+    for (int mode = 0; mode < proposal->modes; mode++)
+        if (!proposal_surrogate(proposal, mode)) {
+            Mixture *mixture = mixture_copy(proposal->mixture);
+            mixture_fit(mixture, real, most_components(learner));
+            return mixture;
+        }
+    return NULL;
+}
+
+/* Takes every mode's weight from that fit, and the shapes of those modes too. */
+static void restore_unscreened_modes(Learner *learner, const Mixture *by_calls)
+{
+    Proposal *proposal = learner->proposal;
+    for (int mode = 0; mode < proposal->modes; mode++) {
+        if (!proposal_surrogate(proposal, mode))
+            mixture_take_mode(proposal->mixture, mode, by_calls);
+        mixture_weigh_mode(proposal->mixture, mode, mixture_mode_weight(by_calls, mode));
+    }
+    mixture_prepare(proposal->mixture);
+    learner_protect_modes(learner);
+}
+
 /* Refits the mixture to the surrogate posterior as well, for as long as thinning it would waste much. */
 static void follow_surrogates(Learner *learner, const WeightedPoints *real, double work)
 {
@@ -226,7 +264,10 @@ static void follow_surrogates(Learner *learner, const WeightedPoints *real, doub
     proposal->heat = fmin(1 / (1 + sqrt(dim / 2)), 0.35) * CLAMP(1 - flattening * dim, 0, 1);
     const double cheap_envelope = 16;
     const double work_for_a_pass = CLAMP(work / 100, 1e8, 2e8);
+    g_autoptr(Mixture) by_calls = fit_for_unscreened_modes(learner, real);
     for (int pass = 0;; pass++) {
+        if (by_calls)
+            restore_unscreened_modes(learner, by_calls);
         g_autoptr(WeightedPoints) draws = sample_surrogates(learner, real, work_for_a_pass);
         choose_envelope(learner, draws);
         const bool is_cheap = proposal->envelope <= cheap_envelope && (pass || !learner->tail_probe_values);

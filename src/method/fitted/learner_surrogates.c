@@ -18,7 +18,7 @@ static Material gather(const Learner *learner, const Weighing *weighings, int re
 {
     const WeightedPoints *values = learner->values;
     Material material = {{weighted_new(values->dim), weighted_new(values->dim)}, weighted_new(values->dim)};
-    material.overdue = learner->overdue;
+    material.overdue = learner->context->overdue;
     material.log_mixture = g_array_new(FALSE, FALSE, sizeof(double));
     for (int held = 0; held < 2; held++)
         material.known[held] = g_array_new(FALSE, FALSE, sizeof(double));
@@ -103,7 +103,7 @@ void learner_seed_surrogates(Learner *learner)
     if (!learner_wants_surrogate(learner))
         return;
     Objective climbed = objective_new(proposal->target);
-    for (int region = 0; region <= proposal_region(proposal, proposal->modes - 1); region++)
+    for (int region = 0; region < proposal_screened_regions(proposal); region++)
         place_surrogate(learner, region, &climbed);
     objective_clear(&climbed);
 }
@@ -232,7 +232,7 @@ void learner_revise_surrogates(Learner *learner, double work)
 
     double squared_errors = 0, covered = 0;
     learner->awaits_points = false;
-    for (int region = 0; region <= proposal_region(proposal, proposal->modes - 1); region++) {
+    for (int region = 0; region < proposal_screened_regions(proposal); region++) {
         g_auto(Material) material = gather(learner, weighings, region, learner->floor);
         const double error = refit_surrogate(learner, region, &material, work);
         learner->awaits_points |= !has_enough(&material) && material.observations[0].count > count / 10;

@@ -33,7 +33,7 @@ void fitted_share_moves(FittedMethod *fitted, double least_independent)
     const double uses_hmc =
         free_steps ? CLAMP(60 * learner->clipped, learner->proposal->envelope > 12 ? 0.25 : 0.08, 0.8) : 0;
     const double most = !learner->proposal->marginals || free_steps ? MOST_INDEPENDENT
-                        : learner->many_modes                       ? MOST_INDEPENDENT_AMONG_MODES
+                        : learner_has_many_modes(learner)           ? MOST_INDEPENDENT_AMONG_MODES
                                                                     : MOST_INDEPENDENT_IF_RUGGED;
     const double independent =
         fmax(fmin(CLAMP(1.4 * acceptance, 0.06, most), 1 - uses_hmc), fmin(least_independent, most));

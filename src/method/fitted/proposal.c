@@ -165,7 +165,7 @@ static void weigh_block(const Proposal *proposal, const double *rows, size_t cou
         const int region = proposal_region(proposal, weighing->mode);
         if (!isfinite(weighing->log_known + weighing->log_mixture)) {
             weighing->log_ratio = -INFINITY;
-        } else if (!proposal->surrogates[region]) {
+        } else if (!proposal_surrogate(proposal, weighing->mode)) {
             weighing->lift = 1;
         } else {
             const double cold = weighing->log_known + values[region][r];

@@ -8,7 +8,7 @@
 #include "numeric/mixture.h"
 #include "sampler/exchange.h"
 
-/* A posterior with more modes than this gets one surrogate for all. */
+/* Only the heaviest modes can have a surrogate of their own. */
 enum { PROPOSAL_SURROGATES = 3 };
 
 typedef struct {
@@ -43,6 +43,19 @@ void proposal_pack(Proposal *proposal, Pack *pack);
 static inline int proposal_region(const Proposal *proposal, int mode)
 {
     return proposal->shares_surrogate ? 0 : mode;
+}
+
+/* How many regions can have a surrogate. */
+static inline int proposal_screened_regions(const Proposal *proposal)
+{
+    return proposal->shares_surrogate ? 1 : MIN(proposal->modes, PROPOSAL_SURROGATES);
+}
+
+/* NULL if none serves that mode. */
+static inline const Surrogate *proposal_surrogate(const Proposal *proposal, int mode)
+{
+    const int region = proposal_region(proposal, mode);
+    return region < PROPOSAL_SURROGATES ? proposal->surrogates[region] : NULL;
 }
 
 bool proposal_has_surrogate(const Proposal *proposal);

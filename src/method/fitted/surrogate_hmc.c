@@ -109,10 +109,10 @@ double surrogate_hmc(const Proposal *proposal, Tilt tilt, Random *random, double
 {
     const int region = proposal_region(proposal, here->mode);
     const size_t dim = proposal->target->dim;
-    if (!proposal->surrogates[region])
+    const Surrogate *surrogate = proposal_surrogate(proposal, here->mode);
+    if (!surrogate)
         return NAN;
     double *memory = g_newa(double, 5 * dim);
-    const Surrogate *surrogate = proposal->surrogates[region];
     const Flight flight = {proposal,     surrogate,       dim, tilt, side_of_wall(proposal, surrogate, x), memory,
                            memory + dim, memory + 2 * dim};
     memcpy(flight.x, x, dim * sizeof *x);

@@ -74,6 +74,11 @@ size_t surrogate_most_values(size_t dim)
     return (size_t)fmin(fmax(ample, MOST_POINTS), MOST_STORED_NUMBERS / (double)dim);
 }
 
+bool surrogate_could_bend(size_t dim, size_t values)
+{
+    return has_points_for((Freedom){dim, first_units(dim), surrogate_is_wide(dim)}, values - values / HELD_OUT_EVERY);
+}
+
 double surrogate_values_wanted(size_t dim, size_t values)
 {
     const bool wide = surrogate_is_wide(dim);

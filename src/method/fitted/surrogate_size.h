@@ -28,5 +28,8 @@ size_t surrogate_most_values(size_t dim);
 /* Ample values for a free quadratic and the first units. */
 double surrogate_values_to_bend(size_t dim);
 
+/* Whether so many values would let the first units be tried. */
+bool surrogate_could_bend(size_t dim, size_t values);
+
 /* How many more than `values` would let a surrogate take its next shape, or 0 if none is in reach. */
 double surrogate_values_wanted(size_t dim, size_t values);

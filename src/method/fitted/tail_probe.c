@@ -75,7 +75,7 @@ static bool venture(Learner *learner, const Proposal *proposal, size_t end, doub
     const size_t dim = proposal->target->dim;
     Weighing here;
     proposal_weigh(proposal, x, 1, &here);
-    const Surrogate *surrogate = proposal->surrogates[proposal_region(proposal, here.mode)];
+    const Surrogate *surrogate = proposal_surrogate(proposal, here.mode);
     if (!surrogate || !(here.lift > 0))
         return false;
     Tilt tilt = {end / 2, (end % 2 ? REACH : -REACH) / width_towards(end, surrogate)};
@@ -197,7 +197,7 @@ void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodConte
         weighted_add(found, x, value);
         Weighing weighing;
         proposal_weigh(&proposal, x, 1, &weighing);
-        const Surrogate *surrogate = proposal.surrogates[proposal_region(&proposal, weighing.mode)];
+        const Surrogate *surrogate = proposal_surrogate(&proposal, weighing.mode);
         const size_t end = g_array_index(tail_probe->asked, size_t, row);
         const bool is_walled = !isfinite(value) && is_mostly_walled(tail_probe, context->points, end);
         const bool surprise = isfinite(value) ? is_surprise(learner, value, weighing.log_surrogate)

@@ -38,6 +38,9 @@ enum {
 };
 static const double MUCH_CLIPPED = 0.1;
 static const double LEAST_SHARE = 0.04; /* of the copula, and twice that of the mixture, which alone knows the modes */
+/* Chains seldom enter a mode that is proposed too rarely, and may agree without it, while the opposite only wastes a
+ * few calls. So a light one gets this many times its share of the mass, up to a weight. */
+static const double LIGHT_MODE_EXCESS = 2.5, LIGHT_MODE_WEIGHT = 0.12;
 /* A point is neglected where the posterior is this many times the proposal. Its weight is the logarithm of the
  * excess, up to a limit, and all such points together get at most a share of the real weight. */
 static const double NEGLECT_RATIO = 3, MOST_NEGLECT = 3, NEGLECTED_SHARE = 0.25;

@@ -245,6 +245,13 @@ static void refit(FittedMethod *fitted, const RoundStats *stats)
                                  fitted->progress.autocorrelation_time < 0.75 * autocorrelation_time_before;
 }
 
+/* A quadratic that errs this much has missed a bend. Chains stick at its tips, far longer than the bulk suggests. */
+static bool must_try_bending(const Learner *learner)
+{
+    return isfinite(learner->error) && learner->error > ROUGH_ERROR && learner_points_wanted(learner) > 0 &&
+           !surrogate_could_bend(learner->values->dim, weighted_count(learner->values));
+}
+
 /* Whether another round is unlikely to pay for itself. */
 static bool is_fitted(const FittedMethod *fitted, const RoundStats *stats)
 {
@@ -263,7 +270,8 @@ static bool is_fitted(const FittedMethod *fitted, const RoundStats *stats)
         progress->fit_calls - progress->discarded_calls > 1.2 * progress->autocorrelation_time * effective;
     const bool worthwhile = saving > fmax(wanted, 1.4 * progress->round_calls) ||
                             (fitted->learner->awaits_points && progress->round_calls < effective / 2);
-    return progress->rounds >= MOST_FIT_ROUNDS || (settled && (spent || !worthwhile));
+    return progress->rounds >= MOST_FIT_ROUNDS ||
+           (settled && (spent || !worthwhile) && !must_try_bending(fitted->learner));
 }
 
 /* The chains are still climbing, or stuck: the climb has not found where the mass is. */
@@ -309,7 +317,7 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
             return fail_running(error,
                                 "the search found no width for the posterior. Check that the likelihood depends on "
                                 "every parameter with a flat prior, or set method = metropolis.");
-        learner_seed(fitted->learner, method->context->landscape, walkers->point);
+        learner_seed(fitted->learner, walkers->point);
         fitted_share_redraws(fitted);
         plan_fit(fitted, round);
         return true;
