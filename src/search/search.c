@@ -302,14 +302,15 @@ static void after_fine_scans(Search *self)
 }
 
 /* Populations lose a light mode by chance, and often all lose it. Climbs find it by the size of its basin, however
- * little it weighs, unless there are too many peaks or level ground. */
+ * little it weighs. On level ground they stall, and among many peaks or labellings they would cost too much. */
 static bool would_gain_from_climbs(const Search *self)
 {
-    bool has_plateau = false;
+    const LandscapeSummary *summary = &self->landscape->summary;
     for (size_t i = 0; i < self->context->target->dim; i++)
-        has_plateau |= self->ground.scans[i].shape == AXIS_HAS_PLATEAU;
-    return self->progress.climbs && self->landscape->summary.peaks && !self->landscape->summary.many_modes &&
-           !has_plateau;
+        if (self->ground.scans[i].shape == AXIS_HAS_PLATEAU)
+            return false;
+    return self->progress.climbs && summary->peaks && summary->peaks <= MOST_POLISHED &&
+           !self->progress.symmetry.blocks;
 }
 
 static bool after_comparing(Search *self, Round *round)

@@ -60,7 +60,7 @@ def test_a_wide_fit_does_not_settle_for_a_quadratic_that_misses_a_mild_bend(mcmc
         double mcmc_loglike(void *state, const double *x, double *derived) {
             double sum = 0;
             for (int i = 0; i < 50; i++) {
-                const double z = x[i] - (i >= 3 && i < 6 ? 0.3 * (x[i - 3] * x[i - 3] - 1) : 0);
+                const double z = x[i] - (i >= 3 && i < 6 ? 0.25 * (x[i - 3] * x[i - 3] - 1) : 0);
                 sum -= z * z / 2;
             }
             return sum;
