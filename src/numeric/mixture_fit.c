@@ -237,7 +237,7 @@ static void replace_by_pair(Mixture *mixture, size_t k, const Mixture *pair)
     Component *parent = &mixture->components[k], *children[] = {&mixture->components[mixture->count - 1], parent};
     const double weight = parent->weight;
     /* A fixed parent stays, beside one child. */
-    for (size_t c = 0; c < 2U - parent->is_fixed; c++) {
+    for (size_t c = 0; c < (parent->is_fixed ? 1 : 2); c++) {
         g_autofree double *scale = component_scale(&pair->components[c], dim);
         reshape(parent, dim, pair->components[c].mean, scale, children[c]);
         children[c]->weight = weight * pair->components[c].weight;

@@ -10,7 +10,7 @@ typedef REAL VECTOR __attribute__((vector_size(BYTES), aligned(sizeof(REAL)), ma
 /* Keeps a tile of the result in registers while the inner index runs. */
 TARGET ALWAYS_INLINE void TILE(Product p, size_t row, int rows, size_t first, int vectors)
 {
-    const size_t lanes = BYTES / sizeof(REAL);
+    const size_t lanes = sizeof(VECTOR) / sizeof(REAL);
     const REAL *a = (const REAL *)p.a + row * p.row_stride, *b = p.b;
     REAL *out = (REAL *)p.out + row * p.out_stride;
     VECTOR sums[TILE_ROWS][TILE_VECTORS];
@@ -32,7 +32,7 @@ TARGET ALWAYS_INLINE void TILE(Product p, size_t row, int rows, size_t first, in
 
 TARGET ALWAYS_INLINE void BAND(Product p, size_t row, int rows)
 {
-    const size_t lanes = BYTES / sizeof(REAL), vectors = (p.columns + lanes - 1) / lanes;
+    const size_t lanes = sizeof(VECTOR) / sizeof(REAL), vectors = (p.columns + lanes - 1) / lanes;
     size_t first = 0;
     /* Four vectors make two tiles of two, so that the overlap never spans tiles. */
     for (; first + TILE_VECTORS == vectors || first + TILE_VECTORS + 1 < vectors; first += TILE_VECTORS)

@@ -14,7 +14,7 @@ read -ra libraries <<<"$(pkg-config --cflags --libs glib-2.0 gsl jansson)"
 clang -g -O0 -D_GNU_SOURCE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined -I"$root/src" \
     "$root"/tests/fuzz/fuzz_formula.c absent.c "$root"/src/{config,table,formula}/*.c "$root"/src/formula/*/*.c \
     "$root"/src/model/{hierarchy,multiplier,space,target*}.c \
-    "$root"/src/base/{fingerprint,log,nearest,pack,schema,team}.c "$root"/src/numeric/{dense,random}.c "${libraries[@]}" \
+    "$root"/src/base/{fingerprint,log,nearest,pack,schema,team}.c "$root"/src/numeric/{dense,product,random}.c "${libraries[@]}" \
     -o fuzz_formula
 
 if (($# == 0)); then

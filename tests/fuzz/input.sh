@@ -9,7 +9,7 @@ cd "$root/build/fuzz-input"
 read -ra libraries <<<"$(pkg-config --cflags --libs glib-2.0 gsl jansson)"
 clang -g -O1 -D_GNU_SOURCE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined -I"$root/src" \
     "$root"/tests/fuzz/fuzz_input.c "$root"/src/{config,table}/*.c "$root"/src/base/{fingerprint,log,nearest,pack,team}.c \
-    "$root"/src/numeric/dense.c "${libraries[@]}" -o fuzz_input
+    "$root"/src/numeric/{dense,product}.c "${libraries[@]}" -o fuzz_input
 
 if (($# == 0)); then
     rm -f corpus/*

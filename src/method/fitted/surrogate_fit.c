@@ -176,8 +176,9 @@ static void fit_preconditioner(Fit *fit)
     double *lefts[] = {widen(inputs, count, length, 0, length), widen(layers.hidden, count, units, 0, units)};
     double *rights[] = {widen(layers.features, count, width, fit->held, width),
                         widen(layers.features, count, width, 0, surrogate->dim)};
-    for (int k = 0; k < fit->layer_count; k++)
-        kronecker_fit(&fit->layers[k], lefts[k], rights[k], stiffnesses, count, k == 0);
+    kronecker_fit(&fit->layers[0], lefts[0], rights[0], stiffnesses, count, true);
+    if (units)
+        kronecker_fit(&fit->layers[1], lefts[1], rights[1], stiffnesses, count, false);
     FREE_ALL(layers.squares, lefts[0], lefts[1], rights[0], rights[1]);
 }
 
