@@ -145,7 +145,9 @@ def test_a_signal_that_kills_a_solver_changes_no_draw(mcmc, file, stop):
 @pytest.mark.parametrize(("fault", "words"), [("segfault", "Segmentation fault"), ("hang", "timeout of 0.5 s")])
 def test_status_says_why_a_compiled_plugin_ended_the_job(mcmc, fault, words):
     prepare(mcmc, "like.cpp", fault, after=300)
-    mcmc.run("fit.ini", ranks=2, expect=1)
+    # MPICH's launcher kills the other rank, and reports that signal if it sees it in time.
+    allowed = (1, signal.SIGKILL) if "HYDRA" in subprocess.getoutput("mpirun --version") else (1,)
+    assert mcmc.run("fit.ini", ranks=2, expect=None).returncode in allowed
     wait_until(lambda: not processes(mcmc))
     status = mcmc.json("status", "fit.h5")
     assert status["state"] == "failed"
