@@ -280,6 +280,12 @@ static void finish_columns(TableReading *table)
     }
 }
 
+static bool is_fitted_as(GHashTable *wanted, const char *table, const char *name)
+{
+    g_autofree char *qualified = g_strconcat(table, ".", name, NULL);
+    return g_hash_table_lookup(wanted, name) || g_hash_table_lookup(wanted, qualified);
+}
+
 static void declare_columns(TableReading *table, const Entry *entry, GHashTable *wanted, GPtrArray *arrays)
 {
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -307,9 +313,10 @@ static void declare_columns(TableReading *table, const Entry *entry, GHashTable 
         array->lines = g_array_ref(table->lines);
         array->shape = DATA_VECTOR;
         g_hash_table_insert(by_name, array->name, array);
-        table->columns[i] = (ColumnReading){.array = array,
-                                            .wanted = g_hash_table_contains(wanted, name),
-                                            .is_fitted = g_hash_table_lookup(wanted, name)};
+        table->columns[i] = (ColumnReading){
+            .array = array,
+            .wanted = g_hash_table_contains(wanted, name) || g_hash_table_contains(wanted, header),
+            .is_fitted = is_fitted_as(wanted, entry->key, name) || is_fitted_as(wanted, entry->key, header)};
         table->any_fitted |= table->columns[i].is_fitted;
     }
 }

@@ -19,43 +19,6 @@ typedef struct {
     GPtrArray *arrays;
 } Loading;
 
-static void add_identifier(GHashTable *set, char *name, bool is_fitted)
-{
-    g_hash_table_insert(set, name, GINT_TO_POINTER(is_fitted || g_hash_table_lookup(set, name)));
-}
-
-static void add_identifiers(GHashTable *set, const char *text, bool is_fitted)
-{
-    while (*text) {
-        if (*text == '`') {
-            g_autofree char *header = g_strndup(text + 1, strchrnul(text + 1, '`') - text - 1);
-            add_identifier(set, dialect_identifier(header), is_fitted);
-            text += 1 + strlen(header);
-        }
-        const size_t length = strspn(text, NAME_CHARACTERS);
-        if (length && !g_ascii_isdigit(*text))
-            add_identifier(set, g_strndup(text, length), is_fitted);
-        text += length ? length : *text != '\0';
-    }
-}
-
-/* From each name in a formula, to whether the model itself has it. */
-static GHashTable *wanted_identifiers(const Config *config)
-{
-    static const char *const sections[] = {"params", "model", "derived", "prior", "likelihood"};
-    GHashTable *set = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
-        const GPtrArray *entries = config_entries(config, sections[i]);
-        for (guint j = 0; j < entries->len; j++) {
-            const Entry *entry = entries->pdata[j];
-            const bool is_fitted = !g_str_equal(entry->origin, ORIGIN_COMMAND);
-            add_identifiers(set, entry->key, is_fitted);
-            add_identifiers(set, entry->value, is_fitted);
-        }
-    }
-    return set;
-}
-
 /* Reads "[1, 2, 3]" and moves past it. */
 static bool read_list(const Entry *entry, const char **at, GArray *values, GError **error)
 {
@@ -199,25 +162,97 @@ static char *arguments_of(const char *function, const char *value)
     return argument ? syntax_clean_value(argument) : NULL;
 }
 
+typedef enum { SOURCE_BRACKETS, SOURCE_NUMBER, SOURCE_MATRIX, SOURCE_DATASET, SOURCE_TABLE, SOURCE_FORMULA } Source;
+
+static Source source_of(const Config *config, const Entry *entry)
+{
+    g_autofree char *matrix = arguments_of("matrix", entry->value), *table = arguments_of("table", entry->value);
+    if (*entry->value == '[')
+        return SOURCE_BRACKETS;
+    if (number_parse(entry->value, strlen(entry->value), '.', &(double){0}))
+        return SOURCE_NUMBER;
+    if (matrix || table)
+        return matrix ? SOURCE_MATRIX : SOURCE_TABLE;
+    if (find_dataset(entry->value))
+        return SOURCE_DATASET;
+    return names_file(config, entry) ? SOURCE_TABLE : SOURCE_FORMULA;
+}
+
+static void add_name(GHashTable *set, char *name, bool is_fitted)
+{
+    g_hash_table_insert(set, name, GINT_TO_POINTER(is_fitted || g_hash_table_lookup(set, name)));
+}
+
+static const char *skip_name(const char *text)
+{
+    while (*text == '_' || g_unichar_isalnum(g_utf8_get_char(text)))
+        text = g_utf8_next_char(text);
+    return text;
+}
+
+/* Adds what could be a column in a formula: not a text, a function, a keyword or one of the `hidden` names. */
+static void add_names(GHashTable *set, const char *text, const char *const *hidden, bool is_fitted)
+{
+    g_autofree char *table = NULL;
+    while (*text) {
+        const char quote = strchr("`\"'", *text) ? *text : '\0';
+        const char *start = text + (quote != 0), *end = quote ? strchrnul(start, quote) : skip_name(start);
+        text = end == text ? g_utf8_next_char(text) : end + (quote && *end);
+        const char *next = text + strspn(text, " \t");
+        if (end == start || (quote ? quote != '`' : g_ascii_isdigit(*start)))
+            continue;
+        g_autofree char *name = g_strndup(start, end - start), *owner = g_steal_pointer(&table);
+        if (*text == '.') {
+            table = g_steal_pointer(&name);
+        } else if (owner) {
+            add_name(set, g_strconcat(owner, ".", name, NULL), is_fitted);
+            add_name(set, g_steal_pointer(&name), false);
+        } else if (*next != '(' && (*next != '=' || next[1] == '=') && !(hidden && g_strv_contains(hidden, name))) {
+            add_name(set, g_steal_pointer(&name), is_fitted);
+        }
+    }
+}
+
+static GHashTable *wanted_names(const Config *config)
+{
+    static const char *const sections[] = {"data", "params", "model", "derived", "prior", "likelihood", NULL};
+    GHashTable *set = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (const char *const *section = sections; *section; section++) {
+        const GPtrArray *entries = config_entries(config, *section);
+        const bool defines = !g_str_equal(*section, "prior") && !g_str_equal(*section, "likelihood");
+        for (guint i = 0; i < entries->len; i++) {
+            const Entry *entry = entries->pdata[i];
+            if (g_str_equal(*section, "data") && source_of(config, entry) != SOURCE_FORMULA)
+                continue;
+            const char *key = defines ? entry->key + strcspn(entry->key, "[(") : entry->key;
+            g_auto(GStrv) arguments = defines && *key == '(' ? g_strsplit_set(key, "(), \t", -1) : NULL;
+            const bool is_fitted = !g_str_equal(entry->origin, ORIGIN_COMMAND);
+            add_names(set, key, (const char *const *)arguments, is_fitted);
+            add_names(set, entry->value, (const char *const *)arguments, is_fitted);
+        }
+    }
+    return set;
+}
+
 static bool load_entry(const Loading *loading, const Entry *entry, GError **error)
 {
     if (g_ascii_isdigit(*entry->key) || entry->key[strspn(entry->key, NAME_CHARACTERS)])
         return entry_fail(entry, error, "`%s` is not a name: use letters, digits and _, with no digit first",
                           entry->key);
-    if (*entry->value == '[')
-        return load_brackets(entry, data_array_new(entry->key, entry, loading->arrays), error);
+    const Source source = source_of(loading->config, entry);
+    if (source == SOURCE_FORMULA)
+        return true;
+    DataArray *array = source == SOURCE_TABLE ? NULL : data_array_new(entry->key, entry, loading->arrays);
+    if (source == SOURCE_BRACKETS)
+        return load_brackets(entry, array, error);
+    if (source == SOURCE_NUMBER)
+        return entry_number(entry, array->values = dense_new(1), error);
 
-    g_autofree char *source = arguments_of("matrix", entry->value), *table = arguments_of("table", entry->value);
-    double number;
-    bool loaded = true;
-    if (number_parse(entry->value, strlen(entry->value), '.', &number))
-        data_array_new(entry->key, entry, loading->arrays)->values = dense_copy(&number, 1);
-    else if (source)
-        loaded = load_matrix(loading, source, data_array_new(entry->key, entry, loading->arrays), error);
-    else if (!table && find_dataset(entry->value))
-        loaded = load_dataset(loading, entry->value, data_array_new(entry->key, entry, loading->arrays), error);
-    else if (table || names_file(loading->config, entry))
-        loaded = table_read(loading->config, entry, table, loading->wanted, loading->arrays, error);
+    g_autofree char *arguments = arguments_of(source == SOURCE_MATRIX ? "matrix" : "table", entry->value);
+    const bool loaded = source == SOURCE_MATRIX ? load_matrix(loading, arguments, array, error)
+                        : source == SOURCE_DATASET
+                            ? load_dataset(loading, entry->value, array, error)
+                            : table_read(loading->config, entry, arguments, loading->wanted, loading->arrays, error);
     if (!loaded)
         g_prefix_error(error, "%s: ", entry->origin);
     return loaded;
@@ -229,7 +264,7 @@ Data *data_load(const Team *team, const Config *config, DatasetReader *read_data
     *data = (Data){g_ptr_array_new_with_free_func(data_array_free), g_ptr_array_new()};
     const GPtrArray *entries = config_entries(config, "data");
     if (team->rank == 0) {
-        g_autoptr(GHashTable) wanted = wanted_identifiers(config);
+        g_autoptr(GHashTable) wanted = wanted_names(config);
         const Loading loading = {config, read_dataset, wanted, data->arrays};
         for (guint i = 0; i < entries->len; i++)
             if (!load_entry(&loading, entries->pdata[i], error))

@@ -275,14 +275,30 @@ typedef struct {
     size_t wanted, named;
 } Header;
 
+static bool is_wanted(GHashTable *wanted, const char *header)
+{
+    if (!wanted)
+        return false;
+    g_autofree char *identifier = dialect_identifier(header);
+    return g_hash_table_contains(wanted, identifier) || g_hash_table_contains(wanted, header);
+}
+
+/* In any script. */
+static bool could_be_name(const char *header)
+{
+    const char *at = header;
+    while (*at && *at != '_' && !g_unichar_isalnum(g_utf8_get_char(at)))
+        at = g_utf8_next_char(at);
+    return *at && !cell_is_number(&(Cell){header, strlen(header), false});
+}
+
 static Header rate_header(const char *start, const char *end, const Sample *sample, const Row *data, GHashTable *wanted)
 {
     g_autofree char *line = g_strndup(start, end - start);
     Header header = {.names = read_header(line, sample->delimiter, data)};
     for (char **name = header.names; name && *name; name++) {
-        g_autofree char *identifier = dialect_identifier(*name);
-        header.named += *identifier && !cell_is_number(&(Cell){*name, strlen(*name), false});
-        header.wanted += wanted && g_hash_table_contains(wanted, identifier);
+        header.named += could_be_name(*name);
+        header.wanted += is_wanted(wanted, *name);
     }
     return header;
 }
@@ -334,10 +350,8 @@ static void find_misfit(Dialect *dialect, const char *text, const Row *data, GHa
         g_autofree char *words = g_strndup(start, strcspn(start, "\n"));
         g_auto(GStrv) names = split_bracketed(words) ?: split_names(words, dialect->delimiter);
         bool meant = measured && line.line + 1 == data->start.line;
-        for (char **name = names; *name; name++) {
-            g_autofree char *identifier = dialect_identifier(*name);
-            meant |= g_hash_table_contains(wanted, identifier);
-        }
+        for (char **name = names; *name; name++)
+            meant |= is_wanted(wanted, *name);
         const size_t count = g_strv_length(names);
         if (meant && count > 1 && count + MOST_MISFIT >= data->count && count <= data->count + MOST_MISFIT) {
             dialect->misfit_line = line.line;

@@ -42,19 +42,20 @@ typedef struct {
     bool drop_missing; /* leave out rows in which a column that the model uses has no value */
 } TableOptions;
 
-/* Where a title, a comment or a row of units could pass for the header, the one with the most identifiers in the set
- * `wanted` is taken. It is NULL for a file that needs no header. */
+/* `wanted` maps each name in the config's formulas, as written, to whether the model itself uses it. For `table.name`
+ * it holds both that and the bare name, which maps to false. It is NULL for a file that needs no header. Where a title,
+ * a comment or a row of units could pass for the header, the one with the most of these names is taken. */
 Dialect dialect_detect(const char *text, GHashTable *wanted);
 /* The same for a file whose header or names are stated. `names` is NULL if the stated line does not fit the rows. */
 Dialect dialect_stated(const char *text, GHashTable *wanted, const TableOptions *options);
 void dialect_clear(Dialect *dialect);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dialect, dialect_clear)
 
-/* A header as a formula names it: "mass (kg)" is mass_kg. Empty if it has no letter or digit. */
+/* A header as a formula names it: "mass (kg)" is mass_kg. Empty if ASCII can spell none of it. */
 char *dialect_identifier(const char *written);
 
-/* Appends the columns of `entry`'s table to `arrays`. The dialect has names. `wanted` is the set of identifiers that
- * the config uses. A flaw in one column is noted in that column; one in the rows is an error. */
+/* Appends the columns of `entry`'s table to `arrays`. The dialect has names. A flaw in one column is noted in that
+ * column; one in the rows is an error. */
 bool columns_read(const Dialect *dialect, const char *path, const Entry *entry, GHashTable *wanted, bool drop_missing,
                   GPtrArray *arrays, GError **error);
 

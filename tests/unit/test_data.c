@@ -147,6 +147,25 @@ static void a_config_may_state_the_header(void **state G_GNUC_UNUSED)
     }
 }
 
+static void only_columns_that_formulas_use_drop_rows(void **state G_GNUC_UNUSED)
+{
+    static const char *const file = "x,y,width,\u03C3\n1,1,,1\n2,2,2,\n3,3,3,3\n";
+    static const char *const cases[][2] = {
+        {"[params]\na = flat(start=1, width=2, label=\"width\")", "x=1,2,3 *"},
+        {"[model]\nwidth(\u03C3) = 2 * \u03C3\nm = width(x) + other.width", "x=1,2,3 *"},
+        {"[derived]\nwidth = 1", "x=1,2,3 *"},
+        {"[model]\nm = width == 2", "x=2,3 *"},
+        {"[model]\nm = t.`width`", "x=2,3 *"},
+        {"[params]\nz[width] = flat()", "x=2,3 *"},
+        {"half = width / 2", "x=2,3 *"},
+        {"[model]\nm = 2\u00D7\u03C3", "x=1,3 *"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *lines = g_strconcat("t = table(d.csv, missing=drop)\n", cases[i][0], NULL);
+        assert_loads(lines, file, cases[i][1]);
+    }
+}
+
 static void ipac_tables(void **state G_GNUC_UNUSED)
 {
     static const char *const cases[][2] = {
@@ -203,6 +222,7 @@ static void names_and_texts(void **state G_GNUC_UNUSED)
     static const char *const cases[][2] = {
         {"Mass (kg),2020,%,x\n1,2,3,4", "Mass_kg=1 _2020=2 column_3=3 x=4"},
         {"\u03C3_y,\u0394x,Gr\u00F6\u00DFe\n1,2,3", "sigma_y=1 Delta_x=2 Grosse=3"},
+        {"\u8EAB\u9AD8,\u0432\u0435\u0441\n1,2\n3,4", "column_1=1,3 column_2=2,4"},
         {"# t [s] v (m/s)\n1 2", "t_s=1 v_m_s=2"},
         {"air speed   x\n1 2", "air_speed=1 x=2"},
         {"mass (kg)\n1\n2", "mass_kg=1,2"},
@@ -462,6 +482,7 @@ int main(void)
         cmocka_unit_test(tables_as_people_save_them),
         cmocka_unit_test(headers_in_brackets_or_of_the_wrong_length),
         cmocka_unit_test(a_config_may_state_the_header),
+        cmocka_unit_test(only_columns_that_formulas_use_drop_rows),
         cmocka_unit_test(ipac_tables),
         cmocka_unit_test(json_files),
         cmocka_unit_test(a_covmat_may_have_commas_between_its_names),
