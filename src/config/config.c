@@ -167,12 +167,12 @@ static bool take_line(void *builder, const char *key, const char *value, const c
 static bool apply_override(ConfigBuilder *builder, const char *override, GError **error)
 {
     g_autofree char *heading = g_strdelimit(g_utf8_make_valid(override, -1), "\r\n", ' ');
-    char *equals = strchr(heading, '=');
-    const size_t length = equals ? equals - heading : 0;
+    const size_t length = syntax_key_length(heading);
+    char *equals = heading + length;
     /* A plugin's name may follow a dot, and elsewhere a key may hold one. */
     const bool plugin = g_ascii_strncasecmp(heading, "plugin", strlen("plugin")) == 0;
     char *dot = plugin ? memrchr(heading, '.', length) : memchr(heading, '.', length);
-    if (!equals || !dot)
+    if (*equals != '=' || !dot)
         return fail_input(error, "--set %s: write it as SECTION.KEY=VALUE, such as run.seed=1", heading);
     *dot = *equals = '\0';
     g_autofree char *value = syntax_clean_value(equals + 1);

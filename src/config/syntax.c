@@ -29,6 +29,19 @@ static bool is_blank(char c)
     return !c || g_ascii_isspace(c);
 }
 
+/* The quote that closes one at `at`, or else `at`. An apostrophe opens none. */
+static const char *skip_quoted(const char *at, char before, const char *end)
+{
+    const bool opens = strchr("\"'`", *at) && !g_ascii_isalnum(before);
+    return (opens ? memchr(at + 1, *at, end - at - 1) : NULL) ?: at;
+}
+
+/* Whether it is an = that is no part of a comparison. */
+static bool is_assignment(const char *at, char before)
+{
+    return *at == '=' && at[1] != '=' && !strchr("=<>!", before);
+}
+
 static SourceLine scan_line(const char *text)
 {
     SourceLine line = {.indent = strspn(text, " \t\f\v")};
@@ -37,12 +50,9 @@ static SourceLine scan_line(const char *text)
         const char before = at > start ? at[-1] : ' ';
         if (strchr("#;", *at) && (is_blank(before) || is_blank(at[1]) || (*start == '[' && before == ']')))
             break;
-        const char *closing =
-            strchr("\"'`", *at) && !g_ascii_isalnum(before) ? memchr(at + 1, *at, end - at - 1) : NULL;
-        if (closing)
-            at = closing;
+        at = skip_quoted(at, before, end);
         line.opened += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
-        line.assigns |= line.opened <= 0 && (*at == ':' || (*at == '=' && at[1] != '=' && !strchr("=<>!", before)));
+        line.assigns |= line.opened <= 0 && (*at == ':' || is_assignment(at, before));
     }
     while (at > start && is_blank(at[-1]))
         at--;
@@ -108,31 +118,41 @@ static bool refuse_statement(IniReading *reading, const char *problem)
     return fail_input(reading->error, "%s: %s\n    %s", reading->origin, problem, excerpt);
 }
 
-/* The text before the first = or : that is not in a column's `header` or in a slice. */
-static size_t key_length(const char *statement)
+size_t syntax_key_length(const char *statement)
 {
-    const char *at = statement;
-    for (int brackets = 0; *at && *at != '=' && (*at != ':' || brackets > 0); at++) {
+    const char *at = statement, *end = statement + strlen(statement);
+    for (int brackets = 0; at < end; at++) {
+        const char before = at > statement ? at[-1] : ' ';
+        if (is_assignment(at, before) || (*at == ':' && brackets <= 0))
+            break;
         brackets += (*at == '[') - (*at == ']');
-        if (*at == '`')
-            at = strchr(at + 1, '`') ?: at;
+        at = skip_quoted(at, before, end);
     }
     return at - statement;
+}
+
+/* A list begins with a bracket too, as in `[a, b] = multi_normal(mean, covariance)`. */
+static bool is_heading(const char *statement)
+{
+    g_autofree char *key = g_strndup(statement, syntax_key_length(statement));
+    return *key == '[' && !(statement[strlen(key)] && strchr(key, ',') && g_str_has_suffix(g_strchomp(key), "]"));
 }
 
 static bool check_statement(IniReading *reading)
 {
     const GString *statement = reading->statement;
+    const size_t key_length = syntax_key_length(statement->str);
+    const bool heading = is_heading(statement->str);
     if (statement->len > LINE_LIMIT)
         return refuse_statement(reading, "the line is longer than the limit of 1 MiB; put long data in a file");
-    if (statement->str[0] == '[' && strchr(statement->str, ']') != statement->str + statement->len - 1)
+    if (heading && strchr(statement->str, ']') != statement->str + statement->len - 1)
         return refuse_statement(reading, "a section's heading is written [name], on a line of its own");
-    if (statement->str[0] == '[' && statement->len > HEADING_LIMIT + 2)
+    if (heading && statement->len > HEADING_LIMIT + 2)
         return refuse_statement(reading, "the heading is longer than the limit of 48 characters");
-    if (statement->str[0] != '[' && key_length(statement->str) == statement->len)
+    if (!heading && key_length == statement->len)
         return refuse_statement(reading, strchr(statement->str, '~') ? "write = in place of ~"
                                                                      : "expected `key = value` or a [section]");
-    if (key_length(statement->str) > KEY_LIMIT)
+    if (key_length > KEY_LIMIT)
         return refuse_statement(reading, "the key is longer than the limit of 150 characters");
     return true;
 }
@@ -140,8 +160,8 @@ static bool check_statement(IniReading *reading)
 static bool handle_statement(const IniReading *reading, LineHandler *handler, void *context)
 {
     const char *statement = reading->statement->str;
-    const bool heading = *statement == '[';
-    const size_t length = heading ? reading->statement->len - 2 : key_length(statement);
+    const bool heading = is_heading(statement);
+    const size_t length = heading ? reading->statement->len - 2 : syntax_key_length(statement);
     g_autofree char *name = g_strstrip(g_strndup(statement + heading, length));
     g_autofree char *value = heading ? NULL : syntax_clean_value(statement + length + 1);
     return handler(context, heading ? NULL : name, heading ? name : value, reading->origin, reading->error);

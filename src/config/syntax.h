@@ -9,5 +9,8 @@ typedef bool LineHandler(void *context, const char *key, const char *value, cons
 /* `text` is normalised UTF-8. `path` is for origins and messages. */
 bool syntax_read(const char *text, const char *path, LineHandler *handler, void *context, GError **error);
 
+/* Up to the first = or : that is not in a comparison, a slice or quotes; all of it if there is none. */
+size_t syntax_key_length(const char *statement);
+
 /* A value as it would stand after the = of a line: without its comment, its padding or quotes round all of it. */
 char *syntax_clean_value(const char *value);

@@ -81,6 +81,9 @@ static const char *const pairs[][2] = {
     {"b[3]", "normal(0, 1, label=\"a ; b # c: \\beta'\")"},
     {"z[county]", "normal(0, 1, label='x # (')"},
     {"`a:b ; c=d`", "`No. #` + 1"},
+    {"kind == \"a=b\"", "bernoulli(p)"},
+    {"0 <= y[2:] != 1", "bernoulli(p)"},
+    {"[u, v]", "multi_normal(0, c)"},
     {"H0", "file.h5:/a"},
     {"h0", "\"a\" != \"b\""},
 };
@@ -140,6 +143,8 @@ static void overrides_replace_in_place_or_add(void **state G_GNUC_UNUSED)
     assert_entries(resized, "params", "b[4]|normal(0, 1, lower=0.5)\nc|1\n");
     g_autoptr(Config) added = parse(text, "likelihood.houses.y = normal(c, 1)");
     assert_entries(added, "likelihood", "houses.y|normal(c, 1)\n");
+    g_autoptr(Config) compared = parse(text, "likelihood.y >= 1=bernoulli(c)");
+    assert_entries(compared, "likelihood", "y >= 1|bernoulli(c)\n");
     for (const char **override = (const char *[]){"plugin theory.cost=2.5", "plugin.theory.cost=2.5", NULL}; *override;
          override++) {
         g_autoptr(Config) config = parse(text, *override);
