@@ -360,10 +360,23 @@ static void find_misfit(Dialect *dialect, const char *text, const Row *data, GHa
     }
 }
 
+/* Where no title or header is expected, rows right above the data that have a number are data too, although a gap or
+ * a blank in a label makes them look different. Returns the first. */
+static size_t include_odd_rows(const Sample *sample, size_t first)
+{
+    for (; first > 0 && first < sample->count; first--) {
+        const Row *row = &sample->rows[first - 1];
+        const bool is_odd = row->count != sample->width || row->present < row->count;
+        if (!is_odd || !row->numbers || row->next.at != row[1].start.at || only_numbers(&sample->rows[first]))
+            break;
+    }
+    return first;
+}
+
 /* Without `guess`, a row that looks like the data is never the header. */
 static void find_header(Dialect *dialect, const char *text, const Sample *sample, GHashTable *wanted, bool guess)
 {
-    const size_t first_data = find_data(sample);
+    const size_t first_data = guess ? find_data(sample) : include_odd_rows(sample, find_data(sample));
     const bool all_text = first_data == sample->count;
     const Row *data = &sample->rows[all_text ? sample->first : first_data];
     for (const Row *row = data; data->count != sample->width && row < sample->rows + sample->count; row++)
@@ -376,7 +389,7 @@ static void find_header(Dialect *dialect, const char *text, const Sample *sample
         Header comment = find_comment_header(text, sample, data, wanted);
         if (comment.wanted || !header.names) {
             prefer(&header, comment, true);
-            body = MIN(sample->first, first_data);
+            body = MIN(sample->first, header.names ? include_odd_rows(sample, first_data) : first_data);
         } else {
             g_strfreev(comment.names);
         }

@@ -82,10 +82,13 @@ bool json_data_read(const char *text, const char *path, const Entry *entry, GPtr
         read_member(root, path, data_array_new(entry->key, entry, arrays));
     const char *key = NULL;
     json_t *value = NULL;
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     json_object_foreach(root, key, value)
     {
+        /* A key that has no identifier to itself stays as it is written. */
         g_autofree char *name = dialect_identifier(key);
-        read_member(value, path, data_array_new(name, entry, arrays));
+        const bool is_free = *name && !json_object_get(root, name) && g_hash_table_add(taken, g_strdup(name));
+        read_member(value, path, data_array_new(is_free ? name : key, entry, arrays));
     }
     return true;
 }

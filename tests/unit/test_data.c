@@ -116,6 +116,8 @@ static void headers_in_brackets_or_of_the_wrong_length(void **state G_GNUC_UNUSE
         {"#p q r s\na 1.5 2\nb 3.5 4\n", "error 2: *line 1: the header has 4 names*"},
         {"id,x\na,1\n#7,2\n", "error 2: *line 3: this begins with #, but could be a row*"},
         {"id,x\na,1\n# b,2\n#remark\n\"#7\",3\n", "id='a','#7' x=1,3"},
+        {"# id x y\nNGC 224 1.5 2\nM33 2 3\nM51 4 5\n", "error 2: *line 2: the row's length is 4*"},
+        {"Run 7\n# id x y\na 1 2\nb 3 4\n", "id='a','b' x=1,3 y=2,4"},
         {"# by year\nid 2019 2020\na 1 2\n", "id='a' _2019=1 _2020=2"},
     };
     assert_files("t = d.csv", cases, G_N_ELEMENTS(cases));
@@ -127,6 +129,9 @@ static void a_config_may_state_the_header(void **state G_GNUC_UNUSED)
         {"names=\"id x y\"", "#id x y spare\na 1.5 2\nb 3.5 4\n", "id='a','b' x=1.5,3.5 y=2,4"},
         {"names=[x, y]", "1,2\n3,4\n", "x=1,3 y=2,4"},
         {"names='x, y'", "old,older\n1,2\n3,4\n", "x=1,3 y=2,4"},
+        {"names=\"id x w\"", "a,1,NA\nb,2,3\nc,4,5\n", "id='a','b','c' x=1,2,4 w=<*line 1*>"},
+        {"names=\"id x y\"", "St Paul 1 2\nb 2 3\nc 4 5\n", "error 2: *line 1: the row's length is 4*"},
+        {"names=\"x y z\"", "Run 7\n1 2 3\n4 5 6\n", "x=1,4 y=2,5 z=3,6"},
         {"header=none, names=\"x y\"", "a b\nc d\n", "x='a','c' y='b','d'"},
         {"header=3", "x y\n7 7\np q\n[m] [s]\n1 2\n3 NA\n", "p=1,3 q=<d.csv, line 6: a value is missing*"},
         {"header=1", "# 1 2\n3 4\n", "_1=3 _2=4"},
@@ -189,6 +194,8 @@ static void json_files(void **state G_GNUC_UNUSED)
          "N=2 y=1,2.5 m=1,0/1,3 site_name='b','a'"},
         {"{\"a\": [1, null], \"b\": [[1], [2, 3]], \"c\": [[[1]]], \"d\": [], \"e\": \"Inf\", \"y\": 1}",
          "a=<*missing value> b=<*differ in length> c=<*two dimensions*> d=<*empty> e=<*finite numbers> y=1"},
+        {"{\"\u8EAB\": 1, \"\u9AD8\": 2, \"a b\": 3, \"a_b\": 4, \"c d\": 5, \"c.d\": 6}",
+         "\u8EAB=1 \u9AD8=2 a b=3 a_b=4 c_d=5 c.d=6"},
         {"{\"y\": [1,\n2,]}", "error 2: *line 2: this is not JSON*"},
         {"{\"y\": 1, \"y\": 2}", "error 2: *duplicate*"},
     };
