@@ -105,7 +105,7 @@ double *find_labels(const Labels *labels, const Value *keys)
             found[i] = place_of(places, keys->text ? keys->text : keys->array->levels[(size_t)key]);
         } else if (labels->numbers) {
             const double *place = bsearch(&key, labels->numbers, labels->count, sizeof key, compare_numbers);
-            found[i] = place ? (double)(place - labels->numbers) : -1;
+            found[i] = place && !isnan(key) ? (double)(place - labels->numbers) : -1;
         } else {
             g_autofree char *name = spell_number(key);
             found[i] = place_of(places, name);

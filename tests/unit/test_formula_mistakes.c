@@ -31,6 +31,7 @@ static const struct {
     {MODEL "m = b[@a]", "column of data"},
     {MODEL "m = b[@town]", "must be declared over it"},
     {MODEL "m = z[@\"Ely\"]", "no element `Ely`"},
+    {PARAMS "z[count] = flat()\n[model]\nm = z[count @/ count]", "t.csv, line 3"},
     {MODEL "m = b[2:@4]", "from 1 to 3"},
     {MODEL "m = b[3@:2]", "slice is empty"},
     {MODEL "m = b[@v:]", "one number"},
