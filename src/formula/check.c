@@ -196,8 +196,9 @@ static bool check_name(Scope *scope, const Syntax *name, const Bindings *binding
     return true;
 }
 
-bool check_application(Scope *scope, const Syntax *name, const Syntax *const *operands, Value *values, size_t count,
-                       Value *result)
+/* Applies the function, the config's own or built in, that `name` names. `operands` has the syntax of each value. */
+static bool check_application(Scope *scope, const Syntax *name, const Syntax *const *operands, Value *values,
+                              size_t count, Value *result)
 {
     Symbol *function = g_hash_table_lookup(scope->functions, name->name);
     if (!function)

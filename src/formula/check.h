@@ -30,7 +30,3 @@ bool check_fits(Scope *scope, const Syntax *key, const Value *shape, const Synta
 
 /* Looks for mistakes in what nothing has used so far, and for those that only the whole config shows. */
 bool check_unused(Scope *scope);
-
-/* Applies the function, the config's own or built in, that `name` names. `operands` has the syntax of each value. */
-bool check_application(Scope *scope, const Syntax *name, const Syntax *const *operands, Value *values, size_t count,
-                       Value *result);

@@ -107,7 +107,7 @@ static inline Value value_vector(Node *node, size_t length)
     return (Value){.node = node, .shape = DATA_VECTOR, .length = length, .columns = 1};
 }
 
-/* "12 elements", "a 3 by 4 matrix" */
+/* "one number", "a vector of 12 elements", "a 3 by 4 matrix" */
 char *value_describe(const Value *value);
 
 /* " (radon.csv, line 17)", " (element 3)", or nothing for a scalar. */

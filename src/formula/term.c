@@ -15,7 +15,7 @@
 
 static const char *const limit_keywords[] = {"is_upper_limit", "is_lower_limit"};
 
-bool term_is_law(const Scope *scope, const Syntax *syntax)
+static bool term_is_law(const Scope *scope, const Syntax *syntax)
 {
     return syntax->kind == SYNTAX_CALL && distribution_find(syntax->name) &&
            !g_hash_table_contains(scope->functions, syntax->name);

@@ -20,10 +20,7 @@ typedef struct {
     Node *is_measured;       /* a condition on data: the element is not just a limit */
 } Term;
 
-/* Whether `syntax` calls a distribution. */
-bool term_is_law(const Scope *scope, const Syntax *syntax);
-
-/* Fails unless it does, with the nearest name. */
+/* Fails unless `syntax` calls a distribution, with the nearest name. */
 bool term_require_law(Scope *scope, const Syntax *syntax);
 
 /* `x` follows the distribution that `body` calls. `keywords`, which ends with NULL, lists those that the caller reads

@@ -95,8 +95,8 @@ bool parameters_shape(Target *target);
 bool parameters_build(Target *target);
 void parameter_free(Parameter *parameter);
 
-/* Whether a node depends on the input slots from `first` to `end`. */
-bool depends_on_slots(Graph *graph, Node *const *nodes, size_t count, size_t first, size_t end);
+/* Appends a variable with the name, label and elements of a symbol whose shape is known. Returns its columns. */
+Column *add_symbol_columns(Schema *schema, const Symbol *symbol, Role role);
 
 /* Collective: lays out the slots and extras, and compiles. */
 bool target_compile(Target *target, const Team *team, GError **error);

@@ -123,11 +123,11 @@ void target_draw_start(Target *target, Random *random, double *theta);
 /* An exact draw from [params], leaving [prior] aside. Improper parameters are drawn as for a start. */
 void target_draw_prior(Target *target, Random *random, double *theta);
 
-/* Whether a parameter may set the scale of others in a way that the hierarchy does not cover. */
-bool target_may_be_scale(const Target *target, size_t parameter);
-
 /* The same, but with textbook vague priors narrowed as they are for a start. */
 void target_draw_for_search(Target *target, Random *random, double *theta);
+
+/* Whether a parameter may set the scale of others in a way that the hierarchy does not cover. */
+bool target_may_be_scale(const Target *target, size_t parameter);
 
 /* Names what refused an evaluated point: "the constraint require_x (fit.ini:9)". */
 char *target_explain_refusal(Target *target, const Point *point);

@@ -3,7 +3,6 @@
 
 #include "formula/check.h"
 #include "formula/ir/algebra.h"
-#include "formula/labels.h"
 #include "formula/new_data.h"
 #include "model/hierarchy.h"
 #include "model/internal.h"
@@ -51,9 +50,15 @@ static bool declare_names(Target *target, const Config *config)
 
 static bool needs_plugins(const Target *target, Node *const *nodes, size_t count)
 {
-    const TargetParts *parts = target->parts;
-    return parts->plugin_derived_count &&
-           depends_on_slots(parts->scope->graph, nodes, count, target->dim, target->dim + parts->plugin_derived_count);
+    if (!target->parts->plugin_derived_count)
+        return false;
+    g_autoptr(GPtrArray) reach = graph_reach(target->parts->scope->graph, nodes, count);
+    for (size_t i = 0; i < reach->len; i++) {
+        const Node *node = reach->pdata[i];
+        if (node->op == OP_INPUT && node->detail >= target->dim)
+            return true;
+    }
+    return false;
 }
 
 static void place_plugin_derived(Target *target)
@@ -87,12 +92,7 @@ static bool add_variable(Scope *scope, Schema *schema, Symbol *symbol, const Syn
     if (schema->column_count + value->length > MAX_DERIVED)
         return scope_fail(scope, use ? use : symbol->body, "this makes %zu values for each draw, and the limit is %d",
                           schema->column_count + value->length, MAX_DERIVED);
-    g_auto(GStrv) elements = value_labels(value);
-    schema_add(schema, &(Variable){.name = symbol->name,
-                                   .label = symbol->label,
-                                   .role = role,
-                                   .elements = elements,
-                                   .integer_labels = !value->labels || value->labels->are_integers});
+    add_symbol_columns(schema, symbol, role);
     return true;
 }
 

@@ -113,6 +113,17 @@ static bool check_column(Scope *scope, const Parameter *parameter, const Column 
                       column->upper);
 }
 
+Column *add_symbol_columns(Schema *schema, const Symbol *symbol, Role role)
+{
+    const Labels *labels = symbol->value.labels;
+    g_auto(GStrv) elements = value_labels(&symbol->value);
+    return schema_add(schema, &(Variable){.name = symbol->name,
+                                          .label = symbol->label,
+                                          .role = role,
+                                          .elements = elements,
+                                          .integer_labels = !labels || labels->are_integers});
+}
+
 static bool add_columns(Target *target, Parameter *parameter)
 {
     Scope *scope = target->parts->scope;
@@ -127,13 +138,7 @@ static bool add_columns(Target *target, Parameter *parameter)
     target->has_walls |= bounds_move || order_is_wall || law_has_gaps(scope->graph, law, operands);
     value->node->nonnegative = node_is_nonnegative(lower);
 
-    g_auto(GStrv) elements = value_labels(value);
-    Column *columns =
-        schema_add(target->schema, &(Variable){.name = parameter->symbol->name,
-                                               .label = parameter->symbol->label,
-                                               .role = ROLE_PARAMETER,
-                                               .elements = elements,
-                                               .integer_labels = !value->labels || value->labels->are_integers});
+    Column *columns = add_symbol_columns(target->schema, parameter->symbol, ROLE_PARAMETER);
     for (size_t i = 0; i < value->length; i++) {
         columns[i].lower = node_at(lower, i);
         columns[i].upper = node_at(upper, i);
@@ -145,17 +150,6 @@ static bool add_columns(Target *target, Parameter *parameter)
             return false;
     }
     return true;
-}
-
-bool depends_on_slots(Graph *graph, Node *const *nodes, size_t count, size_t first, size_t end)
-{
-    g_autoptr(GPtrArray) reach = graph_reach(graph, nodes, count);
-    for (size_t i = 0; i < reach->len; i++) {
-        const Node *node = reach->pdata[i];
-        if (node->op == OP_INPUT && node->detail >= first && node->detail < end)
-            return true;
-    }
-    return false;
 }
 
 typedef enum { UNVISITED, VISITING, ORDERED } Visit;
