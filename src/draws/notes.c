@@ -13,10 +13,10 @@ enum {
 
 static char *describe_point(const Samples *samples, const json_t *point)
 {
-    const size_t count = MIN(json_array_size(point), samples->parameters);
+    const size_t count = MIN(json_array_size(point), samples->stored->column_count);
     GString *text = g_string_new(NULL);
     for (size_t c = 0; c < MIN(count, COORDINATES_SHOWN); c++)
-        g_string_append_printf(text, "%s%s = %.6g", c ? ", " : "", samples->schema->columns[c].name,
+        g_string_append_printf(text, "%s%s = %.6g", c ? ", " : "", samples->stored->columns[c].name,
                                json_to_double(json_array_get(point, c)));
     return g_string_free(g_string_append(text, count > COORDINATES_SHOWN ? ", and so on" : ""), FALSE);
 }

@@ -18,6 +18,7 @@ typedef struct {
     char *name; /* the file or root without folder or extension, for legends */
     char *path; /* as it was given */
     const Schema *schema;
+    const Schema *stored;          /* a run's, with what `schema` hides; the record's points are in its columns */
     size_t parameters, quantities; /* the first columns: those sampled, and those sampled or derived */
     int chains;
     bool independent; /* weighted points, as from nested sampling, whose order means nothing */

@@ -115,6 +115,7 @@ bool samples_load_run(Samples *samples, const char *path, GError **error)
     const RunHeader *header = reader_header(reader);
     choose_variables(source, header->schema);
     samples->schema = source->schema;
+    samples->stored = header->schema;
     samples->chains = header->chains;
     samples->state = reader_run_state(reader);
     samples->provenance = keep_object(header->provenance);

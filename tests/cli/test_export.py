@@ -113,11 +113,13 @@ def test_a_run_still_in_warm_up_has_nothing_to_show(mcmc):
 
 
 def test_rejected_points_are_reported(mcmc):
-    mcmc.write("like.c", "double mcmc_loglike(void *s, const double *x, double *d) { return x[0] > 1 ? 0.0 / 0 : 0; }")
-    mcmc.write("fit.ini", "[run]\nseed = 1\n[params]\nx = normal(0, 1)\n[plugin]\nfile = like.c\non_error = reject\n")
-    mcmc.run("fit.ini")
-    count = mcmc.json("summary", "fit.h5")["rejected"]["nan"]
-    assert f"gave NaN at {count} points, first at x = " in " ".join(mcmc.run("summary", "fit.h5").stdout.split())
+    mcmc.write("like.c", "double mcmc_loglike(void *s, const double *x, double *d) { return x[1] > 1 ? 0.0 / 0 : 0; }")
+    mcmc.write("fit.ini", "[params]\nz = uniform(5, 6)\nx = normal(0, 1)\n[plugin]\nfile = like.c\non_error = reject\n")
+    mcmc.run("fit.ini", settings={"run.seed": 1, "run.omit": "z"})
+    rejected = mcmc.json("summary", "fit.h5")["rejected"]
+    z, x = rejected["points"][0]["theta"]
+    text = " ".join(mcmc.run("summary", "fit.h5").stdout.split())
+    assert f"gave NaN at {rejected['nan']} points, first at z = {z:.6g}, x = {x:.6g}." in text
 
 
 def test_an_export_replaces_only_an_export(mcmc):

@@ -163,8 +163,7 @@ static void notes_give_modes_and_evidence(void **state G_GNUC_UNUSED)
                                          "location", -3.0, "weight", 0.25, "location", 4.5, "log_evidence", "value",
                                          -23.96612, "error", 0.0123, "method", "bridge sampling");
     g_autoptr(GPtrArray) none = g_ptr_array_new();
-    g_autoptr(GPtrArray) notes =
-        notes_gather(&(Samples){.schema = schema, .parameters = 1, .record = record, .notes = none});
+    g_autoptr(GPtrArray) notes = notes_gather(&(Samples){.stored = schema, .record = record, .notes = none});
     assert_int_equal(notes->len, 4);
     assert_string_equal(notes->pdata[2], "Mode 2 has about 25% of the mass, near x = 4.5.");
     assert_string_equal(notes->pdata[3], "Log evidence: ln Z = -23.966 +/- 0.012, by bridge sampling.");
