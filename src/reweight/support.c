@@ -99,17 +99,18 @@ static bool has_runs_parameters(const Source *source, const Target *old, GError 
     return same || fail_input(error, "its data now give it other parameters");
 }
 
-/* Its files are sought where they were, and then, as after a move, beside the new config and beside the run. */
+/* Its files are sought where they were, and then, as after a move, from the working folder, beside the new config and
+ * beside the run. */
 static Target *open_old(const Team *team, const Source *source, const Config *config, Config **old_config,
                         GError **error)
 {
     const char *recorded = json_string_value(json_object_get(source->provenance, "config_path")) ?: "";
-    const char *neighbours[] = {recorded, config->path, source->path};
-    g_autofree char *name = g_path_get_basename(recorded);
+    const char *directory = json_string_value(json_object_get(source->provenance, "directory"));
+    g_autofree char *original = g_canonicalize_filename(recorded, directory), *name = g_path_get_basename(recorded);
+    const char *neighbours[] = {original, recorded, config->path, source->path};
     g_autoptr(GError) first = NULL;
     for (size_t n = 0; n < G_N_ELEMENTS(neighbours); n++) {
-        g_autofree char *folder = g_path_get_dirname(neighbours[n]);
-        g_autofree char *path = n ? g_build_filename(folder, name, NULL) : g_strdup(recorded);
+        g_autofree char *folder = g_path_get_dirname(neighbours[n]), *path = g_build_filename(folder, name, NULL);
         g_autoptr(GError) cause = NULL;
         g_autoptr(Config) parsed = recorded_config(source, path, &cause);
         g_autoptr(Target) old =

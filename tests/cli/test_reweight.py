@@ -207,7 +207,10 @@ def test_dropping_a_plugin_that_excluded_a_region_is_refused(mcmc, moved):
         shutil.move(mcmc.folder / "wall.c", mcmc.folder / "away")
         assert_refused(mcmc, MODEL, "Put its files beside the run")
         shutil.move(mcmc.folder / "old.h5", mcmc.folder / "away")
-    assert_refused(mcmc, MODEL, "[plugin wall] excluded it", run="away/old.h5" if moved else "old.h5")
+    else:  # work in another folder, whose file of the same name must not pass for the old one
+        mcmc.folder /= "variant"
+        write_counted(mcmc, "wall", "return 0;")
+    assert_refused(mcmc, MODEL, "[plugin wall] excluded it", run="away/old.h5" if moved else "../old.h5")
 
 
 def test_the_summary_still_reports_points_that_the_run_rejected(mcmc):
