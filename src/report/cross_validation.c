@@ -68,27 +68,16 @@ static bool subtract_part(const LooPart *ours, const LooPart *theirs, const doub
     return true;
 }
 
-static const LooPart *find_counterpart(const Loo *loo, const LooPart *part)
+/* The first part of that name, or else of that subject, that is as long as `part` and not yet paired. */
+static const LooPart *find_counterpart(const Loo *loo, const bool *paired, const LooPart *part, bool by_subject)
 {
     for (guint p = 0; p < loo->parts->len; p++) {
         const LooPart *other = &g_array_index(loo->parts, LooPart, p);
-        if (other->count == part->count && g_str_equal(other->subject, part->subject))
+        if (!paired[other->first] && other->count == part->count &&
+            (by_subject ? g_str_equal(other->subject, part->subject) : g_str_equal(other->name, part->name)))
             return other;
     }
     return NULL;
-}
-
-/* The places of the observations in the parts that `other` lacks. */
-static GArray *list_unpaired(const Loo *loo, const Loo *other)
-{
-    GArray *places = g_array_new(FALSE, FALSE, sizeof(size_t));
-    for (guint p = 0; p < loo->parts->len; p++) {
-        const LooPart *part = &g_array_index(loo->parts, LooPart, p);
-        const size_t end = part->first + (find_counterpart(other, part) ? 0 : part->count);
-        for (size_t place = part->first; place < end; place++)
-            g_array_append_val(places, place);
-    }
-    return places;
 }
 
 /* The error of the difference, which is far below that of either score since they share their observations. */
@@ -100,18 +89,28 @@ static bool difference_error(const Contender *best, const Contender *other, doub
                           best->path, count, other->path, other->loo->scores->len);
     g_autofree double *differences = dense_copy(numbers_of(other->loo->scores), count);
     const double *best_scores = numbers_of(best->loo->scores);
-    for (guint p = 0; p < other->loo->parts->len; p++) {
-        const LooPart *ours = &g_array_index(other->loo->parts, LooPart, p),
-                      *theirs = find_counterpart(best->loo, ours);
-        if (theirs && !subtract_part(ours, theirs, best_scores + theirs->first, differences + ours->first))
+    g_autofree bool *ours_paired = g_new0(bool, count), *theirs_paired = g_new0(bool, count);
+    const GArray *parts = other->loo->parts;
+    for (guint turn = 0; turn < 2 * parts->len;
+         turn++) { /* names first, since `log(a.y)` and `log(b.y)` share a subject */
+        const LooPart *ours = &g_array_index(parts, LooPart, turn % parts->len);
+        const LooPart *theirs = find_counterpart(best->loo, theirs_paired, ours, turn >= parts->len);
+        if (!theirs || ours_paired[ours->first])
+            continue;
+        if (!subtract_part(ours, theirs, best_scores + theirs->first, differences + ours->first))
             return fail_input(
                 error, "%s and %s have different values of %s; models can only be compared on the same observations",
                 best->path, other->path, ours->name);
+        memset(ours_paired + ours->first, true, ours->count);
+        memset(theirs_paired + theirs->first, true, ours->count);
     }
     /* What has no namesake goes by position. */
-    g_autoptr(GArray) ours = list_unpaired(other->loo, best->loo), theirs = list_unpaired(best->loo, other->loo);
-    for (guint i = 0; i < MIN(ours->len, theirs->len); i++)
-        differences[g_array_index(ours, size_t, i)] -= best_scores[g_array_index(theirs, size_t, i)];
+    for (size_t i = 0, next = 0; i < count; i++) {
+        while (next < count && theirs_paired[next])
+            next++;
+        if (!ours_paired[i])
+            differences[i] -= best_scores[next++];
+    }
     sum_with_error(differences, count, result);
     return true;
 }

@@ -340,6 +340,14 @@ def test_a_transformed_left_side_is_paired_with_its_data(mcmc):
         assert abs(difference["value"]) < 0.3 and difference["error"] < 0.3
 
 
+def test_columns_of_one_name_are_paired_by_their_tables(mcmc):
+    write_table(mcmc, "a.csv", y=[1, 20, 3, 9])
+    write_table(mcmc, "b.csv", y=[900, 2, 400, 5])
+    config = "[run]\nseed = 1\n[data]\na = a.csv\nb = b.csv\n[params]\nm = normal(0, 3)\n[likelihood]\n"
+    fit(mcmc, config + "log(a.y) = normal(m, 2)\nlog(b.y) = normal(m, 2)\n")
+    assert mcmc.json("compare", "fit.h5", "fit.h5", "--loo")["runs"][1]["elpd_diff"] == {"value": 0, "error": 0}
+
+
 def test_dropping_missing_values_follows_the_fitted_model(mcmc):
     mcmc.write("rows.csv", "x,y,z\n1,2,1\n2,NA,1\n3,6,NA\n4,8,2\n")
     config = "[run]\nseed = 1\n[data]\nrows = table(rows.csv, missing=drop)\n[params]\nb = normal(0, 3)\n"
