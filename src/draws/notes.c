@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/log.h"
 #include "draws/digits.h"
 
 enum {
@@ -32,7 +33,7 @@ static void add_rejected(GPtrArray *notes, const Samples *samples)
         const double count = json_number_value(json_object_get(rejected, causes[i].key));
         if (count > 0)
             g_string_append_printf(counts, "%s%s at %.0f point%s", counts->len ? " and " : "", causes[i].verb, count,
-                                   count == 1 ? "" : "s");
+                                   plural(count));
     }
     if (!counts->len)
         return;
@@ -162,7 +163,7 @@ char *describe_samples(const Samples *samples)
 {
     const Rows *rows = &samples->rows[DRAWS_POSTERIOR];
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s: %d chain%s", samples->name, samples->chains, samples->chains == 1 ? "" : "s");
+    g_string_printf(text, "%s: %d chain%s", samples->name, samples->chains, plural(samples->chains));
     if (!samples->state) {
         g_string_append_printf(text, " of text, %zu rows in all", rows->count);
         return g_string_free(text, FALSE);

@@ -5,6 +5,7 @@
 #include "draws/digits.h"
 #include "draws/notes.h"
 #include "numeric/dense.h"
+#include "report/estimate_json.h"
 #include "report/grid.h"
 
 typedef struct {
@@ -104,11 +105,6 @@ static void check_data(const Entrant *best, const Entrant *other, json_t *notes)
     }
 }
 
-static json_t *json_estimate(double value, double error)
-{
-    return json_pack("{s:o, s:o}", "value", json_from_double(value), "error", json_from_double(error));
-}
-
 static json_t *tabulate(const Entrant *entrants, size_t count)
 {
     const Entrant *best = entrants;
@@ -138,9 +134,8 @@ json_t *comparison_new(char *const *paths, GError **error)
         Samples *samples = samples_open(*path, NAN, error);
         if (!samples)
             return NULL;
-        const json_t *evidence = json_object_get(samples->record, "log_evidence");
-        const Entrant entrant = {*path, samples, json_to_double(json_object_get(evidence, "value")),
-                                 json_to_double(json_object_get(evidence, "error"))};
+        const Entrant entrant = {*path, samples, json_figure(samples->record, "log_evidence", "value"),
+                                 json_figure(samples->record, "log_evidence", "error")};
         g_array_append_val(entrants, entrant);
     }
     g_array_sort(entrants, best_first);
@@ -161,14 +156,9 @@ json_t *comparison_new(char *const *paths, GError **error)
     return NULL;
 }
 
-static double figure(const json_t *run, const char *key, const char *part)
-{
-    return json_to_double(json_object_get(json_object_get(run, key), part));
-}
-
 static char *format_estimate(const json_t *run, const char *key)
 {
-    const double value = figure(run, key, "value"), error = figure(run, key, "error");
+    const double value = json_figure(run, key, "value"), error = json_figure(run, key, "error");
     if (!isfinite(value) || (value == 0 && error == 0))
         return g_strdup(isfinite(value) ? "0" : "-");
     return format_with_error(value, error);
@@ -179,8 +169,8 @@ static char *state_verdict(const json_t *best, const json_t *second)
 {
     const char *winner = json_string_value(json_object_get(best, "run"));
     const char *loser = json_string_value(json_object_get(second, "run"));
-    const double lead = -figure(second, "log_bayes_factor", "value");
-    if (lead <= 2 * figure(second, "log_bayes_factor", "error"))
+    const double lead = -json_figure(second, "log_bayes_factor", "value");
+    if (lead <= 2 * json_figure(second, "log_bayes_factor", "error"))
         return g_strdup_printf("%s and %s are level, within the errors.", winner, loser);
     const char *strength = lead < 1 ? "weak" : lead < 3 ? "positive" : lead < 5 ? "strong" : "very strong";
     g_autofree char *odds =

@@ -6,6 +6,7 @@
 #include "draws/notes.h"
 #include "numeric/dense.h"
 #include "predict/loo.h"
+#include "report/estimate_json.h"
 #include "report/grid.h"
 #include "stats/autocovariance.h"
 #include "stats/sort.h"
@@ -115,14 +116,6 @@ static bool difference_error(const Contender *best, const Contender *other, doub
     return true;
 }
 
-static json_t *json_numbers(const GArray *array)
-{
-    json_t *list = json_array();
-    for (guint i = 0; i < array->len; i++)
-        json_array_append_new(list, json_from_double(numbers_of(array)[i]));
-    return list;
-}
-
 static json_t *describe_shapes(const Contender *contender, json_t *notes)
 {
     const Loo *loo = contender->loo;
@@ -144,15 +137,16 @@ static json_t *describe_shapes(const Contender *contender, json_t *notes)
 static json_t *describe(const Contender *contender, const Contender *best, double error, bool pointwise, json_t *notes)
 {
     const Loo *loo = contender->loo;
-    json_t *run =
-        json_pack("{s:s, s:{s:f, s:f}, s:{s:f, s:f}, s:f, s:I, s:I, s:o}", "run", contender->path, "elpd_loo", "value",
-                  contender->total, "error", contender->error, "elpd_diff", "value", contender->total - best->total,
-                  "error", error, "p_loo", loo->parameters, "observations", (json_int_t)loo->scores->len, "draws",
-                  (json_int_t)loo->draws, "pareto_k", describe_shapes(contender, notes));
+    const size_t count = loo->scores->len;
+    json_t *run = json_pack("{s:s, s:o, s:o, s:o, s:I, s:I, s:o}", "run", contender->path, "elpd_loo",
+                            json_estimate(contender->total, contender->error), "elpd_diff",
+                            json_estimate(contender->total - best->total, error), "p_loo",
+                            json_from_double(loo->parameters), "observations", (json_int_t)count, "draws",
+                            (json_int_t)loo->draws, "pareto_k", describe_shapes(contender, notes));
     if (pointwise)
-        json_object_set_new(
-            run, "pointwise",
-            json_pack("{s:o, s:o}", "elpd_loo", json_numbers(loo->scores), "pareto_k", json_numbers(loo->shapes)));
+        json_object_set_new(run, "pointwise",
+                            json_pack("{s:o, s:o}", "elpd_loo", json_numbers(numbers_of(loo->scores), count),
+                                      "pareto_k", json_numbers(numbers_of(loo->shapes), count)));
     for (guint n = 0; n < loo->notes->len; n++)
         json_array_append_new(notes, json_sprintf("%s: %s", contender->path, (char *)loo->notes->pdata[n]));
     return run;
@@ -183,16 +177,11 @@ json_t *cross_validation_new(char *const *paths, bool pointwise, GError **error)
     return json_pack("{s:O, s:O}", "runs", runs, "notes", notes);
 }
 
-static double figure(const json_t *run, const char *key, const char *part)
-{
-    return json_to_double(json_object_get(json_object_get(run, key), part));
-}
-
 static char *state_verdict(const json_t *best, const json_t *second)
 {
     const char *winner = json_string_value(json_object_get(best, "run"));
     const char *loser = json_string_value(json_object_get(second, "run"));
-    const double lead = -figure(second, "elpd_diff", "value"), error = figure(second, "elpd_diff", "error");
+    const double lead = -json_figure(second, "elpd_diff", "value"), error = json_figure(second, "elpd_diff", "error");
     if (lead < SMALL_DIFFERENCE)
         return g_strdup_printf("%s and %s predict about equally well: a difference below %g is small.", winner, loser,
                                SMALL_DIFFERENCE);
@@ -209,13 +198,14 @@ void cross_validation_print(const json_t *comparison, FILE *out)
     for (size_t r = 0; r < json_array_size(runs); r++) {
         const json_t *run = json_array_get(runs, r);
         grid_take(grid, g_strdup(json_string_value(json_object_get(run, "run"))));
+        grid_take(grid, g_strdup_printf("%.1f +/- %.1f", json_figure(run, "elpd_loo", "value"),
+                                        json_figure(run, "elpd_loo", "error")));
         grid_take(grid,
-                  g_strdup_printf("%.1f +/- %.1f", figure(run, "elpd_loo", "value"), figure(run, "elpd_loo", "error")));
-        grid_take(grid, r ? format_with_error(figure(run, "elpd_diff", "value"), figure(run, "elpd_diff", "error"))
-                          : g_strdup("0"));
+                  r ? format_with_error(json_figure(run, "elpd_diff", "value"), json_figure(run, "elpd_diff", "error"))
+                    : g_strdup("0"));
         grid_take(grid, format_fixed(json_to_double(json_object_get(run, "p_loo")), 1));
-        grid_take(grid, format_fixed(figure(run, "pareto_k", "highest"), 2));
-        grid_take(grid, g_strdup_printf("%.0f of %lld", figure(run, "pareto_k", "above_limit"),
+        grid_take(grid, format_fixed(json_figure(run, "pareto_k", "highest"), 2));
+        grid_take(grid, g_strdup_printf("%.0f of %lld", json_figure(run, "pareto_k", "above_limit"),
                                         json_integer_value(json_object_get(run, "observations"))));
     }
     grid_print(grid, out);

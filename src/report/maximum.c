@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/log.h"
 #include "draws/digits.h"
 #include "draws/notes.h"
 #include "maximize/slice.h"
@@ -181,7 +182,7 @@ void maximum_print(const Maximum *maximum, const GPtrArray *notes, FILE *out)
 {
     g_autofree char *search = maximum->populations
                                   ? g_strdup_printf("a global search with %zu populations", maximum->populations)
-                                  : g_strdup_printf("%zu start%s", maximum->starts, maximum->starts == 1 ? "" : "s");
+                                  : g_strdup_printf("%zu start%s", maximum->starts, plural((double)maximum->starts));
     fprintf(out, "%s %s, from %s and %" PRId64 " calls (seed %" PRIu64 ")\n",
             maximum->top.converged ? "Maximum" : "Highest point of the", objective(maximum), search,
             tally_calls(&maximum->tally), maximum->seed);
@@ -226,8 +227,7 @@ static json_t *profile_json(const Maximum *maximum)
     for (size_t level = 0; level < G_N_ELEMENTS(LEVELS); level++) {
         double ends[2];
         profile_interval(profile, maximum->top.log_density, LEVELS[level].threshold, ends);
-        json_object_set_new(object, LEVELS[level].key,
-                            json_pack("[o, o]", json_from_double(ends[0]), json_from_double(ends[1])));
+        json_object_set_new(object, LEVELS[level].key, json_numbers(ends, 2));
     }
     return object;
 }
@@ -236,7 +236,7 @@ json_t *maximum_json(const Maximum *maximum, const GPtrArray *notes)
 {
     const Schema *schema = maximum->target->schema;
     const size_t quantities = schema_columns_through(schema, ROLE_DERIVED);
-    json_t *parameters = json_object(), *terms = json_object(), *others = json_array(), *sentences = json_array();
+    json_t *parameters = json_object(), *terms = json_object(), *others = json_array();
     for (size_t c = 0; c < quantities; c++)
         json_object_set_new(parameters, name_of(maximum, c),
                             json_pack("{s:o, s:o, s:s?}", "value", json_from_double(maximum->row[c]), "error",
@@ -245,12 +245,11 @@ json_t *maximum_json(const Maximum *maximum, const GPtrArray *notes)
         json_set_number(terms, name_of(maximum, c), maximum->row[c]);
     for (unsigned t = 0; t < maximum->others->len; t++)
         json_array_append_new(others, top_json(maximum, &g_array_index(maximum->others, Top, t)));
-    for (unsigned n = 0; n < notes->len; n++)
-        json_array_append_new(sentences, json_string(notes->pdata[n]));
-    json_t *object = json_pack("{s:s, s:b, s:I, s:I, s:I, s:o, s:o, s:o, s:o}", "objective", objective(maximum),
-                               "converged", maximum->top.converged, "seed", (json_int_t)maximum->seed, "starts",
-                               (json_int_t)maximum->starts, "calls", (json_int_t)tally_calls(&maximum->tally),
-                               "parameters", parameters, "terms", terms, "other_maxima", others, "notes", sentences);
+    json_t *object =
+        json_pack("{s:s, s:b, s:I, s:I, s:I, s:o, s:o, s:o, s:o}", "objective", objective(maximum), "converged",
+                  maximum->top.converged, "seed", (json_int_t)maximum->seed, "starts", (json_int_t)maximum->starts,
+                  "calls", (json_int_t)tally_calls(&maximum->tally), "parameters", parameters, "terms", terms,
+                  "other_maxima", others, "notes", json_sentences(notes));
     json_object_set_new(object, "search", json_string(maximum->populations ? "global" : "local"));
     set_densities(object, maximum->top.point);
     if (maximum->profile.stations)

@@ -3,14 +3,6 @@
 #include "report/fields.h"
 #include "report/summary_table.h"
 
-static json_t *numbers_to_json(const double *numbers, size_t count)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, json_from_double(numbers[i]));
-    return array;
-}
-
 static double limit_if(const Credible *credible, Quote quote)
 {
     return credible->quote == quote ? credible->limit : NAN;
@@ -19,8 +11,8 @@ static double limit_if(const Credible *credible, Quote quote)
 static json_t *credible_to_json(const Credible *credible, double level)
 {
     json_t *object = json_pack("{s:f}", "level", level);
-    json_object_set_new(object, "equal_tailed", numbers_to_json(credible->equal_tailed, 2));
-    json_object_set_new(object, "hdi", numbers_to_json(credible->highest_density, 2));
+    json_object_set_new(object, "equal_tailed", json_numbers(credible->equal_tailed, 2));
+    json_object_set_new(object, "hdi", json_numbers(credible->highest_density, 2));
     json_set_number(object, "lower_limit", limit_if(credible, QUOTE_LOWER_LIMIT));
     json_set_number(object, "upper_limit", limit_if(credible, QUOTE_UPPER_LIMIT));
     json_object_set_new(object, "constrained", json_boolean(credible->quote != QUOTE_NOTHING));
@@ -51,7 +43,7 @@ static json_t *correlation_to_json(const Summary *summary)
     for (size_t i = 0; i < summary->correlated; i++) {
         json_array_append_new(names, json_string(summary->samples->schema->columns[i].name));
         json_array_append_new(matrix,
-                              numbers_to_json(summary->correlation + i * summary->correlated, summary->correlated));
+                              json_numbers(summary->correlation + i * summary->correlated, summary->correlated));
     }
     return json_pack("{s:o, s:o}", "names", names, "matrix", matrix);
 }

@@ -50,8 +50,7 @@ static bool open_source(Job *job, GError **error)
 static void announce(const Job *job)
 {
     const int ranks = job->comm->team.size;
-    log_note("Reweighting %zu draws of %s on %d rank%s.", job->source->total, job->source->path, ranks,
-             ranks == 1 ? "" : "s");
+    log_note("Reweighting %zu draws of %s on %d rank%s.", job->source->total, job->source->path, ranks, plural(ranks));
     for (size_t p = 0; job->target->plugins && p < plugins_count(job->target->plugins); p++) {
         const char *name = plugins_section(job->target->plugins, p)->name;
         const bool named = !g_str_equal(name, "plugin");

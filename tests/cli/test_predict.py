@@ -348,6 +348,13 @@ def test_columns_of_one_name_are_paired_by_their_tables(mcmc):
     assert mcmc.json("compare", "fit.h5", "fit.h5", "--loo")["runs"][1]["elpd_diff"] == {"value": 0, "error": 0}
 
 
+def test_a_model_whose_error_overflows_is_still_ranked(mcmc):
+    values = np.random.default_rng(1).normal(size=(1, 100, 3))
+    for name, scale in (("near", 1), ("far", 1e200)):
+        arviz.from_dict({"a": values}, log_likelihood={"y": scale * values}).to_netcdf(mcmc.folder / name)
+    assert [run["run"] for run in mcmc.json("compare", "far", "near", "--loo")["runs"]] == ["near", "far"]
+
+
 def test_dropping_missing_values_follows_the_fitted_model(mcmc):
     mcmc.write("rows.csv", "x,y,z\n1,2,1\n2,NA,1\n3,6,NA\n4,8,2\n")
     config = "[run]\nseed = 1\n[data]\nrows = table(rows.csv, missing=drop)\n[params]\nb = normal(0, 3)\n"
