@@ -49,8 +49,9 @@ static Fit *open_with_formulas(const Samples *run, const BandRequest *request, G
                                  ? g_strdup_printf("%s(%s)", request->curve, request->x)
                                  : g_strdup(request->curve);
     g_auto(GStrv) points = g_strsplit(request->points ? request->points : "", ",", 3);
-    if (request->points && g_strv_length(points) < 2) {
-        fail_input(error, "--points %s: write it as X,Y or X,Y,ERROR", request->points);
+    if (request->points &&
+        (!request->x || g_strv_length(points) < 2 || g_strv_contains((const char *const *)points, ""))) {
+        fail_input(error, "--points %s: write it as X,Y or X,Y,ERROR, together with --x NAME", request->points);
         return NULL;
     }
     const char *texts[FORMULAS] = {curve, request->x};

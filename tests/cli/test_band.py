@@ -142,6 +142,8 @@ def test_a_stan_program_has_bands_and_a_score(mcmc):
         (["--x", "x"], "name one curve"),
         (["nu", "--x", "x"], "`mu`"),
         (["mu", "--x", "a"], "vector"),
+        (["mu", "--x", "x", "--points", "x,y,"], "X,Y,ERROR"),
+        (["y", "--points", "x,y"], "together with --x"),
     ],
 )
 def test_mistakes_are_named(mcmc, line, words, cause):
