@@ -91,19 +91,21 @@ static bool difference_error(const Contender *best, const Contender *other, doub
     g_autofree double *differences = dense_copy(numbers_of(other->loo->scores), count);
     const double *best_scores = numbers_of(best->loo->scores);
     g_autofree bool *ours_paired = g_new0(bool, count), *theirs_paired = g_new0(bool, count);
-    const GArray *parts = other->loo->parts;
-    for (guint turn = 0; turn < 2 * parts->len;
-         turn++) { /* names first, since `log(a.y)` and `log(b.y)` share a subject */
-        const LooPart *ours = &g_array_index(parts, LooPart, turn % parts->len);
-        const LooPart *theirs = find_counterpart(best->loo, theirs_paired, ours, turn >= parts->len);
-        if (!theirs || ours_paired[ours->first])
-            continue;
-        if (!subtract_part(ours, theirs, best_scores + theirs->first, differences + ours->first))
-            return fail_input(
-                error, "%s and %s have different values of %s; models can only be compared on the same observations",
-                best->path, other->path, ours->name);
-        memset(ours_paired + ours->first, true, ours->count);
-        memset(theirs_paired + theirs->first, true, ours->count);
+    /* Names go first, since `log(a.y)` and `log(b.y)` share a subject. */
+    for (int by_subject = 0; by_subject < 2; by_subject++) {
+        for (guint p = 0; p < other->loo->parts->len; p++) {
+            const LooPart *ours = &g_array_index(other->loo->parts, LooPart, p);
+            const LooPart *theirs = find_counterpart(best->loo, theirs_paired, ours, by_subject);
+            if (!theirs || ours_paired[ours->first])
+                continue;
+            if (!subtract_part(ours, theirs, best_scores + theirs->first, differences + ours->first))
+                return fail_input(
+                    error,
+                    "%s and %s have different values of %s; models can only be compared on the same observations",
+                    best->path, other->path, ours->name);
+            memset(ours_paired + ours->first, true, ours->count);
+            memset(theirs_paired + theirs->first, true, ours->count);
+        }
     }
     /* What has no namesake goes by position. */
     for (size_t i = 0, next = 0; i < count; i++) {
