@@ -115,7 +115,7 @@ static void choose_envelope(Learner *learner, const WeightedPoints *posterior)
 {
     Proposal *proposal = learner->proposal;
     const size_t count = weighted_count(posterior);
-    const double most = CLAMP(WORK_FOR_A_DRAW / draw_cost(proposal), 2, 256), tolerated = 0.002;
+    const double most = CLAMP(WORK_FOR_A_DRAW / draw_cost(proposal), 2, 256);
     const double total = weighted_total(posterior);
     g_autofree Weighing *weighings = g_new(Weighing, count);
     proposal_weigh(proposal, weighted_row(posterior, 0), count, weighings);
@@ -125,7 +125,7 @@ static void choose_envelope(Learner *learner, const WeightedPoints *posterior)
             if (weighings[i].lift > proposal->envelope)
                 learner->clipped +=
                     weighted_weights(posterior)[i] / total * (1 - proposal->envelope / weighings[i].lift);
-        if (learner->clipped < tolerated || proposal->envelope >= most)
+        if (learner->clipped < HARDLY_CLIPPED || proposal->envelope >= most)
             break;
     }
 }
@@ -256,24 +256,29 @@ static void restore_unscreened_modes(Learner *learner, const Mixture *by_calls)
 }
 
 /* Refits the mixture to the surrogate posterior as well, for as long as thinning it would waste much. */
-static void follow_surrogates(Learner *learner, const WeightedPoints *real, double work)
+void learner_follow_surrogates(Learner *learner, const WeightedPoints *real)
 {
     Proposal *proposal = learner->proposal;
+    proposal->envelope = 1;
+    proposal->heat = 0;
+    if (!proposal_has_surrogate(proposal) || !(weighted_total(real) > 0))
+        return;
     /* Enough heat to lower the typical log density by about its own spread, and little where tails are heavy. */
     const double dim = real->dim, flattening = proposal->surrogates[0] ? proposal->surrogates[0]->flattening : 0;
     proposal->heat = fmin(1 / (1 + sqrt(dim / 2)), 0.35) * CLAMP(1 - flattening * dim, 0, 1);
-    const double cheap_envelope = 16;
-    const double work_for_a_pass = CLAMP(work / 100, 1e8, 2e8);
+    const double work_for_a_pass = CLAMP(learner->work / 100, 1e8, 2e8);
+    /* If the last refit could not bring the envelope within what a draw may cost, another will not either. */
+    const bool was_at_limit = learner->clipped >= HARDLY_CLIPPED;
     g_autoptr(Mixture) by_calls = fit_for_unscreened_modes(learner, real);
     for (int pass = 0;; pass++) {
         if (by_calls)
             restore_unscreened_modes(learner, by_calls);
         g_autoptr(WeightedPoints) draws = sample_surrogates(learner, real, work_for_a_pass);
         choose_envelope(learner, draws);
-        const bool is_cheap = proposal->envelope <= cheap_envelope && (pass || !learner->tail_probe_values);
+        const bool serves = proposal->envelope <= CHEAP_ENVELOPE || (was_at_limit && learner->clipped < LITTLE_CLIPPED);
         /* In many dimensions no mixture catches up, and surrogate HMC does the work. */
         const bool lags = learner->clipped > MUCH_CLIPPED && !surrogate_is_wide(real->dim) && pass < MOST_FOLLOWINGS;
-        if (is_cheap || (pass && !lags))
+        if (pass ? serves || !lags : serves && !learner->tail_probe_values)
             break;
         /* Errors in the surrogate make its draws worth less. */
         g_autoptr(WeightedPoints) all = weighted_new(real->dim);
@@ -283,12 +288,4 @@ static void follow_surrogates(Learner *learner, const WeightedPoints *real, doub
         weighted_thin(all, enough_points(real->dim), &learner->random);
         learner_fit_mixture(learner, all);
     }
-}
-
-void learner_follow_surrogates(Learner *learner, const WeightedPoints *real)
-{
-    learner->proposal->envelope = 1;
-    learner->proposal->heat = 0;
-    if (proposal_has_surrogate(learner->proposal) && weighted_total(real) > 0)
-        follow_surrogates(learner, real, learner->work);
 }

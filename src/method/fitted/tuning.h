@@ -36,7 +36,9 @@ enum {
     MOST_FOLLOWINGS = 3, /* refits to free draws in a round, while thinning leaves out MUCH_CLIPPED */
     NEGLECT_PASSES = 2,  /* each costs a fit of the mixture */
 };
-static const double MUCH_CLIPPED = 0.1;
+/* Shares of the surrogate posterior above the envelope: the aim, one that is not worth a refit, and one worth several. */
+static const double HARDLY_CLIPPED = 0.002, LITTLE_CLIPPED = 0.02, MUCH_CLIPPED = 0.1;
+static const double CHEAP_ENVELOPE = 16; /* a refit would cost more than thinning so few draws does */
 static const double LEAST_SHARE = 0.04; /* of the copula, and twice that of the mixture, which alone knows the modes */
 /* Chains seldom enter a mode that is proposed too rarely, and may agree without it, while the opposite only wastes a
  * few calls. So a light one gets this many times its share of the mass, up to a weight. */
