@@ -203,8 +203,9 @@ void learner_fit_mixture(Learner *learner, const WeightedPoints *draws)
 
 /* Draws of the surrogate posterior: by importance, which weighs the modes, and by surrogate HMC, which finds the tails.
  */
-static WeightedPoints *sample_surrogates(Learner *learner, const WeightedPoints *real, double work)
+static WeightedPoints *sample_surrogates(Learner *learner, const WeightedPoints *real)
 {
+    const double work = WORK_FOR_FREE_DRAWS;
     Proposal *proposal = learner->proposal;
     WeightedPoints *draws =
         explore_surrogates(learner, CLAMP(work / draw_cost(proposal), 3000, 2 * enough_points(real->dim)));
@@ -266,14 +267,13 @@ void learner_follow_surrogates(Learner *learner, const WeightedPoints *real)
     /* Enough heat to lower the typical log density by about its own spread, and little where tails are heavy. */
     const double dim = real->dim, flattening = proposal->surrogates[0] ? proposal->surrogates[0]->flattening : 0;
     proposal->heat = fmin(1 / (1 + sqrt(dim / 2)), 0.35) * CLAMP(1 - flattening * dim, 0, 1);
-    const double work_for_a_pass = CLAMP(learner->work / 100, 1e8, 2e8);
     /* If the last refit could not bring the envelope within what a draw may cost, another will not either. */
     const bool was_at_limit = learner->clipped >= HARDLY_CLIPPED;
     g_autoptr(Mixture) by_calls = fit_for_unscreened_modes(learner, real);
     for (int pass = 0;; pass++) {
         if (by_calls)
             restore_unscreened_modes(learner, by_calls);
-        g_autoptr(WeightedPoints) draws = sample_surrogates(learner, real, work_for_a_pass);
+        g_autoptr(WeightedPoints) draws = sample_surrogates(learner, real);
         choose_envelope(learner, draws);
         const bool serves = proposal->envelope <= CHEAP_ENVELOPE || (was_at_limit && learner->clipped < LITTLE_CLIPPED);
         /* In many dimensions no mixture catches up, and surrogate HMC does the work. */

@@ -228,6 +228,14 @@ static int patience(const Surrogate *surrogate, double loss)
     return !surrogate->units ? 1 : loss > square(ROUGH_ERROR) ? FEWEST_PASSES : IDLE_PASSES;
 }
 
+/* 0 if too few passes are left to repay a new preconditioner. */
+static int next_span(const Surrogate *surrogate, int span, double passes_left)
+{
+    return passes_left < SHORTEST_SPAN
+               ? 0
+               : (int)fmin(passes_left, MIN(2 * span, surrogate->units ? LONGEST_SPAN : SHORTEST_SPAN));
+}
+
 void surrogate_fit(Surrogate *surrogate, bool holds_quadratic, const Observations *training,
                    const Observations *held_out, Effort effort)
 {
@@ -244,9 +252,9 @@ void surrogate_fit(Surrogate *surrogate, bool holds_quadratic, const Observation
     double best_loss = measure(&fit, fit.held_out, NULL) / (double)held_out->count;
     double unseen = best_loss;
     g_autofree double *best = get_parameters(&fit);
-    for (int made = 0, span = SHORTEST_SPAN, idle = 0; made < effort.passes && idle < patience(surrogate, best_loss) &&
+    for (int made = 0, span = SHORTEST_SPAN, idle = 0; span && idle < patience(surrogate, best_loss) &&
                                                        best_loss > square(GOOD_ENOUGH) && !is_overdue(effort.overdue);
-         made += span, span = MIN(2 * span, surrogate->units ? LONGEST_SPAN : SHORTEST_SPAN)) {
+         made += span, span = next_span(surrogate, span, effort.passes - made)) {
         const double before = loss;
         loss = descend(&fit, loss, unseen, span);
         unseen = measure(&fit, fit.held_out, NULL) / (double)held_out->count;

@@ -36,10 +36,11 @@ enum {
     MOST_FOLLOWINGS = 3, /* refits to free draws in a round, while thinning leaves out MUCH_CLIPPED */
     NEGLECT_PASSES = 2,  /* each costs a fit of the mixture */
 };
-/* Shares of the surrogate posterior above the envelope: the aim, one that is not worth a refit, and one worth several. */
+/* Shares of the surrogate posterior above the envelope: the aim, one that is not worth a refit, and one worth several.
+ */
 static const double HARDLY_CLIPPED = 0.002, LITTLE_CLIPPED = 0.02, MUCH_CLIPPED = 0.1;
 static const double CHEAP_ENVELOPE = 16; /* a refit would cost more than thinning so few draws does */
-static const double LEAST_SHARE = 0.04; /* of the copula, and twice that of the mixture, which alone knows the modes */
+static const double LEAST_SHARE = 0.04;  /* of the copula, and twice that of the mixture, which alone knows the modes */
 /* Chains seldom enter a mode that is proposed too rarely, and may agree without it, while the opposite only wastes a
  * few calls. So a light one gets this many times its share of the mass, up to a weight. */
 static const double LIGHT_MODE_EXCESS = 2.5, LIGHT_MODE_WEIGHT = 0.12;
@@ -80,7 +81,8 @@ static const double USELESS_ACCEPTANCE = 0.07, WALLED_SHARE = 0.3; /* of the cal
 static const double WORK_FOR_A_CALL = 4e6;
 /* And that it may spend to lower the error by 1, which saves some 4,000 calls: a call is worth a few milliseconds. */
 static const double WORK_FOR_AN_ERROR = 4e11;
-static const double WORK_FOR_A_DRAW = 5e5; /* that thinning may spend on one proposal */
+static const double WORK_FOR_FREE_DRAWS = 1e8; /* for one fit of the mixture; twice as much saves no calls */
+static const double WORK_FOR_A_DRAW = 5e5;     /* that thinning may spend on one proposal */
 
 /* The moves. */
 /* Of all moves, the most that are independent. A copula with no surrogate leaves more to the local ones, which free a
