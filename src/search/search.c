@@ -124,11 +124,12 @@ static void read_scan(Search *self)
               best_summit(self) ? fmin(best_summit(self)->ascent.jitter, MOST_JITTER) : 0, self->context->points,
               scans);
     for (size_t i = 0; i < self->context->target->dim; i++) {
-        progress->axis = scans[i].shape > scans[progress->axis].shape ? i : progress->axis;
+        progress->axis = scans[i].shape > progress->shape ? i : progress->axis;
+        progress->shape = MAX(progress->shape, scans[i].shape);
         progress->near |= scans[i].near;
     }
     /* Without climbs the model is large and has a gradient, and a search would cost many times the run. */
-    const AxisShape worst = scans[progress->axis].shape;
+    const AxisShape worst = progress->shape;
     if (!progress->cause && (progress->climbs ? worst != AXIS_IS_SMOOTH : progress->near || worst == AXIS_IS_RUGGED))
         progress->cause = CAUSE_AXIS;
 }
@@ -174,12 +175,17 @@ static size_t read_symmetry(Search *self)
     return candidates->len * SYMMETRY_TESTS;
 }
 
+static bool has_axis(const Search *self, AxisShape shape)
+{
+    for (size_t i = 0; i < self->context->target->dim; i++)
+        if (self->ground.scans[i].shape == shape)
+            return true;
+    return false;
+}
+
 static bool is_rough(const Search *self)
 {
-    bool rough = false;
-    for (size_t i = 0; i < self->context->target->dim; i++)
-        rough |= self->ground.scans[i].shape == AXIS_IS_RUGGED || self->ground.scans[i].shape == AXIS_HAS_PLATEAU;
-    return rough;
+    return has_axis(self, AXIS_IS_RUGGED) || has_axis(self, AXIS_HAS_PLATEAU);
 }
 
 static void add_population(Search *self)
@@ -306,11 +312,8 @@ static void after_fine_scans(Search *self)
 static bool would_gain_from_climbs(const Search *self)
 {
     const LandscapeSummary *summary = &self->landscape->summary;
-    for (size_t i = 0; i < self->context->target->dim; i++)
-        if (self->ground.scans[i].shape == AXIS_HAS_PLATEAU)
-            return false;
-    return self->progress.climbs && summary->peaks && summary->peaks <= MOST_POLISHED &&
-           !self->progress.symmetry.blocks;
+    return self->progress.climbs && !has_axis(self, AXIS_HAS_PLATEAU) && summary->peaks &&
+           summary->peaks <= MOST_POLISHED && !self->progress.symmetry.blocks;
 }
 
 static bool after_comparing(Search *self, Round *round)

@@ -31,7 +31,8 @@ typedef struct {
     SearchCause cause;
     bool climbs;
     int scanned_climb; /* the number of the climb whose summit was last scanned */
-    size_t axis;       /* the least smooth */
+    size_t axis;       /* the least smooth in any scan, */
+    AxisShape shape;   /* and its shape there */
     bool near;         /* some axis has a bump or a plateau that may hold mass */
     size_t compared;   /* populations */
     Exchange symmetry; /* of the density */

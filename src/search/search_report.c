@@ -27,8 +27,7 @@ char *search_doubt(const Search *search, const Walker *walkers)
 
 static char *explain_cause(const Search *search)
 {
-    static const char *const SHAPES[] = {[AXIS_IS_SMOOTH] = "is smooth",
-                                         [AXIS_HAS_PLATEAU] = "has a plateau",
+    static const char *const SHAPES[] = {[AXIS_HAS_PLATEAU] = "has a plateau",
                                          [AXIS_HAS_BUMP] = "has a second peak",
                                          [AXIS_IS_RUGGED] = "has many peaks"};
     static const char *const CAUSES[] = {[CAUSE_ASKED] = "The config asks for it",
@@ -38,7 +37,7 @@ static char *explain_cause(const Search *search)
     const size_t axis = search->progress.axis;
     if (search->progress.cause != CAUSE_AXIS)
         return g_strdup(CAUSES[search->progress.cause]);
-    return g_strdup_printf("The likelihood %s along %s", SHAPES[search->ground.scans[axis].shape],
+    return g_strdup_printf("The likelihood %s along %s", SHAPES[search->progress.shape],
                            search->context->target->schema->columns[axis].name);
 }
 
