@@ -229,6 +229,12 @@ def test_a_likelihood_written_for_emcee(mcmc):
     assert values_at(mcmc, mcmc.write("fit.ini", f"{TWO_PARAMETERS}[plugin]\nfile = like.py"))["log_likelihood"] == 67
 
 
+def test_only_an_underscore_escapes_a_keyword(mcmc):
+    mcmc.write("like.py", "def loglike(lambda_, inc, lambda0=100): return lambda_ + inc + lambda0")
+    config = mcmc.write("fit.ini", "[data]\ninc = 20\n[params]\nlambda = normal(0, 1)\n[plugin]\nfile = like.py")
+    assert values_at(mcmc, config, "lambda = 3")["log_likelihood"] == 123
+
+
 PROPOSALS = {
     "move.c": """
         #include <math.h>

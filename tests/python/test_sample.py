@@ -74,6 +74,11 @@ def test_every_way_to_take_the_parameters_gives_the_same_draws():
         assert np.array_equal(run.draws["a"], first.draws["a"]) and run.calls == first.calls
 
 
+def test_only_an_underscore_escapes_a_keyword():
+    best = mcmc_mpi.maximize(lambda lambda_, lambda0=3: -((lambda_ - lambda0) ** 2), {"lambda": "uniform(0, 9)"})
+    assert best["parameters"]["lambda"]["value"] == pytest.approx(3, abs=1e-3)
+
+
 def test_a_function_may_return_the_same_arrays_every_time():
     value, slopes, found = np.zeros(1), np.zeros(2), {"both": np.zeros(2)}
 

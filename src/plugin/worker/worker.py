@@ -125,7 +125,8 @@ class Function:
         self.takes_rest = False
         constants = {}
         for name, argument in inspect.signature(function).parameters.items():
-            source = name[:-1] if name not in inputs and keyword.iskeyword(name[:-1]) else name
+            is_escaped = name not in inputs and name.endswith("_") and keyword.iskeyword(name[:-1])
+            source = name[:-1] if is_escaped else name
             if argument.kind is argument.VAR_KEYWORD:
                 self.takes_rest = True
                 self.inputs.update((key, at) for key, at in inputs.items() if at not in self.inputs.values())

@@ -86,7 +86,8 @@ class Function:
         return slice(None) in self.places or self.inputs[name] in self.places
 
     def input_for(self, name: str) -> Place | None:
-        return self.inputs.get(name, self.inputs.get(name[:-1]) if keyword.iskeyword(name[:-1]) else None)
+        is_escaped = name not in self.inputs and name.endswith("_") and keyword.iskeyword(name[:-1])
+        return self.inputs.get(name[:-1] if is_escaped else name)
 
     def takes_array_first(self, wanted: list[inspect.Parameter], arg_count: int, prefers_array: bool) -> bool:
         if not wanted or wanted[0].kind not in POSITIONAL:
