@@ -235,6 +235,15 @@ def test_only_an_underscore_escapes_a_keyword(mcmc):
     assert values_at(mcmc, config, "lambda = 3")["log_likelihood"] == 123
 
 
+@pytest.mark.parametrize("function", ["loglike", "loglike_batch"])
+def test_a_masked_result_is_nan(mcmc, function):
+    mcmc.write("like.py", f"from numpy import ma\ndef {function}(a, b): return ma.log(a), {{'roots': ma.sqrt(b)}}")
+    config = mcmc.write("fit.ini", f"{TWO_PARAMETERS}[plugin]\nfile = like.py\nderived = roots[2]")
+    values = values_at(mcmc, config)
+    assert values["roots[1]"] == math.sqrt(2) and math.isnan(values["roots[2]"])
+    assert "gives NaN" in mcmc.run("check", config, "--at", POINT.replace("0.5", "-1"), expect=1).stderr
+
+
 PROPOSALS = {
     "move.c": """
         #include <math.h>

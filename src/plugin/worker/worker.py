@@ -171,18 +171,23 @@ def fill(row: Any, targets: dict[str, Any], given: Any, what: str) -> None:
     for (name, at), value in zip(targets.items(), given):  # noqa: B905
         try:
             if not isinstance(row, array):
-                row[:, at] = value
+                row[:, at] = unmasked(value)
             elif isinstance(at, slice):
-                numpy().frombuffer(row)[at] = numpy().reshape(value, at.stop - at.start)
+                numpy().frombuffer(row)[at] = numpy().reshape(unmasked(value), at.stop - at.start)
             else:
                 row[at] = number(value)
         except (TypeError, ValueError) as cause:
             raise Misuse(f"`{name}` in the {what} has the wrong type or length: {cause}") from None
 
 
+def unmasked(value: Any) -> Any:
+    """What lies under NumPy's mask is no result."""
+    return value.astype(float).filled(math.nan) if hasattr(value, "filled") else value
+
+
 def number(value: Any) -> float:
     try:
-        return float(value.item() if hasattr(value, "item") else value)
+        return float(unmasked(value).item() if hasattr(value, "item") else value)
     except (TypeError, ValueError):
         raise Misuse(f"expected a number from the plugin, but got {value!r:.80}") from None
 
@@ -252,7 +257,7 @@ class Plugin:
         if numpy().shape(values) != (len(rows),):
             raise Misuse(f"loglike_batch() must return one value for each of its {len(rows)} points")
         results = numpy().full((len(rows), len(self.blank)), math.nan)
-        results[:, 0] = values
+        results[:, 0] = unmasked(values)
         if self.outputs:
             fill(results, self.outputs, outputs, "derived values")
         return bytes(results.tobytes())
