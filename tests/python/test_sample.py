@@ -12,7 +12,7 @@ import pytest
 from scipy import special, stats
 
 import mcmc_mpi
-from mcmc_mpi import _priors
+from mcmc_mpi import _likelihood, _priors
 
 NORMAL = {"a": "normal(0, 1)", "b": "normal(0, 1)"}
 NORMAL_EVIDENCE = stats.norm(0, math.sqrt(2)).logpdf([1, -2]).sum() + math.log(2 * math.pi)
@@ -388,6 +388,16 @@ def test_an_exception_arrives_as_itself_unless_it_is_rejected():
         mcmc_mpi.sample(lambda a, b: next(iter(())), NORMAL)
     run = mcmc_mpi.sample(fragile, NORMAL, seed=1, on_error="reject", output="rejecting.h5")
     assert 1.4 < run.draws["a"].max() <= 1.5 and run.record["rejected"]["crashed"]
+
+
+def test_the_point_that_raised_is_blamed_after_a_batch_of_gradients():
+    given = _likelihood.Likelihood(lambda a: fragile(a, 0) if a > 0 else -math.inf, gradient=lambda a: 1 - a)
+    server = _likelihood.Server(given)
+    server.bind({"inputs": [["a", None]], "outputs": [], "input_length": 1, "result_length": 1, "batch_size": 2})
+    for request, points in (_likelihood.GRADIENT, [-1, 1]), (_likelihood.CALL, [2, 1]):
+        server.points[:, 0] = points
+        server.serve(request, 2)
+    assert (server.host.ending, server.host.row) == (_likelihood.RAISED, 0)
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ class Server:
         self.found: list[str] = []
         self.exception: BaseException | None = None
         self.values: list[Any] = []  # of the rows so far
-        self.rows: Any = None  # those of the batch that log_prior allows, or None for all
+        self.rows: Any = None  # those of the batch that the function in hand gets, or None for all
         self.host = _native.Host(
             _native.Open(self.open),
             _native.Serve(self.serve),
@@ -125,7 +125,7 @@ class Server:
         try:
             if isinstance(self.exception, KeyboardInterrupt):
                 return
-            self.values = []
+            self.values, self.rows = [], None
             if self.is_plain and kind == CALL:
                 self.function.each(self.points[:count], self.values)
                 if not self.keep_quickly(self.values):
@@ -156,7 +156,6 @@ class Server:
         return zip(self.values, results, strict=True)
 
     def evaluate(self, kind: int, latent: Any) -> None:
-        self.rows = None
         length = self.result_length + (self.width if kind == GRADIENT else 0)
         results = self.results[: len(latent) * length].reshape(-1, length)
         results.fill(math.nan)
