@@ -194,6 +194,11 @@ def test_a_latent_normal_gives_scipys_quantiles_in_both_tails(prior):
     assert np.array_equal(together, np.vstack([quantiles.values(row[None]) for row in latent]))
 
 
+def test_a_point_starts_a_scipy_prior_of_a_vector():
+    lines = _priors.Parameters({"b": stats.norm([1, 2], 3), "c": "normal(0, 1)"}, [4, 5, 6], ()).lines
+    assert lines == ["b[2] = normal([1.0, 2.0], 3.0, start=[4.0, 5.0])", "c = normal(0, 1, start=6.0)"]
+
+
 @pytest.mark.parametrize("together", [False, True])
 def test_gradients_reach_through_any_scipy_prior(together):
     def loglike(a, b, fixed):

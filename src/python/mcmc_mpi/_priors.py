@@ -174,6 +174,13 @@ def read_starts(start: Any, keys: Sequence[str]) -> dict[str, tuple[Any, Any]]:
     return starts
 
 
+def with_extent(key: str, prior: Any) -> str:
+    """`b[3]` for `b`, if its SciPy distribution has arrays as arguments."""
+    is_frozen = hasattr(prior, "support") and not callable(prior)
+    shape = np.shape(prior.support()[0]) if is_frozen and not split_key(key)[1] else ()
+    return f"{key}[{shape[0]}]" if shape else key
+
+
 class Parameters:
     """`priors` gives None for a parameter that comes from a prior transform."""
 
@@ -182,6 +189,7 @@ class Parameters:
         self.transformed: list[str] = []  # the keys of those that have a latent parameter
         self.quantiles: dict[str, Quantiles] = {}
         self.sampled_names: dict[str, str] = {}  # of those latent parameters
+        priors = {with_extent(key, prior): prior for key, prior in priors.items()}
         self.names = names = [split_key(key)[0] for key in priors]
         sampled = [key for key, prior in priors.items() if not isinstance(prior, numbers.Real)]
         starts = read_starts(start, sampled)
@@ -197,8 +205,6 @@ class Parameters:
             self.lines.append(f"{key} = {literal(prior)}")
             return
         text = None if prior is None else describe(key, prior)
-        if prior is not None and not isinstance(prior, str) and not extent and np.ndim(prior.support()[0]):
-            extent = f"[{len(prior.support()[0])}]"
         if text is None:
             suffix = UNIT if prior is None or periodic else NORMAL
             self.transformed.append(name + extent)
