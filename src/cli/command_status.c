@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "draws/notes.h"
+#include "report/estimate_json.h"
 #include "store/reader.h"
 
 /* The run's own record, with what only a reader can tell. */
@@ -86,12 +87,10 @@ static ExitStatus run(char **argv, GError **error)
     if (!reader)
         return EXIT_BAD_INPUT;
     g_autoptr(json_t) status = gather(reader);
-    if (as_json) {
-        json_dumpf(status, stdout, JSON_INDENT(2));
-        putchar('\n');
-    } else {
+    if (as_json)
+        json_print_new(json_incref(status), stdout);
+    else
         print_text(words[0], status);
-    }
     return EXIT_DONE;
 }
 

@@ -5,7 +5,9 @@
 #include "api/guest.h"
 #include "api/result.h"
 #include "base/nearest.h"
+#include "parallel/comm.h"
 #include "parallel/interrupts.h"
+#include "parallel/startup.h"
 #include "report/maximum.h"
 #include "store/reader.h"
 
@@ -19,14 +21,41 @@ static const char *lend(char *text)
     return lent = text;
 }
 
+/* A lone Open MPI marks the environment as its own, and an mpirun that the host starts later then refuses to run. */
+static void unset_new_variables(char **before)
+{
+    g_auto(GStrv) names = g_listenv();
+    for (char **name = names; *name; name++)
+        if (!g_environ_getenv(before, *name))
+            g_unsetenv(*name);
+}
+
 bool bridge_start(void)
 {
-    return guest_start_mpi();
+    int started = 0;
+    MPI_Initialized(&started);
+    if (started)
+        return false;
+    struct sigaction actions[SIGSYS + 1];
+    for (int number = 1; number <= SIGSYS; number++)
+        sigaction(number, NULL, &actions[number]);
+    g_auto(GStrv) environment = g_get_environ();
+    const bool alone = startup_is_alone();
+    store_start();                    /* before MPI, so that MPI_Finalize leaves HDF5 alone */
+    startup_mpi(MPI_THREAD_MULTIPLE); /* the likelihood may use MPI too */
+    if (alone)
+        unset_new_variables(environment);
+    for (int number = 1; number <= SIGSYS; number++)
+        sigaction(number, &actions[number], NULL);
+    return true;
 }
 
 void bridge_finish(void)
 {
-    guest_finish_mpi();
+    int finished = 0;
+    MPI_Finalized(&finished);
+    if (!finished)
+        MPI_Finalize();
 }
 
 void bridge_catch_signals(void)
@@ -36,22 +65,26 @@ void bridge_catch_signals(void)
 
 int bridge_world(void)
 {
-    return guest_world();
+    return MPI_Comm_c2f(MPI_COMM_WORLD);
 }
 
 int bridge_rank(int comm)
 {
-    return guest_place(comm).rank;
+    int rank = 0;
+    MPI_Comm_rank(MPI_Comm_f2c(comm), &rank);
+    return rank;
 }
 
 int bridge_size(int comm)
 {
-    return guest_place(comm).size;
+    int size = 0;
+    MPI_Comm_size(MPI_Comm_f2c(comm), &size);
+    return size;
 }
 
 const char *bridge_share(int comm, const char *text)
 {
-    Comm *own = guest_comm(comm);
+    Comm *own = comm_new(MPI_Comm_f2c(comm));
     g_autoptr(GError) carrier = text ? g_error_new_literal(MCMC_ERROR, EXIT_FAILED, text) : NULL;
     own->team.agree(&own->team, &carrier);
     comm_free(own);
@@ -180,14 +213,11 @@ static ExitStatus evaluate(Comm *comm, Errand *errand)
 const char *bridge_perform(int comm, const BridgeOrder *order)
 {
     g_autoptr(json_t) report = json_pack("{ss ss si}", "message", "", "output", "", "signal", 0);
-    Comm *own = guest_comm(comm);
+    Comm *own = comm_new(MPI_Comm_f2c(comm));
     log_redirect(order->sink, order->live);
     const ExitStatus status = (g_str_equal(order->task, "sample") ? sample : evaluate)(own, &(Errand){order, report});
     log_redirect(NULL, false);
     comm_free(own);
     json_object_set_new(report, "status", json_integer(status));
-    const size_t size = json_dumpb(report, NULL, 0, 0);
-    char *text = g_malloc0(size + 1);
-    json_dumpb(report, text, size, 0);
-    return lend(text);
+    return lend(json_dumps(report, 0));
 }

@@ -24,13 +24,14 @@ typedef struct {
 
 #pragma GCC visibility push(default)
 
-/* Whether this started MPI, and so must finish it. */
+/* Starts MPI unless the host has. Returns whether it did, and so must finish it. Signal handlers stay as they were. */
 bool bridge_start(void);
 void bridge_finish(void);
 
 /* For good, in a process that is ours alone. */
 void bridge_catch_signals(void);
 
+/* A communicator goes by its Fortran handle, which is an int in every MPI. */
 int bridge_world(void);
 int bridge_rank(int comm);
 int bridge_size(int comm);
