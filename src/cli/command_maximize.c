@@ -6,6 +6,7 @@
 #include "draws/notes.h"
 #include "report/estimate_json.h"
 #include "report/maximum.h"
+#include "stan/stan.h"
 
 enum { USUAL_POINTS = 21 };
 
@@ -109,13 +110,8 @@ static ExitStatus work(Comm *comm, char **argv, GError **error)
     profile.name = name;
     output.covmat = covmat;
     g_autoptr(Config) config = config_read(&comm->team, words[0], (const char *const *)overrides, error);
-    if (!config)
+    if (!config || (likelihood && !stan_allows_likelihood_only(config, error)))
         return EXIT_BAD_INPUT;
-    if (likelihood && config_entries(config, "stan")->len) {
-        fail_input(error,
-                   "--likelihood cannot serve a Stan program, which does not tell its likelihood from its prior");
-        return EXIT_BAD_INPUT;
-    }
     /* What a compiled plugin prints must not get into the results. Fortran holds it until exit, so this is not undone.
      */
     output.stream = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");

@@ -290,6 +290,12 @@ def test_stan_takes_a_start_and_the_word_that_it_is_normalized(mcmc):
             mcmc_mpi.sample(**model | mistake)
 
 
+def test_a_stan_program_has_no_likelihood_to_maximize(mcmc):
+    program = mcmc.write("m.stan", "parameters { real a; } model { a ~ normal(0, 1); }")
+    with pytest.raises(mcmc_mpi.BadInput, match="likelihood=True cannot serve"):
+        mcmc_mpi.maximize(stan=program, likelihood=True)
+
+
 @pytest.mark.parametrize("file", ["half.so", "like.so", "like.c"])
 def test_a_library_that_is_rebuilt_is_loaded_afresh(mcmc, file):
     like = "double mcmc_loglike(void *s, const double *u, double *d) { return -(*u - SHIFT) * (*u - SHIFT); }"

@@ -9,7 +9,7 @@ PYTHON: Wording = (
     (r"^--set: ", ""),
     (r"Run the same command", "Make the same call"),
     (r"run the same command", "make the same call"),
-    (r"--overwrite", "overwrite=True"),
+    (r"--(overwrite|likelihood)", r"\1=True"),
     (r"output (\(-o\)|with -o)", "output"),
     (r"`warm_start = (.*)` to \[sampler\]", r'warm_start="\1"'),
     (r"max_draws in \[stop\]", "max_draws"),
