@@ -127,6 +127,7 @@ static Config *read_config(const Team *team, void *data, GError **error)
     const char *output = order->output ?: config->settings.run.output;
     g_autofree char *encoded = g_base64_encode((const guchar *)output, strlen(output));
     report_text(errand->report, "output", encoded);
+    json_object_set_new(errand->report, "has_max_time", json_boolean(config->settings.stop.max_time != UNSET));
     return config;
 }
 

@@ -40,7 +40,7 @@ int bridge_size(int comm);
 const char *bridge_share(int comm, const char *text);
 
 /* Collective. Gives JSON: {"status", "message", "output": the run's file in base 64, "signal": the last one that this
- * rank caught, or 0, "result": of maximize, on rank 0}. */
+ * rank caught, or 0, "has_max_time": once the config is read, "result": of maximize, on rank 0}. */
 const char *bridge_perform(int comm, const BridgeOrder *order);
 
 /* The mpiexec of the MPI that this was built with. */

@@ -510,6 +510,12 @@ def test_a_time_limit_of_ones_own_returns_what_there_is():
     assert not run.converged and "time is up" in str(caught[0].message)
 
 
+def test_a_time_limit_in_the_config_is_ones_own_too(mcmc):
+    config = mcmc.write("fit.ini", "[params]\na = normal(0, 1)\n[stop]\ness = 1e9\nmax_time = 0.1")
+    with pytest.warns(mcmc_mpi.ConvergenceWarning, match="time is up"):
+        assert not mcmc_mpi.sample(lambda a: -a * a, config=config).converged
+
+
 def test_the_host_keeps_its_signals_and_can_still_launch(python):
     script = """if True:
         import ctypes, os, mcmc_mpi

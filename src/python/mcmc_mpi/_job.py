@@ -77,6 +77,7 @@ class Outcome:
     output: str = ""
     result: Any = None
     signal: int = 0
+    has_max_time: bool = False
     trial_value: float = math.nan  # the log likelihood at a trial's last point
     exception: BaseException | None = None  # the likelihood's
 
@@ -198,6 +199,7 @@ class Team:
         )
         report = json.loads(self.library.bridge_perform(self.handle, order))
         outcome = Outcome(report["status"], report["message"], os.fsdecode(base64.b64decode(report["output"])))
+        outcome.has_max_time = report.get("has_max_time", False)
         result = server.found if server and server.is_trial else report.get("result")
         outcome.result = self.share(result if self.rank == 0 else None)
         if server and server.is_trial and outcome.status == Status.DONE:

@@ -48,8 +48,7 @@ def carry_out(request: Request) -> tuple[Outcome, bool]:
         raise error_for(outcome.status, message)
     # A signal that came too late to stop the run was still meant for the script.
     is_stopped = outcome.status == Status.STOPPED
-    has_own_limit = any(line.startswith("stop.max_time=") for line in job.overrides)
-    must_leave = outcome.signal == signal.SIGTERM or (is_stopped and (outcome.signal or not has_own_limit))
+    must_leave = outcome.signal == signal.SIGTERM or (is_stopped and (outcome.signal or not outcome.has_max_time))
     if is_first and message and (must_leave or (outcome.status == Status.DONE and not job.quiet)):
         console.show(message)
     if outcome.signal == signal.SIGINT:
