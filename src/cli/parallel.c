@@ -18,9 +18,9 @@ ExitStatus parallel_finish(Comm *comm, ExitStatus status, const GError *error)
 
 ExitStatus parallel_run(ExitStatus (*work)(Comm *comm, char **argv, GError **error), char **argv)
 {
-    /* Help is served as the options are parsed, and needs no MPI. */
+    /* Help needs no MPI. Parsing it alone prints it and exits, whatever mistakes the other words hold. */
     if (g_strv_contains((const char *const *)argv, "--help") || g_strv_contains((const char *const *)argv, "-h"))
-        return work(&(Comm){.team = team_of_one}, argv, &(GError *){NULL});
+        return work(&(Comm){.team = team_of_one}, (char *[]){argv[0], "--help", NULL}, &(GError *){NULL});
     startup_mpi(MPI_THREAD_SERIALIZED);
     Comm *comm = comm_new(MPI_COMM_WORLD);
     if (comm->team.rank != 0)

@@ -87,6 +87,8 @@ def test_a_mistyped_command_is_named(mcmc):
     assert "the choices are check," in refusal(mcmc, "run", "fit.ini")
     for command in ("status", "sample"):
         assert mcmc.run("help", command).stdout == mcmc.run(command, "--help").stdout
+    for words in (["--wrong", "--help"], ["fit.ini", "-o", "-h"]):
+        assert "--overwrite" in mcmc.run(*words).stdout
 
 
 def test_a_config_that_cannot_be_read(mcmc):
