@@ -72,7 +72,7 @@ static void put_point(const Sink *sink, const Plugin *plugin, const double *thet
 
 static void put_replay(const Sink *sink, const Plugin *plugin, const double *theta)
 {
-    if (plugin->config->host) { /* the command lacks its likelihood */
+    if (plugin->config->host || plugin->config->callback) { /* the command lacks its likelihood */
         put_text(sink, " at ");
         put_point(sink, plugin, theta);
         return;

@@ -113,11 +113,22 @@ static void a_fast_step_never_calls_the_slow_plugin(void **state)
     assert_int_equal(rig->slow_calls, slow_steps);
 }
 
+static void the_command_is_not_offered_to_replay_a_callback(void **state)
+{
+    Rig *rig = *state;
+    double inputs[] = {-INFINITY, 2}, log_likelihoods[2], total;
+    PluginCall call = {inputs, NULL, inputs + SLOW, 0, .log_likelihoods = log_likelihoods, .derived = &total};
+    g_autoptr(GError) error = NULL;
+    assert_false(plugins_evaluate(rig->plugins, &call, 1, &error));
+    assert_true(g_str_has_suffix(error->message, "+inf in chain 0 at a = 2"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(costs_follow_the_needs),
         cmocka_unit_test(a_fast_step_never_calls_the_slow_plugin),
+        cmocka_unit_test(the_command_is_not_offered_to_replay_a_callback),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
