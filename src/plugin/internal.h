@@ -57,7 +57,7 @@ struct Plugin {
     /* What the section says. */
     PluginSection section;
     const Config *config;
-    char *title;        /* "[plugin theory] (boltzmann.py)" */
+    char *title;        /* "[plugin theory] boltzmann.py" */
     const char *origin; /* of `file`, or else of the section */
     PluginKind kind;
     Language language;
