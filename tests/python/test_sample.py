@@ -455,6 +455,12 @@ def test_mistakes_are_explained(mcmc, loglike, options, message):
     assert not list(mcmc.folder.iterdir())
 
 
+def test_a_profiles_mistakes_are_put_in_pythons_terms():
+    for options, message in [({"points": 1}, "`points` must"), ({"limits": (2, 1)}, "`limits` must")]:
+        with pytest.raises(mcmc_mpi.BadInput, match=message):
+            mcmc_mpi.maximize(by_name, NORMAL, profile="a", **options)
+
+
 def interrupting(number, after):
     calls = []
 
