@@ -9,6 +9,8 @@
 typedef struct {
     int rounds;         /* since all ends were open */
     bool revised;       /* the surrogates, in any of them */
+    bool reopened;      /* all ends, once some probe found hidden mass */
+    size_t hidden;      /* probes of the last round that did */
     GArray *open;       /* size_t: twice the parameter's index, plus 1 for its upper end */
     GArray *asked;      /* size_t: the end of each point in the round */
     GArray *open_until; /* for each end, the round up to which it is probed whatever is found */
@@ -27,6 +29,9 @@ size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodCont
 
 /* Closes the ends that brought no news, and revises the surrogates after a surprise. */
 void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodContext *context);
+
+/* Whether the probes ran out of rounds while they were still finding mass that the surrogates hide. */
+bool tail_probe_is_unfinished(const TailProbe *tail_probe);
 
 /* Plans about `calls` probes of the corners of a rugged posterior that has no surrogate. Returns how many. */
 size_t corner_probe_plan(Learner *learner, const MethodContext *context, double calls, Round *round);
@@ -52,7 +57,7 @@ typedef struct {
 typedef struct {
     FittedStage stage;
     bool lost; /* in some round the chains were stuck, or still climbing */
-    int rounds, rewarms, burn_ins;
+    int rounds, rewarms, burn_ins, resumptions;
 
     MoveRecord moves[MOVE_COUNT];                   /* in the last round of the fit */
     bool improving;                                 /* the last refit did much better than the one before */

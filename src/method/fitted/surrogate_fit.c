@@ -22,9 +22,10 @@ static const double GOOD_ENOUGH = 0.06;
 /* A span is progress if it leaves these shares of the loss. Units often lower that of the training points long before
  * the others', but once it is a small part of theirs, the points are only being learned by heart. */
 static const double HELD_OUT_PROGRESS = 0.95, TRAINING_PROGRESS = 0.8, OVERFITTED = 0.02;
-/* The units' weights have a normal prior. Its precision follows the errors, and their excess at the points held out:
- * the more dimensions, the more of each weight is noise. Three times this much keeps the units from growing at all. */
-static const double DECAY_BY_LOSS = 5, DECAY_BY_EXCESS = 0.18, DECAY_POWER_OF_DIM = 1.5;
+/* The units' weights have a normal prior. Its precision follows the errors, and for each dimension their excess at the
+ * points held out. With less the surrogate falls off wildly beyond its points, and with three times as much the units
+ * of a wide one do not grow at all. */
+static const double DECAY_BY_LOSS = 5, DECAY_BY_EXCESS = 2;
 
 typedef struct {
     const Observations *observations;
@@ -196,7 +197,7 @@ static void precondition(const Fit *fit, bool is_step, double factor, double *ve
 static double descend(Fit *fit, double loss, double unseen, int passes)
 {
     fit->decay = DECAY_BY_LOSS * (fmin(loss, 0.05) + 1e-4) +
-                 DECAY_BY_EXCESS * pow((double)fit->surrogate->dim, DECAY_POWER_OF_DIM) * fmax(0, unseen - loss);
+                 DECAY_BY_EXCESS * (double)fit->surrogate->dim * fmax(0, unseen - loss);
     fit_preconditioner(fit);
     /* The first step has a length of 1, and should change the values by a small part of their errors. */
     const double unit = 0.1 * sqrt(loss), scale = 1 / square(unit) / (double)fit->training.observations->count;

@@ -8,6 +8,9 @@
 
 enum {
     USUAL_POINTS = 48, /* in a round; more if that gives an end fewer than two */
+    /* After a round that found hidden mass. A fit learns the course of a thin ridge only from many points on it. */
+    POINTS_FOR_AN_AXIS = 10,
+    MOST_POINTS_TO_LEARN = 128,
     MOST_STARTS = 4,
     HMC_MOVES = 8,
     MOST_ROUNDS = 8,
@@ -22,11 +25,15 @@ static const double REACH = 4;
 static const double ADVANCE = 0.25;
 /* Probes go this far below the floor, since a surrogate falls too soon where it has no points. */
 static const double DEPTH = 3;
+/* A high point is hidden if the surrogates put it this much too low. Chains would seldom come there. */
+static const double HIDING_ERROR = 2;
+static const double UNFINISHED_SHARE = 0.03; /* of the last round's probes */
 
 TailProbe tail_probe_new(void)
 {
-    return (TailProbe){0, false, g_array_new(FALSE, FALSE, sizeof(size_t)), g_array_new(FALSE, FALSE, sizeof(size_t)),
-                       g_array_new(FALSE, TRUE, sizeof(int))};
+    return (TailProbe){.open = g_array_new(FALSE, FALSE, sizeof(size_t)),
+                       .asked = g_array_new(FALSE, FALSE, sizeof(size_t)),
+                       .open_until = g_array_new(FALSE, TRUE, sizeof(int))};
 }
 
 void tail_probe_clear(TailProbe *tail_probe)
@@ -40,26 +47,34 @@ void tail_probe_pack(TailProbe *tail_probe, Pack *pack)
 {
     PACK(pack, tail_probe->rounds);
     PACK(pack, tail_probe->revised);
+    PACK(pack, tail_probe->reopened);
+    PACK(pack, tail_probe->hidden);
     PACK(pack, tail_probe->doubted);
     pack_array(pack, tail_probe->open);
     pack_array(pack, tail_probe->asked);
     pack_array(pack, tail_probe->open_until);
 }
 
+static void open_all_ends(TailProbe *tail_probe, const Space *space)
+{
+    g_array_set_size(tail_probe->open, 0);
+    for (size_t end = 0; end < 2 * space->dim; end++)
+        if (space->axes[end / 2].kind != AXIS_PERIODIC)
+            g_array_append_val(tail_probe->open, end);
+}
+
 void tail_probe_open(TailProbe *tail_probe, const Learner *learner)
 {
     const Space *space = learner->proposal->space;
     tail_probe->rounds = 0;
-    tail_probe->revised = false;
+    tail_probe->revised = tail_probe->reopened = false;
+    tail_probe->hidden = 0;
     tail_probe->doubted = (DoubtedAxes){0};
     g_array_set_size(tail_probe->open, 0);
     g_array_set_size(g_array_set_size(tail_probe->open_until, 0), 2 * space->dim);
     /* Such a surrogate could not afford to bend even in the bulk, and its proposal stays heated instead. */
-    if (!learner_is_curved(learner) && learner->error > ROUGH_ERROR)
-        return;
-    for (size_t end = 0; end < 2 * space->dim; end++)
-        if (space->axes[end / 2].kind != AXIS_PERIODIC)
-            g_array_append_val(tail_probe->open, end);
+    if (learner_is_curved(learner) || !(learner->error > ROUGH_ERROR))
+        open_all_ends(tail_probe, space);
 }
 
 static double width_towards(size_t end, const Surrogate *surrogate)
@@ -119,7 +134,10 @@ size_t tail_probe_plan(TailProbe *tail_probe, Learner *learner, const MethodCont
     const Proposal proposal = unheated(learner);
     if (!tail_probe->open->len || tail_probe->rounds >= MOST_ROUNDS || !proposal_has_surrogate(&proposal))
         return 0;
-    const size_t dim = context->target->dim, each = CLAMP(USUAL_POINTS / tail_probe->open->len, 2, USUAL_POINTS / 2);
+    const size_t dim = context->target->dim;
+    const size_t points =
+        tail_probe->hidden ? CLAMP(POINTS_FOR_AN_AXIS * dim, USUAL_POINTS, MOST_POINTS_TO_LEARN) : USUAL_POINTS;
+    const size_t each = CLAMP(points / tail_probe->open->len, 2, USUAL_POINTS / 2);
     g_autoptr(GArray) thetas = g_array_new(FALSE, FALSE, sizeof(double));
     g_autofree double *x = dense_new(dim), *theta = dense_new(dim);
     size_t starts[MOST_STARTS];
@@ -155,7 +173,7 @@ static bool is_mostly_walled(const TailProbe *tail_probe, const Points *results,
 static bool is_surprise(const Learner *learner, double value, double prediction)
 {
     const double excess = fmax(value, learner->floor) - fmax(prediction, learner->floor);
-    const double tolerated = 0.2 + 3 * learner->error;
+    const double tolerated = 0.2 + 3 * fmin(learner->error, ROUGH_ERROR);
     return excess > tolerated || excess < -3 * tolerated;
 }
 
@@ -188,6 +206,7 @@ void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodConte
     g_autoptr(WeightedPoints) found = weighted_new(context->target->dim);
     size_t latest = SIZE_MAX;
     bool surprised = false;
+    tail_probe->hidden = 0;
     g_array_set_size(tail_probe->open, 0);
     for (unsigned row = 0; row < tail_probe->asked->len; row++) {
         const Point *point = points_at(context->points, row);
@@ -203,6 +222,8 @@ void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodConte
         const bool surprise = isfinite(value) ? is_surprise(learner, value, weighing.log_surrogate)
                                               : is_walled || tail_probe->rounds < ROUNDS_FOR_A_WALL;
         surprised |= surprise;
+        tail_probe->hidden +=
+            surrogate && learner_is_high(learner, value) && value > weighing.log_surrogate + HIDING_ERROR;
         if (surprise && learner_is_high(learner, value) && value > weighing.log_surrogate)
             doubt_end(&tail_probe->doubted, learner, surrogate, end);
         int *open_until = &g_array_index(tail_probe->open_until, int, end);
@@ -216,8 +237,17 @@ void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodConte
     for (size_t i = 0; i < weighted_count(found); i++)
         weighted_add(learner->values, weighted_row(found, i), weighted_weights(found)[i]);
     learner->tail_probe_values += weighted_count(found);
+    /* A surrogate that hides one tail has probably steered its probes off the others too. */
+    if (tail_probe->hidden && !tail_probe->reopened)
+        open_all_ends(tail_probe, proposal.space);
+    tail_probe->reopened |= tail_probe->hidden > 0;
     tail_probe->rounds++;
     tail_probe->revised |= surprised;
     if (surprised)
         learner_revise_surrogates(learner, REVISION_SHARE * learner->work);
+}
+
+bool tail_probe_is_unfinished(const TailProbe *tail_probe)
+{
+    return (double)tail_probe->hidden > UNFINISHED_SHARE * tail_probe->asked->len;
 }

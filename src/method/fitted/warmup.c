@@ -182,6 +182,10 @@ static void plan_tail_probe(FittedMethod *fitted, Round *round)
         learner_follow_surrogates(fitted->learner, fitted->learner->proposals);
         fitted_share_moves(fitted, 0);
     }
+    if (tail_probe_is_unfinished(&fitted->tail_probe) && fitted->progress.resumptions++ < MOST_RESUMPTIONS) {
+        plan_fit(fitted, round);
+        return;
+    }
     fitted->moves.doubted = fitted->tail_probe.doubted;
     for (int move = 0; fitted->moves.doubted.count && move < MOVE_COUNT; move++)
         fitted->moves.shares[move] += DOUBTED_SHARE * ((move == MOVE_WALK) - fitted->moves.shares[move]);
