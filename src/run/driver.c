@@ -252,7 +252,8 @@ static bool verdict_stands(Driver *driver, GError **error)
     const Worst worst = {json_to_double(json_object_get(session->record_found, "rhat")),
                          json_to_double(json_object_get(session->record_found, "ess"))};
     Assessment *assessment = &driver->state->course.assessment;
-    *assessment = (Assessment){session->draws_found, worst, session->draws_found, worst, NAN, 1};
+    assessment->draws = session->draws_found;
+    assessment->moments = worst;
     const bool estimated = confirm(driver, error);
     assessment->confirmed = worst; /* this build's estimators may differ by a hair */
     const bool met = estimated && stopping_is_met(assessment, stop);

@@ -9,10 +9,16 @@
 enum { FEWEST_DRAWS = 50, FEWEST_OF_MANY_CHAINS = 40, FEWEST_IN_ALL = 2048 };
 enum { FEWEST_MORE = 4 }; /* in a round; with a rank for each chain, each costs the time of a call */
 
+/* One batch-means ESS errs by about the first share, and the lowest of many is about the second share of the truth. */
+static const double BATCH_ERROR = 0.1, LENIENCY = 0.75;
+
+static const Worst FLAWLESS = {.rhat = 0, .ess = INFINITY};
+
 Assessment assessment_none(void)
 {
     const Worst unknown = {.rhat = NAN, .ess = NAN};
-    return (Assessment){.moments = unknown, .confirmed = unknown, .r_minus_1 = NAN, .calibration = 1};
+    return (Assessment){
+        .moments = unknown, .omitted = FLAWLESS, .confirmed = unknown, .r_minus_1 = NAN, .calibration = 1};
 }
 
 /* NaN is worse than any number. */
@@ -31,20 +37,29 @@ static void worst_add(Worst *worst, size_t column, double rhat, double ess)
 void assessment_gather(Assessment *assessment, const Target *target, int64_t draws, const Mixing *columns)
 {
     assessment->draws = draws;
-    assessment->moments = (Worst){.rhat = 0, .ess = INFINITY};
+    assessment->moments = assessment->omitted = FLAWLESS;
+    double omitted_count = 0;
     for (size_t column = 0; column < schema_columns_through(target->schema, ROLE_DERIVED); column++) {
         const Mixing mixing = columns[column];
         /* Whether an undefined derived quantity is exempt shows only in its draws. */
         const Variable *variable = schema_variable_of(target->schema, column);
-        if (!variable->generated && ((column < target->dim && variable->place != PLACE_NOWHERE) || !isnan(mixing.rhat)))
-            worst_add(&assessment->moments, column, mixing.rhat, mixing.ess);
+        const bool is_omitted = variable->place == PLACE_NOWHERE;
+        if (variable->generated || (isnan(mixing.rhat) && (column >= target->dim || is_omitted)))
+            continue;
+        worst_add(&assessment->moments, column, mixing.rhat, mixing.ess);
+        if (is_omitted)
+            worst_add(&assessment->omitted, column, mixing.rhat, mixing.ess);
+        omitted_count += is_omitted;
     }
+    if (omitted_count > 1)
+        assessment->omitted.ess /= fmax(LENIENCY, 1 - BATCH_ERROR * sqrt(2 * log(omitted_count)));
 }
 
 void assessment_confirm(Assessment *assessment, const Target *target, const Estimate *estimates)
 {
     assessment->confirmed_draws = assessment->draws;
-    assessment->confirmed = (Worst){.rhat = 0, .ess = INFINITY};
+    /* The R-hat of the moments has a test of its own. */
+    assessment->confirmed = (Worst){.ess = assessment->omitted.ess, .ess_column = assessment->omitted.ess_column};
     assessment->r_minus_1 = NAN;
     for (size_t column = 0; column < schema_columns_through(target->schema, ROLE_DERIVED); column++) {
         const Estimate *estimate = &estimates[column];
@@ -96,11 +111,9 @@ Worst assessment_worst(const Assessment *assessment)
 
 bool stopping_wants_confirmation(const Assessment *assessment, const StopSettings *stop)
 {
-    /* The lowest of many batch-means estimates falls short of the truth by about this much. */
-    const double leniency = 0.75;
     const double ess = assessment->moments.ess * fmax(assessment->calibration, 1);
     const bool promising =
-        assessment->draws >= stop->min_draws && assessment->moments.rhat <= stop->rhat && ess >= leniency * stop->ess;
+        assessment->draws >= stop->min_draws && assessment->moments.rhat <= stop->rhat && ess >= LENIENCY * stop->ess;
     /* The first round is short, and shows how the tails mix before the long rounds are planned. */
     return promising || !assessment->confirmed_draws;
 }
@@ -157,15 +170,22 @@ int64_t stopping_next_goal(const Assessment *assessment, const StopSettings *sto
     return fmax(CLAMP(fmax(aim, stop->min_draws), least * draws, most * draws), draws + FEWEST_MORE);
 }
 
+/* Ends a line. Without draws, no chain can be named. */
+static void name_odd_chain(GString *text, const char *joint, const Estimate *estimate)
+{
+    if (!estimate->not_finite)
+        g_string_append_printf(text, "%s chain %d differs most from the others", joint, estimate->odd_chain);
+    g_string_append(text, ".\n");
+}
+
 static void explain_disagreement(GString *text, const Assessment *assessment, const Target *target, bool by_moments,
                                  const Estimate *estimates)
 {
     const size_t column = by_moments ? assessment->moments.rhat_column : assessment->confirmed.rhat_column;
     const char *name = target->schema->columns[column].name;
     const double rhat = by_moments ? assessment->moments.rhat : assessment->confirmed.rhat;
-    g_string_append_printf(text, "%sR-hat of %s is %.3f, and chain %d differs most from the others.\n",
-
-                           by_moments ? "The classic Gelman-Rubin " : "", name, rhat, estimates[column].odd_chain);
+    g_string_append_printf(text, "%sR-hat of %s is %.3f", by_moments ? "The classic Gelman-Rubin " : "", name, rhat);
+    name_odd_chain(text, ", and", &estimates[column]);
     if (column < target->dim && target->improper[column] && rhat > 1.1)
         g_string_append_printf(text, "If the data do not hold %s, the posterior is improper: give it a proper prior. ",
                                name);
@@ -189,12 +209,13 @@ char *stopping_explain(const Assessment *assessment, const StopSettings *stop, c
     } else if (worst.rhat > stop->rhat || assessment->moments.rhat > stop->rhat) {
         explain_disagreement(text, assessment, target, worst.rhat <= stop->rhat, estimates);
     } else {
-        if (worst.ess < stop->ess)
-            g_string_printf(text, "The ESS of %s is %.0f, short of %.0f; chain %d differs most from the others.\n",
-                            columns[worst.ess_column].name, worst.ess, stop->ess,
-                            estimates[worst.ess_column].odd_chain);
-        else if (assessment->draws >= stop->min_draws)
+        if (worst.ess < stop->ess) {
+            g_string_printf(text, "The ESS of %s is %.0f, short of %.0f", columns[worst.ess_column].name, worst.ess,
+                            stop->ess);
+            name_odd_chain(text, ";", &estimates[worst.ess_column]);
+        } else if (assessment->draws >= stop->min_draws) {
             g_string_printf(text, "R-1 is %.3g, above %g.\n", assessment->r_minus_1, stop->r_minus_1);
+        }
         const double forecast = fmax(stopping_forecast(assessment, stop), stop->min_draws);
         g_string_append(text, "Raise max_draws in [stop]");
         if (isfinite(forecast))

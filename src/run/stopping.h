@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     int64_t draws; /* for each chain */
     Worst moments; /* from the chains' batches */
+    Worst omitted; /* the same for those that the file leaves out, which have nothing else to be judged by */
 
     /* From the stored draws, when there were `confirmed_draws` of them: */
     int64_t confirmed_draws;

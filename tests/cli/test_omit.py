@@ -64,6 +64,15 @@ def test_omitting_a_derived_quantity_loses_nothing_else(mcmc):
     assert np.allclose(posterior(mcmc, "new.h5")["twice"], 2 * posterior(mcmc, "new.h5")["z"].to_numpy())
 
 
+def test_an_omitted_variable_must_reach_the_ess_too(mcmc):
+    """Under these steps `slow` has a tenth of the ESS of `quick`."""
+    model = "[params]\nquick = normal(0, 1)\nslow = normal(0, 4)\n[likelihood]\nlog_density = 0\n"
+    mcmc.write("fit.ini", "[run]\nseed = 1\nomit = slow\n" + model)
+    settings = {"sampler.adapt": "no", "sampler.scale": 1.5, "stop.rhat": 1.1, "stop.ess": 2000}
+    log = mcmc.run("fit.ini", settings=settings | {"stop.max_draws": 7000}, expect=3).stderr
+    assert "The ESS of slow" in log and "differs most" not in log
+
+
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
