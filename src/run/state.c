@@ -194,12 +194,18 @@ void run_state_review(RunState *state)
     course->review = REVIEW_GIVE_UP;
 }
 
+/* Those of max_draws that have gone to repeated warm-ups. */
+static int64_t draws_spent(const RunState *state)
+{
+    return state->course.repeated / state->context.settings->run.thin;
+}
+
 /* The most draws that a chain may hold, which is never less than enough for a diagnosis. */
 static int64_t draws_allowed(const RunState *state)
 {
     const Settings *settings = state->context.settings;
     const int64_t most = settings->stop.max_draws;
-    return MAX(most - state->course.repeated / settings->run.thin, MIN(most, MAX(settings->stop.min_draws, 50)));
+    return MAX(most - draws_spent(state), MIN(most, MAX(settings->stop.min_draws, 50)));
 }
 
 Next run_state_decide(const RunState *state)
@@ -418,7 +424,8 @@ char *run_state_explain(const RunState *state)
     const StopSettings *stop = &state->context.settings->stop;
     if (stopping_is_met(assessment, stop))
         return g_strdup(state->doubt);
-    g_autofree char *shortfall = stopping_explain(assessment, stop, state->context.target, state->estimates);
+    g_autofree char *shortfall =
+        stopping_explain(assessment, stop, draws_spent(state), state->context.target, state->estimates);
     /* The method knows better what to try. */
     if (state->course.review == REVIEW_GIVE_UP)
         shortfall[strcspn(shortfall, "\n")] = 0;

@@ -194,7 +194,7 @@ static void explain_disagreement(GString *text, const Assessment *assessment, co
                                      : "Raise max_draws in [stop] and run the same command again to continue.");
 }
 
-char *stopping_explain(const Assessment *assessment, const StopSettings *stop, const Target *target,
+char *stopping_explain(const Assessment *assessment, const StopSettings *stop, int64_t spent, const Target *target,
                        const Estimate *estimates)
 {
     GString *text = g_string_new(NULL);
@@ -219,7 +219,7 @@ char *stopping_explain(const Assessment *assessment, const StopSettings *stop, c
         const double forecast = fmax(stopping_forecast(assessment, stop), stop->min_draws);
         g_string_append(text, "Raise max_draws in [stop]");
         if (isfinite(forecast))
-            g_string_append_printf(text, " past %.0f", forecast);
+            g_string_append_printf(text, " past %.0f", forecast + (double)spent);
         g_string_append(text, " and run the same command again to continue.");
     }
     return g_string_free(text, FALSE);

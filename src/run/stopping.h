@@ -56,6 +56,7 @@ double stopping_forecast(const Assessment *assessment, const StopSettings *stop)
 int64_t stopping_first_goal(double guess, int chains);
 int64_t stopping_next_goal(const Assessment *assessment, const StopSettings *stop, bool calls_are_dear);
 
-/* Why a confirmed assessment falls short, with what to try on a second line. */
-char *stopping_explain(const Assessment *assessment, const StopSettings *stop, const Target *target,
+/* Why a confirmed assessment falls short, with what to try on a second line. `spent` draws of max_draws went to
+ * repeated warm-ups. */
+char *stopping_explain(const Assessment *assessment, const StopSettings *stop, int64_t spent, const Target *target,
                        const Estimate *estimates);
