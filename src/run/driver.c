@@ -138,7 +138,7 @@ static bool confirm(Driver *driver, GError **error)
     if (!session_order(session, (Collective){TASK_CONFIRM, .draws = assessment->draws}, NULL, error))
         return false;
     assessment_confirm(assessment, session->target, state->estimates);
-    return stop->r_minus_1 == UNSET || !stopping_has_mixed(assessment, stop) ||
+    return !stopping_lacks_r_minus_1(assessment, stop) ||
            confirm_r_minus_1(session->writer, &session->header, assessment->draws, state->estimates,
                              &assessment->r_minus_1, error);
 }
@@ -264,7 +264,11 @@ static bool verdict_stands(Driver *driver, GError **error)
 static ExitStatus conclude(Driver *driver, char **message, GError **error)
 {
     RunState *state = driver->state;
-    if (!assessment_is_confirmed(&state->course.assessment) && !(reserve(driver, error) && confirm(driver, error)))
+    const Assessment *assessment = &state->course.assessment;
+    /* [stop] may have changed since the last confirmation. */
+    const bool is_judged =
+        assessment_is_confirmed(assessment) && !stopping_lacks_r_minus_1(assessment, &state->context.settings->stop);
+    if (!is_judged && !(reserve(driver, error) && confirm(driver, error)))
         return EXIT_FAILED;
     if (!run_state_check_nan_share(state, error))
         return EXIT_FAILED;

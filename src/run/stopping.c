@@ -128,17 +128,22 @@ bool stopping_is_put_off(Assessment *assessment, const StopSettings *stop, const
     return true;
 }
 
-bool stopping_has_mixed(const Assessment *assessment, const StopSettings *stop)
+/* The rule but for R-1. */
+static bool has_mixed(const Assessment *assessment, const StopSettings *stop)
 {
     return assessment_is_confirmed(assessment) && assessment->draws >= stop->min_draws &&
            assessment->moments.rhat <= stop->rhat && assessment->confirmed.rhat <= stop->rhat &&
            assessment->confirmed.ess >= stop->ess;
 }
 
+bool stopping_lacks_r_minus_1(const Assessment *assessment, const StopSettings *stop)
+{
+    return stop->r_minus_1 != UNSET && isnan(assessment->r_minus_1) && has_mixed(assessment, stop);
+}
+
 bool stopping_is_met(const Assessment *assessment, const StopSettings *stop)
 {
-    return stopping_has_mixed(assessment, stop) &&
-           (stop->r_minus_1 == UNSET || assessment->r_minus_1 <= stop->r_minus_1);
+    return has_mixed(assessment, stop) && (stop->r_minus_1 == UNSET || assessment->r_minus_1 <= stop->r_minus_1);
 }
 
 double stopping_forecast(const Assessment *assessment, const StopSettings *stop)

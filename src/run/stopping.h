@@ -45,8 +45,8 @@ bool stopping_wants_confirmation(const Assessment *assessment, const StopSetting
  * so, it sets the calibration. */
 bool stopping_is_put_off(Assessment *assessment, const StopSettings *stop, const Estimate *estimate);
 
-/* The rule but for R-1, and the whole of it. */
-bool stopping_has_mixed(const Assessment *assessment, const StopSettings *stop);
+/* Whether the verdict rests on an R-1 that has not been worked out. */
+bool stopping_lacks_r_minus_1(const Assessment *assessment, const StopSettings *stop);
 bool stopping_is_met(const Assessment *assessment, const StopSettings *stop);
 
 /* The draws that each chain is expected to need in all, min_draws aside. */

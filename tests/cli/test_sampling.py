@@ -136,6 +136,14 @@ def test_r_minus_1_gates_the_stop(mcmc):
     assert mcmc.json("diagnose", "lcdm.h5")["r_minus_1"] <= 0.0005
 
 
+def test_r_minus_1_is_never_left_undefined(mcmc):
+    mcmc.write("run.ini", NORMAL + "    [stop]\n    min_draws = 800\n    max_draws = 800\n")
+    plugin(mcmc, "return -x[0] * x[0] / 2;")
+    assert "only one" in mcmc.run("run.ini", settings={"stop.r_minus_1": 0.1, "run.chains": 1}, expect=2).stderr
+    mcmc.run("run.ini")
+    mcmc.run("run.ini", settings={"stop.r_minus_1": 0.1})
+
+
 def test_chains_in_separate_modes_are_named(mcmc):
     mcmc.write("run.ini", NORMAL.replace("flat()", "uniform(-20, 20)"))
     plugin(mcmc, "return -pow(fabs(x[0]) - 10, 2) / 2;")
