@@ -3,8 +3,9 @@
 #include <glib.h>
 #include <math.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/process.h"
@@ -85,17 +86,21 @@ static double parse_time_left(const char *text)
 /* NaN if it does not answer. */
 static double ask_squeue(const char *job)
 {
-    /* The first task of an array shares its number with the whole array, so several lines may come back. */
-    FILE *answer = popen("timeout 20 squeue --noheader --jobs \"$SLURM_JOB_ID\" --format '%A %L' 2>/dev/null", "r");
-    if (!answer)
+    const char *const command[] = {"timeout", "20", "squeue", "--noheader", "--jobs", job, "--format", "%A %L", NULL};
+    const int output = memory_file_new(NULL, NULL);
+    if (output < 0)
         return NAN;
-    double left = NAN;
-    g_autofree char *prefix = g_strconcat(job, " ", NULL);
-    for (char line[128]; fgets(line, sizeof line, answer);)
-        if (g_str_has_prefix(line, prefix))
-            left = parse_time_left(line + strlen(prefix));
-    pclose(answer);
-    return left;
+    const pid_t process = process_start(command, NULL, NULL, (int[]){-1, output, -1}, 3, NULL);
+    if (process >= 0)
+        process_wait(process);
+    g_autofree char *answer = memory_file_text(output), *prefix = g_strconcat(job, " ", NULL);
+    close(output);
+    /* The first task of an array shares its number with the whole array, so several lines may come back. */
+    g_auto(GStrv) lines = g_strsplit(answer, "\n", 0);
+    for (char **line = lines; *line; line++)
+        if (g_str_has_prefix(*line, prefix))
+            return parse_time_left(*line + strlen(prefix));
+    return NAN;
 }
 
 /* The margin is for writing the file and for the batch script to requeue. */
