@@ -3,6 +3,7 @@
 #include <ftw.h>
 #include <glib/gstdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/process.h"
@@ -64,8 +65,11 @@ static char *run(const Build *build, GPtrArray *command, GError **error)
                                   : process_start((const char *const *)command->pdata, build->folder, NULL,
                                                   (int[]){-1, output, log}, 3, error);
     char *text = NULL;
-    if (process >= 0 && process_wait(process) == 0) {
+    const int status = process < 0 ? 0 : process_wait(process);
+    if (process >= 0 && status == 0) {
         text = memory_file_text(output);
+    } else if (WIFSIGNALED(status)) {
+        fail_running(error, "%s was ended by a signal: %s", build->compiler[0], g_strsignal(WTERMSIG(status)));
     } else if (process >= 0) {
         g_autofree char *complaints = first_complaints(log);
         fail_input(error, "%s failed:\n%s", build->compiler[0], complaints);

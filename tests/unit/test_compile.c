@@ -63,6 +63,16 @@ static void a_node_without_a_compiler_uses_the_cache(void **state G_GNUC_UNUSED)
     assert_non_null(strstr(error->message, "mcmc-mpi check"));
 }
 
+static void a_killed_compiler_is_not_bad_input(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GError) error = NULL;
+    g_setenv("CC", "sh -c 'kill $$'", TRUE);
+    assert_null(load_text("int answer(void) { return 10; }", &error));
+    g_unsetenv("CC");
+    assert_int_equal(error_status(error), EXIT_FAILED);
+    assert_non_null(strstr(error->message, "signal"));
+}
+
 static void an_included_file_is_part_of_the_key(void **state G_GNUC_UNUSED)
 {
     put("main.c", "#include \"odd $name#.h\"\nint answer(void) { return VALUE; }");
@@ -114,6 +124,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(libraries_that_are_loaded_together_stay_apart),
         cmocka_unit_test(a_node_without_a_compiler_uses_the_cache),
+        cmocka_unit_test(a_killed_compiler_is_not_bad_input),
         cmocka_unit_test(an_included_file_is_part_of_the_key),
         cmocka_unit_test(fortran_includes_are_followed),
         cmocka_unit_test(a_damaged_entry_is_rebuilt),
