@@ -11,7 +11,12 @@ static bool agree_with_oneself(const Team *team G_GNUC_UNUSED, GError **error)
     return !*error;
 }
 
-const Team team_of_one = {.size = 1, .broadcast = broadcast_to_nobody, .agree = agree_with_oneself};
+static GBytes *gather_from_oneself(const Team *team G_GNUC_UNUSED, GBytes *own)
+{
+    return g_bytes_ref(own);
+}
+
+const Team team_of_one = {0, 1, broadcast_to_nobody, agree_with_oneself, gather_from_oneself};
 
 void team_share(const Team *team, GBytes **bytes)
 {

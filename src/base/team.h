@@ -10,6 +10,8 @@ struct Team {
     void (*broadcast)(const Team *team, void *data, size_t size);
     /* Returns true if no rank has an error. Otherwise every rank gets that of the lowest rank that has one. */
     bool (*agree)(const Team *team, GError **error);
+    /* Rank 0 gets every rank's bytes in turn, under 2 GB in all, and the others get none. */
+    GBytes *(*gather)(const Team *team, GBytes *own);
 };
 
 /* One process, without MPI. */

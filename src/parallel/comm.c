@@ -1,9 +1,9 @@
 #include "parallel/comm.h"
 
 #include <sched.h>
+#include <string.h>
 
 #include "base/clock.h"
-#include "base/pack.h"
 
 typedef struct {
     MPI_Request request;
@@ -87,13 +87,27 @@ static bool agree(const Team *team, GError **error)
     return false;
 }
 
+static GBytes *gather(const Team *team, GBytes *own)
+{
+    const Comm *comm = (const Comm *)team;
+    const int size = (int)g_bytes_get_size(own), ranks = team->rank ? 1 : team->size;
+    g_autofree int *sizes = g_new0(int, ranks), *offsets = g_new0(int, ranks + 1);
+    meet(comm);
+    MPI_Gather(&size, 1, MPI_INT, sizes, 1, MPI_INT, 0, comm->mpi);
+    for (int rank = 0; rank < ranks; rank++)
+        offsets[rank + 1] = offsets[rank] + sizes[rank];
+    void *all = g_malloc(offsets[ranks]);
+    MPI_Gatherv(g_bytes_get_data(own, NULL), size, MPI_BYTE, all, sizes, offsets, MPI_BYTE, 0, comm->mpi);
+    return g_bytes_new_take(all, offsets[ranks]);
+}
+
 Comm *comm_new(MPI_Comm mpi)
 {
     /* A kill can leave this component's semaphore behind, and the next open of the file then hangs. Open MPI reads the
      * variable when it first opens a file. */
     g_setenv("OMPI_MCA_sharedfp", "^sm", FALSE);
     Comm *comm = g_new0(Comm, 1);
-    comm->team = (Team){.broadcast = broadcast, .agree = agree};
+    comm->team = (Team){.broadcast = broadcast, .agree = agree, .gather = gather};
     int level = MPI_THREAD_SINGLE;
     MPI_Query_thread(&level);
     comm->allows_thread = level >= MPI_THREAD_SERIALIZED;
@@ -197,16 +211,4 @@ bool comm_has_own_message(const Comm *comm)
 bool comm_is_receiving(const Comm *comm)
 {
     return comm->receiving.length;
-}
-
-void comm_gather(Comm *comm, const void *mine, size_t size, void *all)
-{
-    const int own = size;
-    g_autofree int *sizes = g_new0(int, comm->team.size);
-    g_autofree int *offsets = g_new0(int, comm->team.size);
-    meet(comm);
-    MPI_Gather(&own, 1, MPI_INT, sizes, 1, MPI_INT, 0, comm->mpi);
-    for (int rank = 1; rank < comm->team.size; rank++)
-        offsets[rank] = offsets[rank - 1] + sizes[rank - 1];
-    MPI_Gatherv(mine, own, MPI_BYTE, all, sizes, offsets, MPI_BYTE, 0, comm->mpi);
 }

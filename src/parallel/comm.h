@@ -37,6 +37,3 @@ bool comm_is_receiving(const Comm *comm);
 
 /* Sleeps for a small share of the time waited since `since`, and at most `longest` seconds. */
 void comm_sleep(const Comm *comm, double since, double longest);
-
-/* Collective. Rank 0 gets every rank's `size` bytes, one after another, in `all`. */
-void comm_gather(Comm *comm, const void *mine, size_t size, void *all);

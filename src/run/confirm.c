@@ -64,7 +64,9 @@ bool confirm_estimates(Comm *comm, Writer *writer, const RunHeader *header, int6
     estimate_columns(writer, header, draws, first, count, own, error);
     if (!team->agree(team, error))
         return false;
-    comm_gather(comm, own, count * sizeof *own, estimates);
+    g_autoptr(GBytes) sent = g_bytes_new_static(own, count * sizeof *own), all = team->gather(team, sent);
+    if (team->rank == 0)
+        memcpy(estimates, g_bytes_get_data(all, NULL), columns * sizeof *own);
     return true;
 }
 

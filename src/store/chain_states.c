@@ -42,10 +42,10 @@ bool chain_states_write(const ChainStates *states, const Layout *layout, const F
     return file_write(file, layout->chain_states + states->offset, bytes, size, error);
 }
 
-Receipt *chain_states_gather(const ChainStates *states, const Team *team, MPI_Comm comm, int chains)
+Receipt *chain_states_gather(const ChainStates *states, const Team *team, int chains)
 {
     g_autoptr(GBytes) own = g_bytes_new_static(states->receipts, states->count * sizeof(Receipt));
-    g_autoptr(GBytes) all = gather_bytes(own, team, comm);
+    g_autoptr(GBytes) all = team->gather(team, own);
     if (!g_bytes_get_size(all))
         return NULL;
     const Receipt *next = g_bytes_get_data(all, NULL);

@@ -166,7 +166,7 @@ bool pending_stream(const Pending *pending, Stream *stream, GError **error);
 bool pending_write_alone(const Pending *pending, const Layout *layout, const File *file, GError **error);
 
 /* Collective. Moves every rank's rows to rank 0. */
-void pending_gather(Pending *pending, size_t width, const Team *team, MPI_Comm comm);
+void pending_gather(Pending *pending, size_t width, const Team *team);
 
 /* chain_states.c: The states of one rank's chains. */
 typedef struct {
@@ -185,7 +185,7 @@ void chain_states_place(ChainStates *states, const Extents *extents, int rank, i
 bool chain_states_write(const ChainStates *states, const Layout *layout, const File *file, GError **error);
 
 /* Collective. On rank 0, the receipts of all chains, if any were saved. */
-Receipt *chain_states_gather(const ChainStates *states, const Team *team, MPI_Comm comm, int chains);
+Receipt *chain_states_gather(const ChainStates *states, const Team *team, int chains);
 
 GBytes *chain_state_read(const Layout *layout, const File *file, Receipt receipt, GError **error);
 
@@ -193,8 +193,7 @@ GBytes *chain_state_read(const Layout *layout, const File *file, Receipt receipt
 Extents extents_live(const Schema *schema, int chains, int ranks, const Checkpoint *checkpoint, Capacity needed);
 Extents extents_finished(int chains, int ranks, const Checkpoint *checkpoint, Capacity needed);
 
-/* ranks.c: All are collective. Rank 0 gets every rank's bytes in turn, under 2 GB in all, and the others none. */
-GBytes *gather_bytes(GBytes *own, const Team *team, MPI_Comm comm);
+/* ranks.c: Both are collective. */
 bool spans_nodes(const Team *team, MPI_Comm comm);
 
 /* Bad input if nodes could overwrite one another's parts of `file`. */

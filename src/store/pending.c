@@ -111,7 +111,7 @@ typedef struct {
     int64_t kind, chain, first, count;
 } RunHead;
 
-void pending_gather(Pending *pending, size_t width, const Team *team, MPI_Comm comm)
+void pending_gather(Pending *pending, size_t width, const Team *team)
 {
     Pack pack = pack_writer();
     for (DrawKind kind = 0; team->rank && kind < DRAWS_KINDS; kind++)
@@ -121,7 +121,7 @@ void pending_gather(Pending *pending, size_t width, const Team *team, MPI_Comm c
             pack_memory(&pack, &head, run->count ? sizeof head : 0);
             pack_memory(&pack, run->rows, run->count * width * sizeof(double));
         }
-    g_autoptr(GBytes) own = pack_finish(&pack), all = gather_bytes(own, team, comm);
+    g_autoptr(GBytes) own = pack_finish(&pack), all = team->gather(team, own);
     if (team->rank)
         pending_drop(pending);
     for (pack = pack_reader(all); pack.left;) {

@@ -5,18 +5,6 @@
 
 #include "store/internal.h"
 
-GBytes *gather_bytes(GBytes *own, const Team *team, MPI_Comm comm)
-{
-    const int size = (int)g_bytes_get_size(own), ranks = team->rank ? 1 : team->size;
-    g_autofree int *sizes = g_new0(int, ranks), *offsets = g_new0(int, ranks + 1);
-    MPI_Gather(&size, 1, MPI_INT, sizes, 1, MPI_INT, 0, comm);
-    for (int rank = 0; rank < ranks; rank++)
-        offsets[rank + 1] = offsets[rank] + sizes[rank];
-    void *all = g_malloc(offsets[ranks]);
-    MPI_Gatherv(g_bytes_get_data(own, NULL), size, MPI_BYTE, all, sizes, offsets, MPI_BYTE, 0, comm);
-    return g_bytes_new_take(all, offsets[ranks]);
-}
-
 bool spans_nodes(const Team *team, MPI_Comm comm)
 {
     MPI_Comm node;

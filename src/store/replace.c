@@ -138,7 +138,7 @@ static bool save_checkpoint(const Writer *writer, const Plan *plan, ChainStates 
                             GError **error)
 {
     chain_states_place(states, &next->layout.extents, writer->team->rank, 0);
-    g_autofree Receipt *receipts = chain_states_gather(states, writer->team, writer->comm, writer->header->chains);
+    g_autofree Receipt *receipts = chain_states_gather(states, writer->team, writer->header->chains);
     if (!chain_states_write(states, &next->layout, &next->file, error))
         return false;
     if (!leads(writer))

@@ -135,7 +135,7 @@ bool writer_publish(Writer *writer, GError **error)
     MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_UINT64_T, MPI_SUM, writer->comm);
     const bool few = bytes <= FEW_BYTES;
     if (bytes && few)
-        pending_gather(&writer->pending, writer->current.layout.schema->column_count, writer->team, writer->comm);
+        pending_gather(&writer->pending, writer->current.layout.schema->column_count, writer->team);
     flush(writer, few, error);
     return exchange_pages(writer, error);
 }
@@ -156,7 +156,7 @@ static void commit_in_place(Writer *writer, const Checkpoint *checkpoint, const 
     g_auto(ChainStates) states = chain_states_collect(&writer->source, team, writer->header->chains);
     if (save_chains(writer, &states, !writer->turn_in_use, &error))
         writer_sync(writer, &error);
-    g_autofree Receipt *receipts = chain_states_gather(&states, team, writer->comm, writer->header->chains);
+    g_autofree Receipt *receipts = chain_states_gather(&states, team, writer->header->chains);
     if (!team->agree(team, &error) || team->rank)
         return;
     g_autoptr(json_t) record = json_copy(checkpoint->record);
