@@ -63,21 +63,14 @@ static bool describe_group(Handle root, const char *name, const GArray *arrays, 
     }
     Group *group = group_new(root, name);
     bool whole = netcdf_describe(group_handle(group));
-    size_t dimensions[H5S_MAX_RANK];
-    for (int axis = 0; axis < 2 && has_draws; axis++)
-        dimensions[axis] = group_add_counter(group, axis ? "draw" : "chain", (int64_t)extents[axis]);
+    if (has_draws)
+        group_add_draws(group, (int64_t)extents[0], (int64_t)extents[1]);
     for (guint a = 0; a < arrays->len && whole; a++) {
         const Variable *variable = &all[a].variable;
         if (!g_str_equal(all[a].group, name))
             continue;
-        int axes = 2 * has_draws;
-        for (size_t axis = 0; axis < variable->axes; axis++)
-            dimensions[axes++] = group_add_axis(group, variable, axis, taken);
-        g_auto(Handle) dataset = group_add_array(group, layout_name(variable, FORMAT_VERSION),
-                                                 value_type(variable->stored_as), dimensions, axes);
-        cursors[a] = (Cursor){H5Dget_offset(dataset), variable->stored_as, g_byte_array_new()};
-        whole = (variable->stored_as != STORED_AS_BOOLEAN || netcdf_set_text(dataset, "dtype", "bool")) &&
-                (!variable->label || netcdf_set_text(dataset, "label", variable->label));
+        cursors[a] = (Cursor){.stored_as = variable->stored_as, .buffer = g_byte_array_new()};
+        whole = group_add_variable(group, variable, variable->stored_as, has_draws, taken, &cursors[a].address);
     }
     return group_close(group) && whole;
 }

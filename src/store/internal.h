@@ -90,10 +90,14 @@ bool skeleton_write(const File *file, const RunHeader *header, const json_t *rec
 Handle image_create(const File *image);
 bool image_copy(const File *image, const File *file, GError **error);
 bool image_fail(const File *file, GError **error);
-Handle value_type(StoredAs stored_as);
 bool netcdf_describe(Handle object);
-size_t group_add_counter(Group *group, const char *name, int64_t length);
-size_t group_add_axis(Group *group, const Variable *variable, size_t axis, GHashTable *taken);
+
+/* Makes `chain` and `draw`, which must be the group's first dimensions. */
+void group_add_draws(Group *group, int64_t chains, int64_t draws);
+
+/* A dataset with its own dimensions, which avoid the names in the set `taken`. */
+bool group_add_variable(Group *group, const Variable *variable, StoredAs stored_as, bool has_draws, GHashTable *taken,
+                        uint64_t *address);
 
 /* The reverse of skeleton_write. Opens `file`, whose name is set, and fills in `header` and `layout`. Failure is bad
  * input. */

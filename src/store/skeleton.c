@@ -7,14 +7,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-Handle value_type(StoredAs stored_as)
+static Handle value_type(StoredAs stored_as)
 {
     if (stored_as == STORED_AS_DOUBLE)
         return H5T_IEEE_F64LE;
     return stored_as == STORED_AS_INTEGER ? H5T_STD_I64LE : H5T_STD_I8LE;
 }
 
-size_t group_add_counter(Group *group, const char *name, int64_t length)
+static size_t add_counter(Group *group, const char *name, int64_t length)
 {
     g_autofree int64_t *numbers = g_new(int64_t, length + 1);
     for (int64_t i = 0; i < length; i++)
@@ -23,7 +23,7 @@ size_t group_add_counter(Group *group, const char *name, int64_t length)
 }
 
 /* It gets ArviZ's usual name, and underscores for as long as a variable has that one. */
-size_t group_add_axis(Group *group, const Variable *variable, size_t axis, GHashTable *taken)
+static size_t add_axis(Group *group, const Variable *variable, size_t axis, GHashTable *taken)
 {
     g_autoptr(GString) name = g_string_new(variable->name);
     g_string_append_printf(name, "_dim_%zu", axis);
@@ -47,6 +47,26 @@ bool netcdf_describe(Handle object)
            netcdf_set_text(object, "inference_library_version", MCMC_VERSION);
 }
 
+void group_add_draws(Group *group, int64_t chains, int64_t draws)
+{
+    add_counter(group, "chain", chains);
+    add_counter(group, "draw", draws);
+}
+
+bool group_add_variable(Group *group, const Variable *variable, StoredAs stored_as, bool has_draws, GHashTable *taken,
+                        uint64_t *address)
+{
+    size_t dimensions[H5S_MAX_RANK] = {0, 1};
+    int axes = 2 * has_draws;
+    for (size_t axis = 0; axis < variable->axes; axis++)
+        dimensions[axes++] = add_axis(group, variable, axis, taken);
+    g_auto(Handle) dataset =
+        group_add_array(group, layout_name(variable, FORMAT_VERSION), value_type(stored_as), dimensions, axes);
+    *address = H5Dget_offset(dataset);
+    return (stored_as != STORED_AS_BOOLEAN || netcdf_set_text(dataset, "dtype", "bool")) &&
+           (!variable->label || netcdf_set_text(dataset, "label", variable->label));
+}
+
 static bool write_draws_group(Handle root, Layout *layout, DrawKind kind, const char *name)
 {
     const Schema *schema = layout->schema;
@@ -56,22 +76,12 @@ static bool write_draws_group(Handle root, Layout *layout, DrawKind kind, const 
 
     Group *group = group_new(root, name);
     bool whole = netcdf_describe(group_handle(group));
-    size_t dimensions[H5S_MAX_RANK];
-    dimensions[0] = group_add_counter(group, "chain", layout->chains);
-    dimensions[1] = group_add_counter(group, "draw", layout->extents.draws[kind]);
-    for (size_t v = 0; v < schema->variable_count && whole; v++) {
-        const Variable *variable = &schema->variables[v];
-        if (g_strcmp0(layout_group(kind, variable), name) != 0)
-            continue;
-        for (size_t axis = 0; axis < variable->axes; axis++)
-            dimensions[2 + axis] = group_add_axis(group, variable, axis, taken);
-        const StoredAs stored_as = layout_series(layout, kind, v, PART_SHOWN).stored_as;
-        g_auto(Handle) dataset = group_add_array(group, layout_name(variable, FORMAT_VERSION), value_type(stored_as),
-                                                 dimensions, 2 + (int)variable->axes);
-        layout->variables[kind][v] = H5Dget_offset(dataset);
-        whole = (stored_as != STORED_AS_BOOLEAN || netcdf_set_text(dataset, "dtype", "bool")) &&
-                (!variable->label || netcdf_set_text(dataset, "label", variable->label));
-    }
+    group_add_draws(group, layout->chains, layout->extents.draws[kind]);
+    for (size_t v = 0; v < schema->variable_count && whole; v++)
+        if (g_strcmp0(layout_group(kind, &schema->variables[v]), name) == 0)
+            whole =
+                group_add_variable(group, &schema->variables[v], layout_series(layout, kind, v, PART_SHOWN).stored_as,
+                                   true, taken, &layout->variables[kind][v]);
     return group_close(group) && whole;
 }
 
