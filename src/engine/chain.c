@@ -36,7 +36,7 @@ void chain_init(Chain *chain, const Target *target, uint64_t seed, int number, i
     batches_init(&chain->batches, schema_columns_through(target->schema, ROLE_DERIVED), chains);
 }
 
-void chain_clear(Chain *chain)
+static void chain_clear(Chain *chain)
 {
     walker_clear(&chain->walker);
     g_array_unref(chain->rejected);

@@ -42,7 +42,6 @@ typedef struct {
 } Chain;
 
 void chain_init(Chain *chain, const Target *target, uint64_t seed, int number, int chains);
-void chain_clear(Chain *chain);
 
 /* All but the private scratch and the batches. */
 void chain_pack(Chain *chain, const Target *target, Pack *pack);

@@ -1,4 +1,5 @@
-/* The run state keeps {"transitions": of the run that it is about, "calls", "record": what joins the record}. */
+/* The run state keeps {"transitions": of the run that it is about, "calls", "record": what joins the record,
+ * "lacks_constants": as the target then had it}. */
 #include "run/internal.h"
 
 #include "evidence/final_draws.h"

@@ -31,7 +31,7 @@ typedef struct {
     Estimate *estimates; /* from the last confirmation */
     json_t *history, *rejected_points, *rewarm_notes;
     json_t *walls;         /* a few points beside the draws at which a plugin gave -infinity */
-    json_t *postprocessed; /* see run/postprocess.h */
+    json_t *postprocessed; /* see postprocess.c */
     json_t *inherited;     /* the tallies of the kept draws; see record_inherit */
     int64_t inheritances;  /* how often the run has passed to another build */
     double seconds_before, began;

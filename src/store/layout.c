@@ -8,6 +8,12 @@ enum {
     WIDE_GAP_BYTES = 4096,  /* copying this much costs about as much as another system call */
 };
 
+/* Where a slice goes in memory. */
+typedef struct {
+    double *values;
+    size_t draw_stride, element_stride;
+} Destination;
+
 Layout layout_new(const RunHeader *header, int format, Extents extents)
 {
     Layout layout = {schema_copy(header->schema), format, header->chains, extents};
@@ -147,7 +153,7 @@ static bool read_series(const File *file, Series series, Slice slice, Destinatio
     return true;
 }
 
-bool layout_read_slice(const Layout *layout, const File *file, Slice slice, Destination out, GError **error)
+static bool read_slice(const Layout *layout, const File *file, Slice slice, Destination out, GError **error)
 {
     for (Part part = 0; part < PARTS; part++) {
         const Series series = layout_series(layout, slice.kind, slice.variable, part);
@@ -182,7 +188,7 @@ bool layout_read_block(const Layout *layout, const File *file, Block block, doub
         for (int chain = 0; chain < block.chains; chain++) {
             slice.chain = block.first_chain + chain;
             const Destination destination = {values + chain * block.draws, 1, column_values};
-            if (!layout_read_slice(layout, file, slice, destination, error))
+            if (!read_slice(layout, file, slice, destination, error))
                 return false;
         }
         column += slice.elements;
@@ -210,7 +216,7 @@ bool layout_read_like(const Layout *layout, const File *file, const Schema *sche
     slice.elements = schema->variables[index].length;
     for (size_t i = 0; found < 0 && i < slice.draws * slice.elements; i++)
         rows[i] = NAN;
-    return found < 0 || layout_read_slice(layout, file, slice, (Destination){rows, slice.elements, 1}, error);
+    return found < 0 || read_slice(layout, file, slice, (Destination){rows, slice.elements, 1}, error);
 }
 
 void layout_pick(const Schema *schema, size_t index, const double *rows, size_t count, double *values)

@@ -72,14 +72,7 @@ typedef struct {
     size_t first_element, elements;
 } Slice;
 
-/* Where a slice goes in memory. */
-typedef struct {
-    double *values;
-    size_t draw_stride, element_stride;
-} Destination;
-
-/* What the file has no place for reads as NaN. Both are safe in threads. */
-bool layout_read_slice(const Layout *layout, const File *file, Slice slice, Destination destination, GError **error);
+/* What the file has no place for reads as NaN. Safe in threads. */
 bool layout_read_block(const Layout *layout, const File *file, Block block, double *values, GError **error);
 
 /* Reads whole rows of a variable of `schema`, which may be that of another version of the file. */

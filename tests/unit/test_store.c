@@ -337,7 +337,7 @@ static void test_a_torn_slot_leaves_the_checkpoint_before(void **state)
     run_header_clear(&header);
 }
 
-/* Whatever part of the file is spoilt, it is refused as bad input or reads as before. Draws have no checksum. */
+/* Whatever part of the file is spoilt, it is refused as bad input or reads as before. This file has no draws. */
 static void test_damage_is_refused_or_harmless(void **state)
 {
     Bench *bench = *state;
