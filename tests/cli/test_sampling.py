@@ -144,6 +144,16 @@ def test_r_minus_1_is_never_left_undefined(mcmc):
     mcmc.run("run.ini", settings={"stop.r_minus_1": 0.1})
 
 
+def test_the_advised_max_draws_allows_for_repeated_warm_ups(mcmc):
+    mcmc.write("run.ini", NORMAL)
+    plugin(mcmc, "return -x[0] * x[0] / 2;")
+    settings = {"sampler.method": "metropolis", "stop.min_draws": 800, "stop.max_draws": 3000, "stop.ess": 1e7}
+    advised = int(mcmc.run("run.ini", settings=settings, expect=3).stderr.split(" past ")[1].split()[0])
+    status = mcmc.json("status", "run.h5")
+    spent = 3000 - status["draws"]
+    assert spent > 100 and advised == pytest.approx(status["draws"] * 1e7 / status["ess"] + spent, abs=1)
+
+
 def test_chains_in_separate_modes_are_named(mcmc):
     mcmc.write("run.ini", NORMAL.replace("flat()", "uniform(-20, 20)"))
     plugin(mcmc, "return -pow(fabs(x[0]) - 10, 2) / 2;")
