@@ -7,6 +7,7 @@
 #include "model/space.h"
 #include "numeric/dense.h"
 #include "numeric/mixture.h"
+#include "numeric/moments.h"
 #include "sampler/metric_fit.h"
 #include "sampler/points.h"
 

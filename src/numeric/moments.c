@@ -1,5 +1,8 @@
 #include "numeric/moments.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "numeric/dense.h"
 
 Moments *moments_new(size_t dim)
@@ -44,4 +47,21 @@ void moments_covariance(const Moments *moments, double *covariance)
 {
     for (size_t i = 0; i < moments->dim * moments->dim; i++)
         covariance[i] = moments->scatter[i] / moments->weight;
+}
+
+VECTORISED void column_moments(const double *rows, size_t count, size_t dim, double *means, double *deviations)
+{
+    memset(means, 0, dim * sizeof *means);
+    memset(deviations, 0, dim * sizeof *deviations);
+    /* Measured from the first row, so that equal rows have no spread at all. */
+    for (size_t row = 1; row < count; row++)
+        for (size_t i = 0; i < dim; i++)
+            means[i] += rows[row * dim + i] - rows[i];
+    for (size_t i = 0; i < dim; i++)
+        means[i] = rows[i] + means[i] / count;
+    for (size_t row = 0; row < count; row++)
+        for (size_t i = 0; i < dim; i++)
+            deviations[i] += square(rows[row * dim + i] - means[i]);
+    for (size_t i = 0; i < dim; i++)
+        deviations[i] = sqrt(deviations[i] / count);
 }

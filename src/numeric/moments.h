@@ -21,3 +21,6 @@ void moments_merge(Moments *total, const Moments *part);
 
 /* The scatter over the weight. */
 void moments_covariance(const Moments *moments, double *covariance);
+
+/* The mean and standard deviation of each column of `count` rows. */
+void column_moments(const double *rows, size_t count, size_t dim, double *means, double *deviations);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "numeric/dense.h"
-#include "sampler/metric_fit.h"
+#include "numeric/moments.h"
 
 enum { MOST_CANDIDATES = 24 }; /* each costs a few calls to test */
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "numeric/dense.h"
+#include "numeric/moments.h"
 #include "numeric/random.h"
 #include "sampler/metric_forest.h"
 
@@ -51,23 +52,6 @@ GradientSamples cloud_whitened(const GradientSamples *cloud, const Metric *metri
         memcpy(whitened.gradients + at, stretched, dim * sizeof(double));
     }
     return whitened;
-}
-
-VECTORISED void column_moments(const double *rows, size_t count, size_t dim, double *means, double *deviations)
-{
-    memset(means, 0, dim * sizeof *means);
-    memset(deviations, 0, dim * sizeof *deviations);
-    /* Measured from the first row, so that equal rows have no spread at all. */
-    for (size_t row = 1; row < count; row++)
-        for (size_t i = 0; i < dim; i++)
-            means[i] += rows[row * dim + i] - rows[i];
-    for (size_t i = 0; i < dim; i++)
-        means[i] = rows[i] + means[i] / count;
-    for (size_t row = 0; row < count; row++)
-        for (size_t i = 0; i < dim; i++)
-            deviations[i] += square(rows[row * dim + i] - means[i]);
-    for (size_t i = 0; i < dim; i++)
-        deviations[i] = sqrt(deviations[i] / count);
 }
 
 typedef struct {

@@ -18,9 +18,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GradientSamples, cloud_clear)
 /* The same draws in a metric's whitened coordinates. */
 GradientSamples cloud_whitened(const GradientSamples *cloud, const Metric *metric);
 
-/* The mean and standard deviation of each column of `count` rows. */
-void column_moments(const double *rows, size_t count, size_t dim, double *means, double *deviations);
-
 /* The summed variances of the whitened positions and gradients: what the fit minimises. */
 double metric_loss(const Metric *metric, const GradientSamples *cloud);
 

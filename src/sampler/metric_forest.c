@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "numeric/dense.h"
+#include "numeric/moments.h"
 
 static const double NOTABLE_CORRELATION = 0.3; /* a weaker one stretches by under a sixth */
 static const double SURE_EXCESS = 1.5;         /* standard errors beyond the largest that chance gives a parameter */

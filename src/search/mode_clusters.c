@@ -4,7 +4,7 @@
 
 #include "model/space.h"
 #include "numeric/dense.h"
-#include "sampler/metric_fit.h"
+#include "numeric/moments.h"
 
 static const double DEEP_VALLEY = 2.5; /* in log density, below the lower end of a link */
 static const double LONG_LINK = 6;     /* in squared length */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "numeric/dense.h"
+#include "numeric/moments.h"
 #include "numeric/random.h"
 #include "sampler/metric_fit.h"
 

@@ -3,8 +3,8 @@
 #include <gsl/gsl_sort.h>
 
 #include "numeric/dense.h"
+#include "numeric/moments.h"
 #include "numeric/pareto.h"
-#include "sampler/metric_fit.h"
 
 typedef struct {
     RoundStats *stats;

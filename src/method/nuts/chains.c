@@ -4,6 +4,7 @@
 
 #include "method/nuts/internal.h"
 #include "numeric/dense.h"
+#include "numeric/moments.h"
 
 /* In ln(mass): one part in 20,000, and several times the noise in the estimate. The best of many chains is luckier. */
 static double negligible_shortfall(const NutsMethod *self)

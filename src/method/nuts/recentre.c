@@ -4,6 +4,7 @@
 
 #include "method/nuts/internal.h"
 #include "numeric/dense.h"
+#include "numeric/moments.h"
 
 /* One element's draws, a row of `count` for each member. */
 typedef struct {
