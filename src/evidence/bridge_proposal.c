@@ -139,7 +139,7 @@ BridgeProposal *bridge_proposal_from_gradients(Target *target, const double *the
 {
     const size_t dim = target->dim;
     g_autoptr(BridgeProposal) self = bridge_proposal_begin(target, thetas, count);
-    g_auto(GradientSamples) cloud = cloud_new(dim, count);
+    g_auto(GradientSamples) cloud = gradient_samples_new(dim, count);
     if (!find_gradients(self, target, thetas, &cloud))
         return NULL;
     g_autofree double *spreads = dense_new(dim);

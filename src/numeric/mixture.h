@@ -74,6 +74,6 @@ void mixture_crank_nicolson(const Mixture *mixture, size_t part, double distance
 /* Adds a normal step of `size` times a random component's factor. */
 void mixture_walk(const Mixture *mixture, double size, Random *random, double *x);
 
-/* Fits a mixture to a point set by weighted EM, and gives it more components where the point set can pay for them. */
-/* Starts from the mixture as it is, and stays near it where the point set is thin. Every mode keeps some weight. */
+/* Fits a mixture to a point set by weighted EM, and gives it more components where the point set can pay for them.
+ * Starts from the mixture as it is, and stays near it where the point set is thin. Every mode keeps some weight. */
 void mixture_fit(Mixture *mixture, const WeightedPoints *points, size_t most_components);

@@ -11,19 +11,19 @@ typedef struct {
     double *positions, *gradients;
 } GradientSamples;
 
-GradientSamples cloud_new(size_t dim, size_t count);
-void cloud_clear(GradientSamples *cloud);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GradientSamples, cloud_clear)
+GradientSamples gradient_samples_new(size_t dim, size_t count);
+void gradient_samples_clear(GradientSamples *draws);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GradientSamples, gradient_samples_clear)
 
 /* The same draws in a metric's whitened coordinates. */
-GradientSamples cloud_whitened(const GradientSamples *cloud, const Metric *metric);
+GradientSamples gradient_samples_whitened(const GradientSamples *draws, const Metric *metric);
 
 /* The summed variances of the whitened positions and gradients: what the fit minimises. */
-double metric_loss(const Metric *metric, const GradientSamples *cloud);
+double metric_loss(const Metric *metric, const GradientSamples *draws);
 
 /* Replaces each scale by sqrt(sd of x / sd of its gradient), unless the draws say nothing of it. Where the density is
  * flat that would be infinite, so no width exceeds `reach` times the draws' own spread. */
-void metric_fit_scales(const GradientSamples *cloud, double reach, double *scales);
+void metric_fit_scales(const GradientSamples *draws, double reach, double *scales);
 
 /* The same for one parameter, from its standard deviation and its gradient's moments. 0 if they say nothing. */
 double metric_fit_scale(double spread, double slope, double slope_spread, double reach);
@@ -32,4 +32,4 @@ double metric_fit_scale(double spread, double slope, double slope_spread, double
 double metric_least_scale(double x);
 
 /* `fallback` gives the scales of which the draws say nothing. */
-Metric *metric_fit(const GradientSamples *cloud, MetricChoice choice, double reach, const double *fallback);
+Metric *metric_fit(const GradientSamples *draws, MetricChoice choice, double reach, const double *fallback);

@@ -15,14 +15,14 @@ enum {
 };
 
 /* A row of `count` for each parameter, centred and of unit length; zeros if it does not vary. */
-static double *unit_gradients(const GradientSamples *cloud, size_t count)
+static double *unit_gradients(const GradientSamples *draws, size_t count)
 {
-    const size_t dim = cloud->dim;
+    const size_t dim = draws->dim;
     double *rows = dense_new(dim * count);
     for (size_t i = 0; i < dim; i++) {
         double *row = rows + i * count, mean = 0;
         for (size_t n = 0; n < count; n++)
-            mean += (row[n] = cloud->gradients[n * cloud->count / count * dim + i]) / (double)count;
+            mean += (row[n] = draws->gradients[n * draws->count / count * dim + i]) / (double)count;
         for (size_t n = 0; n < count; n++)
             row[n] -= mean;
         const double length = sqrt(dense_dot(row, row, count));
@@ -39,12 +39,12 @@ static double least_correlation(size_t candidates, size_t count)
 
 /* Prim's maximum spanning forest. The gradients' covariance is the precision matrix, so their correlations are the
  * partial ones. */
-static size_t choose_edges(const GradientSamples *cloud, MetricEdge *edges)
+static size_t choose_edges(const GradientSamples *draws, MetricEdge *edges)
 {
-    const size_t dim = cloud->dim, count = MIN(cloud->count, MOST_DRAWS);
+    const size_t dim = draws->dim, count = MIN(draws->count, MOST_DRAWS);
     /* A parameter has only two neighbours, and they are likely partners. */
     const double least_of_any = least_correlation(dim, count), least_of_neighbours = least_correlation(2, count);
-    g_autofree double *rows = unit_gradients(cloud, count), *strengths = dense_new(dim);
+    g_autofree double *rows = unit_gradients(draws, count), *strengths = dense_new(dim);
     g_autofree size_t *parents = g_new0(size_t, dim);
     g_autofree bool *joined = g_new0(bool, dim);
     size_t found = 0;
@@ -68,14 +68,14 @@ static size_t choose_edges(const GradientSamples *cloud, MetricEdge *edges)
     return found;
 }
 
-size_t forest_fit(const GradientSamples *cloud, MetricEdge *edges)
+size_t forest_fit(const GradientSamples *draws, MetricEdge *edges)
 {
-    const size_t dim = cloud->dim, count = cloud->count, found = dim > LARGEST_DIM ? 0 : choose_edges(cloud, edges);
+    const size_t dim = draws->dim, count = draws->count, found = dim > LARGEST_DIM ? 0 : choose_edges(draws, edges);
     if (found < FEWEST_EDGES)
         return 0;
     g_autofree double *rows = dense_new(dim * count), *means = dense_new(dim), *spreads = dense_new(dim);
-    column_moments(cloud->gradients, count, dim, means, spreads);
-    dense_transpose(cloud->gradients, count, dim, rows);
+    column_moments(draws->gradients, count, dim, means, spreads);
+    dense_transpose(draws->gradients, count, dim, rows);
     for (size_t at = 0; at < dim * count; at++)
         rows[at] -= means[at / count];
     /* From the leaves up, each slope leaves the parent's gradient uncorrelated with the child's. */

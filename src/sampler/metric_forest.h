@@ -4,5 +4,5 @@
 
 #include "sampler/metric_fit.h"
 
-/* Fills up to dim - 1 edges, whose slopes are in the cloud's own units, and returns their number: 0 if they are few. */
-size_t forest_fit(const GradientSamples *cloud, MetricEdge *edges);
+/* Fills up to dim - 1 edges, whose slopes are in the draws' own units, and returns their number: 0 if they are few. */
+size_t forest_fit(const GradientSamples *draws, MetricEdge *edges);

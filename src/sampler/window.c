@@ -6,7 +6,7 @@
 #include "numeric/dense.h"
 #include "numeric/moments.h"
 
-/* Returns the moments of one chain's notes, and fills its entries of the window. */
+/* Returns the moments of one chain's samples, and fills its entries of the window. */
 static Moments *read_chain(Window *window, const Walker *walker, Space *space)
 {
     const size_t dim = space->dim, stride = 1 + dim, count = walker->samples->len / stride, half = count / 2;

@@ -13,7 +13,7 @@ typedef struct {
     double *rises;         /* each chain's gain from the first half of the round to the second */
 } Window;
 
-/* Reads Metropolis's notes, and centres `space` on the walkers. NULL if there are too few. */
+/* Reads Metropolis's adaptation samples, and centres `space` on the walkers. NULL if there are too few. */
 Window *window_read(const MethodContext *context, const Walker *walkers, Space *space);
 void window_free(Window *window);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Window, window_free)

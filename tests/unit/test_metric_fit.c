@@ -36,7 +36,7 @@ static GradientSamples draw_cloud(const Metric *truth, size_t count, double offs
 {
     const size_t dim = truth->dim;
     Random random = random_stream(seed, 0);
-    GradientSamples cloud = cloud_new(dim, count);
+    GradientSamples cloud = gradient_samples_new(dim, count);
     g_autofree double *z = dense_new(truth->padded), *x = dense_new(truth->padded), *g = dense_new(truth->padded);
     for (size_t row = 0; row < count; row++) {
         for (size_t i = 0; i < dim; i++)
@@ -124,7 +124,7 @@ static void flat_and_linear_densities_give_finite_metrics(void **state G_GNUC_UN
     }
     for (MetricChoice choice = METRIC_AUTO; choice <= METRIC_DENSE; choice++) {
         g_autoptr(Metric) metric = metric_fit(&cloud, choice, 2, (double[]){1, 1, 42});
-        g_auto(GradientSamples) whitened = cloud_whitened(&cloud, metric);
+        g_auto(GradientSamples) whitened = gradient_samples_whitened(&cloud, metric);
         double means[3], spreads[3];
         column_moments(whitened.positions, cloud.count, 3, means, spreads);
         assert_near(spreads[0], 0.5, 0.1);

@@ -44,7 +44,7 @@ void fitted_gather_findings(FittedMethod *fitted, const RoundStats *stats, const
         all.log_weights - log(all.count) + log(thinning->kept / thinning->tried) - log1p(-findings->excess);
     findings->error = sqrt(fmax(from_weights, 0) + fmax(from_thinning, 0) + from_excess);
     findings->largest_share = exp(all.log_largest_weight - all.log_weights);
-    /* The shape comes from one round's notes, so a short round does not overrule a long one. */
+    /* The shape comes from one round's samples, so a short round does not overrule a long one. */
     if (weighted_count(stats->proposals) >= findings->proposals) {
         findings->proposals = weighted_count(stats->proposals);
         findings->pareto_shape = stats->pareto_shape;

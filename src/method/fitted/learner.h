@@ -6,7 +6,7 @@
 #include "numeric/weighted_points.h"
 #include "sampler/method.h"
 
-/* What the notes of one round of the fitted kernel show. */
+/* What the samples of one round of the fitted kernel show. */
 typedef struct {
     double tried, acceptance;
     double jump; /* the mean squared jump along the worst axis, in variances: 2 for independent draws */

@@ -1,4 +1,4 @@
-
+/* Moves of the cheap parameters alone. */
 #include <string.h>
 
 #include "method/metropolis/kernel.h"

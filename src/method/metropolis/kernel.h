@@ -4,8 +4,8 @@
 #include "model/space.h"
 #include "sampler/kernel.h"
 
-/* Moves of the cheap parameters alone, which kernels add after each full move when plugins differ in cost. */
-/* A normal approximation to the posterior, in the kernel's space. Zeroed, it asks for no fast moves. */
+/* Kernels add moves of the cheap parameters alone after each full move, when plugins differ in cost. Those use a normal
+ * approximation to the posterior, in the kernel's space. Zeroed, it asks for no fast moves. */
 typedef struct {
     double *mean, *precision;
 } FastTuning;

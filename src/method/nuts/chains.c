@@ -50,13 +50,13 @@ double nuts_reach(const NutsMethod *self, const Walker *walkers)
     return walled ? WALLED_REACH : OPEN_REACH;
 }
 
-static void append_draws(GradientSamples *cloud, const Walker *walker)
+static void append_draws(GradientSamples *draws, const Walker *walker)
 {
-    const size_t dim = cloud->dim;
-    for (size_t k = 0; k < nuts_draw_count(walker, dim); k++, cloud->count++) {
+    const size_t dim = draws->dim;
+    for (size_t k = 0; k < nuts_draw_count(walker, dim); k++, draws->count++) {
         const double *values = nuts_draw(walker, dim, k)->values;
-        memcpy(cloud->positions + cloud->count * dim, values, dim * sizeof *values);
-        memcpy(cloud->gradients + cloud->count * dim, values + dim, dim * sizeof *values);
+        memcpy(draws->positions + draws->count * dim, values, dim * sizeof *values);
+        memcpy(draws->gradients + draws->count * dim, values + dim, dim * sizeof *values);
     }
 }
 
@@ -146,7 +146,7 @@ GradientSamples nuts_pool(NutsMethod *self, const Walker *walkers)
         kept += nuts_draw_count(&walkers[c], dim);
         least = nuts_draw_count(&walkers[c], dim) ? fmin(least, self->standings[c].shortfall) : least;
     }
-    GradientSamples pool = cloud_new(dim, kept);
+    GradientSamples pool = gradient_samples_new(dim, kept);
     pool.count = 0;
     for (int c = 0; c < chains; c++)
         if (!(self->standings[c].shortfall - least > negligible_shortfall(self)))

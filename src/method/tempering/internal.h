@@ -97,7 +97,8 @@ Review tempering_review(Method *method, Walker *walkers, const Sampled *sampled,
 MethodResult tempering_result(const Method *method);
 void tempering_describe(const Method *method, json_t *record);
 
-/* The temperatures of a ladder, and what the walkers' tallies say of them. */
+/* ladder.c: the temperatures, and what the walkers' tallies say of them. */
+
 /* Evenly spaced in ln(beta) after beta = 0, from where the likelihoods at the walkers' points begin to matter. Free
  * the result with g_free. `*rungs` comes in as the length wanted, or 0 to have it chosen. */
 double *ladder_guess(const MethodContext *context, const Walker *walkers, size_t *rungs);

@@ -207,21 +207,21 @@ static void pack_nuts(const RungFit *fit, const RungTerms *terms, Pack *writer)
 static GradientSamples differences(const RungTerms *terms, const RungSamples *samples)
 {
     const size_t dim = terms->space->dim, offset = dim + nuts_tally_length(dim);
-    GradientSamples cloud = cloud_new(dim, samples->count / 2);
-    cloud.count = 0;
+    GradientSamples draws = gradient_samples_new(dim, samples->count / 2);
+    draws.count = 0;
     for (size_t n = 0; n + 1 < samples->count; n += 2) {
         const double *from = ((const NutsDraw *)(samples->samples[n]->values + offset))->values;
         const double *to = ((const NutsDraw *)(samples->samples[n + 1]->values + offset))->values;
-        double *position = cloud.positions + cloud.count * dim, *gradient = cloud.gradients + cloud.count * dim;
+        double *position = draws.positions + draws.count * dim, *gradient = draws.gradients + draws.count * dim;
         for (size_t i = 0; i < dim; i++) {
             const Axis *axis = &terms->space->axes[i];
             const double change = to[i] - from[i];
             position[i] = axis->kind == AXIS_PERIODIC ? remainder(change, axis->upper - axis->lower) : change;
             gradient[i] = to[dim + i] - from[dim + i];
         }
-        cloud.count += dense_dot(position, position, dim) > 0;
+        draws.count += dense_dot(position, position, dim) > 0;
     }
-    return cloud;
+    return draws;
 }
 
 static void learn_nuts(RungFit *fit, const RungTerms *terms, const RungSamples *samples)
@@ -236,12 +236,13 @@ static void learn_nuts(RungFit *fit, const RungTerms *terms, const RungSamples *
                          gsl_cdf_ugaussian_Pinv(CLAMP(fit->acceptance, 1e-30, 1 - 1e-6) / 2);
     fit->step *= CLAMP(sqrt(ratio), 0.05, 2) / (fit->acceptance < 0.02 ? 10 : 1);
 
-    g_auto(GradientSamples) cloud = differences(terms, samples);
-    if (cloud.count >= FEWEST_MOVES_FOR_METRIC) {
-        Metric *metric = metric_fit(&cloud, context->settings->sampler.metric, REACH, fit->metric->scale);
+    g_auto(GradientSamples) draws = differences(terms, samples);
+    if (draws.count >= FEWEST_MOVES_FOR_METRIC) {
+        Metric *metric = metric_fit(&draws, context->settings->sampler.metric, REACH, fit->metric->scale);
         /* Keeps the step's size in the units of the gradient, which set its error. */
-        g_auto(GradientSamples) before = cloud_whitened(&cloud, fit->metric), after = cloud_whitened(&cloud, metric);
-        const size_t length = cloud.count * dim;
+        g_auto(GradientSamples) before = gradient_samples_whitened(&draws, fit->metric),
+                                after = gradient_samples_whitened(&draws, metric);
+        const size_t length = draws.count * dim;
         const double change = sqrt(dense_dot(before.gradients, before.gradients, length) /
                                    dense_dot(after.gradients, after.gradients, length));
         fit->step *= isnormal(change) ? change : 1;

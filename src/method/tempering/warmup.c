@@ -23,8 +23,8 @@ enum {
     SCOUTS_FOR_A_START = 10000,
     USUAL_STARTS = 32,
     SCOUTING_ROUNDS = 6,
-    MOST_NOTED = 1200, /* on a rung in a round, and more with the dimension */
-    MOST_NOTED_DOUBLES = 1 << 22,
+    MOST_SAMPLES = 1200, /* on a rung in a round, and more with the dimension */
+    MOST_SAMPLED_DOUBLES = 1 << 22,
 };
 
 MethodChoice tempering_kernel(const Target *target, const SamplerSettings *settings)
@@ -123,7 +123,7 @@ static TemperingTuning outline(const TemperingMethod *self, int64_t sweeps)
     if (terms.sampling)
         return tuning;
     const size_t samples =
-        MIN(MOST_NOTED + 40 * dim, MOST_NOTED_DOUBLES / self->rungs / rung_sample_length(&tuning, dim));
+        MIN(MOST_SAMPLES + 40 * dim, MOST_SAMPLED_DOUBLES / self->rungs / rung_sample_length(&tuning, dim));
     const int64_t most = MAX(1, (int64_t)samples / tuning.moves / self->method.context->chains);
     tuning.scouts = scouts_in_sweep(self);
     tuning.sample_after = sweeps / 4;
@@ -282,8 +282,8 @@ static void plan_round(TemperingMethod *self, Round *round)
               &kernel_tempering, &writer);
     if (terms.sampling)
         return;
-    const size_t noted = (round->steps - tuning.sample_after) / tuning.sample_every * tuning.moves;
-    round->samples_per_round = noted * self->rungs * rung_sample_length(&tuning, self->space->dim);
+    const size_t sampled = (round->steps - tuning.sample_after) / tuning.sample_every * tuning.moves;
+    round->samples_per_round = sampled * self->rungs * rung_sample_length(&tuning, self->space->dim);
     self->progress.spent += round->steps;
     self->progress.scouts += tempering_blind_scouts(tuning.scouts) * round->steps * self->method.context->chains;
     self->progress.scouting_rounds++;
