@@ -411,8 +411,7 @@ Capacity run_state_capacity(RunState *state, const Kernel *kernel)
 
     Pack measure = {0};
     run_state_pack(state, &measure);
-    const size_t numbers = steps * round->samples_per_step + round->samples_per_round +
-                           (kernel ? kernel->scratch_length - kernel->private_length : 0);
+    const size_t numbers = round->samples_per_round + (kernel ? kernel->scratch_length - kernel->private_length : 0);
     capacity.checkpoint_bytes =
         measure.written + state->context.chains * (numbers * sizeof(double) + chain_growth(state->context.target));
     return capacity;

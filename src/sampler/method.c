@@ -38,7 +38,6 @@ void round_pack(Round *round, Pack *pack)
     pack_bytes(pack, &round->tuning);
     pack_bytes(pack, &round->coordinates);
     PACK(pack, round->steps);
-    PACK(pack, round->samples_per_step);
     PACK(pack, round->samples_per_round);
     PACK(pack, round->keep_scratch);
     PACK(pack, round->tuning_is_final);

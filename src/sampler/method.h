@@ -21,10 +21,9 @@ typedef struct {
     GBytes *coordinates; /* from hierarchy_save, once the round is planned; the tuning is in these */
     /* Transitions for each chain. For sampling, a guess at how many make one effective draw, rounded up. */
     int64_t steps;
-    size_t samples_per_step,
-        samples_per_round; /* together, the most doubles of adaptation samples, on average over walkers */
-    bool keep_scratch;     /* otherwise the walkers' scratch starts as zeros */
-    bool tuning_is_final;  /* of a warm-up round: sampling will follow with this very tuning */
+    size_t samples_per_round; /* the most doubles of adaptation samples, on average over walkers */
+    bool keep_scratch;        /* otherwise the walkers' scratch starts as zeros */
+    bool tuning_is_final;     /* of a warm-up round: sampling will follow with this very tuning */
 } Round;
 
 /* What is known of the posterior beforehand, from `warm_start` or `covariance`. In the parameters' own units. */

@@ -10,7 +10,7 @@ extern const MethodType method_nuts;
  * tail's probability, which is this over sqrt(ESS). */
 static const double TAIL_ERROR = 0.2;
 static const double CAUTION_FACTOR = 3.5; /* on the rate of rejection; it about halves the step size */
-static const double DEFAULT_ACCEPTANCE = 0.8, HIGHEST_ACCEPTANCE = 0.99;
+static const double HIGHEST_ACCEPTANCE = 0.99;
 
 /* Whether `auto` should choose `fitted` although the target has a gradient. */
 bool nuts_yields_to_fitted(const Target *target, const SamplerSettings *settings);

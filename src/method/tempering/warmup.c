@@ -5,7 +5,7 @@
 #include "method/tempering/internal.h"
 #include "numeric/dense.h"
 
-static const double STUCK_ACCEPTANCE = 0.03;
+static const double DEFAULT_ACCEPTANCE = 0.8, STUCK_ACCEPTANCE = 0.03;
 static const double HOPELESS_REJECTION = 0.95;
 /* The warm-up ends after a round with this share of the round trips that sampling needs. */
 static const double WARMUP_TRIPS = 0.15;
