@@ -58,14 +58,19 @@ static GBytes *find_or_build(const Recipe *recipe, GError **error)
 {
     g_auto(GStrv) command = compiler_command(recipe);
     g_autofree char *identity = compiler_identity(command);
-    GBytes *library = cache_find(recipe, identity);
+    /* $CC is otherwise left out of the entry's name, so that a node without it finds the entry. */
+    Recipe key = *recipe;
+    for (char **word = command; *word; word++)
+        if (flag_is_native(*word))
+            key.compiler = (const char *const *)command;
+    GBytes *library = cache_find(&key, identity);
     if (library || !identity)
         return library;
     const gint64 started = g_get_real_time();
     g_autoptr(GHashTable) inputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     library = build_library(recipe, (const char *const *)command, inputs, error);
     if (library)
-        cache_keep(recipe, identity, inputs, started, library);
+        cache_keep(&key, identity, inputs, started, library);
     return library;
 }
 

@@ -23,11 +23,16 @@ static void digest_processor(GChecksum *digest)
     digest_word(digest, line ?: g_get_host_name());
 }
 
+bool flag_is_native(const char *flag)
+{
+    return g_str_has_suffix(flag, "=native") || g_str_equal(flag, "-xHost");
+}
+
 static void digest_list(GChecksum *digest, const char *const *words)
 {
     for (; words && *words; words++) {
         digest_word(digest, *words);
-        if (g_str_has_suffix(*words, "=native") || g_str_equal(*words, "-xHost"))
+        if (flag_is_native(*words))
             digest_processor(digest);
     }
     digest_word(digest, "");

@@ -36,6 +36,17 @@ GArray *fingerprint_compare(json_t *before, json_t *now)
     return changes;
 }
 
+const char *fingerprint_changed_data(json_t *before, json_t *now)
+{
+    g_autoptr(GArray) changes = fingerprint_compare(before, now);
+    for (guint c = 0; c < changes->len; c++) {
+        const FingerprintChange *change = &g_array_index(changes, FingerprintChange, c);
+        if (g_str_equal(change->group, "arrays") && change->before && change->now)
+            return change->name;
+    }
+    return NULL;
+}
+
 char *fingerprint_subject(const FingerprintChange *change)
 {
     if (g_str_equal(change->group, "arrays"))

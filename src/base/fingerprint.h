@@ -19,5 +19,8 @@ typedef struct {
 /* An array of FingerprintChange. */
 GArray *fingerprint_compare(json_t *before, json_t *now);
 
+/* The name of an array of data that both have, with other values, or NULL. It is borrowed from one of them. */
+const char *fingerprint_changed_data(json_t *before, json_t *now);
+
 /* For a message: "[params] tau", "the data in points.y". */
 char *fingerprint_subject(const FingerprintChange *change);

@@ -7,6 +7,9 @@
  * outside that folder which went into the library. */
 GBytes *build_library(const Recipe *recipe, const char *const *compiler, GHashTable *inputs, GError **error);
 
+/* Whether it makes a library for the CPU at hand. */
+bool flag_is_native(const char *flag);
+
 /* `compiler` identifies this node's compiler, and is NULL if it has none. Returns NULL on a miss. */
 GBytes *cache_find(const Recipe *recipe, const char *compiler);
 

@@ -12,6 +12,7 @@
 #include "method/auto.h"
 #include "plugin/plugins.h"
 #include "run/restart.h"
+#include "run/stopping.h"
 #include "run/warm_start.h"
 #include "store/file.h"
 #include "store/reader.h"
@@ -118,7 +119,8 @@ static bool try_continuing(const Config *config, const Target *target, GError **
     g_autoptr(Reader) reader = reader_open(config->settings.run.output, error);
     uint64_t seed = 0;
     int chains = 0;
-    return reader && restart_check_config(reader, config, target, &seed, &chains, error);
+    return reader && restart_check_config(reader, config, target, &seed, &chains, error) &&
+           stopping_check_chains(&config->settings.stop, chains, error);
 }
 
 static void print_parameters(const Config *config, const Target *target)
@@ -223,7 +225,8 @@ static bool check(const Config *config, Target *target, bool overwrite, GError *
                                    .settings = &config->settings,
                                    .seed = asked->seed == UNSET ? 1 : (uint64_t)asked->seed,
                                    .chains = asked->chains == UNSET ? FEW_CHAINS : (int)asked->chains};
-    if (!try_output(output, error) || !try_sampler(context, error))
+    if (!stopping_check_chains(&config->settings.stop, context.chains, error) || !try_output(output, error) ||
+        !try_sampler(context, error))
         return false;
     print_parameters(config, target);
     fflush(stdout); /* the calls may be slow, or crash */

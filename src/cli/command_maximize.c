@@ -6,7 +6,6 @@
 #include "draws/notes.h"
 #include "report/estimate_json.h"
 #include "report/maximum.h"
-#include "stan/stan.h"
 
 enum { USUAL_POINTS = 21 };
 
@@ -110,7 +109,7 @@ static ExitStatus work(Comm *comm, char **argv, GError **error)
     profile.name = name;
     output.covmat = covmat;
     g_autoptr(Config) config = config_read(&comm->team, words[0], (const char *const *)overrides, error);
-    if (!config || (likelihood && !stan_allows_likelihood_only(config, error)))
+    if (!config)
         return EXIT_BAD_INPUT;
     /* What a compiled plugin prints must not get into the results. Fortran holds it until exit, so this is not undone.
      */

@@ -113,3 +113,28 @@ void text_stream_clear(TextStream *stream)
     if (stream->block)
         g_string_free(stream->block, TRUE);
 }
+
+char *text_strict_json(const char *text, const char *stand_in)
+{
+    GString *out = g_string_sized_new(strlen(text));
+    while (*text) {
+        size_t plain = strcspn(text, "\"NI");
+        if (text[plain] == '"') {
+            for (plain++; text[plain] && text[plain] != '"'; plain++)
+                plain += text[plain] == '\\' && text[plain + 1];
+            plain += text[plain] == '"';
+            g_string_append_len(out, text, (gssize)plain);
+            text += plain;
+            continue;
+        }
+        const size_t sign = text[plain] && plain && text[plain - 1] == '-';
+        const size_t word = strspn(text + plain, "NaInfity");
+        g_string_append_len(out, text, (gssize)(plain - sign));
+        if (word && stand_in)
+            g_string_append(out, stand_in);
+        else if (word)
+            g_string_append_printf(out, "\"%.*s\"", (int)(sign + word), text + plain - sign);
+        text += plain + word;
+    }
+    return g_string_free(out, FALSE);
+}

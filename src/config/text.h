@@ -27,3 +27,6 @@ typedef struct {
 bool text_stream_next(TextStream *stream, const char *path, GError **error);
 void text_stream_clear(TextStream *stream);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TextStream, text_stream_clear)
+
+/* Python writes a bare NaN or Infinity, which JSON lacks. Puts `stand_in` for each, or quotes it if that is NULL. */
+char *text_strict_json(const char *text, const char *stand_in);

@@ -256,6 +256,9 @@ static bool lead(Scheduler *scheduler, void *data, GError **error)
 
 bool maximize(Comm *comm, const Config *config, const MaximizeRequest *request, Maximum *maximum, GError **error)
 {
+    if (request->likelihood_only && stan_is_declared(config))
+        return fail_input(
+            error, "--likelihood cannot serve a Stan program, which does not tell its likelihood from its prior");
     const Team *team = &comm->team;
     Target *target = target_open(team, config, store_read_dataset, error);
     *maximum = (Maximum){target, request->likelihood_only};

@@ -42,13 +42,35 @@ static bool defines_function(const Config *config, const char *name)
     return false;
 }
 
+/* Up to three formulas. A comma within brackets or quotes belongs to its formula. */
+static char **split_points(const char *text)
+{
+    char **parts = g_new0(char *, 4), quote = 0;
+    int count = 0, depth = 0;
+    for (const char *at = text; at && *at && count < 2; at++) {
+        if (quote) {
+            if (*at == quote)
+                quote = 0;
+        } else if (strchr("\"'`", *at)) {
+            quote = *at;
+        } else if (*at == ',' && !depth) {
+            parts[count++] = g_strndup(text, (size_t)(at - text));
+            text = at + 1;
+        } else {
+            depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
+        }
+    }
+    parts[count] = g_strdup(text);
+    return parts;
+}
+
 static Fit *open_with_formulas(const Samples *run, const BandRequest *request, GError **error)
 {
     g_autoptr(Config) config = run_config(run);
     g_autofree char *curve = config && request->x && defines_function(config, request->curve)
                                  ? g_strdup_printf("%s(%s)", request->curve, request->x)
                                  : g_strdup(request->curve);
-    g_auto(GStrv) points = g_strsplit(request->points ? request->points : "", ",", 3);
+    g_auto(GStrv) points = split_points(request->points);
     if (request->points &&
         (!request->x || g_strv_length(points) < 2 || g_strv_contains((const char *const *)points, ""))) {
         fail_input(error, "--points %s: write it as X,Y or X,Y,ERROR, together with --x NAME", request->points);

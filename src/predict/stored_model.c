@@ -1,5 +1,6 @@
 /* Reads the model that a run stored, and finds its data. */
 #include "base/fingerprint.h"
+#include "config/recorded.h"
 #include "predict/internal.h"
 #include "store/reader.h"
 
@@ -8,15 +9,9 @@ static const char *provenance_text(const Samples *run, const char *key)
     return json_string_value(json_object_get(run->provenance, key));
 }
 
-static Config *parse_with(const char *text, const char *path, const json_t *stored, char *const *lines, GError **error)
+/* Errors in the formulas that a command adds must not blame --set. */
+static Config *credit_command(Config *config)
 {
-    g_autoptr(GPtrArray) overrides = g_ptr_array_new();
-    for (size_t i = 0; i < json_array_size(stored); i++)
-        g_ptr_array_add(overrides, (char *)json_string_value(json_array_get(stored, i)));
-    for (; lines && *lines; lines++)
-        g_ptr_array_add(overrides, *lines);
-    g_ptr_array_add(overrides, NULL);
-    Config *config = config_parse(text, path, (const char *const *)overrides->pdata, error);
     const GPtrArray *entries = config ? config_entries(config, "model") : NULL;
     for (guint e = 0; entries && e < entries->len; e++) {
         Entry *entry = entries->pdata[e];
@@ -30,8 +25,7 @@ static Config *parse_with(const char *text, const char *path, const json_t *stor
 
 static Config *stored_config(const Samples *run, const char *path, char *const *lines, GError **error)
 {
-    return parse_with(provenance_text(run, "config_text"), path, json_object_get(run->provenance, "overrides"), lines,
-                      error);
+    return credit_command(recorded_config(run->provenance, path, lines, error));
 }
 
 Config *run_config(const Samples *run)
@@ -66,7 +60,7 @@ static Config *stand_in_config(const Samples *run, const char *path, char *const
         if (!g_ascii_strcasecmp(entry->key, "data"))
             g_string_append_printf(text, "[data]\nstan = \"%s\"\n", entry->value);
     }
-    return parse_with(text->str, path, NULL, lines, error);
+    return credit_command(config_parse(text->str, path, (const char *const *)lines, error));
 }
 
 static bool has_formulas(const Samples *run)
@@ -84,38 +78,18 @@ static bool check_unchanged(const Fit *fit, GError **error)
     Target formulas = *fit->target;
     formulas.plugins = NULL; /* which are not loaded */
     g_autoptr(json_t) now = target_fingerprint(&formulas);
-    g_autoptr(GArray) changes = fingerprint_compare(json_object_get(fit->run->provenance, "fingerprint"), now);
-    for (guint c = 0; c < changes->len; c++) {
-        const FingerprintChange *change = &g_array_index(changes, FingerprintChange, c);
-        if (g_str_equal(change->group, "arrays") && change->before && change->now)
-            return fail_input(error,
-                              "the data in %s has changed since the run; put it back. New data goes in "
-                              "`predict --data NAME=FILE`",
-                              change->name);
-    }
-    return true;
-}
-
-/* Where the config may stand, for the sake of its data: where it was, or moved along with the run. */
-static GPtrArray *config_places(const Samples *run)
-{
-    const char *path = provenance_text(run, "config_path"), *directory = provenance_text(run, "directory");
-    g_autofree char *name = g_path_get_basename(path), *beside = g_path_get_dirname(run->path);
-    GPtrArray *places = g_ptr_array_new_with_free_func(g_free);
-    if (directory)
-        g_ptr_array_add(places, g_canonicalize_filename(path, directory));
-    g_ptr_array_add(places, g_strdup(path));
-    g_ptr_array_add(places, g_build_filename(beside, path, NULL));
-    g_ptr_array_add(places, g_build_filename(beside, name, NULL));
-    g_ptr_array_add(places, g_strdup(name));
-    return places;
+    const char *changed = fingerprint_changed_data(json_object_get(fit->run->provenance, "fingerprint"), now);
+    return !changed || fail_input(error,
+                                  "the data in %s has changed since the run; put it back. New data goes in "
+                                  "`predict --data NAME=FILE`",
+                                  changed);
 }
 
 bool fit_find_model(Fit *fit, char *const *lines, GError **error)
 {
     if (!provenance_text(fit->run, "config_text") || !provenance_text(fit->run, "config_path"))
         return fail_input(error, "%s holds draws but no model; this needs a run of mcmc-mpi", fit->run->path);
-    g_autoptr(GPtrArray) places = config_places(fit->run);
+    g_autoptr(GPtrArray) places = recorded_config_places(fit->run->provenance, fit->run->path, NULL);
     g_autoptr(GError) best = NULL; /* from the first place that has the data, or else from the first */
     bool has_data = false;
     for (guint p = 0; p < places->len; p++) {

@@ -9,7 +9,6 @@
 #include "parallel/interrupts.h"
 #include "parallel/startup.h"
 #include "report/maximum.h"
-#include "stan/stan.h"
 #include "store/reader.h"
 
 /* A likelihood that refuses so many starts is left to the sampler, which searches harder. */
@@ -183,8 +182,7 @@ static ExitStatus find_maximum(Comm *comm, const Config *config, Errand *errand,
     const BridgeOrder *order = errand->order;
     const MaximizeRequest request = {order->likelihood_only, {order->profile, order->from, order->to, order->points}};
     g_auto(Maximum) maximum = {0};
-    if ((order->likelihood_only && !stan_allows_likelihood_only(config, error)) ||
-        !maximize(comm, config, &request, &maximum, error))
+    if (!maximize(comm, config, &request, &maximum, error))
         return EXIT_FAILED;
     if (comm->team.rank == 0)
         json_object_set_new(errand->report, "result", describe_maximum(&maximum));

@@ -89,9 +89,10 @@ static bool write_descriptions(ExportFile *output, const Samples *samples, const
         g_string_append(ranges, column->periodic ? " periodic\n" : "\n");
     }
     const bool burn_in_removed = samples->state || samples->independent || samples->rows[DRAWS_WARMUP].count;
+    /* The defaults are spelled out to overrule a .updated.yaml that Cobaya left at this root. */
     g_autofree char *properties =
-        g_strdup_printf("burn_removed = %c\n%s" OWN_PROPERTY " = T\n", burn_in_removed ? 'T' : 'F',
-                        samples->independent ? "sampler = uncorrelated\n" : "");
+        g_strdup_printf("burn_removed = %c\nsampler = %s\ntemperature = 1\n" OWN_PROPERTY " = T\n",
+                        burn_in_removed ? 'T' : 'F', samples->independent ? "uncorrelated" : "mcmc");
     return output_text(output, root, ".properties.ini", properties, error) &&
            output_text(output, root, ".paramnames", paramnames->str, error) &&
            output_text(output, root, ".ranges", ranges->str, error);

@@ -2,6 +2,8 @@
  * model refused and the new one allows. */
 #include "reweight/internal.h"
 
+#include "base/fingerprint.h"
+#include "config/recorded.h"
 #include "numeric/dense.h"
 #include "run/record.h"
 
@@ -81,16 +83,6 @@ static bool find_suspects(Scheduler *scheduler, void *data, GError **error)
     return true;
 }
 
-static Config *recorded_config(const Source *source, const char *path, GError **error)
-{
-    const json_t *recorded = json_object_get(source->provenance, "overrides");
-    g_autofree const char **overrides = g_new0(const char *, json_array_size(recorded) + 1);
-    for (size_t i = 0; i < json_array_size(recorded); i++)
-        overrides[i] = json_string_value(json_array_get(recorded, i));
-    return config_parse(json_string_value(json_object_get(source->provenance, "config_text")) ?: "", path, overrides,
-                        error);
-}
-
 static bool has_runs_parameters(const Source *source, const Target *old, GError **error)
 {
     bool same = old->dim == source->dim;
@@ -99,23 +91,30 @@ static bool has_runs_parameters(const Source *source, const Target *old, GError 
     return same || fail_input(error, "its data now give it other parameters");
 }
 
-/* Its files are sought where they were, and then, as after a move, from the working folder, beside the new config and
- * beside the run. */
+/* Collective. Data can set a limit, and once edited would hide where that was. */
+static bool has_runs_data(const Team *team, const Source *source, const Target *old, GError **error)
+{
+    g_autoptr(json_t) now = team->rank == 0 ? target_fingerprint(old) : NULL;
+    const char *changed =
+        now ? fingerprint_changed_data(json_object_get(source->provenance, "fingerprint"), now) : NULL;
+    if (changed)
+        fail_input(error,
+                   "the data in %s has changed since the run; put it back, and give the new data a file of its own",
+                   changed);
+    return team->agree(team, error);
+}
+
 static Target *open_old(const Team *team, const Source *source, const Config *config, Config **old_config,
                         GError **error)
 {
-    const char *recorded = json_string_value(json_object_get(source->provenance, "config_path")) ?: "";
-    const char *directory = json_string_value(json_object_get(source->provenance, "directory"));
-    g_autofree char *original = g_canonicalize_filename(recorded, directory), *name = g_path_get_basename(recorded);
-    const char *neighbours[] = {original, recorded, config->path, source->path};
+    g_autoptr(GPtrArray) places = recorded_config_places(source->provenance, source->path, config->path);
     g_autoptr(GError) first = NULL;
-    for (size_t n = 0; n < G_N_ELEMENTS(neighbours); n++) {
-        g_autofree char *folder = g_path_get_dirname(neighbours[n]), *path = g_build_filename(folder, name, NULL);
+    for (guint p = 0; p < places->len; p++) {
         g_autoptr(GError) cause = NULL;
-        g_autoptr(Config) parsed = recorded_config(source, path, &cause);
+        g_autoptr(Config) parsed = recorded_config(source->provenance, places->pdata[p], NULL, &cause);
         g_autoptr(Target) old =
             team->agree(team, &cause) ? target_open(team, parsed, store_read_dataset, &cause) : NULL;
-        if (old && has_runs_parameters(source, old, &cause)) {
+        if (old && has_runs_data(team, source, old, &cause) && has_runs_parameters(source, old, &cause)) {
             *old_config = g_steal_pointer(&parsed);
             return g_steal_pointer(&old);
         }

@@ -268,8 +268,11 @@ static ExitStatus conclude(Driver *driver, char **message, GError **error)
     /* [stop] may have changed since the last confirmation. */
     const bool is_judged =
         assessment_is_confirmed(assessment) && !stopping_lacks_r_minus_1(assessment, &state->context.settings->stop);
-    if (!is_judged && !(reserve(driver, error) && confirm(driver, error)))
-        return EXIT_FAILED;
+    if (!is_judged) {
+        if (!reserve(driver, error) || !confirm(driver, error))
+            return EXIT_FAILED;
+        run_state_review_bounds(state);
+    }
     if (!run_state_check_nan_share(state, error))
         return EXIT_FAILED;
     const bool converged = run_state_decide(state) == NEXT_CONVERGED;

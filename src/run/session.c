@@ -104,8 +104,8 @@ static bool settle_terms(Session *session, bool overwrite, double began, Terms *
     terms->resumed = overwrite ? was_begun_by_this_job(session->path) : g_file_test(session->path, G_FILE_TEST_EXISTS);
     if (!(terms->resumed ? resume_run : begin_run)(session, terms, error))
         return false;
-    if (terms->chains == 1 && settings->stop.r_minus_1 != UNSET)
-        return fail_input(error, "r_minus_1 in [stop] compares chains, and this run has only one");
+    if (!stopping_check_chains(&settings->stop, terms->chains, error))
+        return false;
     terms->seconds_allowed = time_limit_start(&session->limit, &settings->stop, began);
     return true;
 }

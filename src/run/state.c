@@ -186,12 +186,17 @@ void run_state_review(RunState *state)
     Walker *walkers = chains_lend_walkers(state->chains, state->context.chains);
     course->review = state->method->type->review(state->method, walkers, &sampled, &state->doubt);
     chains_take_walkers(state->chains, state->context.chains, walkers);
-    char *loss = stopping_rounding_loss(assessment, state->context.target, state->estimates);
+    run_state_review_bounds(state);
+}
+
+void run_state_review_bounds(RunState *state)
+{
+    char *loss = stopping_rounding_loss(&state->course.assessment, state->context.target, state->estimates);
     if (!loss)
         return;
     g_free(state->doubt);
     state->doubt = loss;
-    course->review = REVIEW_GIVE_UP;
+    state->course.review = REVIEW_GIVE_UP;
 }
 
 /* Those of max_draws that have gone to repeated warm-ups. */

@@ -136,6 +136,12 @@ static bool has_mixed(const Assessment *assessment, const StopSettings *stop)
            assessment->confirmed.ess >= stop->ess;
 }
 
+bool stopping_check_chains(const StopSettings *stop, int chains, GError **error)
+{
+    return chains > 1 || stop->r_minus_1 == UNSET ||
+           fail_input(error, "r_minus_1 in [stop] compares chains, and this run has only one");
+}
+
 bool stopping_lacks_r_minus_1(const Assessment *assessment, const StopSettings *stop)
 {
     return stop->r_minus_1 != UNSET && isnan(assessment->r_minus_1) && has_mixed(assessment, stop);

@@ -60,3 +60,6 @@ int64_t stopping_next_goal(const Assessment *assessment, const StopSettings *sto
  * repeated warm-ups. */
 char *stopping_explain(const Assessment *assessment, const StopSettings *stop, int64_t spent, const Target *target,
                        const Estimate *estimates);
+
+/* Bad input if the rule cannot judge so few chains. */
+bool stopping_check_chains(const StopSettings *stop, int chains, GError **error);

@@ -4,36 +4,12 @@
 #include "config/text.h"
 #include "stan/internal.h"
 
-/* Stan allows a bare NaN, Inf or Infinity, as Python writes them, and takes the same words in quotes. */
-static char *quote_non_finite(const char *text)
-{
-    GString *out = g_string_sized_new(strlen(text));
-    while (*text) {
-        size_t plain = strcspn(text, "\"NI");
-        if (text[plain] == '"') {
-            for (plain++; text[plain] && text[plain] != '"'; plain++)
-                plain += text[plain] == '\\' && text[plain + 1];
-            plain += text[plain] == '"';
-            g_string_append_len(out, text, (gssize)plain);
-            text += plain;
-            continue;
-        }
-        const size_t sign = text[plain] && plain && text[plain - 1] == '-';
-        const size_t word = strspn(text + plain, "NaInfity");
-        g_string_append_len(out, text, (gssize)(plain - sign));
-        if (word)
-            g_string_append_printf(out, "\"%.*s\"", (int)(sign + word), text + plain - sign);
-        text += plain + word;
-    }
-    return g_string_free(out, FALSE);
-}
-
 json_t *stan_json_read(const char *path, char **text, GError **error)
 {
     g_autofree char *written = text_read(path, DATA_FILE_LIMIT, error);
     if (!written)
         return NULL;
-    g_autofree char *strict = quote_non_finite(written);
+    g_autofree char *strict = text_strict_json(written, NULL); /* Stan takes those words in quotes too */
     json_error_t cause;
     g_autoptr(json_t) root = json_loads(strict, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &cause);
     if (!root && strstr(written, "<-"))

@@ -14,13 +14,6 @@ bool stan_is_declared(const Config *config)
     return config_entries(config, "stan")->len;
 }
 
-bool stan_allows_likelihood_only(const Config *config, GError **error)
-{
-    return !stan_is_declared(config) ||
-           fail_input(error,
-                      "--likelihood cannot serve a Stan program, which does not tell its likelihood from its prior");
-}
-
 static bool refuse_other_models(const Config *config, GError **error)
 {
     static const char *const own[] = {"stan", "run", "stop", "sampler", NULL};

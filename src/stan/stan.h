@@ -19,9 +19,6 @@ typedef struct StanModel StanModel;
 
 bool stan_is_declared(const Config *config);
 
-/* Before maximising the likelihood alone: fails if the config is of a Stan program. */
-bool stan_allows_likelihood_only(const Config *config, GError **error);
-
 /* Collective. Fills the empty `schema`, which must outlive the model, with theta, the program's other variables and
  * last the statistic `target`. */
 StanModel *stan_open(const Team *team, const Config *config, Schema *schema, GError **error);

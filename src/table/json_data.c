@@ -1,5 +1,6 @@
 /* Data in JSON, as CmdStan reads it. A member that a model cannot use is an error only if the model names it. */
 #include "base/json.h"
+#include "config/text.h"
 #include "numeric/dense.h"
 #include "table/internal.h"
 
@@ -11,7 +12,7 @@ static const char *read_numbers(const json_t *list, double *values)
         if (json_is_array(element))
             return "has more than two dimensions, or mixes numbers and arrays";
         if (json_is_null(element))
-            return "has a missing value";
+            return "has an infinite or missing value";
         if (!json_is_number(element) && !json_is_boolean(element))
             return "holds something other than finite numbers";
         values[i] = json_is_number(element) ? json_number_value(element) : json_is_true(element);
@@ -70,8 +71,9 @@ static void read_member(json_t *value, const char *path, DataArray *array)
 
 bool json_data_read(const char *text, const char *path, const Entry *entry, GPtrArray *arrays, GError **error)
 {
+    g_autofree char *strict = text_strict_json(text, "null");
     json_error_t cause;
-    g_autoptr(json_t) root = json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &cause);
+    g_autoptr(json_t) root = json_loads(strict, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &cause);
     if (!root) {
         g_autofree char *reason = g_utf8_make_valid(cause.text, -1);
         return fail_input(error, "%s, line %d: this is not JSON: %s", path, cause.line, reason);

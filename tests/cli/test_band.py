@@ -107,7 +107,7 @@ def test_a_plugins_vector_is_drawn_without_the_plugin(mcmc):
     mcmc.run("fit.ini")
     plugin.unlink()
     a, b = draws(mcmc, "a", "b")
-    shapes = plotted(mcmc, "flux", "--data", "points=points.csv", "--points", "t,value,sigma", x="grid")
+    shapes = plotted(mcmc, "flux", "--data", "points=points.csv", "--points", "max(t,-99),value,sigma", x="grid")
     assert_bands(shapes, lambda x: a + b * x)
     assert np.allclose(shapes[3][[0, -1]], [[X[0], Y[0] - ERROR[0]], [X[0], Y[0] + ERROR[0]]], atol=0.01)
     assert "no lines in [likelihood]" in mcmc.run("predict", "fit.h5", "-o", "out.h5", expect=2).stderr

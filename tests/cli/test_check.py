@@ -112,3 +112,18 @@ def test_the_forecast_of_the_file_is_within_a_factor_of_three(mcmc, method):
     mcmc.run("fit.ini")
     assert 1 / 3 < (mcmc.folder / "fit.h5").stat().st_size / (1e6 * megabytes) < 3
     assert "free" in mcmc.run("check", "fit.ini", settings={"stop.min_draws": 1e11}).stderr
+
+
+def test_r_minus_1_needs_two_chains(mcmc):
+    settings = ["--set", "run.chains=1", "--set", "stop.r_minus_1=0.01"]
+    assert "compares chains" in check(mcmc, "def loglike(a, b): return a + b", *settings, expect=2).stderr
+
+
+def test_a_library_for_one_cpu_is_not_lent_to_a_node_without_a_compiler(mcmc):
+    mcmc.write("like.c", "double mcmc_loglike(void *state, const double *p, double *derived) { return p[0] + p[1]; }")
+    mcmc.write("fit.ini", f"{PARAMS}[plugin]\nfile = like.c\n")
+    command = ["check", "fit.ini", "--at", "a = 0, b = 0"]
+    mcmc.environment |= {"MCMC_CACHE": str(mcmc.folder / "cache"), "CC": "cc -mtune=native"}
+    mcmc.run(*command)
+    mcmc.environment["CC"] = "absent"
+    assert "the cache lacks this model" in mcmc.run(*command, expect=2).stderr

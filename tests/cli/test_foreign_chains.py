@@ -29,6 +29,14 @@ def test_a_tempered_chain_is_cooled(mcmc, file, text, sd):
     assert found["best_lp"] == pytest.approx(-45 if sd == 1 else -5, abs=0.01)
 
 
+def test_an_export_onto_its_own_root_is_not_cooled_again(mcmc):
+    x = np.random.default_rng(1).normal(0, 3, 2000)
+    save(mcmc, "hot.1.txt", [1, 5 + x**2 / 18, x], "weight minuslogpost x")
+    mcmc.write("hot.updated.yaml", YAML.format("mcmc:\n    temperature: 9"))
+    mcmc.run("export", "hot", "-o", "hot", "--overwrite")
+    assert mcmc.json("summary", "hot")["parameters"]["x"]["sd"] == pytest.approx(1, rel=0.1)
+
+
 def save_nested(mcmc, live):
     """The dead points of an ideal run on a standard normal in two dimensions, in a disc of radius 10."""
     random = np.random.default_rng(2)

@@ -213,6 +213,14 @@ def test_dropping_a_plugin_that_excluded_a_region_is_refused(mcmc, moved):
     assert_refused(mcmc, MODEL, "[plugin wall] excluded it", run="away/old.h5" if moved else "../old.h5")
 
 
+def test_a_limit_that_an_edit_of_the_data_lifts_is_refused(mcmc):
+    config = "[data]\nd = d.json\n[params]\nmu = normal(0, 1)\n[likelihood]\ny = uniform(mu - 9, mu)\n"
+    mcmc.write("d.json", '{"y": [0]}')
+    sample(mcmc, config, method="metropolis")
+    mcmc.write("d.json", '{"y": [-2]}')
+    assert_refused(mcmc, config, "the data in d.y has changed")
+
+
 def test_the_summary_still_reports_points_that_the_run_rejected(mcmc):
     mcmc.write("like.py", "def loglike(x):\n    assert x < 1.5\n    return 0.0\n")
     old = "[params]\nx = normal(0, 1)\n[plugin]\nfile = like.py\non_error = reject\n"

@@ -50,6 +50,12 @@ def test_a_pole_at_a_bound_is_sampled_unless_rounding_hides_its_mass(mcmc, shape
         assert_follows(arviz.from_netcdf(mcmc.folder / "run.h5").posterior["p"].values, stats.beta(4, shape))
 
 
+def test_mass_within_rounding_is_sought_at_max_draws_too(mcmc):
+    mcmc.write("run.ini", "[params]\np = beta(4, 0.02)\n[likelihood]\nlog_density = 0\n[sampler]\nmethod = metropolis")
+    settings = {"run.seed": 1, "run.chains": 2, "stop.ess": 1e6, "stop.max_draws": 5000}
+    assert "p has mass within rounding" in mcmc.run("run.ini", settings=settings, expect=3).stderr
+
+
 @pytest.mark.parametrize("phase, stop_at", [("centring", 13), ("ascent", 60)])
 def test_a_stop_before_the_warm_up_leaves_the_bits_alone(mcmc, phase, stop_at):
     mcmc.write(

@@ -197,6 +197,8 @@ static void json_files(void **state G_GNUC_UNUSED)
         {"{\"\u8EAB\": 1, \"\u9AD8\": 2, \"a b\": 3, \"a_b\": 4, \"c d\": 5, \"c.d\": 6}",
          "\u8EAB=1 \u9AD8=2 a b=3 a_b=4 c_d=5 c.d=6"},
         {"{\"y\": [1,\n2,]}", "error 2: *line 2: this is not JSON*"},
+        {"{\"a\": [NaN], \"b\": [1, -Infinity], \"c\": Infinity, \"NaN\": 1}",
+         "a=<*missing value> b=<*infinite*> c=<*infinite*> NaN=1"},
         {"{\"y\": 1, \"y\": 2}", "error 2: *duplicate*"},
     };
     assert_files("t = d.csv", cases, G_N_ELEMENTS(cases));
