@@ -1,6 +1,7 @@
 #include "numeric/mixture.h"
 
 #include <gsl/gsl_sf_gamma.h>
+#include <gsl/gsl_sort.h>
 #include <math.h>
 #include <string.h>
 
@@ -212,6 +213,16 @@ VECTORISED void mixture_distances(const Mixture *mixture, const double *rows, si
             }
         }
     }
+}
+
+double *mixture_nearest_precision(const Mixture *mixture, const double *x)
+{
+    g_autofree double *distances = dense_new(mixture->count);
+    mixture_distances(mixture, x, 1, distances);
+    size_t nearest = 0;
+    gsl_sort_smallest_index(&nearest, 1, distances, 1, mixture->count);
+    g_autofree double *precision = component_scale(&mixture->components[nearest], mixture->dim);
+    return dense_invert_symmetric(precision, mixture->dim) ? g_steal_pointer(&precision) : NULL;
 }
 
 VECTORISED double mixture_shares(const Mixture *mixture, const double *distances, double *shares)

@@ -60,6 +60,9 @@ double mixture_moments(const Mixture *mixture, int mode, double *mean, double *s
 /* The squared whitened distance of each of `count` rows from each component. */
 void mixture_distances(const Mixture *mixture, const double *rows, size_t count, double *distances);
 
+/* The inverse scale of the component that is nearest to x, to be freed with g_free. NULL if it has none. */
+double *mixture_nearest_precision(const Mixture *mixture, const double *x);
+
 /* A part is a component's core or its wide copy: parts 2k and 2k + 1. From one row's distances, fills each part's
  * share of the density there, and returns the log density. */
 double mixture_shares(const Mixture *mixture, const double *distances, double *shares);

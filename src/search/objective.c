@@ -37,7 +37,8 @@ double objective_value(const Objective *objective, const Point *point, double *x
         return -INFINITY;
     double *coordinates = x ? x : g_newa(double, objective->space->dim);
     const double log_jacobian = space_from_theta(objective->space, point->theta, coordinates);
-    return point->log_likelihood + objective->prior_weight * point->log_prior + objective->volume_weight * log_jacobian;
+    return point->log_likelihood + objective->prior_weight * point->log_prior +
+           objective->volume_weight * log_jacobian + objective->tilt.slope * coordinates[objective->tilt.axis];
 }
 
 double objective_barrier(const Objective *objective, const double *x)

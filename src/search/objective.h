@@ -5,6 +5,12 @@
 
 #include "model/space.h"
 
+/* Multiplies the density by exp(slope * x[axis]). */
+typedef struct {
+    size_t axis;
+    double slope;
+} Tilt;
+
 typedef struct {
     Space *space;
     double prior_weight;  /* 0 to climb the likelihood alone */
@@ -12,6 +18,7 @@ typedef struct {
     double tolerance;     /* a climb ends when it expects to gain less than this */
     size_t *order;        /* the parameters, from the cheapest to change to the dearest; NULL for their own order */
     size_t point_size;    /* of the Points that it is given */
+    Tilt tilt;
 } Objective;
 
 /* One for finding mass. */

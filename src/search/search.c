@@ -1,6 +1,5 @@
 #include "search/search.h"
 
-#include <gsl/gsl_sort.h>
 #include <string.h>
 
 #include "numeric/dense.h"
@@ -209,13 +208,10 @@ static void climb_from(Search *self, unsigned index)
     const Mixture *mixture = population->mixture;
     if (!mixture->count)
         return;
-    g_autofree double *x = dense_new(dim), *distances = dense_new(mixture->count);
+    g_autofree double *x = dense_new(dim);
     space_from_theta(population->space, best->theta, x);
-    mixture_distances(mixture, x, 1, distances);
-    size_t nearest = 0;
-    gsl_sort_smallest_index(&nearest, 1, distances, 1, mixture->count);
-    g_autofree double *curvature = component_scale(&mixture->components[nearest], dim);
-    if (!dense_invert_symmetric(curvature, dim))
+    g_autofree double *curvature = mixture_nearest_precision(mixture, x);
+    if (!curvature)
         return;
     g_autofree Point *start = g_malloc0(self->context->target->point_size);
     for (size_t p = 0; p <= population->redraws->len; p++) {

@@ -84,6 +84,14 @@ def test_a_hard_shape_is_right_or_not_converged(mcmc, shape, form):
         assert 2 * len(errors) >= len(seeds(2))
 
 
+@pytest.mark.parametrize("shape", ["winding", "hinge"])
+def test_a_thin_ridge_is_followed_to_its_ends(mcmc, shape):
+    mcmc.write("fit.ini", AWKWARD[shape].config())
+    for seed in seeds(2):
+        mcmc.run("fit.ini", "--overwrite", settings={"run.seed": seed})
+        assert AWKWARD[shape].worst_error(mcmc.folder / "fit.h5") < WRONG_AT
+
+
 def test_the_judge_of_hard_shapes_tells_right_from_wrong(tmp_path):
     """Exact draws of the funnel pass, and fail once they miss its neck."""
     random = np.random.default_rng(1)

@@ -99,6 +99,17 @@ static double bananas(const double *x)
     return total;
 }
 
+/* Thin ridges over a standard normal x[0]. One winds, and the other turns a corner at 1, beyond which lies 16%. */
+static double winding(const double *x)
+{
+    return -(square(x[0]) + square((x[1] - sin(2 * x[0])) / amount)) / 2;
+}
+
+static double hinge(const double *x)
+{
+    return -(square(x[0]) + square((x[1] - 2 * fmax(x[0] - 1, 0)) / amount)) / 2;
+}
+
 /* Normal in all but three of its directions, each of which is a difference of two parameters. */
 static double wide(const double *x)
 {
@@ -145,7 +156,8 @@ int mcmc_open(const mcmc_setup *setup, void **state)
         double (*loglike)(const double *x);
     } shapes[] = {{"normal", normal},   {"jitter", jitter}, {"steps", steps},         {"sleepy", sleepy},
                   {"student", student}, {"wall", wall},     {"funnel", funnel},       {"ring", ring},
-                  {"bananas", bananas}, {"skewed", skewed}, {"pendulums", pendulums}, {"wide", wide}};
+                  {"bananas", bananas}, {"skewed", skewed}, {"pendulums", pendulums}, {"wide", wide},
+                  {"winding", winding}, {"hinge", hinge}};
     (void)state;
     dim = setup->param_count;
     amount = strtod(setup->option(setup, "amount"), NULL);

@@ -70,6 +70,13 @@ def on_bananas(x):
     return ndtr(np.concatenate([x[..., ::2], (x[..., 1::2] - x[..., ::2] ** 2) / 0.3], axis=-1))
 
 
+def ridge(shape, width, course):
+    def uniforms(x):
+        return ndtr(np.stack([x[..., 0], (x[..., 1] - course(x[..., 0])) / width], axis=-1))
+
+    return Awkward(shape, width, ["uniform(-10, 10)", "uniform(-100, 100)"], uniforms)
+
+
 def straightened(x):
     along, across = (x[..., ::2] + x[..., 1::2]) / np.sqrt(2), (x[..., ::2] - x[..., 1::2]) / np.sqrt(2)
     across[..., :3] -= 0.5 * along[..., :3] ** 2
@@ -98,6 +105,8 @@ AWKWARD = {
     "funnel": Awkward("funnel", 0, ["flat()"] * 10, in_funnel),
     "ring": Awkward("ring", 0.05, ["uniform(-20, 20)"] * 2, on_ring),
     "bananas": Awkward("bananas", 0.3, ["uniform(-50, 50)"] * 8, on_bananas),
+    "winding": ridge("winding", 0.02, lambda x: np.sin(2 * x)),
+    "hinge": ridge("hinge", 0.01, lambda x: 2 * np.maximum(x - 1, 0)),
     "skewed": Awkward("skewed", 0.5, ["uniform(0, 50)"] * 12, lambda x: ndtr(np.log(x) / 0.5)),
     "wide": Awkward("wide", 0.5, ["uniform(-30, 30)"] * 56, straightened),
     "pendulums": Awkward("pendulums", 0.4, ["uniform(-5, 5)"] * 6, pendulums_end),

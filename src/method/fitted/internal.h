@@ -2,6 +2,7 @@
 #pragma once
 
 #include "method/fitted/learner.h"
+#include "search/bfgs.h"
 
 /* Tests the surrogates where the posterior ends. A thin tail that bends away holds too little mass for the fit's rounds
  * to follow it, and chains that share the proposal would then all miss it together. Each parameter has two ends. One
@@ -37,12 +38,45 @@ bool tail_probe_is_unfinished(const TailProbe *tail_probe);
 size_t corner_probe_plan(Learner *learner, const MethodContext *context, double calls, Round *round);
 void corner_probe_learn(Learner *learner, const MethodContext *context);
 
+typedef struct {
+    enum { RIDGE_CLIMBING, RIDGE_RESTARTING, RIDGE_RESTARTED } stage;
+    Tilt tilt;
+    double centre, width; /* of the posterior, in the direction of the tilt */
+    double last_high;     /* widths from that centre, where the climb last stood high */
+    double fall;          /* of that axis's log marginal density, from its top to where the climb stands */
+    bool has_found;       /* with the step that it has just made */
+    size_t asked, around; /* points in the round: its own, and then those around that step */
+    Bfgs *bfgs;
+} RidgeClimb;
+
+/* Follows ridges beyond the known points with the likelihood's own gradients. */
+typedef struct {
+    Objective objective;
+    double log_weight_limit; /* of importance; the proposal neglects a point above it */
+    bool has_news;           /* since it was last opened */
+    GArray *climbs;          /* RidgeClimbs that are moving */
+    GArray *finds;           /* Points on their way that the proposal neglected */
+} RidgeProbe;
+
+RidgeProbe ridge_probe_new(const Target *target);
+void ridge_probe_clear(RidgeProbe *probe);
+void ridge_probe_pack(RidgeProbe *probe, Pack *pack);
+void ridge_probe_open(RidgeProbe *probe, const Learner *learner);
+
+/* Returns how many points it planned, or 0 once the climbs have ended. */
+size_t ridge_probe_plan(RidgeProbe *probe, Learner *learner, Round *round);
+void ridge_probe_learn(RidgeProbe *probe, Learner *learner);
+
+/* Moves up to half of the chains to finds that the proposal still neglects. */
+void ridge_probe_place_chains(const RidgeProbe *probe, const Learner *learner, Walker *walkers);
+
 typedef enum {
     FITTED_NEW,
     FITTED_FITTING,
     FITTED_PROBING_CORNERS,
     FITTED_CHECKING,
     FITTED_PROBING,
+    FITTED_PROBING_RIDGES,
     FITTED_BURNING,
     FITTED_SAMPLING
 } FittedStage;
@@ -57,7 +91,7 @@ typedef struct {
 typedef struct {
     FittedStage stage;
     bool lost; /* in some round the chains were stuck, or still climbing */
-    int rounds, rewarms, burn_ins, resumptions;
+    int rounds, rewarms, burn_ins, resumptions, ridge_resumptions;
 
     MoveRecord moves[MOVE_COUNT];                   /* in the last round of the fit */
     bool improving;                                 /* the last refit did much better than the one before */
@@ -73,6 +107,7 @@ typedef struct {
     MoveSettings moves;
     Learner *learner;
     TailProbe tail_probe;
+    RidgeProbe ridge_probe;
 } FittedMethod;
 
 /* With a copula, redraws of single parameters take part of what independent proposals leave. */

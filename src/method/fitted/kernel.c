@@ -66,18 +66,13 @@ static void fitted_close(Kernel *kernel)
 
 /* Each move changes `fitted->x`, and returns ln q(from | to) - ln q(to | from), or -INFINITY for no move. */
 
-static double log_thinned(const Proposal *proposal, const Weighing *weighing)
-{
-    return weighing->log_mixture + log(proposal_keeps(proposal, weighing));
-}
-
 static double move_independently(Fitted *fitted, Random *random, Scratch *scratch)
 {
     Weighing from, to;
     proposal_weigh(fitted->proposal, fitted->x, 1, &from);
     const bool drawn = proposal_draw(fitted->proposal, random, fitted->x, &to, &scratch->sums.thinning);
-    scratch->log_proposal = drawn ? log_thinned(fitted->proposal, &to) : NAN;
-    return drawn ? log_thinned(fitted->proposal, &from) - scratch->log_proposal : -INFINITY;
+    scratch->log_proposal = drawn ? proposal_log_density(fitted->proposal, &to) : NAN;
+    return drawn ? proposal_log_density(fitted->proposal, &from) - scratch->log_proposal : -INFINITY;
 }
 
 static void crank_nicolson_step(Fitted *fitted, Random *random, Weighing *here)

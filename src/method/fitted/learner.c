@@ -46,6 +46,7 @@ void learner_pack(Learner *learner, Pack *pack)
     PACK(pack, learner->typical);
     PACK(pack, learner->floor);
     PACK(pack, learner->work);
+    PACK(pack, learner->log_mass);
     PACK(pack, learner->autocorrelation_time);
     PACK(pack, learner->cold_log_mass);
     PACK(pack, learner->clipped);
@@ -142,7 +143,7 @@ void learner_seed(Learner *learner, const Point *anchor)
 
 /* A chain sticks wherever the posterior is far above the proposal, however little mass is there. So every known point
  * of that kind joins the fit, with more weight than its mass would give it. */
-static void add_neglected(const Learner *learner, double log_mass, WeightedPoints *real)
+static void add_neglected(const Learner *learner, WeightedPoints *real)
 {
     const WeightedPoints *values = learner->values;
     const size_t count = weighted_count(values);
@@ -150,7 +151,8 @@ static void add_neglected(const Learner *learner, double log_mass, WeightedPoint
     proposal_weigh(learner->proposal, weighted_row(values, 0), count, weighings);
     g_autoptr(WeightedPoints) neglected = weighted_new(values->dim);
     for (size_t i = 0; i < count; i++) {
-        const double excess = weighted_weights(values)[i] - log_mass - weighings[i].log_mixture - log(NEGLECT_RATIO);
+        const double excess =
+            weighted_weights(values)[i] - learner->log_mass - weighings[i].log_mixture - log(NEGLECT_RATIO);
         if (excess > 0 && isfinite(excess))
             weighted_add(neglected, weighted_row(values, i), fmin(excess, MOST_NEGLECT));
     }
@@ -201,10 +203,10 @@ void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_st
     const double searched_share = learner_has_many_modes(learner) ? SEARCHED_SHARE_AMONG_MODES : SEARCHED_SHARE;
     weighted_append(real, learner->searched, searched_share * weighted_total(real) / weighted_total(learner->searched));
 
-    const double log_mass = stats->log_mean_weight - exchange_log_orders(&proposal->symmetry) - log(proposal->envelope);
+    learner->log_mass = stats->log_mean_weight - exchange_log_orders(&proposal->symmetry) - log(proposal->envelope);
     for (int pass = 0; proposal->marginals && !(learner->error < SHAPING_ERROR) && pass < NEGLECT_PASSES; pass++) {
         learner_fit_mixture(learner, real);
-        add_neglected(learner, log_mass, real);
+        add_neglected(learner, real);
     }
     /* A mixture that free draws have shaped knows more than the calls alone can tell it. */
     if (!(learner->error < SHAPING_ERROR))

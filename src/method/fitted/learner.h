@@ -45,6 +45,7 @@ typedef struct {
 
     size_t tail_probe_values;    /* at the end of that store */
     double typical, floor, work; /* of the last refit */
+    double log_mass;             /* of the posterior, roughly, from that round too */
     double autocorrelation_time; /* of the chains, when they last had no surrogate */
     double cold_log_mass;        /* what the proposal's would be once cooled */
     double clipped;              /* the share of the surrogate posterior that lies above the envelope */
@@ -95,6 +96,13 @@ double learner_points_wanted(const Learner *learner);
 static inline double reach_towards(size_t end, const double *x)
 {
     return end % 2 ? x[end / 2] : -x[end / 2];
+}
+
+/* One that would move a normal posterior of this width well into its tail. */
+static inline Tilt tilt_towards(size_t end, double width)
+{
+    const double widths = 4;
+    return (Tilt){end / 2, (end % 2 ? widths : -widths) / width};
 }
 
 /* Whether the chains would spend time at this log density. */

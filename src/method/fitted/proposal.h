@@ -7,6 +7,7 @@
 #include "numeric/marginals.h"
 #include "numeric/mixture.h"
 #include "sampler/exchange.h"
+#include "search/objective.h"
 
 /* Only the heaviest modes can have a surrogate of their own. */
 enum { PROPOSAL_SURROGATES = 3 };
@@ -88,6 +89,12 @@ static inline double proposal_keeps(const Proposal *proposal, const Weighing *we
     return fmin(1, weighing->lift / proposal->envelope);
 }
 
+/* Up to a constant. */
+static inline double proposal_log_density(const Proposal *proposal, const Weighing *weighing)
+{
+    return weighing->log_mixture + log(proposal_keeps(proposal, weighing));
+}
+
 /* How draws have gone. The kept over the tried estimates the constant that normalises the proposal. */
 typedef struct {
     double tried, kept, kept_squared;
@@ -95,12 +102,6 @@ typedef struct {
 
 /* Adds to `thinning`. Returns false, rarely and regardless of any chain's state, if no draw is kept. */
 bool proposal_draw(const Proposal *proposal, Random *random, double *x, Weighing *weighing, Thinning *thinning);
-
-/* Multiplies the density by exp(slope * x[axis]). */
-typedef struct {
-    size_t axis;
-    double slope;
-} Tilt;
 
 /* A Hamiltonian trajectory on the surrogate posterior costs no call, and follows a ridge to places that the mixture
  * does not reach. This is one such Metropolis step from x, reversible under the mixture times the lift and the tilt.

@@ -19,9 +19,7 @@ enum {
         3, /* after a ridge has run into one: the tail may turn there, where no surrogate expects it */
 };
 
-/* In standard deviations: how far the tilt would move a normal posterior. */
-static const double REACH = 4;
-/* And how far a round must get beyond the last for another to follow. */
+/* In standard deviations, how far a round must get beyond the last for another to follow. */
 static const double ADVANCE = 0.25;
 /* Probes go this far below the floor, since a surrogate falls too soon where it has no points. */
 static const double DEPTH = 3;
@@ -93,7 +91,7 @@ static bool venture(Learner *learner, const Proposal *proposal, size_t end, doub
     const Surrogate *surrogate = proposal_surrogate(proposal, here.mode);
     if (!surrogate || !(here.lift > 0))
         return false;
-    Tilt tilt = {end / 2, (end % 2 ? REACH : -REACH) / width_towards(end, surrogate)};
+    Tilt tilt = tilt_towards(end, width_towards(end, surrogate));
     g_autofree double *place = dense_copy(x, dim), *trial = dense_new(dim);
     double outermost = -INFINITY;
     /* Tails are stiffer than the bulk that tuned the step. */

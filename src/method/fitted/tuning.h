@@ -8,7 +8,8 @@ enum {
     FIRST_POINTS_FOR_AN_AXIS = 20,
     MOST_FIRST_STEPS = 10, /* of each chain, where that makes more calls */
     MOST_FIT_ROUNDS = 24,
-    MOST_RESUMPTIONS = 2, /* of the fit, after tail probes that did not finish */
+    MOST_RESUMPTIONS = 2,       /* of the fit, after tail probes that did not finish */
+    MOST_RIDGE_RESUMPTIONS = 4, /* and after climbs that found more of a ridge */
     MOST_REWARMS = 4,
     CRAWLING_STEPS = 40, /* for an effective draw, for each parameter; a random walk takes 3 */
 };

@@ -23,6 +23,7 @@ static Method *fitted_create(const MethodContext *context, GError **error)
     fitted->method = (Method){&method_fitted, context};
     fitted->learner = learner_new(context);
     fitted->tail_probe = tail_probe_new();
+    fitted->ridge_probe = ridge_probe_new(context->target);
     fitted->moves = (MoveSettings){{0.8, 0.15, 0.05}, 0.1, 1, 0, metropolis_best_step(context->target->dim)};
     fitted->progress.autocorrelation_time = INFINITY;
     return &fitted->method;
@@ -33,6 +34,7 @@ static void fitted_destroy(Method *method)
     FittedMethod *fitted = (FittedMethod *)method;
     learner_free(fitted->learner);
     tail_probe_clear(&fitted->tail_probe);
+    ridge_probe_clear(&fitted->ridge_probe);
     g_free(fitted);
 }
 
@@ -43,6 +45,7 @@ static void fitted_method_pack(Method *method, Pack *pack)
     PACK(pack, fitted->moves);
     learner_pack(fitted->learner, pack);
     tail_probe_pack(&fitted->tail_probe, pack);
+    ridge_probe_pack(&fitted->ridge_probe, pack);
 }
 
 static int64_t points_for_a_call(const Target *target)
@@ -164,6 +167,9 @@ static int64_t steps_to_forget(double autocorrelation_time)
 static void plan_burn_in(FittedMethod *fitted, Round *round)
 {
     const int64_t given = fitted->method.context->settings->sampler.burn_in;
+    fitted->moves.doubted = fitted->tail_probe.doubted;
+    for (int move = 0; fitted->moves.doubted.count && move < MOVE_COUNT; move++)
+        fitted->moves.shares[move] += DOUBTED_SHARE * ((move == MOVE_WALK) - fitted->moves.shares[move]);
     *fitted->learner->proposal = learner_cold_proposal(fitted->learner);
     fitted->progress.stage = FITTED_BURNING;
     fitted->progress.burn_ins = 1;
@@ -171,7 +177,24 @@ static void plan_burn_in(FittedMethod *fitted, Round *round)
                given != UNSET ? given : steps_to_forget(fitted->progress.autocorrelation_time));
 }
 
-static void plan_tail_probe(FittedMethod *fitted, Round *round)
+static void plan_ridge_probe(FittedMethod *fitted, Walker *walkers, Round *round)
+{
+    FittedProgress *progress = &fitted->progress;
+    RidgeProbe *probe = &fitted->ridge_probe;
+    const size_t probes = ridge_probe_plan(probe, fitted->learner, round);
+    progress->stage = FITTED_PROBING_RIDGES;
+    progress->fit_calls += probes;
+    if (probes)
+        return;
+    /* Chains that stand on what was found teach the fit its shape, or else show that they cannot leave it. */
+    ridge_probe_place_chains(probe, fitted->learner, walkers);
+    if (probe->has_news && progress->ridge_resumptions++ < MOST_RIDGE_RESUMPTIONS)
+        plan_fit(fitted, round);
+    else
+        plan_burn_in(fitted, round);
+}
+
+static void plan_tail_probe(FittedMethod *fitted, Walker *walkers, Round *round)
 {
     const size_t probes = tail_probe_plan(&fitted->tail_probe, fitted->learner, fitted->method.context, round);
     fitted->progress.stage = FITTED_PROBING;
@@ -186,10 +209,9 @@ static void plan_tail_probe(FittedMethod *fitted, Round *round)
         plan_fit(fitted, round);
         return;
     }
-    fitted->moves.doubted = fitted->tail_probe.doubted;
-    for (int move = 0; fitted->moves.doubted.count && move < MOVE_COUNT; move++)
-        fitted->moves.shares[move] += DOUBTED_SHARE * ((move == MOVE_WALK) - fitted->moves.shares[move]);
-    plan_burn_in(fitted, round);
+
+    ridge_probe_open(&fitted->ridge_probe, fitted->learner);
+    plan_ridge_probe(fitted, walkers, round);
 }
 
 /* A chain that began at a point where it sticks has not yet forgotten its start. */
@@ -308,7 +330,7 @@ static bool plan_after_fit(FittedMethod *fitted, Walker *walkers, Round *round, 
     if (thetas->len)
         round_set_points(round, "fit", fitted->method.context, thetas);
     else
-        plan_tail_probe(fitted, round);
+        plan_tail_probe(fitted, walkers, round);
     return true;
 }
 
@@ -332,11 +354,15 @@ static bool fitted_plan(Method *method, Walker *walkers, Round *round, GError **
     case FITTED_CHECKING:
         if (!fitted_check_far_points(fitted, walkers, error))
             return false;
-        plan_tail_probe(fitted, round);
+        plan_tail_probe(fitted, walkers, round);
         return true;
     case FITTED_PROBING:
         tail_probe_learn(&fitted->tail_probe, fitted->learner, method->context);
-        plan_tail_probe(fitted, round);
+        plan_tail_probe(fitted, walkers, round);
+        return true;
+    case FITTED_PROBING_RIDGES:
+        ridge_probe_learn(&fitted->ridge_probe, fitted->learner);
+        plan_ridge_probe(fitted, walkers, round);
         return true;
     case FITTED_BURNING:
         plan_after_burn_in(fitted, walkers, round);
