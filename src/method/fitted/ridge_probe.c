@@ -13,7 +13,8 @@
  * The high points reach further than those do, and the end is abrupt if that is by little. */
 static const double LEAST_GAP = 0.3, FAR_OUT = 3, ABRUPT_END = 0.3;
 /* Of a log marginal density from its top. A climb ends where a normal's has fallen at three standard deviations, and
- * what it finds with under 0.5% of the mass beyond it is not worth more rounds of the fit. */
+ * what it finds with under 0.5% of the mass beyond it is not worth more rounds of the fit, unless it leapt to get
+ * there. */
 static const double DEEPEST_FALL = 4.5, WEIGHTY_FALL = 3.3;
 /* Off the ridge, its bend passes for curvature along it, so that a step promises very little. */
 static const double TOLERANCE = 2e-4;
@@ -127,6 +128,7 @@ static void open_end(RidgeProbe *probe, const Learner *learner, size_t end, doub
     const Axis *axis = &learner->proposal->space->axes[end / 2];
     g_autofree size_t *rows = g_new(size_t, weighted_count(values));
     const size_t count = learner_outermost(learner, end, weighted_count(values), rows);
+    const bool is_rugged = learner->proposal->marginals || probe->finds->len;
     double beyond = axis->kind != AXIS_PLAIN ? INFINITY : end % 2 ? axis->upper : -axis->lower;
     for (size_t k = 0; k < count; k++) {
         if (!is_typical(learner, weighted_weights(values)[rows[k]]))
@@ -138,8 +140,8 @@ static void open_end(RidgeProbe *probe, const Learner *learner, size_t end, doub
                             .width = width,
                             .last_high = (reach - centre) / width,
                             .fall = INFINITY};
-        if (beyond - reach > LEAST_GAP * width && fabs(reach - centre) < FAR_OUT * width &&
-            (is_abrupt || learner->proposal->marginals) && start_climb(probe, learner, rows[k], &climb))
+        if (beyond - reach > LEAST_GAP * width && fabs(reach - centre) < FAR_OUT * width && (is_abrupt || is_rugged) &&
+            start_climb(probe, learner, rows[k], &climb))
             g_array_append_val(probe->climbs, climb);
         beyond = reach;
     }
@@ -264,7 +266,7 @@ static bool judge_step(RidgeProbe *probe, RidgeClimb *climb, Learner *learner, c
     climb->has_found = log_weight(learner, x, value) > probe->log_weight_limit;
     if (climb->has_found)
         weighted_add(learner->values, x, value);
-    if (climb->has_found && fall < WEIGHTY_FALL) {
+    if (climb->has_found && fall < (climb->stage == RIDGE_RESTARTED ? DEEPEST_FALL : WEIGHTY_FALL)) {
         probe->has_news = true;
         g_array_append_vals(probe->finds, climb->bfgs->point, 1);
     }

@@ -209,7 +209,6 @@ static void plan_tail_probe(FittedMethod *fitted, Walker *walkers, Round *round)
         plan_fit(fitted, round);
         return;
     }
-
     ridge_probe_open(&fitted->ridge_probe, fitted->learner);
     plan_ridge_probe(fitted, walkers, round);
 }
