@@ -90,7 +90,7 @@ static AxisScan judge_axis(const ScanPoint *line, size_t count, double jitter, b
         top = line[k].log_likelihood > line[top].log_likelihood ? k : top;
         lowest = fmin(lowest, line[k].log_likelihood);
     }
-    AxisScan scan = {AXIS_IS_SMOOTH};
+    AxisScan scan = {AXIS_IS_SMOOTH, .has_no_effect = line[top].log_likelihood == lowest};
     const size_t span = MAX(2, count / 6);
     for (size_t k = 0; k + span < count && line[top].log_likelihood - lowest > LEAST_FALL; k++) {
         const double fall = line[top].log_likelihood - line[k].log_likelihood;
@@ -100,7 +100,9 @@ static AxisScan judge_axis(const ScanPoint *line, size_t count, double jitter, b
             flat &= fabs(line[next].log_likelihood - line[k].log_likelihood) <
                     CLAMP(FLAT_SHARE * fall, LEAST_FLAT_CHANGE, MOST_FLAT_CHANGE);
         scan.shape = flat ? AXIS_HAS_PLATEAU : scan.shape;
-        scan.near |= flat && fall > LEAST_FALL && line[k].depth < NEAR_DEPTH;
+        /* A gradient leads off a top that only tends to a level. One that is exactly level ends in a jump or a kink. */
+        const bool is_exact = line[k + span].log_likelihood == line[k].log_likelihood;
+        scan.near |= flat && (fall > LEAST_FALL || is_exact) && line[k].depth < NEAR_DEPTH;
     }
     const int bumps = count_bumps(line, (ptrdiff_t)count, (ptrdiff_t)top, jitter, &scan.near);
     if (is_parent && has_gradient && bumps < RUGGED_BUMPS)

@@ -12,6 +12,7 @@ enum { RATE_STRATA = 12 };
 typedef struct {
     AxisShape shape;
     bool near;                 /* it is high enough to hold mass, even with the other parameters held */
+    bool has_no_effect;        /* on the likelihood, with the others where they are */
     double rates[RATE_STRATA]; /* see fine_scan.h */
 } AxisScan;
 

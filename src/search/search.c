@@ -115,6 +115,14 @@ void search_foresee(const Search *search, Foresight *foresight)
     g_clear_pointer(&first, bfgs_free);
 }
 
+static bool has_axis(const Search *self, AxisShape shape)
+{
+    for (size_t i = 0; i < self->context->target->dim; i++)
+        if (self->ground.scans[i].shape == shape)
+            return true;
+    return false;
+}
+
 static void read_scan(Search *self)
 {
     SearchProgress *progress = &self->progress;
@@ -127,6 +135,9 @@ static void read_scan(Search *self)
         progress->shape = MAX(progress->shape, scans[i].shape);
         progress->near |= scans[i].near;
     }
+    /* Where a parameter has no effect the summit is itself on a plateau, and depths from there mislead. */
+    for (size_t i = 0; progress->climbs && i < self->context->target->dim; i++)
+        progress->near |= scans[i].has_no_effect && has_axis(self, AXIS_HAS_PLATEAU);
     /* Without climbs the model is large and has a gradient, and a search would cost many times the run. */
     const AxisShape worst = progress->shape;
     if (!progress->cause && (progress->climbs ? worst != AXIS_IS_SMOOTH : progress->near || worst == AXIS_IS_RUGGED))
@@ -172,14 +183,6 @@ static size_t read_symmetry(Search *self)
             self->progress.symmetry = g_array_index(candidates, Exchange, c);
     }
     return candidates->len * SYMMETRY_TESTS;
-}
-
-static bool has_axis(const Search *self, AxisShape shape)
-{
-    for (size_t i = 0; i < self->context->target->dim; i++)
-        if (self->ground.scans[i].shape == shape)
-            return true;
-    return false;
 }
 
 static bool is_rough(const Search *self)

@@ -318,6 +318,11 @@ def test_a_default_run_is_right(mcmc, kind, form):
     assert_right(mcmc, kind(), form)
 
 
+@pytest.mark.parametrize("seed", range(2, 14))
+def test_a_formula_with_a_jump_is_right_wherever_its_climbs_stall(mcmc, seed):
+    assert_right(mcmc, free_corner(), "formula", {"run.seed": seed})
+
+
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_light_modes_keep_their_mass(mcmc, seed):
     assert_right(mcmc, light_modes(), "plugin", {"run.seed": seed})
