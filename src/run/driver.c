@@ -271,7 +271,7 @@ static ExitStatus conclude(Driver *driver, char **message, GError **error)
     if (!is_judged) {
         if (!reserve(driver, error) || !confirm(driver, error))
             return EXIT_FAILED;
-        run_state_review_bounds(state);
+        run_state_review_rounding(state);
     }
     if (!run_state_check_nan_share(state, error))
         return EXIT_FAILED;

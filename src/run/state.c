@@ -186,10 +186,10 @@ void run_state_review(RunState *state)
     Walker *walkers = chains_lend_walkers(state->chains, state->context.chains);
     course->review = state->method->type->review(state->method, walkers, &sampled, &state->doubt);
     chains_take_walkers(state->chains, state->context.chains, walkers);
-    run_state_review_bounds(state);
+    run_state_review_rounding(state);
 }
 
-void run_state_review_bounds(RunState *state)
+void run_state_review_rounding(RunState *state)
 {
     char *loss = stopping_rounding_loss(&state->course.assessment, state->context.target, state->estimates);
     if (!loss)

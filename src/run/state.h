@@ -58,8 +58,8 @@ bool run_state_check_nan_share(const RunState *state, GError **error);
 /* After a round of sampling and any confirmation: asks the method what it makes of the draws. */
 void run_state_review(RunState *state);
 
-/* The part of the review that needs confirmed draws: gives up if rounding hides mass at a bound. */
-void run_state_review_bounds(RunState *state);
+/* The part of the review that needs confirmed draws: gives up if rounding has spoiled them. */
+void run_state_review_rounding(RunState *state);
 
 typedef enum { NEXT_WARM_UP, NEXT_SAMPLE, NEXT_REWARM, NEXT_CONVERGED, NEXT_GIVE_UP } Next;
 Next run_state_decide(const RunState *state);

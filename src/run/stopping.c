@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "numeric/dense.h"
+#include "sampler/method.h"
 
 /* Fewer draws than the first in each of a few chains say nothing about how they mix. Many chains say it together, but
  * below the second even independent draws often miss the usual goal for R-hat. */
@@ -86,9 +87,12 @@ char *stopping_rounding_loss(const Assessment *assessment, const Target *target,
 {
     const double tolerated = 0.005;      /* below the Monte Carlo error of a tail at the default ESS */
     const double fewest_effective = 200; /* for those quantiles to mean something */
+    const double fewest_spacings = 2;    /* of doubles in a standard deviation; rounding then adds 1% to it */
     for (size_t end = 0; assessment_is_confirmed(assessment) && end < 2 * target->dim; end++) {
         const Column *column = &target->schema->columns[end / 2];
         const Estimate *estimate = &estimates[end / 2];
+        if (estimate->ess > fewest_effective && estimate->sd < fewest_spacings * DBL_EPSILON * fabs(estimate->mean))
+            return method_advise_offset(column->name, estimate->mean);
         const double bound = end % 2 ? column->upper : column->lower;
         if (isfinite(bound) && !column->periodic && estimate->ess > fewest_effective &&
             share_within_rounding(bound, estimate->interval95[end % 2], estimate->interval68[end % 2]) > tolerated)

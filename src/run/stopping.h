@@ -27,7 +27,8 @@ Assessment assessment_none(void);
 void assessment_gather(Assessment *assessment, const Target *target, int64_t draws, const Mixing *columns);
 void assessment_confirm(Assessment *assessment, const Target *target, const Estimate *estimates);
 
-/* A sentence, to be freed with g_free, if the draws show mass closer to a bound than a double can get; or NULL. */
+/* A sentence, to be freed with g_free, if the draws show mass closer to a bound than a double can get, or a
+ * parameter that is too narrow for its digits; or NULL. */
 char *stopping_rounding_loss(const Assessment *assessment, const Target *target, const Estimate *estimates);
 
 static inline bool assessment_is_confirmed(const Assessment *assessment)

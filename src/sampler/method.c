@@ -107,3 +107,9 @@ bool method_check_proper(const MethodContext *context, const Walker *walkers, co
         "data far from zero, subtract their mean first.",
         target->schema->columns[culprit].name);
 }
+
+char *method_advise_offset(const char *name, double value)
+{
+    return g_strdup_printf("%s is fixed to more digits than a double holds. Sample its offset from %.15g instead.",
+                           name, value);
+}

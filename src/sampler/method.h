@@ -138,6 +138,9 @@ typedef struct {
 } ExpectedCalls;
 ExpectedCalls method_expected_calls(const MethodContext *context, bool with_trajectories);
 
+/* Advice for a parameter whose posterior is narrower than the spacing of doubles, to be freed with g_free. */
+char *method_advise_offset(const char *name, double value);
+
 /* Fails, as an improper posterior, if a walker or a learned width has run off towards infinity. `widths` may be NULL.
  */
 bool method_check_proper(const MethodContext *context, const Walker *walkers, const double *widths, GError **error);

@@ -99,9 +99,7 @@ static char *blame_rounding(const NutsMethod *self, const Walker *walkers)
     space_derivatives(self->space, point->theta, slopes);
     for (size_t i = 0; i < dim; i++)
         if (fabs(slopes[i]) * self->metric->scale[i] < FEWEST_DIGITS * fabs(point->theta[i]))
-            return g_strdup_printf("%s is fixed to more digits than a double holds. Sample its offset from %.15g "
-                                   "instead.",
-                                   column_of(self, i)->name, point->theta[i]);
+            return method_advise_offset(column_of(self, i)->name, point->theta[i]);
     return NULL;
 }
 
