@@ -123,7 +123,7 @@ static Target *open_old(const Team *team, const Source *source, const Config *co
     fail_input(error,
                "the new config drops or changes part of the model of %s, so that model must be opened to see what it "
                "excluded. Put its files beside the run or the new config.\n%s",
-               source->path, first->message);
+               source->path, first ? first->message : "");
     return NULL;
 }
 

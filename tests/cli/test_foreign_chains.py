@@ -33,7 +33,7 @@ def test_an_export_onto_its_own_root_is_not_cooled_again(mcmc):
     x = np.random.default_rng(1).normal(0, 3, 2000)
     save(mcmc, "hot.1.txt", [1, 5 + x**2 / 18, x], "weight minuslogpost x")
     mcmc.write("hot.updated.yaml", YAML.format("mcmc:\n    temperature: 9"))
-    mcmc.run("export", "hot", "-o", "hot", "--overwrite")
+    mcmc.run("export", "hot", "--format", "getdist", "-o", "hot", "--overwrite")
     assert mcmc.json("summary", "hot")["parameters"]["x"]["sd"] == pytest.approx(1, rel=0.1)
 
 

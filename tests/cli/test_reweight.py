@@ -218,7 +218,7 @@ def test_a_limit_that_an_edit_of_the_data_lifts_is_refused(mcmc):
     mcmc.write("d.json", '{"y": [0]}')
     sample(mcmc, config, method="metropolis")
     mcmc.write("d.json", '{"y": [-2]}')
-    assert_refused(mcmc, config, "the data in d.y has changed")
+    assert_refused(mcmc, config, "the data in y has changed")
 
 
 def test_the_summary_still_reports_points_that_the_run_rejected(mcmc):
