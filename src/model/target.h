@@ -1,6 +1,8 @@
 /* The posterior that a config describes: compiled formulas plus plugins. */
 #pragma once
 
+#include <math.h>
+
 #include "base/json.h"
 #include "base/schema.h"
 #include "numeric/random.h"
@@ -88,6 +90,13 @@ size_t target_batch_size_now(const Target *target);
 
 /* The log prior of `count` rows of theta, less any terms that need a plugin. Never calls one. */
 void target_log_priors(Target *target, const double *thetas, size_t count, double *log_priors);
+
+static inline bool target_prior_allows(Target *target, const double *theta)
+{
+    double log_prior = 0;
+    target_log_priors(target, theta, 1, &log_prior);
+    return isfinite(log_prior);
+}
 
 /* The same, less the term of [params]: what [prior] adds, or -INFINITY where either refuses. */
 void target_log_joint_priors(Target *target, const double *thetas, size_t count, double *log_terms);

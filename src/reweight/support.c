@@ -47,13 +47,6 @@ typedef struct {
     GArray *suspects;
 } SupportCheck;
 
-static bool prior_allows(Target *target, const double *theta)
-{
-    double log_prior = 0;
-    target_log_priors(target, theta, 1, &log_prior);
-    return isfinite(log_prior);
-}
-
 static bool find_suspects(Scheduler *scheduler, void *data, GError **error)
 {
     const SupportCheck *check = data;
@@ -66,7 +59,7 @@ static bool find_suspects(Scheduler *scheduler, void *data, GError **error)
     size_t spots[FREE_TRIALS];
     for (size_t trial = 0; trial < trials; trial++) {
         spots[points_count(points)] = draw_trial(check->source, trial, theta);
-        if (trial < full_trials || !prior_allows(old, theta))
+        if (trial < full_trials || !target_prior_allows(old, theta))
             points_add(points, theta, 1);
     }
     if (!evaluate_points(scheduler, points, &(Supervisor){0}, NULL, error)) {
@@ -149,7 +142,7 @@ static bool ask_new_model(Scheduler *scheduler, void *data, GError **error)
         if (suspect->culprit && target->calls_are_dear && tried->len > DEAR_TRIALS)
             continue;
         source_theta(source, suspect->theta, theta);
-        if (prior_allows(target, theta)) {
+        if (target_prior_allows(target, theta)) {
             points_add(trials, theta, 1);
             g_ptr_array_add(tried, suspect);
         }

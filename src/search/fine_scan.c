@@ -1,8 +1,10 @@
 #include "search/fine_scan.h"
 
 #include <gsl/gsl_statistics_double.h>
+#include <string.h>
 
 #include "numeric/dense.h"
+#include "sampler/exchange.h"
 #include "search/tuning.h"
 
 enum { PAIRS_IN_A_STRATUM = 4, PAIRS = RATE_STRATA * PAIRS_IN_A_STRATUM };
@@ -15,14 +17,73 @@ static bool is_rugged(const Ground *ground, size_t axis)
     return ground->scans[axis].shape == AXIS_IS_RUGGED;
 }
 
-void fine_scan_ask_rates(const Ground *ground, const Point *anchor, Random *random, GArray *thetas)
+/* The widest blocks that the names suggest, with the axis for their key. It has no blocks if there are none. */
+static Exchange blocks_along(const Target *target, size_t axis)
 {
-    for (size_t i = 0; i < ground->range.target->dim; i++)
-        for (size_t pair = 0; is_rugged(ground, i) && pair < PAIRS; pair++) {
+    g_autoptr(GArray) candidates = exchange_candidates(target);
+    for (size_t c = 0; c < candidates->len; c++) {
+        Exchange exchange = g_array_index(candidates, Exchange, c);
+        for (uint32_t m = 0; m < exchange.blocks * exchange.width; m++)
+            if (exchange.members[m] == axis) {
+                exchange.key = m / exchange.blocks;
+                return exchange;
+            }
+    }
+    return (Exchange){0};
+}
+
+/* A constraint such as period_b > period_c would keep a scan from passing the other block. So where the prior refuses
+ * the point, the blocks are put in order, either way. Returns the axis that then holds the scanned value. */
+static size_t vary_in_order(const PriorRange *range, const Exchange *blocks, const double *anchor, size_t axis,
+                            double share, GArray *thetas)
+{
+    const size_t dim = range->target->dim;
+    prior_range_vary(range, anchor, axis, share, thetas);
+    double *theta = &g_array_index(thetas, double, thetas->len - dim);
+    if (!blocks->blocks || target_prior_allows(range->target, theta))
+        return axis;
+    size_t ascending[EXCHANGE_MOST_MEMBERS], descending[EXCHANGE_MOST_MEMBERS];
+    exchange_order(blocks, theta, ascending);
+    for (size_t b = 0; b < blocks->blocks; b++)
+        descending[b] = ascending[blocks->blocks - 1 - b];
+    const uint32_t *keys = blocks->members + blocks->key * blocks->blocks;
+    g_autofree double *trial = dense_new(dim);
+    for (int way = 0; way < 2; way++) {
+        const size_t *order = way ? descending : ascending;
+        exchange_permute(blocks, order, memcpy(trial, theta, dim * sizeof *theta));
+        if (!target_prior_allows(range->target, trial))
+            continue;
+        memcpy(theta, trial, dim * sizeof *theta);
+        for (size_t b = 0; b < blocks->blocks; b++)
+            if (keys[order[b]] == axis)
+                return keys[b];
+    }
+    return axis;
+}
+
+/* Such a constraint may have left the first scan too little of an axis to see its peaks. */
+static void share_ruggedness(Ground *ground)
+{
+    for (size_t i = 0; ground->range.target->has_walls && i < ground->range.target->dim; i++) {
+        const Exchange blocks = is_rugged(ground, i) ? blocks_along(ground->range.target, i) : (Exchange){0};
+        for (size_t b = 0; b < blocks.blocks; b++)
+            ground->scans[blocks.members[blocks.key * blocks.blocks + b]].shape = AXIS_IS_RUGGED;
+    }
+}
+
+void fine_scan_ask_rates(Ground *ground, const Point *anchor, Random *random, GArray *thetas)
+{
+    share_ruggedness(ground);
+    for (size_t i = 0; i < ground->range.target->dim; i++) {
+        if (!is_rugged(ground, i))
+            continue;
+        const Exchange blocks = blocks_along(ground->range.target, i);
+        for (size_t pair = 0; pair < PAIRS; pair++) {
             const double share = ((double)pair + 0.1 + 0.8 * random_uniform(random)) / PAIRS;
-            prior_range_vary(&ground->range, anchor->theta, i, share, thetas);
-            prior_range_vary(&ground->range, anchor->theta, i, share + PAIR_SPACING, thetas);
+            vary_in_order(&ground->range, &blocks, anchor->theta, i, share, thetas);
+            vary_in_order(&ground->range, &blocks, anchor->theta, i, share + PAIR_SPACING, thetas);
         }
+    }
 }
 
 void fine_scan_tell_rates(Ground *ground, const Points *results)
@@ -81,6 +142,16 @@ static double *mirror_anchors(const PriorRange *range, const GPtrArray *anchors)
     return places;
 }
 
+/* The phases that go with a period suit the anchors' own peak, and say nothing of another's. */
+static void redraw_phases(const PriorRange *range, const Exchange *blocks, size_t axis, Random *random, double *x)
+{
+    for (size_t m = 0; m < (size_t)blocks->blocks * blocks->width; m++) {
+        const size_t i = blocks->members[m], key = blocks->members[blocks->key * blocks->blocks + m % blocks->blocks];
+        if (key == axis && range->space->axes[i].kind == AXIS_PERIODIC)
+            x[i] = prior_range_quantile(range, i, random_uniform(random));
+    }
+}
+
 static void scan_axis(Population *population, size_t axis, GArray *thetas)
 {
     g_autoptr(GPtrArray) anchors = g_ptr_array_new();
@@ -91,6 +162,7 @@ static void scan_axis(Population *population, size_t axis, GArray *thetas)
     share_out(population, axis, counts);
     const PriorRange *range = &population->ground->range;
     const size_t dim = range->target->dim;
+    const Exchange blocks = blocks_along(range->target, axis);
     g_autofree double *places = mirror_anchors(range, anchors), *x = dense_new(dim), *anchor = dense_new(dim);
     for (size_t s = 0; anchors->len && s < RATE_STRATA; s++)
         for (size_t left = (size_t)counts[s]; left; left--) {
@@ -98,9 +170,10 @@ static void scan_axis(Population *population, size_t axis, GArray *thetas)
             const double *both = places + 2 * dim * random_below(&population->random, anchors->len);
             for (size_t i = 0; i < dim; i++)
                 x[i] = both[random_below(&population->random, 2) * dim + i];
+            redraw_phases(range, &blocks, axis, &population->random, x);
             space_to_theta(range->space, x, anchor);
-            prior_range_vary(range, anchor, axis, ((double)s + place) / RATE_STRATA, thetas);
-            g_array_append_vals(population->trails, &(Trail){.axis = axis}, 1);
+            const size_t held = vary_in_order(range, &blocks, anchor, axis, ((double)s + place) / RATE_STRATA, thetas);
+            g_array_append_vals(population->trails, &(Trail){.axis = held}, 1);
         }
 }
 

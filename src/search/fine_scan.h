@@ -5,7 +5,7 @@
 #include "search/population.h"
 
 /* Appends the points that measure how fast the likelihood varies along each rugged axis. */
-void fine_scan_ask_rates(const Ground *ground, const Point *anchor, Random *random, GArray *thetas);
+void fine_scan_ask_rates(Ground *ground, const Point *anchor, Random *random, GArray *thetas);
 
 /* Takes their results. */
 void fine_scan_tell_rates(Ground *ground, const Points *results);
