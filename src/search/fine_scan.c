@@ -186,15 +186,19 @@ void fine_scan_ask(Population *population, GArray *thetas)
 
 void fine_scan_tell(Population *population, const Points *results, size_t first)
 {
+    const size_t most = MIN(population->progress.size / PARTICLES_FOR_A_CLIMB, MOST_REDRAW_CLIMBS);
+    /* Axes share the climbs as they did the scan. By height alone, all would go to the phases of the known peak. */
+    g_autofree double *quotas = dense_new(population->space->dim);
     for (size_t t = 0; t < population->trails->len; t++) {
         const Point *point = points_at(results, first + t);
-        population_add_redraw(population, point, point->log_prior, g_array_index(population->trails, Trail, t).axis);
+        const size_t axis = g_array_index(population->trails, Trail, t).axis;
+        population_add_redraw(population, point, point->log_prior, axis);
+        quotas[axis] += (double)most / population->trails->len;
     }
     g_array_set_size(population->trails, 0);
     g_array_sort(population->redraws, particles_by_score);
 
     const PriorRange *range = &population->ground->range;
-    const size_t most = MIN(population->progress.size / PARTICLES_FOR_A_CLIMB, MOST_REDRAW_CLIMBS);
     g_autoptr(GArray) all = population->redraws;
     GArray *chosen = population->redraws = g_array_new(FALSE, TRUE, particle_size(range->target));
     g_autofree double *shares = dense_new(most), *x = dense_new(range->target->dim);
@@ -205,10 +209,11 @@ void fine_scan_tell(Population *population, const Points *results, size_t first)
         const double share = shares[chosen->len] = prior_range_share(range, axis, x[axis]);
         const double rate =
             population->ground->scans[axis].rates[MIN((size_t)fmax(share * RATE_STRATA, 0), RATE_STRATA - 1)];
-        bool apart = true;
+        bool apart = quotas[axis] >= 0.5;
         for (size_t c = 0; c < chosen->len; c++)
             apart &= particle_at(chosen, c)->weight != redraw->weight ||
                      fabs(shares[c] - share) > PEAK_WIDTH / fmax(rate, FEWEST_FINE_POINTS);
         g_array_append_vals(chosen, redraw, apart);
+        quotas[axis] -= apart;
     }
 }
