@@ -357,6 +357,20 @@ def test_maximize_finds_the_period(mcmc, form):
     assert found["search"] == "global"
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3, 4])
+def test_a_period_is_scanned_past_the_one_that_a_constraint_puts_below_it(mcmc, seed):
+    """Beside the main peak, a broad one draws period_b upwards. The mass is at a narrow one on the other side."""
+    code = """
+        static const double places[] = {0.3, 0.6, 0.1}, widths[] = {0.01, 0.1, 2e-4}, heights[] = {100, 20, 40};
+        for (int k = 0; k < 3; k++)
+            sum += heights[k] * exp(-pow(fmin(fabs(x[0] - places[k]), fabs(x[1] - places[k])) / widths[k], 2) / 2);
+        return sum + 3 * (cos(2000 * x[0]) + cos(2000 * x[1]));"""
+    config = "[params]\nperiod_b = uniform(0, 1)\nperiod_c = uniform(0, 1)\n[prior]\nrequire = period_b > period_c"
+    Case(config, "", code, {}, math.nan).write(mcmc, "plugin")
+    mcmc.run("fit.ini", settings={"run.seed": seed})
+    assert mcmc.json("summary", "fit.h5")["parameters"]["period_c"]["median"] == pytest.approx(0.1, abs=2e-4)
+
+
 def test_a_search_that_cannot_settle_says_so(mcmc):
     """Countless like peaks, so that every population finds others. A fit to them all would be slow."""
     code = "for (int i = 0; i < 3; i++) sum += 200 * cos(2 * M_PI * x[i]) + sin(7 * round(x[i]) + i); return sum;"
