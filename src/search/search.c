@@ -130,14 +130,16 @@ static void read_scan(Search *self)
     scan_read(&self->ground.range, self->anchor,
               best_summit(self) ? fmin(best_summit(self)->ascent.jitter, MOST_JITTER) : 0, self->context->points,
               scans);
+    bool has_idle_axis = false, has_plateau = false;
     for (size_t i = 0; i < self->context->target->dim; i++) {
         progress->axis = scans[i].shape > progress->shape ? i : progress->axis;
         progress->shape = MAX(progress->shape, scans[i].shape);
         progress->near |= scans[i].near;
+        has_idle_axis |= scans[i].has_no_effect;
+        has_plateau |= !scans[i].has_no_effect && scans[i].shape == AXIS_HAS_PLATEAU;
     }
-    /* Where a parameter has no effect the summit is itself on a plateau, and depths from there mislead. */
-    for (size_t i = 0; progress->climbs && i < self->context->target->dim; i++)
-        progress->near |= scans[i].has_no_effect && has_axis(self, AXIS_HAS_PLATEAU);
+    /* Such a summit lies in a corner where a parameter is free, and depths measured from there mislead. */
+    progress->near |= progress->climbs && has_idle_axis && has_plateau;
     /* Without climbs the model is large and has a gradient, and a search would cost many times the run. */
     const AxisShape worst = progress->shape;
     if (!progress->cause && (progress->climbs ? worst != AXIS_IS_SMOOTH : progress->near || worst == AXIS_IS_RUGGED))
