@@ -37,7 +37,7 @@ def judge(case: Case, sample: Sample, calls: int, goal: int) -> tuple[float, str
     points, weights = sample
     if weights is None:
         ess = bulk_ess(points).min()
-        least = min(ess, *(arviz.ess(column, method="tail") for column in np.moveaxis(points, 2, 0)))
+        least = min(ess, *(arviz.ess(column, method="tail", prob=(0.05, 0.95)) for column in np.moveaxis(points, 2, 0)))
     else:
         least = ess = weights.sum() ** 2 / (weights**2).sum()
     error = case.worst_error(points.reshape(-1, case.prior.dim), weights, least)
