@@ -24,7 +24,7 @@ make_python() {
     cp tests/requirements.txt build/venv/
 }
 
-cores=$(nproc)
+cores=$(env -u OMP_NUM_THREADS nproc) # which nproc would obey
 mkdir -p build
 make_python &
 python_job=$!
