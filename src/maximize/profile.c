@@ -125,9 +125,8 @@ static void offer_random_starts(ProfileWalk *tracer, size_t index, GArray *theta
         for (size_t i = 0; k % 2 && i < dim; i++)
             theta[i] = tracer->summit.top->point->theta[i] +
                        radius * tracer->summit.search->widths[i] * random_normal(&tracer->random);
-        double log_prior = 0;
-        target_log_priors(target, offer(tracer, station, theta, thetas), 1, &log_prior);
-        g_array_set_size(thetas, thetas->len - (isfinite(log_prior) ? 0 : dim));
+        if (!target_prior_allows(target, offer(tracer, station, theta, thetas)))
+            g_array_set_size(thetas, thetas->len - dim);
     }
 }
 

@@ -116,8 +116,8 @@ static void aim(Starts *starts, Target *target, double *theta)
 bool starts_draw(Starts *starts, Target *target, double *theta)
 {
     const size_t dim = target->dim;
-    double log_prior = -INFINITY;
-    while (!isfinite(log_prior) && !prior_is_hopeless(starts, target)) {
+    bool is_allowed = false;
+    while (!is_allowed && !prior_is_hopeless(starts, target)) {
         starts->drawn++;
         target_draw_start(target, &starts->random, theta);
         aim(starts, target, theta);
@@ -127,10 +127,10 @@ bool starts_draw(Starts *starts, Target *target, double *theta)
                 theta[i] = isnan(suggestion[i]) ? theta[i] : suggestion[i];
             g_array_set_size(starts->suggested, starts->suggested->len - dim);
         }
-        target_log_priors(target, theta, 1, &log_prior);
+        is_allowed = target_prior_allows(target, theta);
     }
-    starts->allowed += isfinite(log_prior);
-    return isfinite(log_prior);
+    starts->allowed += is_allowed;
+    return is_allowed;
 }
 
 bool starts_plan(Starts *starts, const MethodContext *context, Round *round)

@@ -51,7 +51,7 @@ void corner_probe_learn(Learner *learner, const MethodContext *context)
         const Point *point = points_at(context->points, row);
         if (!isfinite(point_log_density(point)))
             continue;
-        const double value = point_log_density(point) + proposal_locate(learner->proposal, point->theta, x);
+        const double value = proposal_locate_point(learner->proposal, point, x);
         if (learner_is_high(learner, value))
             weighted_add(learner->values, x, value);
     }

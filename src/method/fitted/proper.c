@@ -39,10 +39,10 @@ bool fitted_check_far_points(const FittedMethod *fitted, const Walker *walkers, 
     const MethodContext *context = fitted->method.context;
     const Proposal *proposal = fitted->learner->proposal;
     g_autofree double *x = dense_new(context->target->dim), *widths = dense_new(context->target->dim);
-    const double level = point_log_density(walkers->point) + proposal_locate(proposal, walkers->point->theta, x);
+    const double level = proposal_locate_point(proposal, walkers->point, x);
     for (size_t end = 0, row = 0; end < 2 * context->target->dim; end++) {
         const Point *far = context->target->improper[end / 2] ? points_at(context->points, row++) : NULL;
-        if (far && point_log_density(far) + proposal_locate(proposal, far->theta, x) > level - LEAST_FAR_FALL)
+        if (far && proposal_locate_point(proposal, far, x) > level - LEAST_FAR_FALL)
             widths[end / 2] = INFINITY;
     }
     return method_check_proper(context, walkers, widths, error);

@@ -65,6 +65,12 @@ bool proposal_has_surrogate(const Proposal *proposal);
 double proposal_locate(const Proposal *proposal, const double *theta, double *x);
 double proposal_place(const Proposal *proposal, Random *random, const double *x, double *theta);
 
+/* Fills x, and returns the point's log density in those coordinates. */
+static inline double proposal_locate_point(const Proposal *proposal, const Point *point, double *x)
+{
+    return point_log_density(point) + proposal_locate(proposal, point->theta, x);
+}
+
 void proposal_draw_unthinned(const Proposal *proposal, Random *random, double *x);
 
 /* The gradient at x of the prior and the Jacobian, which cost no call. */

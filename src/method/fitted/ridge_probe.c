@@ -39,8 +39,9 @@ RidgeProbe ridge_probe_new(const Target *target)
 {
     GArray *climbs = g_array_new(FALSE, TRUE, sizeof(RidgeClimb));
     g_array_set_clear_func(climbs, clear_climb);
-    return (RidgeProbe){objective_new(target), .climbs = climbs,
-                        .finds = g_array_new(FALSE, FALSE, target->point_size)};
+    Objective objective = objective_new(target);
+    objective.tolerance = TOLERANCE;
+    return (RidgeProbe){objective, .climbs = climbs, .finds = g_array_new(FALSE, FALSE, target->point_size)};
 }
 
 void ridge_probe_clear(RidgeProbe *probe)
@@ -68,7 +69,6 @@ void ridge_probe_pack(RidgeProbe *probe, Pack *pack)
 static const Objective *tilted(RidgeProbe *probe, const RidgeClimb *climb)
 {
     probe->objective.tilt = climb->tilt;
-    probe->objective.tolerance = TOLERANCE;
     return &probe->objective;
 }
 
@@ -115,7 +115,7 @@ static GPtrArray *neglected_finds(const RidgeProbe *probe, const Learner *learne
     GPtrArray *neglected = g_ptr_array_new();
     for (size_t f = 0; f < probe->finds->len; f++) {
         Point *point = (Point *)(probe->finds->data + f * learner->context->target->point_size);
-        const double value = point_log_density(point) + proposal_locate(learner->proposal, point->theta, x);
+        const double value = proposal_locate_point(learner->proposal, point, x);
         if (log_weight(learner, x, value) > probe->log_weight_limit)
             g_ptr_array_add(neglected, point);
     }
@@ -237,7 +237,7 @@ static void take_around(const RidgeClimb *climb, Learner *learner, size_t first)
         const Point *point = points_at(learner->context->points, row);
         if (!isfinite(point_log_density(point)))
             continue;
-        const double value = point_log_density(point) + proposal_locate(learner->proposal, point->theta, x);
+        const double value = proposal_locate_point(learner->proposal, point, x);
         weighted_add(learner->values, x, value);
         if (learner_is_high(learner, value))
             weighted_add(learner->searched, x, weight);
@@ -290,7 +290,7 @@ static bool take_results(RidgeProbe *probe, RidgeClimb *climb, Learner *learner,
     const int steps = bfgs->ascent.steps;
     bfgs_tell(bfgs, tilted(probe, climb), results, climb->asked);
     g_autofree double *x = dense_new(bfgs->dim);
-    const double value = point_log_density(bfgs->point) + proposal_locate(learner->proposal, bfgs->point->theta, x);
+    const double value = proposal_locate_point(learner->proposal, bfgs->point, x);
     const bool has_fallen = bfgs->ascent.steps > steps && !judge_step(probe, climb, learner, x, value);
     const double widths = (copysign(1, climb->tilt.slope) * bfgs->x[climb->tilt.axis] - climb->centre) / climb->width;
     const bool is_high = is_typical(learner, value);

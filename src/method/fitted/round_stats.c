@@ -22,15 +22,12 @@ static void read_sample(Reading *reading, const FittedSample *sample, bool late)
     const size_t dim = reading->target->dim, move = (size_t)sample->move;
     const Point *state = fitted_sample_state(sample, reading->target), *proposed = fitted_sample_proposed(sample);
     const bool is_allowed = isfinite(proposed->log_prior);
-    const double value =
-        is_allowed ? point_log_density(proposed) + proposal_locate(reading->proposal, proposed->theta, reading->x)
-                   : NAN;
+    const double value = is_allowed ? proposal_locate_point(reading->proposal, proposed, reading->x) : NAN;
     if (is_allowed)
         weighted_add(stats->values, reading->x, value);
     if (move == MOVE_FAST)
         return;
-    const double log_density =
-        point_log_density(state) + proposal_locate(reading->proposal, state->theta, reading->from);
+    const double log_density = proposal_locate_point(reading->proposal, state, reading->from);
     weighted_add(stats->states, reading->from, late ? 1 : 0.25);
     reading->log_densities[late] += log_density;
     reading->counts[late]++;

@@ -210,7 +210,7 @@ void tail_probe_learn(TailProbe *tail_probe, Learner *learner, const MethodConte
         const Point *point = points_at(context->points, row);
         if (!isfinite(point->log_prior))
             continue;
-        const double value = point_log_density(point) + proposal_locate(&proposal, point->theta, x);
+        const double value = proposal_locate_point(&proposal, point, x);
         weighted_add(found, x, value);
         Weighing weighing;
         proposal_weigh(&proposal, x, 1, &weighing);

@@ -145,7 +145,7 @@ static void disperse(FittedMethod *fitted, const RoundStats *stats, Walker *walk
         for (int attempt = 0; attempt < 2 + 2 * MIN(proposal->modes, 8); attempt++) {
             const Point *point =
                 (const Point *)(stats->far_points->data + random_below(&fitted->learner->random, count) * size);
-            const double log_density = point_log_density(point) + proposal_locate(proposal, point->theta, x);
+            const double log_density = proposal_locate_point(proposal, point, x);
             Weighing weighing;
             proposal_weigh(proposal, x, 1, &weighing);
             const double score = stats->floor - log_density + (weighing.mode == c % proposal->modes ? 1e6 : 0);
