@@ -3,6 +3,8 @@
  * standardised, given the parameters above them. A space always follows the target's current hierarchy. */
 #pragma once
 
+#include <math.h>
+
 #include "base/pack.h"
 #include "model/hierarchy.h"
 
@@ -20,6 +22,18 @@ typedef struct {
     double lower, upper;
     double centre; /* a periodic coordinate is taken within half a period of this */
 } Axis;
+
+/* Whether the coordinate lies between two walls. The bounds of other axes, a logit's too, are not in its units. */
+static inline bool axis_is_boxed(const Axis *axis)
+{
+    return axis->kind == AXIS_PLAIN && isfinite(axis->lower) && isfinite(axis->upper);
+}
+
+/* Whether it can be drawn uniformly between its bounds. */
+static inline bool axis_is_finite(const Axis *axis)
+{
+    return axis_is_boxed(axis) || axis->kind == AXIS_PERIODIC;
+}
 
 typedef struct {
     size_t dim;

@@ -26,11 +26,6 @@ void objective_clear(Objective *objective)
     FREE_ALL(objective->space, objective->order);
 }
 
-static bool is_boxed(const Axis *axis)
-{
-    return axis->kind == AXIS_PLAIN && isfinite(axis->lower) && isfinite(axis->upper);
-}
-
 double objective_value(const Objective *objective, const Point *point, double *x)
 {
     if (!isfinite(point_log_density(point)))
@@ -46,7 +41,7 @@ double objective_barrier(const Objective *objective, const double *x)
     double barrier = 0;
     for (size_t i = 0; i < objective->space->dim; i++) {
         const Axis *axis = &objective->space->axes[i];
-        if (!is_boxed(axis))
+        if (!axis_is_boxed(axis))
             continue;
         if (!(x[i] > axis->lower && x[i] < axis->upper))
             return -INFINITY;
@@ -63,7 +58,7 @@ void objective_add_barrier(const Objective *objective, const double *x, double *
         /* A periodic parameter has no walls, but can be no wider than its period. */
         if (curvature && axis->kind == AXIS_PERIODIC)
             curvature[i * dim + i] += objective->volume_weight * 12 / square(axis->upper - axis->lower);
-        if (!is_boxed(axis))
+        if (!axis_is_boxed(axis))
             continue;
         const double from_below = 1 / (x[i] - axis->lower), from_above = 1 / (axis->upper - x[i]);
         if (gradient)
@@ -131,7 +126,7 @@ static double newton_step(const Objective *objective, const double *at, const do
     /* Coleman and Li's scaling, which lets the step slide along a wall rather than jam against it. */
     for (size_t i = 0; i < dim; i++) {
         const Axis *axis = &objective->space->axes[i];
-        if (is_boxed(axis))
+        if (axis_is_boxed(axis))
             system[i * dim + i] += fabs(pull[i]) / (pull[i] > 0 ? axis->upper - at[i] : at[i] - axis->lower);
     }
     if (!dense_cholesky(system, dim))
@@ -155,7 +150,7 @@ double objective_step(const Objective *objective, const double *x, const double 
         double share = 1;
         for (size_t i = 0; i < dim; i++) {
             const Axis *axis = &objective->space->axes[i];
-            if (is_boxed(axis))
+            if (axis_is_boxed(axis))
                 share =
                     fmin(share, 0.9 * (change[i] > 0 ? axis->upper - at[i] : at[i] - axis->lower) / fabs(change[i]));
         }

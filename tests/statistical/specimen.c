@@ -92,6 +92,27 @@ const Specimen specimen_plugin = {
     MIXED_ANSWERS,
 };
 
+static void draw_poles(Random *random, double *theta)
+{
+    theta[0] = square(sin(M_PI_2 * random_uniform(random)));
+    theta[1] = random_normal(random);
+}
+
+static void pole_features(const double *theta, double *features)
+{
+    features[0] = (theta[0] - 0.5) * sqrt(8);
+    features[1] = theta[1];
+}
+
+const Specimen specimen_poles = {
+    "[params]\nshare = beta(0.5, 0.5)\nx = flat()\n[likelihood]\nlog_density = -x^2 / 2\n",
+    NULL,
+    draw_poles,
+    pole_features,
+    2,
+    {"share", "x"},
+};
+
 static void draw_state(Random *random, double *theta)
 {
     theta[0] = (random_uniform(random) < 0.1) + random_uniform(random);

@@ -22,5 +22,8 @@ extern const Specimen specimen_mixed;
 /* The same through a plugin that has fast parameters and a lopsided proposal of its own. */
 extern const Specimen specimen_plugin;
 
+/* A beta prior that is infinite at both ends, so that even a boxed space takes its logit. */
+extern const Specimen specimen_poles;
+
 /* Two flat states that hold 90% and 10%. */
 extern const Specimen specimen_two_states;

@@ -262,6 +262,7 @@ static void temper_nuts(Rig *rig)
 
 #define MIXED &specimen_mixed
 #define PLUGIN &specimen_plugin
+#define POLES &specimen_poles
 #define STATES &specimen_two_states
 #define WARM_UP(method) rig_warm_up, 0, "[sampler]\nmethod = " method "\n"
 
@@ -288,6 +289,7 @@ const Subject subjects[] = {
     {"fitted local copula", MIXED, tune_fitted, MOVE_LOCAL | COPULA, NULL, 2e5},
     {"fitted glide copula", PLUGIN, tune_fitted, MOVE_LOCAL | SURROGATES | HMC_MOVES | COPULA, NULL, 5e4},
     {"fitted redraw", MIXED, tune_fitted, MOVE_REDRAW | COPULA, NULL, 1e6},
+    {"fitted all moves poles", POLES, tune_fitted, MOVE_COUNT | SURROGATES | COPULA, NULL, 2e5},
     {"fitted independent sorted", MIXED, tune_fitted, MOVE_INDEPENDENT | SORTED, NULL, 2e5},
     {"fitted all moves sorted", PLUGIN, tune_fitted, MOVE_COUNT | SURROGATES | COPULA | SORTED, NULL, 1e5},
     {"fitted warmed up", MIXED, WARM_UP("fitted"), 1e5},

@@ -14,7 +14,7 @@ static void move_to_corner(const Proposal *proposal, size_t end, Random *random,
     const size_t dim = proposal->space->dim, along = end / 2, freed = (along + 1 + random_below(random, dim - 1)) % dim;
     const Axis *axis = &proposal->space->axes[along];
     const double bound = end % 2 ? axis->upper : axis->lower;
-    if (isfinite(axis->upper - axis->lower) && random_uniform(random) < 0.5)
+    if (axis_is_boxed(axis) && random_uniform(random) < 0.5)
         x[along] += random_uniform(random) * (bound - x[along]);
     x[freed] = marginals_place(proposal->prior_marginals, freed, random_normal(random));
 }

@@ -119,7 +119,7 @@ static double move_by_redrawing(Fitted *fitted, Random *random)
         const size_t i = random_below(random, proposal->target->dim);
         const Axis *axis = &proposal->space->axes[i];
         const bool is_wide = random_uniform(random) < WIDE_REDRAW_SHARE;
-        if (is_wide && isfinite(axis->upper - axis->lower)) {
+        if (is_wide && axis_is_finite(axis)) {
             fitted->x[i] = axis->lower + random_uniform(random) * (axis->upper - axis->lower);
             space_wrap(proposal->space, fitted->x);
             continue;
