@@ -53,6 +53,12 @@ static inline bool space_is_separable(const Space *space)
     return !space->has_order && !hierarchy_is_active(space->hierarchy);
 }
 
+/* An end is twice an axis's index, plus 1 for its upper end. */
+static inline double reach_towards(size_t end, const double *x)
+{
+    return end % 2 ? x[end / 2] : -x[end / 2];
+}
+
 /* Returns ln |d theta / d x|. Periodic parameters wrap into their range. */
 double space_to_theta(const Space *space, const double *x, double *theta);
 

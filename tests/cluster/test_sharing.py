@@ -9,7 +9,7 @@ from cluster import LONG, assert_same_draws, read_slots, wait_until
 # With DEAR set, a call takes 6 ms and notes its rank; on rank SLOW it takes three times as long. The call numbered
 # STUCK_AT of rank STUCK never ends. With QUICK set, a call takes 0.3 ms. With UNEVEN set, one point in ten takes
 # ten times as long. With RECORD set, the points are noted; with KNOWN set, any point that was not gives +inf, an error.
-# With WALLED set, three points in four are refused at once.
+# With WALLED set, three points in four are refused at once. With WEAK set, it is a signal's amplitude and phase.
 LIKELIHOOD = """
 #include <math.h>
 #include <stdio.h>
@@ -60,6 +60,8 @@ double mcmc_loglike(void *state, const double *theta, double *derived)
         usleep(rank == number("SLOW") ? 18000 : 6000);
         note("ranks", rank);
     }
+    if (getenv("WEAK"))
+        return theta[0] * (2 * cos(theta[1]) - theta[0] / 2);
     return -(theta[0] * theta[0] + (theta[1] - theta[0]) * (theta[1] - theta[0])) / 2;
 }
 """
@@ -108,6 +110,17 @@ def test_spare_ranks_take_calls_and_change_no_draw(model, alone):
     # Ranks 2 to 5 have no chain. The last calls are all the chains', and a fair share would be two thirds.
     assert sum(rank >= 2 for rank in ranks[-300:]) > 150
     assert len(ranks) < 1.2 * needed
+
+
+@pytest.mark.parametrize("ess", [600])
+def test_redraws_of_a_free_phase_spoil_no_call_made_ahead(model, alone):
+    signal_priors = {"params.a": "uniform(0, 10)", "params.b": "uniform(-pi, pi, periodic=yes)"}
+    settings = signal_priors | {"sampler.search": "local"}
+    model.start(settings=settings, environment={"WEAK": "1"}).finish(expect=0)
+    model.output.rename(alone)
+    model.start(ranks=6, settings=settings, environment={"WEAK": "1", "DEAR": "1"}).finish(expect=0)
+    assert_same_draws(model.output, alone)
+    assert len((model.folder / "ranks").read_text().split()) < 1.2 * model.status()["calls"]
 
 
 @pytest.mark.parametrize("ess", [50])

@@ -5,8 +5,6 @@
 #include "mcmc/plugin.h"
 #include "numeric/dense.h"
 
-enum { A, B, WALLED, ABOVE, BELOW, BOXED, ANGLE, MIXED_DIM };
-
 #define MIXED_PRIORS                                                                                                   \
     "[params]\n"                                                                                                       \
     "a = normal(0, 1)\n"                                                                                               \

@@ -16,6 +16,8 @@ typedef struct {
     const char *feature_names[MOST_FEATURES];
 } Specimen;
 
+enum { A, B, WALLED, ABOVE, BELOW, BOXED, ANGLE, MIXED_DIM };
+
 /* A bent and correlated pair, a slanted wall, each kind of bound, and an angle whose mass straddles its seam. */
 extern const Specimen specimen_mixed;
 

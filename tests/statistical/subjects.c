@@ -25,6 +25,7 @@ enum {
     PLANNED = 1 << 12,   /* most trajectories have a length that is chosen beforehand */
     COPULA = 1 << 13,    /* a copula shares the proposal, and parameters can be redrawn from its marginals */
     SORTED = 1 << 14,    /* three parameters are taken for exchangeable, which they are not */
+    PHASES = 1 << 15,    /* the angle is taken to be free at two ends, which it is not */
 };
 
 static Exchange symmetry_of(const Rig *rig)
@@ -186,6 +187,8 @@ static void tune_fitted(Rig *rig)
             proposal->surrogates[mode] = crooked_surrogate(rig, proposal->space, mode ? -0.2 : 0.2);
     }
     mixture_prepare(proposal->mixture);
+    if (variant & PHASES)
+        g_array_append_vals(proposal->free_phases, (FreePhase[]){{ANGLE, 2 * BOXED, -0.5}, {ANGLE, 2 * A + 1, 0}}, 2);
     if (variant & COPULA)
         add_copula(rig, proposal);
     if (variant & SURROGATES)
@@ -289,6 +292,8 @@ const Subject subjects[] = {
     {"fitted local copula", MIXED, tune_fitted, MOVE_LOCAL | COPULA, NULL, 2e5},
     {"fitted glide copula", PLUGIN, tune_fitted, MOVE_LOCAL | SURROGATES | HMC_MOVES | COPULA, NULL, 5e4},
     {"fitted redraw", MIXED, tune_fitted, MOVE_REDRAW | COPULA, NULL, 1e6},
+    {"fitted walk phase", MIXED, tune_fitted, MOVE_WALK | PHASES, NULL, 3e5, COMPOSITE},
+    {"fitted all moves phase", PLUGIN, tune_fitted, MOVE_COUNT | COPULA | FAST | PHASES, NULL, 1e5, COMPOSITE},
     {"fitted all moves poles", POLES, tune_fitted, MOVE_COUNT | SURROGATES | COPULA, NULL, 2e5},
     {"fitted independent sorted", MIXED, tune_fitted, MOVE_INDEPENDENT | SORTED, NULL, 2e5},
     {"fitted all moves sorted", PLUGIN, tune_fitted, MOVE_COUNT | SURROGATES | COPULA | SORTED, NULL, 1e5},

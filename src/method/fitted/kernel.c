@@ -22,7 +22,8 @@ typedef struct {
 
 typedef struct {
     ImportanceSums sums;
-    double moves_made; /* in this transition, which is one full move and then any fast ones */
+    double moves_made;    /* in this transition, which is one full move and then any fast ones */
+    double redraws_phase; /* whether the pending move is one more after those, of a free phase */
     double move, acceptance;
     double log_correction; /* what the pending move adds to the gain in log density */
     double log_proposal;   /* the pending independent proposal's density, in the parameters' own units */
@@ -111,17 +112,23 @@ static double move_locally(Fitted *fitted, Random *random)
     return moved ? from.log_mixture + log(from.lift) - here.log_mixture - log(here.lift) : -INFINITY;
 }
 
+static void redraw_uniformly(Fitted *fitted, Random *random, size_t i)
+{
+    const Space *space = fitted->proposal->space;
+    const Axis *axis = &space->axes[i];
+    fitted->x[i] = axis->lower + random_uniform(random) * (axis->upper - axis->lower);
+    space_wrap(space, fitted->x);
+}
+
 static double move_by_redrawing(Fitted *fitted, Random *random)
 {
     const Proposal *proposal = fitted->proposal;
     double hastings = 0;
     for (size_t axes = 1 + random_below(random, 2); axes > 0; axes--) {
         const size_t i = random_below(random, proposal->target->dim);
-        const Axis *axis = &proposal->space->axes[i];
         const bool is_wide = random_uniform(random) < WIDE_REDRAW_SHARE;
-        if (is_wide && axis_is_finite(axis)) {
-            fitted->x[i] = axis->lower + random_uniform(random) * (axis->upper - axis->lower);
-            space_wrap(proposal->space, fitted->x);
+        if (is_wide && axis_is_finite(&proposal->space->axes[i])) {
+            redraw_uniformly(fitted, random, i);
             continue;
         }
         const Marginals *marginals =
@@ -160,11 +167,47 @@ static Random stream_of_move(Random *chain)
     return random_stream(random_bits(chain), chain->stream);
 }
 
+/* The redraw of a phase takes none, since whether it is made depends on the point. */
+typedef struct {
+    FreePhase free_phase;
+    double decider; /* uniform, for Metropolis's rule */
+    Random random;
+} PhaseRedraw;
+
+static PhaseRedraw phase_redraw_of(const Fitted *fitted, const Walker *walker)
+{
+    const GArray *free_phases = fitted->proposal->free_phases;
+    Random chain = walker->random;
+    Random random = random_stream(random_bits(&chain), ~chain.stream);
+    const FreePhase free_phase = g_array_index(free_phases, FreePhase, random_below(&random, free_phases->len));
+    const double decider = random_uniform(&random);
+    return (PhaseRedraw){free_phase, decider, random};
+}
+
+/* The redraw leaves this condition as it was, so it is reversible. */
+static bool has_free_phase(Fitted *fitted, const Walker *walker)
+{
+    if (!fitted->proposal->free_phases->len)
+        return false;
+    proposal_locate(fitted->proposal, walker->point->theta, fitted->x);
+    return free_phase_holds(phase_redraw_of(fitted, walker).free_phase, fitted->x);
+}
+
+/* Returns what the move adds to the gain in log density. */
+static double propose_phase(Fitted *fitted, const Walker *walker, double *theta)
+{
+    PhaseRedraw redraw = phase_redraw_of(fitted, walker);
+    const double log_jacobian_before = proposal_locate(fitted->proposal, walker->point->theta, fitted->x);
+    redraw_uniformly(fitted, &redraw.random, redraw.free_phase.phase);
+    return proposal_place(fitted->proposal, &redraw.random, fitted->x, theta) - log_jacobian_before;
+}
+
 static bool fitted_foresee(Kernel *kernel, const Walker *walker, int64_t transitions, double *theta)
 {
     Fitted *fitted = (Fitted *)kernel;
     Random chain = walker->random;
-    for (int64_t skipped = 1; skipped < NUMBERS_FOR_A_MOVE * transitions; skipped++)
+    const bool has_decided = ((const Scratch *)walker->scratch)->redraws_phase;
+    for (int64_t skipped = has_decided ? NUMBERS_FOR_A_MOVE : 1; skipped < NUMBERS_FOR_A_MOVE * transitions; skipped++)
         random_bits(&chain);
     Random random = stream_of_move(&chain);
     if (random_choice(&random, fitted->moves.shares, MOVE_COUNT) != MOVE_INDEPENDENT ||
@@ -180,7 +223,8 @@ static void fitted_ask(Kernel *kernel, Walker *walker, Evaluation *request)
     Scratch *scratch = (Scratch *)walker->scratch;
     double *theta = request->point->theta;
     if (scratch->moves_made > 0) {
-        scratch->log_correction = fast_moves_propose(fitted->fast, walker, theta);
+        scratch->log_correction = scratch->redraws_phase ? propose_phase(fitted, walker, theta)
+                                                         : fast_moves_propose(fitted->fast, walker, theta);
         return;
     }
     const double log_jacobian_before = proposal_locate(fitted->proposal, walker->point->theta, fitted->x);
@@ -228,8 +272,9 @@ static bool fitted_tell(Kernel *kernel, Walker *walker, const Evaluation *result
     Fitted *fitted = (Fitted *)kernel;
     Scratch *scratch = (Scratch *)walker->scratch;
     double acceptance = 0;
-    const double gain = point_log_density(result->point) - point_log_density(walker->point);
-    const bool accepted = walker_accepts(walker, gain + scratch->log_correction, &acceptance);
+    const double gain = point_log_density(result->point) - point_log_density(walker->point) + scratch->log_correction;
+    const bool accepted = scratch->redraws_phase ? log(phase_redraw_of(fitted, walker).decider) < gain
+                                                 : walker_accepts(walker, gain, &acceptance);
     if (scratch->moves_made == 0) {
         scratch->acceptance = acceptance;
         const double log_weight = point_log_density(result->point) - scratch->log_proposal;
@@ -238,12 +283,15 @@ static bool fitted_tell(Kernel *kernel, Walker *walker, const Evaluation *result
                         point_log_density(walker->point) - scratch->log_proposal - scratch->log_correction,
                         fitted->proposal->log_cap);
         sample_move(fitted, walker, result->point, (FittedSample){scratch->move, acceptance, log_weight});
-    } else if (fitted->moves.samples_fast_moves) {
+    } else if (fitted->moves.samples_fast_moves && !scratch->redraws_phase) {
         sample_move(fitted, walker, result->point, (FittedSample){MOVE_FAST, acceptance, NAN});
     }
     if (accepted)
         memcpy(walker->point, result->point, kernel->target->point_size);
     if (scratch->moves_made++ < fast_moves_count(fitted->fast))
+        return false;
+    scratch->redraws_phase = !scratch->redraws_phase && has_free_phase(fitted, walker);
+    if (scratch->redraws_phase)
         return false;
     scratch->moves_made = 0;
     transition->acceptance = scratch->acceptance;

@@ -200,6 +200,7 @@ void learner_refit(Learner *learner, const RoundStats *stats, double calls_at_st
         learner_weigh_copula(learner, unseen);
     }
     weighted_append(real, learner->proposals, 1);
+    free_phases_find(proposal->space, real, proposal->free_phases);
     const double searched_share = learner_has_many_modes(learner) ? SEARCHED_SHARE_AMONG_MODES : SEARCHED_SHARE;
     weighted_append(real, learner->searched, searched_share * weighted_total(real) / weighted_total(learner->searched));
 

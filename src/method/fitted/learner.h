@@ -92,12 +92,6 @@ double learner_expected_autocorrelation_time(const Learner *learner);
 /* How many more points would let the surrogate take its next shape: a fitted quadratic, and then one that bends. */
 double learner_points_wanted(const Learner *learner);
 
-/* An end is twice an axis's index, plus 1 for its upper end. */
-static inline double reach_towards(size_t end, const double *x)
-{
-    return end % 2 ? x[end / 2] : -x[end / 2];
-}
-
 /* One that would move a normal posterior of this width well into its tail. */
 static inline Tilt tilt_towards(size_t end, double width)
 {

@@ -15,6 +15,7 @@ Proposal *proposal_new(Target *target)
                            space_new(target, SPACE_BOXED),
                            mixture_new(target->dim),
                            .scores = mixture_new(target->dim),
+                           .free_phases = g_array_new(FALSE, FALSE, sizeof(FreePhase)),
                            .hmc_step = 0.3,
                            .log_cap = INFINITY,
                            .envelope = 1};
@@ -28,6 +29,7 @@ void proposal_free(Proposal *proposal)
     marginals_free(proposal->marginals);
     marginals_free(proposal->prior_marginals);
     mixture_free(proposal->scores);
+    g_array_unref(proposal->free_phases);
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_free(proposal->surrogates[region]);
     g_free(proposal);
@@ -44,6 +46,7 @@ void proposal_pack(Proposal *proposal, Pack *pack)
     mixture_pack(proposal->scores, pack);
     PACK(pack, proposal->copula_share);
     marginals_pack(&proposal->prior_marginals, pack);
+    pack_array(pack, proposal->free_phases);
     for (int region = 0; region < PROPOSAL_SURROGATES; region++)
         surrogate_pack(&proposal->surrogates[region], proposal->target->dim, pack);
     PACK(pack, proposal->ceiling);

@@ -2,6 +2,7 @@
  * posterior. Its density is known up to a constant, so the chain stays exact however poor the fit. */
 #pragma once
 
+#include "method/fitted/free_phases.h"
 #include "method/fitted/surrogate.h"
 #include "model/space.h"
 #include "numeric/marginals.h"
@@ -25,6 +26,7 @@ typedef struct {
     Mixture *scores;
     double copula_share;
     Marginals *prior_marginals; /* for redraws; or NULL */
+    GArray *free_phases;        /* FreePhase */
 
     Surrogate *surrogates[PROPOSAL_SURROGATES]; /* of the log density less its known part; NULL where none serves */
     double ceiling;                             /* no surrogate is believed above this log density */
