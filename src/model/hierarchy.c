@@ -338,6 +338,15 @@ VECTORISED void level_chain(Level *level, const double *theta, const double *u, 
     }
 }
 
+void level_mark_parents(const Level *level, bool *marks)
+{
+    const LevelFormulas *formulas = level->formulas;
+    if (!formulas)
+        marks[level->multiplier] = true;
+    for (size_t k = 0; formulas && k < formulas->parent_count; k++)
+        memset(marks + formulas->parents[k]->detail, true, formulas->parents[k]->length * sizeof *marks);
+}
+
 double level_log_prior(Level *level, const double *theta)
 {
     evaluator_run(level->formulas->density, theta);

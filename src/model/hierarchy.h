@@ -68,6 +68,9 @@ double level_locate(Level *level, const double *theta);
  * parameters gain through m, s and the Jacobian to `gradient`. */
 void level_chain(Level *level, const double *theta, const double *u, const double *by_u, double sign, double *gradient);
 
+/* Sets the marks of the parameters that the level depends on. */
+void level_mark_parents(const Level *level, bool *marks);
+
 /* The log prior of its elements. */
 double level_log_prior(Level *level, const double *theta);
 

@@ -317,6 +317,26 @@ void space_push_gradient(const Space *space, const double *theta, double *gradie
     }
 }
 
+void space_mark_parents(const Space *space, bool *marks)
+{
+    g_autofree bool *done = g_new0(bool, space->dim);
+    for (bool found = true; found;) {
+        found = false;
+        for (size_t i = space->dim; i-- > 0;) {
+            if (!marks[i] || done[i])
+                continue;
+            found = done[i] = true;
+            if (space->axes[i].follows)
+                marks[i - 1] = true;
+            for (size_t l = 0; l < level_count(space); l++) {
+                const Level *level = active_level(space, l);
+                if (level && i >= level->first && i < level->first + level->length)
+                    level_mark_parents(level, marks);
+            }
+        }
+    }
+}
+
 void space_centre(Space *space, const double *rows, size_t count, size_t stride)
 {
     for (size_t i = 0; i < space->dim; i++) {
@@ -345,6 +365,13 @@ bool space_wrap(const Space *space, double *x)
         x[i] = wrapped;
     }
     return inside;
+}
+
+void space_wrap_boxes(const Space *space, double *x)
+{
+    for (size_t i = 0; i < space->dim; i++)
+        if (axis_is_boxed(&space->axes[i]))
+            x[i] = wrap_from(&space->axes[i], space->axes[i].lower, x[i]);
 }
 
 void space_pack(Space *space, Pack *pack)

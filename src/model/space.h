@@ -77,11 +77,18 @@ void space_derivatives(const Space *space, const double *theta, double *slopes);
 /* Calls level_locate, and returns the elements' u, which last as long as its results. */
 const double *space_locate_level(const Space *space, Level *level, const double *theta);
 
+/* Marks too every parameter that the coordinate of a marked one depends on. The other coordinates can then move
+ * without changing a marked parameter. */
+void space_mark_parents(const Space *space, bool *marks);
+
 /* Centres each periodic axis on the circular mean of `count` rows of theta or x that lie `stride` doubles apart. */
 void space_centre(Space *space, const double *rows, size_t count, size_t stride);
 
 /* Brings x's periodic coordinates within half a period of their centres. Returns whether they already were. */
 bool space_wrap(const Space *space, double *x);
+
+/* Brings each boxed coordinate of x between its walls, as if it were periodic. */
+void space_wrap_boxes(const Space *space, double *x);
 
 /* The centres; the rest follows from the target. */
 void space_pack(Space *space, Pack *pack);

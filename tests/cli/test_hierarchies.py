@@ -36,11 +36,12 @@ def assert_follows(scales, distribution):
         assert abs(below.mean() - share) < WRONG_AT * np.sqrt(share * (1 - share) / arviz.ess(below, method="mean"))
 
 
-def groups(mcmc, is_plugin, error=1):
+def groups(mcmc, is_plugin, error=1, first=2):
+    """`first` is the place of theta among the plugin's inputs."""
     params = f"[params]\nmu = normal(0, 3)\ntau = normal(0, 2, lower=0)\ntheta[{GROUPS}] = normal(mu, tau)\n"
     if not is_plugin:
         return f"[data]\ny = {Y.tolist()}\n{params}[likelihood]\ny = normal(theta, {error})"
-    squares = " + ".join(f"(t[{2 + j}] - {y}) * (t[{2 + j}] - {y})" for j, y in enumerate(Y))
+    squares = " + ".join(f"(t[{first + j}] - {y}) * (t[{first + j}] - {y})" for j, y in enumerate(Y))
     constant = GROUPS * np.log(2 * np.pi * error**2) / 2
     body = f"return -({squares}) / {2 * error**2} - {constant};"
     mcmc.write("like.c", f"double mcmc_loglike(void *state, const double *t, double *derived) {{ {body} }}")
@@ -60,6 +61,16 @@ def test_groups_are_non_centred_only_where_the_data_are_weak(mcmc, is_plugin, er
         np.testing.assert_allclose(fit.posterior["theta"].mean(("chain", "draw")), Y, atol=error / 2)
     if not is_plugin:
         assert fit.sample_stats["n_steps"].mean() < 10
+
+
+def test_a_cheap_plugin_does_not_bias_the_scale_of_slow_groups(mcmc):
+    """No plugin sees mu or tau, so they look fast."""
+    slow = "gain = normal(0, 1)\n[plugin slow]\nparams = theta\ncost = 100"
+    config = groups(mcmc, True, first=0).replace("[plugin]", slow)
+    mcmc.write("cheap.c", "double mcmc_loglike(void *state, const double *t, double *derived) { return -*t * *t; }")
+    fit = run(mcmc, config + "\n[plugin cheap]\nfile = cheap.c\nparams = gain\ncost = 1", sampler__method="metropolis")
+    exact, _ = quadrature(stats.halfnorm(0, 2).logpdf, lambda tau: 9 + (tau**2 + 1) * np.eye(GROUPS))
+    assert_follows(fit.posterior["tau"], exact)
 
 
 @pytest.mark.parametrize("method", ["fitted", "metropolis", "tempering"])

@@ -18,17 +18,20 @@ struct FastMoves {
     double *x, *offset, *pull, *white, *step;
 };
 
-/* Returns how many there are. `parameters` may be NULL. */
-static size_t find_fast(const Target *target, size_t *parameters, double *cost)
+static bool is_slow(const Target *target, size_t parameter)
+{
+    return target->change_cost[parameter] > FAST_COST;
+}
+
+/* Returns how many there are, and the cost of the dearest. */
+static size_t count_fast(const Target *target, double *cost)
 {
     size_t size = 0;
     *cost = 0;
     for (size_t i = 0; target->plugins && i < target->dim; i++) {
-        if (target->change_cost[i] > FAST_COST)
+        if (is_slow(target, i))
             continue;
         *cost = fmax(*cost, target->change_cost[i]);
-        if (parameters)
-            parameters[size] = i;
         size++;
     }
     /* Parameters that no plugin sees are no reason to depart from the plain kernel. */
@@ -38,13 +41,13 @@ static size_t find_fast(const Target *target, size_t *parameters, double *cost)
 bool has_fast_parameters(const Target *target)
 {
     double cost = 0;
-    return find_fast(target, NULL, &cost);
+    return count_fast(target, &cost);
 }
 
 size_t fast_moves_affordable(const Target *target)
 {
     double cost = 0;
-    const size_t size = find_fast(target, NULL, &cost);
+    const size_t size = count_fast(target, &cost);
     return size ? (size_t)fmin(BUDGET / cost, 2.0 * (double)size) : 0;
 }
 
@@ -73,6 +76,21 @@ void fast_tuning_clear(FastTuning *tuning)
     g_clear_pointer(&tuning->precision, g_free);
 }
 
+/* A cheap parameter stays out if its coordinate would drag a slow one along, as a hierarchy's scale does its elements.
+ * Returns how many are left. */
+static size_t find_movable(const Target *target, const Space *space, size_t *parameters)
+{
+    g_autofree bool *held = g_new(bool, target->dim);
+    for (size_t i = 0; i < target->dim; i++)
+        held[i] = is_slow(target, i);
+    space_mark_parents(space, held);
+    size_t size = 0;
+    for (size_t i = 0; i < target->dim; i++)
+        if (!held[i])
+            parameters[size++] = i;
+    return size;
+}
+
 FastMoves *fast_moves_new(const Target *target, const Space *space, const FastTuning *tuning)
 {
     if (!tuning->mean)
@@ -87,8 +105,7 @@ FastMoves *fast_moves_new(const Target *target, const Space *space, const FastTu
                          dense_new(dim),
                          dense_new(dim),
                          dense_new(dim)};
-    double cost = 0;
-    const size_t size = moves->size = find_fast(target, moves->parameters, &cost);
+    const size_t size = moves->size = find_movable(target, space, moves->parameters);
     moves->factor = dense_new(size * size);
     for (size_t i = 0; i < size; i++)
         for (size_t j = 0; j < size; j++)
