@@ -291,6 +291,7 @@ const Subject subjects[] = {
     {"fitted independent copula", MIXED, tune_fitted, MOVE_INDEPENDENT | COPULA, NULL, 2e5},
     {"fitted local copula", MIXED, tune_fitted, MOVE_LOCAL | COPULA, NULL, 2e5},
     {"fitted glide copula", PLUGIN, tune_fitted, MOVE_LOCAL | SURROGATES | HMC_MOVES | COPULA, NULL, 5e4},
+    {"fitted walk copula", MIXED, tune_fitted, MOVE_WALK | COPULA, NULL, 6e5},
     {"fitted redraw", MIXED, tune_fitted, MOVE_REDRAW | COPULA, NULL, 1e6},
     {"fitted walk phase", MIXED, tune_fitted, MOVE_WALK | PHASES, NULL, 3e5, COMPOSITE},
     {"fitted all moves phase", PLUGIN, tune_fitted, MOVE_COUNT | COPULA | FAST | PHASES, NULL, 1e5, COMPOSITE},

@@ -126,8 +126,9 @@ static double move_by_redrawing(Fitted *fitted, Random *random)
     double hastings = 0;
     for (size_t axes = 1 + random_below(random, 2); axes > 0; axes--) {
         const size_t i = random_below(random, proposal->target->dim);
+        const Axis *axis = &proposal->space->axes[i];
         const bool is_wide = random_uniform(random) < WIDE_REDRAW_SHARE;
-        if (is_wide && axis_is_finite(&proposal->space->axes[i])) {
+        if (is_wide && axis_is_finite(axis)) {
             redraw_uniformly(fitted, random, i);
             continue;
         }
@@ -136,7 +137,9 @@ static double move_by_redrawing(Fitted *fitted, Random *random)
         hastings += marginals_log_density(marginals, i, fitted->x[i]);
         fitted->x[i] = marginals_place(marginals, i, random_normal(random));
         hastings -= marginals_log_density(marginals, i, fitted->x[i]);
-        if (!space_wrap(proposal->space, fitted->x))
+        /* A second redraw could bring it back inside, by a path that has no reverse. */
+        const bool is_outside = axis_is_boxed(axis) && !(fitted->x[i] > axis->lower && fitted->x[i] < axis->upper);
+        if (is_outside || !space_wrap(proposal->space, fitted->x))
             return -INFINITY;
     }
     return hastings;
@@ -155,6 +158,10 @@ static double move_by_walking(Fitted *fitted, Random *random)
     const double odd_share = 0.15, odd_range = 10;
     const double stretch = random_uniform(random) < odd_share ? pow(odd_range, 2 * random_uniform(random) - 1.4) : 1;
     mixture_walk(fitted->proposal->mixture, stretch * fitted->moves.walk_size, random, fitted->x);
+    /* An angle that is not declared periodic cuts a rugged posterior into pieces, and the search may miss one. A step
+     * that leaves by one wall and enters by the other is still symmetric. */
+    if (fitted->proposal->marginals)
+        space_wrap_boxes(fitted->proposal->space, fitted->x);
     return 0;
 }
 
