@@ -100,30 +100,36 @@ static void inverses_jacobians_and_gradients_match_differences(G_GNUC_UNUSED voi
     }
 }
 
+static void check_marks(const Target *target, size_t marked, Random *random)
+{
+    const size_t dim = target->dim;
+    g_autofree Space *space = space_new(target, SPACE_UNBOUNDED);
+    g_autofree double *x = dense_new(dim), *before = dense_new(dim), *after = dense_new(dim);
+    g_autofree bool *marks = g_new0(bool, dim);
+    marks[marked] = true;
+    space_mark_parents(space, marks);
+    random_normals(random, x, dim);
+    space_to_theta(space, x, before);
+    size_t moved = 0;
+    for (size_t i = 0; i < dim; i++) {
+        x[i] += marks[i] ? 0 : random_normal(random);
+        moved += !marks[i];
+    }
+    space_to_theta(space, x, after);
+    assert_true(moved > dim / 2);
+    for (size_t i = 0; i < dim; i++)
+        assert_int_equal(after[i] == before[i], marks[i]);
+}
+
 static void unmarked_coordinates_move_no_marked_parameter(G_GNUC_UNUSED void **state)
 {
     g_autoptr(Trial) trial = open_hierarchy();
-    const size_t dim = trial->target->dim;
-    g_autofree Space *space = space_new(trial->target, SPACE_UNBOUNDED);
-    g_autofree double *x = dense_new(dim), *before = dense_new(dim), *after = dense_new(dim);
     Random random = random_stream(2, 0);
-    for (size_t turn = 0; turn < 5 * dim; turn++) {
-        scramble(trial->target->hierarchy, &random);
-        g_autofree bool *marks = g_new0(bool, dim);
-        marks[turn % dim] = true;
-        space_mark_parents(space, marks);
-        random_normals(&random, x, dim);
-        space_to_theta(space, x, before);
-        size_t moved = 0;
-        for (size_t i = 0; i < dim; i++) {
-            x[i] += marks[i] ? 0 : random_normal(&random);
-            moved += !marks[i];
+    for (int turn = 0; turn < 5; turn++)
+        for (size_t marked = 0; marked < trial->target->dim; marked++) {
+            scramble(trial->target->hierarchy, &random);
+            check_marks(trial->target, marked, &random);
         }
-        space_to_theta(space, x, after);
-        assert_true(moved > dim / 2);
-        for (size_t i = 0; i < dim; i++)
-            assert_int_equal(after[i] == before[i], marks[i]);
-    }
 }
 
 static void priors_with_fixed_scales_make_no_hierarchy(G_GNUC_UNUSED void **state)
