@@ -33,5 +33,7 @@ if(NOT random123_headers)
   FetchContent_MakeAvailable(random123)
   set(random123_headers ${random123_SOURCE_DIR}/include)
 endif()
+# A compiler with its own sysroot, such as conda's, does not look in /usr/include and must not see the rest of it.
+file(COPY ${random123_headers}/Random123 DESTINATION ${PROJECT_BINARY_DIR}/random123 NO_SOURCE_PERMISSIONS)
 add_library(random123 INTERFACE)
-target_include_directories(random123 SYSTEM INTERFACE ${random123_headers})
+target_include_directories(random123 SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/random123)
