@@ -11,6 +11,9 @@ enum { MOST_STEPS = 150, MOST_STEPS_FOR_AN_AXIS = 4 };
 /* The shortest differences for the curvature and for the gradient, in standard deviations. */
 static const double HESSIAN_STEP = 0.05, SLOPE_STEP = 0.005;
 
+/* A Hessian that jitter has drowned is measured again if its differences can grow this much. */
+static const double WORTH_REPEATING = 4;
+
 /* Of the usual tolerance. Along a thin curved ridge, a step promises a small part of what is left to gain. */
 static const double POLISHED_SHARE = 0.03;
 
@@ -28,13 +31,18 @@ static double coarsen(const Ascent *ascent, double shortest, double steps_per_ro
     return fmax(fmin(near_top, 1 + steps_per_root_jitter / 3), shortest * 0.03 * distance);
 }
 
+static double hessian_drop(const Ascent *ascent)
+{
+    return square(coarsen(ascent, HESSIAN_STEP, 10));
+}
+
 static void start_hessian(Bfgs *bfgs, const Objective *objective)
 {
     double log_volume = 0;
     double *axes = objective_axes(objective, bfgs->x, bfgs->curvature, &log_volume);
     bfgs->ascent.stage = axes ? BFGS_HESSIAN : BFGS_STALLED;
     if (axes)
-        bfgs->hessian = hessian_new(bfgs->dim, axes, square(coarsen(&bfgs->ascent, HESSIAN_STEP, 10)));
+        bfgs->hessian = hessian_new(bfgs->dim, axes, hessian_drop(&bfgs->ascent));
 }
 
 static Bfgs *allocate(const Objective *objective)
@@ -374,13 +382,20 @@ static void take_hessian(Bfgs *bfgs, const Objective *objective, const double *l
     Ascent *ascent = &bfgs->ascent;
     if (!hessian_tell(bfgs->hessian, ascent->log_density, log_densities))
         return;
+    const bool drowned = bfgs->hessian->jitter > bfgs->hessian->drop / 20;
+    ascent->jitter = fmax(bfgs->hessian->jitter, ascent->jitter / 2);
+    /* It would show a false needle, and later stencils, scaled to that, would only confirm it. */
+    if (drowned && hessian_shrank_in_vain(bfgs->hessian) &&
+        hessian_drop(ascent) > WORTH_REPEATING * bfgs->hessian->drop) {
+        g_clear_pointer(&bfgs->hessian, hessian_free);
+        start_hessian(bfgs, objective);
+        return;
+    }
     ascent->surprise =
         hessian_result(bfgs->hessian, objective, bfgs->x, ascent->log_density, bfgs->gradient, bfgs->curvature);
-    const bool drowned = bfgs->hessian->jitter > bfgs->hessian->drop / 20;
     const bool unbounded = isinf(ascent->surprise);
     ascent->surprise = drowned ? INFINITY : ascent->surprise;
     ascent->clean = bfgs->hessian->clean;
-    ascent->jitter = fmax(bfgs->hessian->jitter, ascent->jitter / 2);
     g_clear_pointer(&bfgs->hessian, hessian_free);
     ascent->hessians++;
     ascent->steps_since_hessian = 0;

@@ -10,7 +10,9 @@ typedef struct {
     double forward, other;
     int attempts;
     bool one_sided, met_wall, at_limit, settled;
-    bool flat; /* as far out as was tried */
+    bool flat;           /* as far out as was tried */
+    double kink_ratio;   /* after it has shrunk, the second difference that a kink would leave, in drops */
+    bool shrank_in_vain; /* more was left, as by jitter or a step */
 } Stencil;
 
 typedef struct {
@@ -35,6 +37,7 @@ void hessian_ask(Hessian *hessian, const Objective *objective, const double *x, 
 
 /* Takes the log densities of the probes asked for. Returns true when the Hessian is complete. */
 bool hessian_tell(Hessian *hessian, double log_density, const double *log_densities);
+bool hessian_shrank_in_vain(const Hessian *hessian);
 
 /* Makes the curvature positive definite. Returns how far it was from round along the Hessian's axes, as the largest
  * ratio of variances either way; infinite if there is an axis with none. */

@@ -96,11 +96,15 @@ static void resize(Stencil *stencil, double log_density, double drop)
     const double ratio = fabs(second_difference(stencil, log_density)) / drop, slack = 12, most = 50;
     const bool blocked = !isfinite(ratio), too_short = ratio < 1 / slack && !stencil->at_limit && !stencil->met_wall;
     stencil->met_wall |= blocked;
+    stencil->shrank_in_vain |= !blocked && stencil->kink_ratio > 0 && ratio > stencil->kink_ratio;
+    stencil->kink_ratio = 0;
     if (++stencil->attempts == MOST_ATTEMPTS || !(blocked || too_short || ratio > slack)) {
         stencil->settled = true;
         stencil->flat = too_short && ratio < 1e-6;
     } else if (!blocked) {
-        stencil->size *= CLAMP(1 / sqrt(ratio), 1 / square(most), most);
+        const double factor = CLAMP(1 / sqrt(ratio), 1 / square(most), most);
+        stencil->size *= factor;
+        stencil->kink_ratio = factor < 1 ? ratio * factor : 0;
     } else if (!stencil->one_sided && stencil->attempts > SHRINKS_BEFORE_ONE_SIDED &&
                isfinite(stencil->forward) != isfinite(stencil->other)) {
         stencil->one_sided = true;
@@ -141,6 +145,14 @@ bool hessian_tell(Hessian *hessian, double log_density, const double *log_densit
         settled &= stencil->settled;
     }
     hessian->next_row = settled;
+    return false;
+}
+
+bool hessian_shrank_in_vain(const Hessian *hessian)
+{
+    for (size_t i = 0; i < hessian->dim; i++)
+        if (stencil_of(hessian, i)->shrank_in_vain)
+            return true;
     return false;
 }
 

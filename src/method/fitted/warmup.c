@@ -406,6 +406,7 @@ static Review fitted_review(Method *method, Walker *walkers, const Sampled *samp
         progress->fit_calls += spent;
         progress->discarded_calls += spent;
         progress->rounds = MIN(progress->rounds, MOST_FIT_ROUNDS - 2);
+        progress->resumptions = 0;
         *reason = g_strdup(missed ? "The proposal has missed part of the posterior."
                                   : "The chains mix more slowly than the fit promised.");
         return REVIEW_REWARM;
