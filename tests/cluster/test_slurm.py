@@ -45,9 +45,9 @@ class Slurm:
         self.environment = model.mcmc.environment | {"SLURM_CONF": str(write_configuration(scratch))}
         self.environment["PATH"] = f"{model.mcmc.build}:{self.environment['PATH']}"
         del self.environment["OMPI_MCA_odls_base_sigkill_timeout"]  # so that mpirun allows its usual second
-        self.daemons = Job(
-            in_private_network("sh", "-c", "slurmctld -D & slurmd -D & wait"), model.folder, self.environment
-        )
+        # MPICH names its shared memory after the job, and every one of these clusters has a job 1.
+        daemons = "mount -t tmpfs none /dev/shm; slurmctld -D & slurmd -D & wait"
+        self.daemons = Job(in_private_network("sh", "-c", daemons), model.folder, self.environment)
         model.jobs.append(self.daemons)  # ending it ends every process in its namespace
         self.inside = wait_until(lambda: children(self.daemons.process.pid))[0]
         wait_until(lambda: self.call("sinfo", "-h", "-o", "%t", check=False) == "idle", seconds=60, pause=0.2)
