@@ -107,14 +107,30 @@ void fine_scan_tell_rates(Ground *ground, const Points *results)
     }
 }
 
+static double points_wanted(const AxisScan *scan, size_t stratum)
+{
+    return fmax(FINE_SCAN_DENSITY * scan->rates[stratum], FEWEST_FINE_POINTS);
+}
+
+bool fine_scan_may_miss_a_block(const Ground *ground)
+{
+    for (size_t i = 0; i < ground->range.target->dim; i++) {
+        double wanted = 0;
+        for (size_t s = 0; is_rugged(ground, i) && s < RATE_STRATA; s++)
+            wanted += points_wanted(&ground->scans[i], s) / RATE_STRATA;
+        if (wanted > FINE_SCAN_POINTS && blocks_along(ground->range.target, i).blocks)
+            return true;
+    }
+    return false;
+}
+
 /* How many points each stratum gets. If they cannot all have enough, the narrowest bumps go short, since those are the
  * least likely to hold mass. */
 static void share_out(const Population *population, size_t axis, double *counts)
 {
     const double effort = (double)population->progress.size / ROUGH_PARTICLES, budget = FINE_SCAN_POINTS * effort;
     for (size_t s = 0; s < RATE_STRATA; s++)
-        counts[s] = effort * fmax(FINE_SCAN_DENSITY * population->ground->scans[axis].rates[s], FEWEST_FINE_POINTS) /
-                    RATE_STRATA;
+        counts[s] = effort * points_wanted(&population->ground->scans[axis], s) / RATE_STRATA;
     for (double most = budget; RATE_STRATA * gsl_stats_mean(counts, 1, RATE_STRATA) > budget; most *= 0.95)
         for (size_t s = 0; s < RATE_STRATA; s++)
             counts[s] = fmin(counts[s], most);
@@ -142,35 +158,48 @@ static double *mirror_anchors(const PriorRange *range, const GPtrArray *anchors)
     return places;
 }
 
-/* The phases that go with a period suit the anchors' own peak, and say nothing of another's. */
-static void redraw_phases(const PriorRange *range, const Exchange *blocks, size_t axis, Random *random, double *x)
+/* Whether parameter i is in the block whose key is the axis. */
+static bool shares_block(const Exchange *blocks, size_t axis, size_t i)
 {
-    for (size_t m = 0; m < (size_t)blocks->blocks * blocks->width; m++) {
-        const size_t i = blocks->members[m], key = blocks->members[blocks->key * blocks->blocks + m % blocks->blocks];
-        if (key == axis && range->space->axes[i].kind == AXIS_PERIODIC)
+    for (size_t m = 0; m < (size_t)blocks->blocks * blocks->width; m++)
+        if (blocks->members[m] == i)
+            return blocks->members[blocks->key * blocks->blocks + m % blocks->blocks] == axis;
+    return false;
+}
+
+/* `both` is an anchor's place and its mirror image. A faint block shows only while the others fit well, so they stay.
+ * Its own phases suit the anchor's peak, and say nothing of another's. */
+static void vary_anchor(const PriorRange *range, const Exchange *blocks, size_t axis, const double *both,
+                        Random *random, double *x)
+{
+    const size_t dim = range->target->dim;
+    for (size_t i = 0; i < dim; i++) {
+        const bool is_own = shares_block(blocks, axis, i);
+        if (is_own && range->space->axes[i].kind == AXIS_PERIODIC)
             x[i] = prior_range_quantile(range, i, random_uniform(random));
+        else
+            x[i] = both[is_own || !blocks->blocks ? random_below(random, 2) * dim + i : i];
     }
 }
 
 static void scan_axis(Population *population, size_t axis, GArray *thetas)
 {
+    const PriorRange *range = &population->ground->range;
+    const Exchange blocks = blocks_along(range->target, axis);
+    const size_t most_anchors = blocks.blocks ? ANCHORS_AMONG_BLOCKS : FINE_SCAN_ANCHORS;
     g_autoptr(GPtrArray) anchors = g_ptr_array_new();
-    for (size_t p = population->redraws->len; p-- && anchors->len < FINE_SCAN_ANCHORS;)
+    for (size_t p = population->redraws->len; p-- && anchors->len < most_anchors;)
         if (particle_at(population->redraws, p)->weight == (double)axis)
             g_ptr_array_add(anchors, particle_at(population->redraws, p)->theta);
     double counts[RATE_STRATA], place = random_uniform(&population->random);
     share_out(population, axis, counts);
-    const PriorRange *range = &population->ground->range;
     const size_t dim = range->target->dim;
-    const Exchange blocks = blocks_along(range->target, axis);
     g_autofree double *places = mirror_anchors(range, anchors), *x = dense_new(dim), *anchor = dense_new(dim);
     for (size_t s = 0; anchors->len && s < RATE_STRATA; s++)
         for (size_t left = (size_t)counts[s]; left; left--) {
             place = fmod(place + GOLDEN_RATIO, 1);
             const double *both = places + 2 * dim * random_below(&population->random, anchors->len);
-            for (size_t i = 0; i < dim; i++)
-                x[i] = both[random_below(&population->random, 2) * dim + i];
-            redraw_phases(range, &blocks, axis, &population->random, x);
+            vary_anchor(range, &blocks, axis, both, &population->random, x);
             space_to_theta(range->space, x, anchor);
             const size_t held = vary_in_order(range, &blocks, anchor, axis, ((double)s + place) / RATE_STRATA, thetas);
             g_array_append_vals(population->trails, &(Trail){.axis = held}, 1);

@@ -10,6 +10,9 @@ void fine_scan_ask_rates(Ground *ground, const Point *anchor, Random *random, GA
 /* Takes their results. */
 void fine_scan_tell_rates(Ground *ground, const Points *results);
 
+/* Whether one of several like blocks, such as planets, has more bumps on its axis than a scan can afford. */
+bool fine_scan_may_miss_a_block(const Ground *ground);
+
 /* Appends the scan that goes with a finished population. Its points take their other parameters from the population's
  * best redraws, which vary enough that some will suit any peak. */
 void fine_scan_ask(Population *population, GArray *thetas);

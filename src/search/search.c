@@ -266,6 +266,8 @@ static bool should_grow(const Search *self)
     const size_t largest = ((const Population *)self->populations->pdata[self->population_count - 1])->progress.size;
     /* Among several modes a few particles lose some by chance, and may all lose the same. */
     const bool crowded = summary->many_modes && (double)largest < PARTICLES_FOR_A_MODE * summary->effective_modes;
+    if (largest < PARTICLES_FOR_A_FAINT_BLOCK && fine_scan_may_miss_a_block(&self->ground))
+        return true;
     /* The lesser signs can come from the shape of one mode, which no size would mend. */
     if (summary->evidence_differs || summary->lone_summit || crowded)
         return self->population_count < (summary->unconfirmed > TOLERATED_UNCONFIRMED ? most : most - 2);

@@ -67,6 +67,9 @@ enum {
     FINE_SCAN_POINTS = 5000, /* at most */
     FEWEST_FINE_POINTS = 150,
     FINE_SCAN_ANCHORS = 200,
+    ANCHORS_AMONG_BLOCKS = 40, /* the lower ones fit the other blocks so badly that they drown a faint one's peak */
+    /* A smaller population's scan misses a faint block one time in five, so two may agree without it. */
+    PARTICLES_FOR_A_FAINT_BLOCK = 2 * ROUGH_PARTICLES,
     KEPT_REDRAWS = 1000,
     PARTICLES_FOR_A_CLIMB = 6,
     MOST_REDRAW_CLIMBS = 100,

@@ -371,6 +371,18 @@ def test_a_period_is_scanned_past_the_one_that_a_constraint_puts_below_it(mcmc, 
     assert mcmc.json("summary", "fit.h5")["parameters"]["period_c"]["median"] == pytest.approx(0.1, abs=2e-4)
 
 
+@pytest.mark.parametrize(("wavenumber", "is_sparse"), [(60, False), (20000, True)])
+def test_two_sparse_scans_of_like_blocks_do_not_settle_the_search(mcmc, wavenumber, is_sparse):
+    """Both may have missed the same faint peak."""
+    code = f"""
+        for (int b = 0; b < 2; b++)
+            sum += 30 * exp(-pow((x[b] - 0.3 - 0.4 * b) / 0.005, 2) / 2) + cos({wavenumber} * x[b]);
+        return sum;"""
+    Case("[params]\nperiod_b = uniform(0, 1)\nperiod_c = uniform(0, 1)", "", code, {}, math.nan).write(mcmc, "plugin")
+    mcmc.run("fit.ini")
+    assert (search_of(mcmc)["populations"] > 2) == is_sparse
+
+
 def test_a_search_that_cannot_settle_says_so(mcmc):
     """Countless like peaks, so that every population finds others. A fit to them all would be slow."""
     code = "for (int i = 0; i < 3; i++) sum += 200 * cos(2 * M_PI * x[i]) + sin(7 * round(x[i]) + i); return sum;"
