@@ -72,9 +72,10 @@ def test_no_committed_draw_is_lost_at_any_write(model, reference, store):
         return 0
 
     # The run stops once, so that the writes of a restart take their turn too.
-    options = {"ranks": 2, "rate": reference.calls, "every": "0.3s" if LONG else "1s"}
-    serve(model, store, inspect, settings={"stop.max_time": "2s"}, **options).finish(expect=75)
-    serve(model, store, inspect, **options).finish(expect=0)
+    options = {"ranks": 2, "every": "0.3s" if LONG else "1s"}
+    stop = {"stop.max_time": "2s"}
+    serve(model, store, inspect, rate=reference.calls / 3, settings=stop, **options).finish(expect=75)
+    serve(model, store, inspect, rate=reference.calls, **options).finish(expect=0)
     assert_same_draws(model.output, reference.path)
     print(f"{seen['writes']} writes, {len(kept)} slots to tear")
     assert seen["writes"] > 100 and len(kept) >= 2
