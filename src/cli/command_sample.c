@@ -1,5 +1,4 @@
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -7,6 +6,7 @@
 #include "cli/parallel.h"
 #include "draws/notes.h"
 #include "parallel/interrupts.h"
+#include "parallel/startup.h"
 #include "report/table.h"
 
 static double began;
@@ -46,7 +46,7 @@ static void leave(ExitStatus status, void *data)
     const Invocation *invocation = data;
     GError *error = NULL;
     report(invocation, status, &error);
-    _exit(parallel_finish(invocation->comm, status, error));
+    startup_exit_at_once(parallel_finish(invocation->comm, status, error));
 }
 
 static ExitStatus sample(Comm *comm, char **argv, GError **error)

@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <stdint.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 bool startup_is_alone(void)
 {
@@ -112,4 +113,20 @@ bool startup_check_launcher(GError **error)
                "of the MPI that mcmc-mpi was built with, or `srun --mpi=pmix`. If separate runs are meant, "
                "unset " FOREIGN_SIZE ".",
                launched);
+}
+
+void startup_exit_at_once(int status)
+{
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40200000
+    /* From 4.2 MPICH signs off from its mpirun only in an exit handler. Unless told here, in PMI's words, mpirun takes
+     * this end for a crash, kills the other ranks and returns their 9. It must also be able to send its reply. */
+    const char *descriptor = g_getenv("PMI_FD"), request[] = "cmd=finalize\n";
+    if (descriptor && g_getenv("MPI_LOCALRANKID")) {
+        const int launcher = (int)g_ascii_strtoll(descriptor, NULL, 10);
+        char reply[64];
+        if (send(launcher, request, sizeof request - 1, MSG_NOSIGNAL) > 0)
+            recv(launcher, reply, sizeof reply, 0);
+    }
+#endif
+    _exit(status);
 }

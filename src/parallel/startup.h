@@ -1,4 +1,4 @@
-/* Starting MPI, with or without a launcher. */
+/* Starting and leaving MPI, with or without a launcher. */
 #pragma once
 
 #include <mpi.h>
@@ -15,3 +15,6 @@ void startup_mpi(int thread_level);
 
 /* Bad input if a launcher started several processes that MPI has left each on its own. */
 bool startup_check_launcher(GError **error);
+
+/* Ends the process after MPI_Finalize, and runs no exit handler. */
+G_GNUC_NORETURN void startup_exit_at_once(int status);

@@ -4,7 +4,7 @@ import random
 import signal
 
 import pytest
-from cluster import LONG, assert_same_draws, read_slots, wait_until
+from cluster import IS_MPICH, LONG, assert_same_draws, read_slots, wait_until
 
 # With DEAR set, a call takes 6 ms and notes its rank; on rank SLOW it takes three times as long. The call numbered
 # STUCK_AT of rank STUCK never ends. With QUICK set, a call takes 0.3 ms. With UNEVEN set, one point in ten takes
@@ -23,6 +23,13 @@ static void note(const char *path, int rank)
     FILE *file = fopen(path, "a");
     fprintf(file, "%d\\n", rank);
     fclose(file);
+}
+
+/* The other ranks outlive the stuck one, unless a launcher takes its end for a crash. */
+__attribute__((destructor)) static void linger(void)
+{
+    if (getenv("STUCK"))
+        usleep(300000), note("exits", number("PMI_RANK"));
 }
 
 static int is_known(const double *theta)
@@ -176,6 +183,8 @@ def test_a_stuck_call_stops_neither_checkpoints_nor_a_stop(model, alone, rank, d
         assert "Rank 0 is stuck" in model.mcmc.run("status", "run.h5").stdout
     job.signal(signal.SIGUSR1)
     assert f"rank {rank} abandons a call" in (log := job.finish(expect=75, timeout=60)) and "a = " in log
+    if IS_MPICH:  # its mpirun merges the statuses of all ranks, where Open MPI's keeps the first
+        assert set(map(int, (model.folder / "exits").read_text().split())) == {0, 1, 2} - {rank}
     assert model.status()["state"] == "stopped" and model.leftovers() == []
     model.run()
     assert_same_draws(model.output, alone)
