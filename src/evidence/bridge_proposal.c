@@ -52,10 +52,8 @@ static double colour(const BridgeProposal *self, const double *z, double *theta)
         self->x[i] = self->origin[i] + (self->metric ? self->metric->scale[i] * self->bent[i] : self->straight[i]);
     bool inside = space_wrap(self->space, self->x);
     const double log_jacobian = space_to_theta(self->space, self->x, theta);
-    for (size_t i = 0; i < self->dim; i++) {
-        const Axis *axis = &self->space->axes[i];
-        inside &= axis->kind == AXIS_PERIODIC || (theta[i] > axis->lower && theta[i] < axis->upper);
-    }
+    for (size_t i = 0; i < self->dim; i++)
+        inside &= axis_contains(&self->space->axes[i], theta[i]);
     if (!inside)
         space_to_theta(self->space, self->origin, theta);
     return inside ? log_jacobian + self->log_volume : -INFINITY;

@@ -35,6 +35,12 @@ static inline bool axis_is_finite(const Axis *axis)
     return axis_is_boxed(axis) || axis->kind == AXIS_PERIODIC;
 }
 
+/* Whether a value, in the parameter's own units, lies strictly between the bounds. A periodic one always does. */
+static inline bool axis_contains(const Axis *axis, double value)
+{
+    return (value > axis->lower && value < axis->upper) || axis->kind == AXIS_PERIODIC;
+}
+
 typedef struct {
     size_t dim;
     Hierarchy *hierarchy; /* or NULL */

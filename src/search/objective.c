@@ -43,7 +43,7 @@ double objective_barrier(const Objective *objective, const double *x)
         const Axis *axis = &objective->space->axes[i];
         if (!axis_is_boxed(axis))
             continue;
-        if (!(x[i] > axis->lower && x[i] < axis->upper))
+        if (!axis_contains(axis, x[i]))
             return -INFINITY;
         barrier += log(x[i] - axis->lower) + log(axis->upper - x[i]);
     }

@@ -138,7 +138,7 @@ static double move_by_redrawing(Fitted *fitted, Random *random)
         fitted->x[i] = marginals_place(marginals, i, random_normal(random));
         hastings -= marginals_log_density(marginals, i, fitted->x[i]);
         /* A second redraw could bring it back inside, by a path that has no reverse. */
-        const bool is_outside = axis_is_boxed(axis) && !(fitted->x[i] > axis->lower && fitted->x[i] < axis->upper);
+        const bool is_outside = axis_is_boxed(axis) && !axis_contains(axis, fitted->x[i]);
         if (is_outside || !space_wrap(proposal->space, fitted->x))
             return -INFINITY;
     }

@@ -69,7 +69,7 @@ void surrogate_find_wall(Surrogate *surrogate, const double *possible, size_t po
 static bool is_in_box(const Space *space, const double *x)
 {
     for (size_t i = 0; i < space->dim; i++)
-        if (space->axes[i].kind == AXIS_PLAIN && !(x[i] > space->axes[i].lower && x[i] < space->axes[i].upper))
+        if (space->axes[i].kind == AXIS_PLAIN && !axis_contains(&space->axes[i], x[i]))
             return false;
     return true;
 }

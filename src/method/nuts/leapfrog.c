@@ -74,11 +74,8 @@ ALWAYS_INLINE bool find_theta(Leapfrog *leapfrog, const double *x, double *theta
             theta[index[i]] = leapfrog->bent_out[i];
     }
     bool inside = !leapfrog->is_coupled || hierarchy_is_resolved(leapfrog->space->hierarchy);
-    for (size_t i = 0; i < count; i++) {
-        const Axis *axis = &leapfrog->bent->axes[i];
-        const double value = theta[index[i]];
-        inside &= (value > axis->lower && value < axis->upper) || axis->kind == AXIS_PERIODIC;
-    }
+    for (size_t i = 0; i < count; i++)
+        inside &= axis_contains(&leapfrog->bent->axes[i], theta[index[i]]);
     return inside;
 }
 
