@@ -74,6 +74,41 @@ def test_every_way_to_take_the_parameters_gives_the_same_draws():
         assert np.array_equal(run.draws["a"], first.draws["a"]) and run.calls == first.calls
 
 
+def test_a_function_gets_only_the_parameter_that_it_names():
+    def loglike(b, y=1):
+        assert b.shape == (3,)
+        return -((b - y) ** 2).sum() / 2
+
+    def log_prior(tau):
+        assert isinstance(tau, float)
+        return -tau
+
+    def transform(u):
+        return [u[0], *(u[0] * special.ndtri(u[1:]))]
+
+    model = {"priors": {"tau": "uniform(0, 10)", "b[3]": "normal(0, tau)"}, "log_prior": log_prior, **QUICK}
+    plain, with_args = (mcmc_mpi.sample(loglike, args=args, **model) for args in ((), (1,)))
+    assert np.array_equal(plain.draws["tau"], with_args.draws["tau"])
+    assert mcmc_mpi.sample(
+        loglike, prior_transform=transform, names=["tau", "b[3]"], log_prior=log_prior, **QUICK
+    ).converged
+
+
+@pytest.mark.parametrize("log_prior", [lambda a: 0 if a[1] < 0 else -math.inf, lambda b: 0 if b < 0 else -math.inf])
+def test_a_name_means_the_array_in_the_prior_only_if_it_does_in_the_likelihood(log_prior):
+    run = mcmc_mpi.sample(lambda a: by_name(*a), start=[0, -1], names=["a", "b"], log_prior=log_prior, **QUICK)
+    assert run.draws["b"].max() < 0 < run.draws["a"].max()
+
+
+def test_a_parameter_may_be_called_theta():
+    """The Cobaya and bilby samplers rely on the slash."""
+    priors = {"theta": "normal(0, 1)", "b": "normal(0, 1)"}
+    named = mcmc_mpi.sample(lambda theta, b: by_name(theta, b), priors, **QUICK)
+    assert np.array_equal(
+        mcmc_mpi.sample(lambda theta, /: by_name(*theta), priors, **QUICK).draws["b"], named.draws["b"]
+    )
+
+
 def test_only_an_underscore_escapes_a_keyword():
     best = mcmc_mpi.maximize(lambda lambda_, lambda0=3: -((lambda_ - lambda0) ** 2), {"lambda": "uniform(0, 9)"})
     assert best["parameters"]["lambda"]["value"] == pytest.approx(3, abs=1e-3)

@@ -49,7 +49,7 @@ def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
 class Function:
     """Takes parameters by name or, in `theta` or a first argument of any other name, as one array.
 
-    `args` fill the arguments that are left, in order. `prefers_array` settles `loglike(x)` with parameters x and y.
+    `args` fill the arguments that are left, in order. `prefers_array` settles `loglike(x)` with scalars x and y.
     """
 
     def __init__(
@@ -95,17 +95,19 @@ class Function:
         required = [each for each in wanted if each.kind in POSITIONAL and each.default is each.empty]
         if len(required) > 1 + arg_count:
             return False
-        if self.input_for(wanted[0].name) is None:
+        place = self.input_for(wanted[0].name)
+        if place is None or (wanted[0].name, wanted[0].kind) == ("theta", Kind.POSITIONAL_ONLY):
             # Whatever `args` fill may share a parameter's name, as x does in emcee's examples.
             return all(self.input_for(each.name) is None for each in wanted[1 + arg_count :])
         others = [each for each in wanted[1:] if self.input_for(each.name) is not None or each.kind is each.VAR_KEYWORD]
-        return prefers_array and len(self.inputs) > 1 and not others
+        return prefers_array and isinstance(place, int) and len(self.inputs) > 1 and not others
 
     def match(
         self, parameters: list[inspect.Parameter], args: list[Any], kwargs: Mapping[str, Any], prefers_array: bool
     ) -> None:
         wanted = [each for each in parameters if each.name not in kwargs]
         array_first = self.takes_array_first(wanted, len(args), prefers_array)
+        self.array_name = wanted[0].name if array_first else None
         for each in wanted:
             source: Place | Constant | None = self.input_for(each.name)
             if each.kind is each.VAR_KEYWORD:

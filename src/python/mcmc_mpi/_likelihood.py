@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arguments import Function, Place, lay_out
+from ._arguments import Function, Place, lay_out, parameters_of
 from ._errors import BadInput
 from ._priors import JOINT_PRIOR, Quantiles, own_name
 
@@ -30,6 +30,7 @@ class Likelihood:
     vectorize: bool = False
     log_prior: Callable[..., Any] | None = None
     prior_transform: Callable[..., Any] | None = None
+    prefers_array: bool = False  # it was written for emcee or dynesty, which know no names
     quantiles: Mapping[str, Quantiles] = field(default_factory=dict)
     transformed: Sequence[str] = ()
     annotations: Mapping[str, Any] = field(default_factory=dict)
@@ -40,12 +41,14 @@ class Likelihood:
 
     def bind(self, inputs: Mapping[str, Place]) -> tuple[Function, Function, Function | None]:
         """The log likelihood, whatever gives its gradient, and the joint prior."""
-        prefers_array = bool(self.prior_transform or self.args)
-        function = gradient = Function(self.function, inputs, self.args, self.kwargs, prefers_array)
+        function = gradient = Function(self.function, inputs, self.args, self.kwargs, self.prefers_array)
         if callable(self.gradient):
-            gradient = Function(self.gradient, inputs, self.args, self.kwargs, prefers_array)
-        log_prior = Function(self.log_prior, inputs, prefers_array=prefers_array) if self.log_prior else None
-        return function, gradient, log_prior
+            gradient = Function(self.gradient, inputs, self.args, self.kwargs, function.array_name is not None)
+        if not self.log_prior:
+            return function, gradient, None
+        # A prior often takes just one parameter, so a name means the array only if it does so in the likelihood.
+        is_alike = any(first.name == function.array_name for first in parameters_of(self.log_prior)[:1])
+        return function, gradient, Function(self.log_prior, inputs, prefers_array=is_alike)
 
 
 def store(target: Any, at: Place, value: Any, what: str) -> None:

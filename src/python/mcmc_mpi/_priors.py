@@ -191,6 +191,7 @@ class Parameters:
         self.sampled_names: dict[str, str] = {}  # of those latent parameters
         priors = {with_extent(key, prior): prior for key, prior in priors.items()}
         self.names = names = [split_key(key)[0] for key in priors]
+        self.vectors = {name for name, extent in map(split_key, priors) if extent}
         sampled = [key for key, prior in priors.items() if not isinstance(prior, numbers.Real)]
         starts = read_starts(start, sampled)
         for argument, given in (("start", starts), ("periodic", periodic)):

@@ -123,9 +123,10 @@ def write_stan_files(lines: dict[str, Any], start: Any) -> None:
         lines["stan.data"] = stan_file(lines["stan.data"], "data")
 
 
-def check_all_are_used(likelihood: Likelihood, names: Sequence[str], formulas: Iterable[Any]) -> None:
+def check_all_are_used(likelihood: Likelihood, parameters: Parameters, formulas: Iterable[Any]) -> None:
     """A parameter that nothing takes would follow its prior, and look like a result."""
-    function, _, log_prior = likelihood.bind(lay_out((name, None) for name in names))
+    names = parameters.names
+    function, _, log_prior = likelihood.bind(lay_out((name, int(name in parameters.vectors)) for name in names))
     mentioned = {word for text in formulas if isinstance(text, str) for word in re.findall(r"\w+", text)}
     unused = [name for name in names if not (function.takes(name) or name in mentioned)]
     unused = [name for name in unused if not (log_prior and log_prior.takes(name))]
@@ -214,7 +215,7 @@ def make_request(
     if ranks is not None and not (isinstance(ranks, numbers.Integral) and ranks >= 1):
         raise BadInput(f"`ranks` must be a whole number from 1, not {ranks!r}")
 
-    parameters = None
+    parameters, prefers_array = None, priors is None and config is None
     if config is None:
         if priors is None:
             priors = dict.fromkeys(name_parameters(names, start), None if prior_transform else "flat()")
@@ -224,6 +225,7 @@ def make_request(
     likelihood = None
     if loglike is not None:
         likelihood = Likelihood(loglike, args or (), kwargs, gradient, vectorize, log_prior, prior_transform)
+        likelihood.prefers_array = prefers_array
         if derived is not None:
             likelihood.derived = ["".join(split_key(key)) for key in as_list(derived)]
         likelihood.annotations = annotate(parameters, labels or {}, bounds or {})
@@ -247,7 +249,7 @@ def make_request(
         write_stan_files(lines, start)
         wording = stan_wording()
     if likelihood and parameters and priors:
-        check_all_are_used(likelihood, parameters.names, [*priors.values(), *(settings or {}).values()])
+        check_all_are_used(likelihood, parameters, [*priors.values(), *(settings or {}).values()])
     job = dataclasses.replace(
         job,
         overrides=[override(*line) for line in lines.items()],
