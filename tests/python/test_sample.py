@@ -479,6 +479,8 @@ def test_the_point_that_raised_is_blamed_after_a_batch_of_gradients():
         (lambda a, b: "1", {"priors": NORMAL, "derived": []}, "must be a number"),
         (lambda theta: theta, {"priors": NORMAL}, "must be a number"),
         (lambda a, b: 0.0, {"priors": NORMAL, "vectorize": True}, "numbers, not 0.0"),
+        (lambda a, b: (a, [a, b]), {"priors": NORMAL, "vectorize": True, "derived": "v[2]"}, "`v` .* a row for each"),
+        (by_name, {"prior_transform": np.transpose, "names": ["a", "b"], "vectorize": True}, "a row for each point"),
         (lambda a, b: -math.inf, {"priors": NORMAL}, "start"),
         (lambda a, b: mcmc_mpi.sample(by_name, NORMAL), {"priors": NORMAL}, "one at a time"),
         ("fit.ini", {}, "config="),

@@ -64,6 +64,8 @@ def store(target: Any, at: Place, value: Any, what: str) -> None:
     except ValueError:
         size = target[..., at].size
         raise BadInput(f"{what} must be {'a number' if size == 1 else f'{size} numbers'}, not {value!r:.80}") from None
+    if len(shape) > 1 and min(shape) > 1 and len(numbers) != shape[0]:
+        raise BadInput(f"{what} must have a row for each point, and so the shape {shape}, not {numbers.shape}")
 
 
 def named_blobs(blobs: Sequence[Any]) -> Mapping[str, Any] | None:
