@@ -69,3 +69,25 @@ def test_a_saved_result_hides_neither_a_longer_run_nor_an_edit(python):
         assert run(0.5, resume=False).posterior["a"].mean() > 0.4
     """
     python("-c", script)
+
+
+def test_each_member_of_a_joint_prior_gets_its_own_value(python):
+    script = """if True:
+        import bilby, mcmc_mpi, pytest
+        from bilby.core import prior
+        bilby.core.sampler.env_package_list = lambda **_: None
+        class Likelihood(bilby.Likelihood):
+            def log_likelihood(self, parameters):
+                return -parameters["theta"] ** 2 / 2
+        def run(kind, order):
+            joint = prior.MultivariateGaussianDist(["u", "v"], mus=[10, 20], covs=[[[1, 0.5], [0.5, 1]]])
+            priors = {name: prior.MultivariateGaussian(joint, name) for name in "uv"} | {"theta": prior.Uniform(-9, 9)}
+            priors = kind({name: priors[name] for name in order})
+            return bilby.run_sampler(Likelihood(), priors, sampler="mcmc_mpi", seed=1, resume=False, save=False)
+        for kind in prior.PriorDict, prior.ConditionalPriorDict:
+            means = run(kind, ["u", "theta", "v"]).posterior[["u", "theta", "v"]].mean()
+            assert list(means) == pytest.approx([10, 0, 20], abs=4 / 1000**0.5)
+            with pytest.raises(mcmc_mpi.BadInput, match="list u, v in this order"):
+                run(kind, ["v", "u", "theta"])
+    """
+    python("-c", script)

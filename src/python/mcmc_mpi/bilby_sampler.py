@@ -6,10 +6,11 @@ import os
 from typing import Any
 
 import numpy as np
+from bilby.core.prior import JointPrior
 from bilby.core.sampler.base_sampler import Sampler
 from bilby.core.utils import command_line_args, logger
 
-from ._errors import Stopped
+from ._errors import BadInput, Stopped
 from ._priors import plain_names
 from ._request import make_request
 from ._run import Run
@@ -51,11 +52,26 @@ class BilbySampler(Sampler):  # type: ignore[misc]
             if os.path.exists(self.run_path()) or not (converged and self.kwargs["resume"]):
                 self.cached_result: Any = None
 
+    def find_joint_priors(self) -> list[list[int]]:
+        """The places of each one's members among the parameters."""
+        keys = self.search_parameter_keys
+        joint = {tuple(self.priors[key].dist.names) for key in keys if isinstance(self.priors[key], JointPrior)}
+        for names in joint:
+            if names != tuple(key for key in keys if key in names):
+                raise BadInput(
+                    f"the priors must list {', '.join(names)} in this order, as their joint distribution does, or "
+                    "bilby exchanges their values"
+                )
+        return [[keys.index(name) for name in names] for names in joint]
+
     def from_unit_cube(self, cube: Any) -> Any:
-        values = self.prior_transform(cube)
+        values = list(self.prior_transform(cube))
+        for members in self.joint_priors:  # the last member may hold the values of all
+            for member, value in zip(members, np.hstack([values[member] for member in members]), strict=True):
+                values[member] = value
         try:
             return np.array(values, dtype=float)
-        except ValueError:  # a joint prior gives its values together
+        except ValueError:  # some priors give an array of one
             return np.hstack(values)
 
     def log_likelihood_or_refusal(self, theta: Any, /) -> Any:
@@ -72,6 +88,7 @@ class BilbySampler(Sampler):  # type: ignore[misc]
 
     def run_sampler(self) -> Any:
         names = plain_names(self.search_parameter_keys)
+        self.joint_priors = self.find_joint_priors()
         options = dict(self.kwargs)
         os.makedirs(os.path.dirname(self.run_path()), exist_ok=True)
         try:
