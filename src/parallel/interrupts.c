@@ -13,15 +13,23 @@
 static const int CAUGHT[] = {SIGUSR1, SIGTERM, SIGINT};
 static struct sigaction previous[G_N_ELEMENTS(CAUGHT)];
 static int depth;
+static pid_t catcher;
 static volatile sig_atomic_t signalled, last_signal;
+
+static void act_as_before(int number)
+{
+    for (size_t s = 0; s < G_N_ELEMENTS(CAUGHT); s++)
+        if (CAUGHT[s] == number)
+            sigaction(number, &previous[s], NULL);
+    raise(number);
+}
 
 static void raise_flag(int number)
 {
-    /* A second Ctrl-C is someone who will not wait, so it does what it did before we caught it. SLURM may send TERM
-     * twice, so that means nothing more. */
-    if (number == SIGINT && signalled == INTERRUPT_TERMINATED) {
-        sigaction(SIGINT, &previous[G_N_ELEMENTS(CAUGHT) - 1], NULL);
-        raise(SIGINT);
+    /* A second Ctrl-C is someone who will not wait. SLURM may send TERM twice, so that means nothing more. But a
+     * likelihood's forked children inherit this handler, and it may end them with TERM and wait. */
+    if ((number == SIGINT && signalled == INTERRUPT_TERMINATED) || (number == SIGTERM && getpid() != catcher)) {
+        act_as_before(number);
         return;
     }
     if (number != SIGUSR1 || !last_signal)
@@ -33,6 +41,7 @@ static void raise_flag(int number)
 void interrupts_catch(void)
 {
     const struct sigaction action = {.sa_handler = raise_flag, .sa_flags = SA_RESTART};
+    catcher = getpid();
     if (!depth)
         last_signal = 0;
     for (size_t s = 0; s < G_N_ELEMENTS(CAUGHT); s++)

@@ -178,3 +178,40 @@ def test_a_worker_starts_where_files_in_memory_cannot_be_executed(mcmc, level):
         pytest.skip("needs root, and Linux 6.3")
     write(mcmc, "like.py", "def loglike(a): return -a * a / 2")
     subprocess.run([*confined, *mcmc.command("check", "fit.ini")], cwd=mcmc.folder, env=mcmc.environment, check=True)
+
+
+ENDS_A_CHILD = {
+    "like.c": """
+        #include <math.h>
+        #include <signal.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        double mcmc_loglike(void *state, const double *theta, double *derived)
+        {
+            int status;
+            const pid_t child = fork();
+            if (!child)
+                sleep(2), _exit(0);
+            kill(child, SIGTERM);
+            waitpid(child, &status, 0);
+            return WIFSIGNALED(status) ? 0 : INFINITY;
+        }
+    """,
+    "like.py": """
+        import math, os, signal, time
+        def loglike(a):
+            if not (child := os.fork()):
+                time.sleep(2)
+                os._exit(0)
+            os.kill(child, signal.SIGTERM)
+            return 0 if os.WIFSIGNALED(os.waitpid(child, 0)[1]) else math.inf
+    """,
+}
+
+
+@pytest.mark.parametrize(("file", "on_error"), [("like.c", "stop"), ("like.c", "reject"), ("like.py", "stop")])
+def test_a_likelihood_can_end_the_children_that_it_forks(mcmc, file, on_error):
+    mcmc.write(file, ENDS_A_CHILD[file])
+    mcmc.write("fit.ini", f"[params]\na = normal(0, 1)\n[plugin]\nfile = {file}\non_error = {on_error}")
+    quick = {"sampler.method": "metropolis", "sampler.starts": 1, "sampler.burn_in": 10, "stop.max_draws": 20}
+    mcmc.run("fit.ini", settings=quick | {"run.chains": 2, "run.seed": 1}, expect=3)

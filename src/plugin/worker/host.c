@@ -52,16 +52,23 @@ static void on_exit_call(void)
     print_trace(false);
 }
 
-static void do_nothing(int number)
+static pid_t worker_process;
+
+/* The plugin's forked children inherit this handler, and must still obey TERM. */
+static void on_stop_signal(int number)
 {
-    (void)number;
+    if (number == SIGTERM && getpid() != worker_process) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
 }
 
 /* A scheduler signals every process of a job; the rank decides when to stop. Unlike SIG_IGN, a handler is not passed on
  * to the programs that the plugin runs. */
 static void outlast_stop_signals(void)
 {
-    const struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
+    const struct sigaction action = {.sa_handler = on_stop_signal, .sa_flags = SA_RESTART};
+    worker_process = getpid();
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
 }

@@ -313,7 +313,17 @@ def outlast_stop_signals() -> None:
         signal.signal(stop, lambda *_: None)
         signal.siginterrupt(stop, False)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, stops)
-    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+
+    def obey_term() -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, stops)
+
+    # Blocked meanwhile, since TERM may reach a child before it has run at all.
+    os.register_at_fork(
+        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, stops),
+        after_in_parent=lambda: signal.pthread_sigmask(signal.SIG_UNBLOCK, stops),
+        after_in_child=obey_term,
+    )
 
 
 def serve(plugin: Plugin) -> None:
