@@ -70,8 +70,16 @@ def test_one_ranks_exception_reaches_all(python, script):
     assert python(script, "fit.h5", 2, "fail", ranks=2).stdout == "Mishap there\n" * 2
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_the_ranks_save_the_run_when_their_caller_is_stopped(mcmc, python, script, number):
+@pytest.mark.parametrize(
+    ("number", "status", "words"),
+    [
+        (signal.SIGINT, -signal.SIGINT, "KeyboardInterrupt"),
+        (signal.SIGUSR1, 75, "signal USR1 arrived"),
+        (signal.SIGTERM, 75, "told to end"),
+        (signal.SIGKILL, -signal.SIGKILL, ""),
+    ],
+)
+def test_the_ranks_save_the_run_when_their_caller_is_stopped(mcmc, python, script, number, status, words):
     command = [sys.executable, script, "fit.h5", "2", "slow"]
     command = ["env", "--default-signal=INT", *command]  # a shell's background jobs ignore it
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
@@ -79,7 +87,8 @@ def test_the_ranks_save_the_run_when_their_caller_is_stopped(mcmc, python, scrip
             assert process.poll() is None
             time.sleep(0.05)
         os.killpg(process.pid, number)
-        assert ("KeyboardInterrupt" in process.stderr.read()) == (number == signal.SIGINT)
+        errors = process.stderr.read()
+    assert process.returncode == status and words in errors and ("USR1" in errors) == (number == signal.SIGUSR1)
     deadline = time.monotonic() + 60
     while not os.path.exists("fit.h5") or mcmc.json("status", "fit.h5")["state"] == "running":
         assert time.monotonic() < deadline

@@ -569,6 +569,7 @@ def test_the_host_keeps_its_signals_and_can_still_launch(python):
             return [action.raw[:8] for action in actions]
         before = handlers()
         mcmc_mpi.sample(lambda a: 0, {"a": "normal(0, 1)"}, progress=False)
+        mcmc_mpi.sample(lambda a: 0, {"a": "normal(0, 1)"}, progress=False, ranks=2)
         assert handlers() == before
         assert os.system("mpirun -n 1 true") == 0
     """

@@ -1,9 +1,10 @@
 """`ranks=N`: carries out a job under mpirun, with this module as each rank's program.
 
 The job and its outcome travel in files. Rank 0 prints its log between MARKs, and stops the run when its standard input
-closes, which happens on Ctrl-C and also if the caller dies.
+closes, which happens on Ctrl-C, USR1 or TERM, and also if the caller dies.
 """
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -24,6 +26,7 @@ from ._errors import BadInput, Failure, Status
 from ._job import Job, Outcome, Sink, Team, pack_exception, unpack_exception
 
 MARK = "\x1e"
+WARNING = "USR1\n"  # precedes the end of the input if that was the cause
 
 
 def environment(ranks: int) -> dict[str, str]:
@@ -81,39 +84,62 @@ def launch(job: Job, ranks: int, sink: Sink, live: bool) -> Outcome:
             start_new_session=True,
             errors="replace",
         ) as process:
-            interrupted = follow(process, sink, can_stop=job.task == "sample")
+            caught = follow(process, sink, can_stop=job.task == "sample")
         if not Path(folder, "outcome").exists():
+            if caught:  # a scheduler signals mpirun too, which allows the ranks little time
+                return Outcome(Status.STOPPED, "Stopped. The last checkpoint stands.", signal=caught)
             raise Failure(f"the ranks ended with status {process.returncode}; what they printed is above")
         saved, exception = pickle.loads(Path(folder, "outcome").read_bytes())
     outcome: Outcome = saved
     outcome.exception = unpack_exception(*exception) if exception else None
-    outcome.signal = signal.SIGINT if interrupted else outcome.signal
+    outcome.signal = caught or outcome.signal
     return outcome
 
 
-def follow(process: "subprocess.Popen[str]", sink: Sink, can_stop: bool) -> bool:
-    """Shows what the ranks print until they end. Returns whether Ctrl-C stopped them; a second one does not wait."""
-    assert process.stdin and process.stdout
+@contextlib.contextmanager
+def handling_stops(handler: Callable[..., None]) -> Iterator[None]:
+    """Python allows this only on the main thread, and could not put back a handler that compiled code has set."""
+    numbers = (signal.SIGUSR1, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, handler) for number in numbers if signal.getsignal(number) is not None}
     try:
-        try:
-            relay(process.stdout, sink)
-            return False
-        except KeyboardInterrupt:
-            if not can_stop:
-                raise
-            process.stdin.close()
-            relay(process.stdout, sink)
-            return True
+        yield
+    finally:
+        for number, action in previous.items():
+            signal.signal(number, action)
+
+
+def follow(process: "subprocess.Popen[str]", sink: Sink, can_stop: bool) -> int:
+    """Shows what the ranks print until they end. Returns the signal that stopped them, or 0."""
+    assert process.stdin and process.stdout
+    to_ranks, caught = process.stdin, 0
+
+    def stop(number: int, *_: object) -> None:
+        nonlocal caught
+        is_first = not caught
+        caught = number if is_first or number != signal.SIGUSR1 else caught
+        if is_first:
+            with contextlib.suppress(BrokenPipeError), to_ranks:
+                to_ranks.write(WARNING if number == signal.SIGUSR1 else "")
+
+    try:
+        with handling_stops(stop) if can_stop else contextlib.nullcontext():
+            try:
+                relay(process.stdout, sink)
+            except KeyboardInterrupt:  # a second one does not wait
+                if not can_stop:
+                    raise
+                stop(signal.SIGINT)
+                relay(process.stdout, sink)
     except BaseException:
         process.terminate()
         process.wait()
         raise
+    return caught
 
 
 def stop_when_input_ends() -> None:
-    while os.read(0, 64):
-        pass
-    os.kill(os.getpid(), signal.SIGUSR1)
+    is_warning = os.read(0, len(WARNING))
+    os.kill(os.getpid(), signal.SIGUSR1 if is_warning else signal.SIGTERM)
 
 
 def serve() -> None:
