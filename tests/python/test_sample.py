@@ -525,15 +525,19 @@ def test_a_signal_saves_the_run_and_the_same_call_continues(number, raised, outp
     assert np.array_equal(run.draws["a"], whole.draws["a"]) and len(calls) < 1.1 * whole.calls
 
 
-def test_an_unnamed_run_of_other_data_is_not_continued():
-    def model(centre, stop_at):
-        loglike, _ = interrupting(signal.SIGINT, stop_at)
-        return lambda a, b: loglike(a - centre, b)
+def test_unnamed_runs_of_other_data_wait_side_by_side():
+    def sample(centre, stop_at=None):
+        loglike, calls = interrupting(signal.SIGINT, stop_at)
+        return mcmc_mpi.sample(lambda a, b: loglike(a - centre, b), NORMAL, seed=1, method="metropolis"), len(calls)
 
-    with pytest.raises(KeyboardInterrupt):
-        mcmc_mpi.sample(model(4, 5000), NORMAL, seed=1, method="metropolis")
-    check_normal(mcmc_mpi.sample(model(0, None), NORMAL, seed=1, method="metropolis"))
-    assert mcmc_mpi.sample(model(4, None), NORMAL, seed=1, method="metropolis").converged
+    for centre in 4, 2:
+        with pytest.raises(KeyboardInterrupt):
+            sample(centre, stop_at=5000)
+    check_normal(sample(0)[0])
+    for centre in 4, 2:
+        run, calls = sample(centre)
+        check_mean(run.draws["a"], (1 + centre) / 2, 0.5**0.5)
+        assert calls < run.calls - 4000
 
 
 def test_a_second_ctrl_c_leaves_the_call():

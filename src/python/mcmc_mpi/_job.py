@@ -163,14 +163,15 @@ class Team:
             return self.order(job)
 
         unnamed = _unnamed.UnnamedRun(job.text or os.path.abspath(job.path), job.likelihood and job.likelihood.function)
-        path, resumed = self.share(unnamed.claim(not job.overwrite) if self.rank == 0 else None)
-        outcome = self.order(dataclasses.replace(job, output=path))
-        if resumed and outcome.status == Status.BAD_INPUT:  # it was a run of other data, or with other settings
-            path, _ = self.share(unnamed.replace(path) if self.rank == 0 else None)
+        paths = unnamed.paths(resume=not job.overwrite)
+        while True:
+            path, resumed = self.share(next(paths) if self.rank == 0 else None)
             outcome = self.order(dataclasses.replace(job, output=path))
-        if outcome.status not in (Status.DONE, Status.NOT_CONVERGED):
-            outcome.output = self.share(unnamed.put_back(path) if self.rank == 0 else None)
-        return outcome
+            if outcome.status not in (Status.DONE, Status.NOT_CONVERGED):
+                outcome.output = self.share(_unnamed.put_back(path) if self.rank == 0 else None)
+            # A run of other data, or with other settings, is refused.
+            if not resumed or outcome.status != Status.BAD_INPUT or outcome.signal:
+                return outcome
 
     def order(self, job: Job) -> Outcome:
         server = Server(job.likelihood, is_trial=job.task == "try") if job.likelihood else None

@@ -1,16 +1,19 @@
 """Where a run goes that was given no `output`.
 
-It lies in the cache, which all nodes see, under a name of its own. One that is stopped or fails is renamed after its
-priors and function, or its Stan program, so that the same call finds it again. Renaming is atomic, so only one process
-can take it.
+It lies in the cache, which all nodes see, under a name of its own. The name starts with a hash of its priors and
+function, or its Stan program. One that is stopped or fails is renamed as waiting, so that the same call finds it again.
+Runs of other data may wait beside it. Renaming is atomic, so only one process can take each.
 """
 
 import contextlib
 import hashlib
 import os
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+WAITING = ".waiting.h5"
 
 
 def folder() -> Path:
@@ -26,21 +29,22 @@ class UnnamedRun:
     def __init__(self, config: str, function: Any) -> None:
         name = getattr(function, "__qualname__", type(function).__qualname__)
         self.stem = hashlib.sha256(f"{name}\n{config}".encode()).hexdigest()[:12]
-        self.waiting = folder() / f"{self.stem}.h5"
 
-    def claim(self, resume: bool) -> tuple[str, bool]:
-        """A path for this call, and whether it holds an unfinished run."""
-        path = folder() / f"{self.stem}-{secrets.token_hex(4)}.h5"
-        if resume:
+    def paths(self, resume: bool) -> Iterator[tuple[str, bool]]:
+        """Claims each waiting run in turn, newest first, and then a fresh path. Also gives whether it holds a run."""
+        waiting = []
+        for path in folder().glob(f"{self.stem}-*{WAITING}") if resume else ():
+            with contextlib.suppress(OSError):  # another process may have taken it
+                waiting.append((path.stat().st_mtime, str(path)))
+        for _, name in sorted(waiting, reverse=True):
             with contextlib.suppress(OSError):
-                self.waiting.rename(path)
-        return str(path), os.path.exists(path)
+                os.rename(name, claimed := name.removesuffix(WAITING) + ".h5")
+                yield claimed, True
+        yield str(folder() / f"{self.stem}-{secrets.token_hex(4)}.h5"), False
 
-    def put_back(self, path: str) -> str:
-        with contextlib.suppress(OSError):
-            os.replace(path, self.waiting)
-        return str(self.waiting)
 
-    def replace(self, path: str) -> tuple[str, bool]:
-        self.put_back(path)
-        return self.claim(resume=False)
+def put_back(path: str) -> str:
+    waiting = path.removesuffix(".h5") + WAITING
+    with contextlib.suppress(OSError):
+        os.rename(path, waiting)
+    return waiting
