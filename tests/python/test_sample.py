@@ -1,5 +1,6 @@
 """mcmc_mpi.sample on one rank, in this process."""
 
+import gc
 import math
 import re
 import signal
@@ -412,6 +413,20 @@ def test_results(mcmc):
     assert np.array_equal(longer.draws["a"][:, : draws.shape[1]], draws) and kept.draws["a"].shape == draws.shape
     with pytest.raises(mcmc_mpi.BadInput, match="likelihood has changed"):
         mcmc_mpi.sample(lambda a, b: 2 * by_name(a, b), NORMAL, output="kept.h5")
+
+
+def test_a_run_that_cannot_be_saved_is_not_lost(mcmc):
+    first, second = (mcmc_mpi.sample(by_name, NORMAL, **QUICK | {"seed": seed}) for seed in (1, 2))
+    for _ in range(2):  # as each rank of a script would
+        first.save("kept.h5")
+    with pytest.raises(FileExistsError, match=f"overwrite=True.* stays in {second.path}"):
+        second.save("kept.h5")
+    assert np.array_equal(mcmc_mpi.open("kept.h5").draws["a"], first.draws["a"])
+    path, draws = second.path, second.draws["a"]
+    del second
+    gc.collect()
+    mcmc_mpi.open(path).save("kept.h5", overwrite=True)
+    assert np.array_equal(mcmc_mpi.open("kept.h5").draws["a"], draws) and len(list(mcmc.folder.iterdir())) == 1
 
 
 class Mishap(Exception):

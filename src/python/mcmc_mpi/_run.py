@@ -1,9 +1,11 @@
 """A run's file, and the commands that read it."""
 
-import builtins
+import errno
+import filecmp
 import html
 import json
 import os
+import secrets
 import shutil
 import tempfile
 import weakref
@@ -94,14 +96,15 @@ class OpenFile:
         # Through a Python file, so that HDF5 takes no lock that another reader could trip over.
         self.root = h5py.File(self.stream)
         self.copy: Path | None = None
-        weakref.finalize(self, self.close, self.root, self.stream, path if is_temporary else None, os.getpid())
+        self.to_delete = {path} if is_temporary else set()
+        weakref.finalize(self, self.close, self.root, self.stream, self.to_delete, os.getpid())
 
     @staticmethod
-    def close(root: Any, stream: Any, temporary: Path | None, owner: int) -> None:
+    def close(root: Any, stream: Any, to_delete: set[Path], owner: int) -> None:
         root.close()
         stream.close()
-        if temporary and owner == os.getpid():
-            temporary.unlink(missing_ok=True)
+        for path in to_delete if owner == os.getpid() else ():
+            path.unlink(missing_ok=True)
 
     def is_in_place(self) -> bool:
         try:
@@ -109,10 +112,18 @@ class OpenFile:
         except OSError:
             return False
 
-    def save(self, path: PathLike) -> None:
-        with builtins.open(path, "xb") as copy:
-            self.stream.seek(0)
-            shutil.copyfileobj(self.stream, copy)
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """The copy appears whole or not at all. Every rank of a script may make the same one."""
+        partial = Path(f"{path}.partial-{secrets.token_hex(4)}")
+        try:
+            with partial.open("xb") as copy:
+                self.stream.seek(0)
+                shutil.copyfileobj(self.stream, copy)
+            if not overwrite and os.path.exists(path) and not filecmp.cmp(partial, path, shallow=False):
+                raise OSError(errno.EEXIST, "The file exists, and only overwrite=True replaces it")
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
     def lasting_copy(self) -> Path:
         """It has the file's name, which titles and legends show."""
@@ -240,9 +251,14 @@ class Run:
         seed = json.loads(self._file.root["run/provenance"][()])["seed"]
         return self._maximize(likelihood, profile, limits, points, seed)
 
-    def save(self, path: PathLike) -> None:
-        """Copies the run to a new file."""
-        self._file.save(absolute(path))
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Copies the run's file."""
+        try:
+            self._file.save(absolute(path), overwrite)
+        except OSError as error:
+            self._file.to_delete.clear()  # the script may end here, and this may be the only copy
+            where = f". The run stays in {self.path}" if self._file.is_in_place() else ""
+            raise OSError(error.errno, f"cannot save {path}: {error.strerror}{where}") from None
 
     def to_arviz(self) -> Any:
         import arviz
