@@ -197,11 +197,13 @@ static ExitStatus find_maximum(Comm *comm, const Config *config, Errand *errand,
 static ExitStatus evaluate(Comm *comm, Errand *errand)
 {
     const HostSettings settings = guest_enter();
-    log_set_level(comm->team.rank ? LOG_SILENT : errand->order->quiet ? LOG_QUIET : LOG_NORMAL);
+    /* The task that follows a trial gives the same warnings. */
+    const bool is_trial = g_str_equal(errand->order->task, "try");
+    log_set_level(comm->team.rank || is_trial ? LOG_SILENT : errand->order->quiet ? LOG_QUIET : LOG_NORMAL);
     g_autoptr(GError) error = NULL;
     g_autoptr(Config) config = read_config(&comm->team, errand, &error);
     ExitStatus status = EXIT_DONE;
-    if (config && g_str_equal(errand->order->task, "try"))
+    if (config && is_trial)
         try_starts(&comm->team, config, &error);
     else if (config)
         status = find_maximum(comm, config, errand, &error);

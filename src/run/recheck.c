@@ -223,8 +223,8 @@ bool recheck_repeatable(Scheduler *scheduler, RunState *state, const Supervisor 
         g_autofree char *point = schema_format_point(target->schema, before[row]->theta, target->dim);
         return fail_input(error,
                           "the likelihood is not repeatable: it gave %.17g and then %.17g at %s\nThe chains would "
-                          "settle on its luckiest values. Look for random numbers, unset variables, or state kept "
-                          "between calls; give a simulation the same seed at every call.",
+                          "settle on its luckiest values. Look for random numbers, unset variables, state kept between "
+                          "calls, or data that differ between ranks; give a simulation the same seed at every call.",
                           then, now, point);
     }
     tally_add_points(&state->course.total, second);

@@ -5,6 +5,7 @@ import math
 import re
 import signal
 import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -563,6 +564,22 @@ def test_a_second_ctrl_c_leaves_the_call():
 
     with pytest.raises(KeyboardInterrupt):
         mcmc_mpi.sample(loglike, NORMAL, derived=[], output="fit.h5")
+
+
+def test_ctrl_c_between_calls_ends_maximize():
+    def interrupt_on_entry(frame, event, _):
+        if event == "call" and frame.f_code is _likelihood.Server.serve.__code__:
+            raise KeyboardInterrupt
+
+    sys.setprofile(interrupt_on_entry)  # an exception removes it
+    with pytest.raises(KeyboardInterrupt):
+        mcmc_mpi.maximize(by_name, NORMAL)
+
+
+@pytest.mark.parametrize("side", [1, -1])  # the trial call falls on one of them
+def test_a_rejected_exception_is_shown_once(capsys, side):
+    mcmc_mpi.sample(lambda a, b: by_name(a, b) if side * a > 0 else 1 / 0, NORMAL, on_error="reject", **QUICK)
+    assert capsys.readouterr().err.count("only this one is shown") == 1
 
 
 def test_a_time_limit_of_ones_own_returns_what_there_is():

@@ -147,7 +147,7 @@ class Team:
 
     def perform_alone(self, job: Job) -> Outcome:
         if job.task == "try":
-            return self.order(dataclasses.replace(job, quiet=True))
+            return self.order(job)
         if job.likelihood and (job.likelihood.derived is None or job.trial_value is not None):
             trial = self.perform_alone(dataclasses.replace(job, task="try"))
             if trial.status != Status.DONE:
@@ -198,7 +198,8 @@ class Team:
             *job.limits,
             job.points,
         )
-        report = json.loads(self.library.bridge_perform(self.handle, order))
+        with server.keeping_interrupts() if server else contextlib.nullcontext():
+            report = json.loads(self.library.bridge_perform(self.handle, order))
         outcome = Outcome(report["status"], report["message"], os.fsdecode(base64.b64decode(report["output"])))
         outcome.has_max_time = report.get("has_max_time", False)
         result = server.found if server and server.is_trial else report.get("result")

@@ -1,10 +1,12 @@
 """Serves the user's functions to the sampler, inside the rank. The other side is plugin/in_host.c."""
 
+import contextlib
 import json
 import math
+import sys
 import traceback
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -101,6 +103,23 @@ class Server:
         row = len(self.values)
         self.host.row = row if self.rows is None or row >= len(self.rows) else self.rows[row]
         self.host.ending = RAISED if rejectable else BROKEN
+
+    @contextlib.contextmanager
+    def keeping_interrupts(self) -> Iterator[None]:
+        """Ctrl-C can come as a callback is entered, before its `try`, where Python would print it and go on."""
+        previous = sys.unraisablehook
+
+        def keep(unraisable: Any) -> None:
+            if isinstance(unraisable.exc_value, KeyboardInterrupt):
+                self.fail(unraisable.exc_value)
+            else:
+                previous(unraisable)
+
+        sys.unraisablehook = keep
+        try:
+            yield
+        finally:
+            sys.unraisablehook = previous
 
     def is_cause(self, message: str) -> bool:
         """Whether the run failed by the last exception."""
