@@ -69,7 +69,9 @@ def test_every_way_to_take_the_parameters_gives_the_same_draws():
         (lambda **point: by_name(**point), {}),
         (lambda a, *, b: by_name(a, b), {}),
         (lambda a, one, b, two: by_name(a * one, b * two / 2), {"args": [1], "kwargs": {"two": 2}}),
-        (lambda p, a: by_name(*p) * a, {"args": [1]}),
+        (lambda theta, a: by_name(*theta) * a, {"args": [1]}),
+        (lambda p, a, b: by_name(*p) * a * b, {"args": [1, 1]}),
+        (lambda one, a, b: by_name(a, b) * one, {"args": [1]}),
         (lambda *given: by_name(*given[0]) * given[1], {"args": [1]}),
     ]:
         run = mcmc_mpi.sample(function, NORMAL, seed=1, **options)
@@ -100,6 +102,15 @@ def test_a_function_gets_only_the_parameter_that_it_names():
 def test_a_name_means_the_array_in_the_prior_only_if_it_does_in_the_likelihood(log_prior):
     run = mcmc_mpi.sample(lambda a: by_name(*a), start=[0, -1], names=["a", "b"], log_prior=log_prior, **QUICK)
     assert run.draws["b"].max() < 0 < run.draws["a"].max()
+
+
+@pytest.mark.parametrize("model", [{"priors": {"rate": "uniform(0, 20)"}}, {"start": [4], "names": ["rate"]}])
+def test_data_may_come_before_a_lone_parameter(model):
+    def loglike(counts, rate):
+        return np.sum(counts * np.log(rate) - rate) if rate > 0 else -math.inf
+
+    run = mcmc_mpi.sample(loglike, args=(np.array([3, 5, 4, 3]),), seed=1, **model)
+    check_mean(run.draws["rate"], 4, 1)
 
 
 def test_a_parameter_may_be_called_theta():
@@ -497,6 +508,13 @@ def test_the_point_that_raised_is_blamed_after_a_batch_of_gradients():
         (lambda a, b: 0.0, {"priors": NORMAL, "vectorize": True}, "numbers, not 0.0"),
         (lambda a, b: (a, [a, b]), {"priors": NORMAL, "vectorize": True, "derived": "v[2]"}, "`v` .* a row for each"),
         (by_name, {"prior_transform": np.transpose, "names": ["a", "b"], "vectorize": True}, "a row for each point"),
+        (lambda p, a: 0, {"priors": NORMAL, "args": [1]}, "the parameter, or one of `args`"),
+        (lambda *args, **kwargs: 0, {"priors": NORMAL}, "functools.wraps"),
+        (by_name, {"priors": NORMAL, "gradient": lambda a: 1 - a}, "gradient must take `b`"),
+        (by_name, {"priors": NORMAL, "log_prior": lambda a, b: a < b}, "0 to allow"),
+        (by_name, {"priors": NORMAL, "log_prior": lambda theta: theta[0] < theta[1]}, "0 to allow"),
+        (lambda a, b: (0, [[a], [a, b]]), {"priors": NORMAL}, "rectangular"),
+        (by_name, {"priors": {"a": stats.chi2(3), "b": "normal(0, a)"}}, "put that in `log_prior`"),
         (lambda a, b: -math.inf, {"priors": NORMAL}, "start"),
         (lambda a, b: mcmc_mpi.sample(by_name, NORMAL), {"priors": NORMAL}, "one at a time"),
         ("fit.ini", {}, "config="),

@@ -98,14 +98,32 @@ class Function:
         place = self.input_for(wanted[0].name)
         if place is None or (wanted[0].name, wanted[0].kind) == ("theta", Kind.POSITIONAL_ONLY):
             # Whatever `args` fill may share a parameter's name, as x does in emcee's examples.
-            return all(self.input_for(each.name) is None for each in wanted[1 + arg_count :])
+            fits = all(self.input_for(each.name) is None for each in wanted[1 + arg_count :])
+            return fits and (wanted[0].name == "theta" or not self.takes_data_first(wanted, arg_count))
         others = [each for each in wanted[1:] if self.input_for(each.name) is not None or each.kind is each.VAR_KEYWORD]
         return prefers_array and isinstance(place, int) and len(self.inputs) > 1 and not others
+
+    def takes_data_first(self, wanted: list[inspect.Parameter], arg_count: int) -> bool:
+        """As `loglike(counts, rate)` does, which could also be read as the array and then one of `args`."""
+        named = [each.name for each in wanted if self.input_for(each.name) is not None]
+        if not named or sum(each.kind in POSITIONAL and each.name not in named for each in wanted) < arg_count:
+            return False
+        if len(named) < len(self.inputs):
+            raise BadInput(
+                f"is `{named[0]}` in {self.name}() the parameter, or one of `args`? For the parameter, give the data "
+                f"in `kwargs`. If `{wanted[0].name}` is the array of all parameters, call it `theta`."
+            )
+        return True
 
     def match(
         self, parameters: list[inspect.Parameter], args: list[Any], kwargs: Mapping[str, Any], prefers_array: bool
     ) -> None:
         wanted = [each for each in parameters if each.name not in kwargs]
+        if [each.kind for each in wanted] == [Kind.VAR_POSITIONAL, Kind.VAR_KEYWORD] and not prefers_array:
+            raise BadInput(
+                f"{self.name}(*args, **kwargs) does not show what it takes. Give its decorator functools.wraps, or "
+                "call it from a lambda that takes the parameters by name, or all of them as `theta`."
+            )
         array_first = self.takes_array_first(wanted, len(args), prefers_array)
         self.array_name = wanted[0].name if array_first else None
         for each in wanted:

@@ -46,6 +46,8 @@ class Likelihood:
         function = gradient = Function(self.function, inputs, self.args, self.kwargs, self.prefers_array)
         if callable(self.gradient):
             gradient = Function(self.gradient, inputs, self.args, self.kwargs, function.array_name is not None)
+            if missing := [name for name in inputs if function.takes(name) and not gradient.takes(name)]:
+                raise BadInput(f"the gradient must take `{missing[0]}`, as {function.name}() does, and give its slope")
         if not self.log_prior:
             return function, gradient, None
         # A prior often takes just one parameter, so a name means the array only if it does so in the likelihood.
@@ -189,6 +191,8 @@ class Server:
         else:
             at = self.outputs.get(JOINT_PRIOR, 0)
             for value, target in self.apply(self.log_prior, points, results):
+                if getattr(value, "dtype", type(value)) in (bool, np.bool_):
+                    raise BadInput(f"{self.log_prior.name}() must give a log density: 0 to allow, and -inf to refuse")
                 store(target, at, value, f"the value of {self.log_prior.name}()")
             allowed = results[:, at] > -math.inf
             results[:, 0] = np.where(allowed, 0, -math.inf)
@@ -298,5 +302,8 @@ class Server:
         named = named_blobs(blobs)
         if named is None:
             named = {"blob" if len(blobs) == 1 else f"blob_{i}": blob for i, blob in enumerate(blobs)}
-        shapes = {name: np.shape(value)[batch_axes:] for name, value in named.items()}
+        try:
+            shapes = {name: np.shape(value)[batch_axes:] for name, value in named.items()}
+        except ValueError:
+            raise BadInput(f"a derived quantity must be a number or a rectangular array, not {blobs!r:.120}") from None
         self.found = [f"{name}[{math.prod(shape)}]" if shape else name for name, shape in shapes.items()]

@@ -21,6 +21,11 @@ PYTHON: Wording = (
 # For a function, which has no config.
 FUNCTION: Wording = (
     (r"on_error = reject in \[plugin\]", 'on_error="reject"'),
+    (
+        r"a prior in \[params\] cannot use what a plugin derives; put that in \[prior\]",
+        "a prior cannot use a derived quantity, nor a parameter whose SciPy distribution the formula language lacks; "
+        "put that in `log_prior`",
+    ),
     (r"the likelihood in \[plugin\]", "the likelihood"),
     (r"start= and width= in \[params\]", "`start`"),
 )
