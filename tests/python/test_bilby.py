@@ -79,8 +79,8 @@ def test_each_member_of_a_joint_prior_gets_its_own_value(python):
         class Likelihood(bilby.Likelihood):
             def log_likelihood(self, parameters):
                 return -parameters["theta"] ** 2 / 2
-        def run(kind, order):
-            joint = prior.MultivariateGaussianDist(["u", "v"], mus=[10, 20], covs=[[[1, 0.5], [0.5, 1]]])
+        def run(kind, order, **options):
+            joint = prior.MultivariateGaussianDist(["u", "v"], mus=[10, 20], covs=[[[1, 0.5], [0.5, 1]]], **options)
             priors = {name: prior.MultivariateGaussian(joint, name) for name in "uv"} | {"theta": prior.Uniform(-9, 9)}
             priors = kind({name: priors[name] for name in order})
             return bilby.run_sampler(Likelihood(), priors, sampler="mcmc_mpi", seed=1, resume=False, save=False)
@@ -89,5 +89,7 @@ def test_each_member_of_a_joint_prior_gets_its_own_value(python):
             assert list(means) == pytest.approx([10, 0, 20], abs=4 / 1000**0.5)
             with pytest.raises(mcmc_mpi.BadInput, match="list u, v in this order"):
                 run(kind, ["v", "u", "theta"])
+        u = run(prior.PriorDict, ["u", "v", "theta"], bounds=[(10, 30), (0, 40)]).posterior["u"]
+        assert u.min() >= 10 and u.mean() == pytest.approx(10.798, abs=4 * 0.603 / 1000**0.5)  # a half-normal
     """
     python("-c", script)

@@ -3,6 +3,7 @@
 import datetime
 import math
 import os
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,15 @@ class BilbySampler(Sampler):  # type: ignore[misc]
         value = self.log_likelihood(theta)
         return -math.inf if value == -np.finfo(float).max else value  # how bilby's likelihoods refuse a point
 
+    def find_joint_bounds(self) -> list[tuple[int, float, float]]:
+        """`rescale` ignores them."""
+        priors = {member: self.priors[self.search_parameter_keys[member]] for member in chain(*self.joint_priors)}
+        bounds = [(member, *prior.dist.bounds[prior.name]) for member, prior in priors.items()]
+        return [(member, lower, upper) for member, lower, upper in bounds if (lower, upper) != (-math.inf, math.inf)]
+
     def log_constraints(self, theta: Any, /) -> float:
+        if not all(lower <= theta[member] <= upper for member, lower, upper in self.joint_bounds):
+            return -math.inf
         point = self.parameters | dict(zip(self.search_parameter_keys, theta, strict=True))
         return 0.0 if self.priors.evaluate_constraints(point) else -math.inf
 
@@ -89,6 +98,7 @@ class BilbySampler(Sampler):  # type: ignore[misc]
     def run_sampler(self) -> Any:
         names = plain_names(self.search_parameter_keys)
         self.joint_priors = self.find_joint_priors()
+        self.joint_bounds = self.find_joint_bounds()
         options = dict(self.kwargs)
         os.makedirs(os.path.dirname(self.run_path()), exist_ok=True)
         try:
@@ -99,7 +109,7 @@ class BilbySampler(Sampler):  # type: ignore[misc]
                 periodic=[name for key, name in names.items() if self.priors[key].boundary == "periodic"],
                 labels={name: self.priors[key].latex_label for key, name in names.items()},
                 bounds={name: self.fixed_range(key) for key, name in names.items()},
-                log_prior=self.log_constraints if self.constraint_parameter_keys else None,
+                log_prior=self.log_constraints if self.constraint_parameter_keys or self.joint_bounds else None,
                 derived=[],
                 output=self.run_path(),
                 overwrite=not options.pop("resume"),
