@@ -154,7 +154,7 @@ static void try_starts(const Team *team, const Config *config, GError **error)
         return;
     g_autofree Point *point = g_malloc0(target->point_size);
     Random random = random_stream(0, 0);
-    for (int tries = 0; team->rank == 0 && tries < MOST_TRIES; tries++) {
+    for (int tries = 0; team->rank == 0 && tries < MOST_TRIES && !interrupts_signalled(); tries++) {
         target_draw_start(target, &random, point->theta);
         if (!target_evaluate(target, &(Evaluation){.point = point, .likelihood_weight = 1, .chain = -1}, 1, error) ||
             isfinite(point_log_density(point)))
@@ -193,7 +193,8 @@ static ExitStatus find_maximum(Comm *comm, const Config *config, Errand *errand,
     return EXIT_NOT_CONVERGED;
 }
 
-/* The tasks that have no checkpoint, and so leave signals to the interpreter. */
+/* The tasks that have no checkpoint. A trial begins a run, so it stops as one does; `maximize` leaves signals to the
+ * interpreter. */
 static ExitStatus evaluate(Comm *comm, Errand *errand)
 {
     const HostSettings settings = guest_enter();
@@ -203,10 +204,14 @@ static ExitStatus evaluate(Comm *comm, Errand *errand)
     g_autoptr(GError) error = NULL;
     g_autoptr(Config) config = read_config(&comm->team, errand, &error);
     ExitStatus status = EXIT_DONE;
-    if (config && is_trial)
+    if (config && is_trial) {
+        interrupts_catch();
         try_starts(&comm->team, config, &error);
-    else if (config)
+        json_object_set_new(errand->report, "signal", json_integer(interrupts_last_signal()));
+        interrupts_release();
+    } else if (config) {
         status = find_maximum(comm, config, errand, &error);
+    }
     if (error)
         report_text(errand->report, "message", error->message);
     guest_leave(&settings);

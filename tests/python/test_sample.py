@@ -559,6 +559,14 @@ def test_a_signal_saves_the_run_and_the_same_call_continues(number, raised, outp
     assert np.array_equal(run.draws["a"], whole.draws["a"]) and len(calls) < 1.1 * whole.calls
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_warning_during_the_trial_call_is_a_stop(python, ranks):
+    loglike = "lambda a: signal.raise_signal(signal.SIGUSR1) or 0"
+    python(
+        "-c", f"import mcmc_mpi, signal; mcmc_mpi.sample({loglike}, dict(a='normal(0, 1)'), ranks={ranks})", expect=75
+    )
+
+
 def test_unnamed_runs_of_other_data_wait_side_by_side():
     def sample(centre, stop_at=None):
         loglike, calls = interrupting(signal.SIGINT, stop_at)

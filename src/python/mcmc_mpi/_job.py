@@ -147,7 +147,11 @@ class Team:
 
     def perform_alone(self, job: Job) -> Outcome:
         if job.task == "try":
-            return self.order(job)
+            trial = self.order(job)
+            is_stopped = trial.signal and trial.status == Status.DONE
+            return (
+                Outcome(Status.STOPPED, "Stopped before the run began.", signal=trial.signal) if is_stopped else trial
+            )
         if job.likelihood and (job.likelihood.derived is None or job.trial_value is not None):
             trial = self.perform_alone(dataclasses.replace(job, task="try"))
             if trial.status != Status.DONE:
