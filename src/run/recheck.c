@@ -151,21 +151,54 @@ static char *find_change(Target *target, const double *saved, size_t count, cons
     return NULL;
 }
 
-/* Draws cannot show that a cut has been lifted, but the points that it refused can. They follow `count` draws. */
-static char *find_opening(const Target *target, size_t count, const Points *points)
+/* Draws cannot show that a cut has been lifted, but the points that it refused can. `count` draws come first, then the
+ * walls beside them, and from `first_start` the refused starts. */
+static char *find_opening(const Target *target, size_t count, size_t first_start, const Points *points)
 {
-    const double negligible = 12; /* so far below every draw, a refusal may have been mere overflow */
+    const double negligible = 12; /* so far below every draw, a wall may have been mere overflow */
+    /* A peak may lie beyond the starts, whatever their density. But a solver can be fickle so far out. */
+    const size_t enough = MAX(2, (points_count(points) - first_start) / 2);
+    size_t opened = 0;
     double lowest = INFINITY;
     for (size_t row = 0; row < points_count(points); row++) {
         const Point *point = points_at(points, row);
+        opened += row >= first_start && isfinite(point_log_density(point));
         if (row < count) {
             lowest = fmin(lowest, point_log_density(point));
-        } else if (point_log_density(point) > lowest - negligible) {
+        } else if (point_log_density(point) > lowest - negligible || opened == enough) {
             g_autofree char *place = schema_format_point(target->schema, point->theta, target->dim);
             return g_strdup_printf("the likelihood has changed. It refused this point, and now allows it: %s", place);
         }
     }
     return NULL;
+}
+
+static void add_row(Target *target, const Point *point, GArray *rows)
+{
+    const size_t width = target->schema->column_count;
+    g_array_set_size(rows, rows->len + width);
+    target_describe(target, point, 1, &g_array_index(rows, double, rows->len - width), width);
+}
+
+/* For a run without draws: where the chains stand or, before they have starts, what the search has evaluated. */
+static void add_unstored_rows(const RunState *state, GArray *rows)
+{
+    Target *target = state->context.target;
+    const Points *search = state->context.points;
+    const bool has_started = sampler_has_started(state->method);
+    for (int c = 0; has_started && c < state->context.chains; c++)
+        add_row(target, state->chains[c].walker.point, rows);
+    for (size_t row = 0, added = 0; !has_started && row < points_count(search) && added < REPEATED_POINTS; row++)
+        if (points_is_evaluated(search, row) && isfinite(point_log_density(points_at(search, row)))) {
+            add_row(target, points_at(search, row), rows);
+            added++;
+        }
+}
+
+static void add_refused(Points *points, const json_t *refused)
+{
+    g_autoptr(GArray) thetas = record_walls(refused, points->target->dim);
+    points_add(points, (const double *)thetas->data, thetas->len / points->target->dim);
 }
 
 bool recheck_likelihood(Scheduler *scheduler, const RunState *state, Interrupt *interrupt, GError **error)
@@ -177,20 +210,24 @@ bool recheck_likelihood(Scheduler *scheduler, const RunState *state, Interrupt *
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(double));
     if (!reader || !add_stored_rows(reader, target, rows, error))
         return false;
-    const size_t walkers = !rows->len && sampler_has_started(state->method) ? state->context.chains : 0;
-    g_array_set_size(rows, rows->len + walkers * width);
-    double *saved = (double *)rows->data;
-    for (size_t c = 0; c < walkers; c++)
-        target_describe(target, state->chains[c].walker.point, 1, saved + c * width, width);
+    if (!rows->len)
+        add_unstored_rows(state, rows);
+    const double *saved = (const double *)rows->data;
+    const size_t count = rows->len / width;
 
     g_autoptr(Points) points = points_new(target);
-    for (size_t at = 0; at < rows->len; at += width)
-        points_add(points, saved + at, 1);
-    g_autoptr(GArray) walls = record_walls(state->walls, target->dim);
-    points_add(points, (const double *)walls->data, walls->len / target->dim);
+    for (size_t row = 0; row < count; row++)
+        points_add(points, saved + row * width, 1);
+    add_refused(points, state->walls);
+    const size_t first_start = points_count(points);
+    g_autoptr(json_t) refused_starts = run_state_refused_starts(state);
+    add_refused(points, refused_starts);
     if (!evaluate_points(scheduler, points, &(Supervisor){0}, interrupt, error))
         return false;
-    g_autofree char *change = *interrupt ? NULL : find_change(target, saved, rows->len / width, points) ?: find_opening(target, rows->len / width, points);
+    if (*interrupt)
+        return true;
+    g_autofree char *change =
+        find_change(target, saved, count, points) ?: find_opening(target, count, first_start, points);
     return !change || restart_refuse(reader, path, change, error);
 }
 

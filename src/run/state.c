@@ -7,7 +7,7 @@
 #include "method/auto.h"
 
 static const double TOLERATED_NAN_SHARE = 0.01;
-enum { MOST_REJECTED_NUMBERS = 100000, MOST_WALLS = 16 };
+enum { MOST_REJECTED_NUMBERS = 100000, MOST_WALLS = 16, MOST_REFUSED_STARTS = 8 };
 
 /* Up to here it is worth reserving draws early, to save copying the file. */
 static const double SMALL_FILE_BYTES = 4e6;
@@ -38,6 +38,7 @@ RunState *run_state_new(const MethodContext *context, const Schema *schema, GErr
     state->postprocessed = json_object();
     state->inherited = json_object();
     state->walls = json_array();
+    state->refused_starts = json_array();
     state->course.stores_trajectories = sampler_has_trajectories(context->target, &context->settings->sampler);
     state->began = clock_seconds();
     return g_steal_pointer(&state);
@@ -57,6 +58,7 @@ void run_state_free(RunState *state)
     json_decref(state->postprocessed);
     json_decref(state->inherited);
     json_decref(state->walls);
+    json_decref(state->refused_starts);
     g_free(state);
 }
 
@@ -73,6 +75,7 @@ void run_state_pack(RunState *state, Pack *pack)
     pack_as_json(pack, &state->postprocessed);
     pack_as_json(pack, &state->inherited);
     pack_as_json(pack, &state->walls);
+    pack_as_json(pack, &state->refused_starts);
     for (int c = 0; c < state->context.chains; c++)
         chain_pack(&state->chains[c], state->context.target, pack);
     state->method->type->pack(state->method, pack);
@@ -136,10 +139,25 @@ bool run_state_check_nan_share(const RunState *state, GError **error)
     return check_nan_share(state, true, error);
 }
 
+json_t *run_state_refused_starts(const RunState *state)
+{
+    const Target *target = state->context.target;
+    const Points *points = state->context.points;
+    json_t *refused = json_copy(state->refused_starts);
+    for (size_t row = 0; row < points_count(points) && json_array_size(refused) < MOST_REFUSED_STARTS; row++)
+        if (target->plugins && state->course.in_round && points_is_evaluated(points, row) &&
+            points_outcome(points, row) == OUTCOME_EVALUATED && point_log_density(points_at(points, row)) == -INFINITY)
+            json_array_append_new(refused, json_from_theta(target, points_at(points, row)->theta));
+    return refused;
+}
+
 bool run_state_end_round(RunState *state, const Mixing *mixing, GError **error)
 {
     Course *course = &state->course;
     const Points *points = state->context.points;
+    json_t *refused = run_state_refused_starts(state);
+    json_decref(state->refused_starts);
+    state->refused_starts = refused;
     course->in_round = false;
     tally_add_points(&course->total, points);
     for (size_t row = 0; row < points_count(points); row++)

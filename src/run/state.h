@@ -30,10 +30,11 @@ typedef struct {
     char *doubt;         /* the sentence that came with the last review */
     Estimate *estimates; /* from the last confirmation */
     json_t *history, *rejected_points, *rewarm_notes;
-    json_t *walls;         /* a few points beside the draws at which a plugin gave -infinity */
-    json_t *postprocessed; /* see postprocess.c */
-    json_t *inherited;     /* the tallies of the kept draws; see record_inherit */
-    int64_t inheritances;  /* how often the run has passed to another build */
+    json_t *walls;          /* a few points beside the draws at which a plugin gave -infinity */
+    json_t *refused_starts; /* and the first few such points of the search, which may be far from any draw */
+    json_t *postprocessed;  /* see postprocess.c */
+    json_t *inherited;      /* the tallies of the kept draws; see record_inherit */
+    int64_t inheritances;   /* how often the run has passed to another build */
     double seconds_before, began;
 } RunState;
 
@@ -47,6 +48,9 @@ static inline bool run_state_is_sampling(const RunState *state)
 {
     return state->assignment.round.kind == ROUND_SAMPLING;
 }
+
+/* A new list of `refused_starts`, with those of the round under way. */
+json_t *run_state_refused_starts(const RunState *state);
 
 /* Adds up a finished round. `mixing` is needed for one of sampling. Fails if a chain has run away, or too many calls
  * gave NaN. */

@@ -122,6 +122,17 @@ def test_a_cut_that_was_lifted_is_caught(mcmc):
         assert "has no draws" in mcmc.run("reweight", run, "fit.ini", "-o", "new.h5", expect=2).stderr
 
 
+def test_a_lifted_cut_is_caught_however_far_from_the_draws(mcmc):
+    mcmc.write("fit.ini", "[run]\nseed = 1\n[params]\na = uniform(-10, 10)\n[plugin]\nfile = like.c\n")
+    code = """double mcmc_loglike(void *state, const double *theta, double *derived)
+        { double a = theta[0], gap = (a < 0 ? -a : a) - 4; return a < %s ? -1.0 / 0 : -1e4 * gap * gap; }"""
+    mcmc.write("like.c", code % "0")
+    mcmc.run("fit.ini")
+    mcmc.run("fit.ini")
+    mcmc.write("like.c", code % "-99")
+    assert "now allows it" in mcmc.run("fit.ini", expect=2).stderr
+
+
 def test_reformatting_moving_and_rebuilding_are_no_change(model, reference):
     model.start(rate=reference.calls / 10, settings={"stop.max_time": "0.7s"}).finish(expect=75)
     moved = model.folder / "else where"

@@ -582,6 +582,16 @@ def test_unnamed_runs_of_other_data_wait_side_by_side():
         assert calls < run.calls - 4000
 
 
+@pytest.mark.parametrize("stop_at", [3, 12])
+def test_a_run_that_was_stopped_at_its_starts_knows_its_likelihood(stop_at):
+    loglike, _ = interrupting(signal.SIGTERM, stop_at)
+    with pytest.raises(mcmc_mpi.Stopped):
+        mcmc_mpi.sample(loglike, NORMAL, seed=1, output="fit.h5")
+    with pytest.raises(mcmc_mpi.BadInput, match="likelihood has changed"):
+        mcmc_mpi.sample(lambda a, b: by_name(b, a), NORMAL, seed=1, output="fit.h5")
+    check_normal(mcmc_mpi.sample(by_name, NORMAL, seed=1, output="fit.h5"))
+
+
 def test_a_second_ctrl_c_leaves_the_call():
     def loglike(a, b):
         signal.raise_signal(signal.SIGINT)
