@@ -121,4 +121,5 @@ def test_a_kill_keeps_the_finished_part_of_a_round_of_points(model):
     assert status["phase"] == "starts" and status["calls"] < chains
     model.start(ranks=2, settings=settings).finish()
     assert_same_draws(model.output, model.folder / "whole.h5")
-    assert model.calls - made <= whole - status["calls"]
+    rechecked = 8  # to see that the likelihood is the same
+    assert model.calls - made <= whole - status["calls"] + rechecked
