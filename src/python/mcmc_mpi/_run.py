@@ -96,15 +96,13 @@ class OpenFile:
         # Through a Python file, so that HDF5 takes no lock that another reader could trip over.
         self.root = h5py.File(self.stream)
         self.copy: Path | None = None
-        self.to_delete = {path} if is_temporary else set()
-        weakref.finalize(self, self.close, self.root, self.stream, self.to_delete, os.getpid())
+        self.deletion = weakref.finalize(self, delete, path, os.getpid()) if is_temporary else None
+        weakref.finalize(self, self.close, self.root, self.stream)  # the later one runs first
 
     @staticmethod
-    def close(root: Any, stream: Any, to_delete: set[Path], owner: int) -> None:
+    def close(root: Any, stream: Any) -> None:
         root.close()
         stream.close()
-        for path in to_delete if owner == os.getpid() else ():
-            path.unlink(missing_ok=True)
 
     def is_in_place(self) -> bool:
         try:
@@ -129,15 +127,20 @@ class OpenFile:
         """It has the file's name, which titles and legends show."""
         if not self.copy:
             folder = tempfile.mkdtemp(dir=_unnamed.folder())
-            weakref.finalize(self, remove_folder, folder, os.getpid())
+            weakref.finalize(self, delete, Path(folder), os.getpid())
             self.save(copy := Path(folder, self.path.name))
             self.copy = copy
         return self.copy
 
 
-def remove_folder(folder: str, owner: int) -> None:
-    if owner == os.getpid():
-        shutil.rmtree(folder, ignore_errors=True)
+def delete(path: Path, owner: int) -> None:
+    """A forked child runs its parent's finalizers too."""
+    if owner != os.getpid():
+        return
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 class Run:
@@ -256,7 +259,8 @@ class Run:
         try:
             self._file.save(absolute(path), overwrite)
         except OSError as error:
-            self._file.to_delete.clear()  # the script may end here, and this may be the only copy
+            if self._file.deletion:  # the script may end here, and this is the only copy
+                self._file.deletion.detach()
             where = f". The run stays in {self.path}" if self._file.is_in_place() else ""
             raise OSError(error.errno, f"cannot save {path}: {error.strerror}{where}") from None
 
