@@ -81,8 +81,8 @@ class BilbySampler(Sampler):  # type: ignore[misc]
 
     def find_joint_bounds(self) -> list[tuple[int, float, float]]:
         """`rescale` ignores them."""
-        priors = {member: self.priors[self.search_parameter_keys[member]] for member in chain(*self.joint_priors)}
-        bounds = [(member, *prior.dist.bounds[prior.name]) for member, prior in priors.items()]
+        keys = self.search_parameter_keys
+        bounds = [(member, *self.fixed_range(keys[member])) for member in chain(*self.joint_priors)]
         return [(member, lower, upper) for member, lower, upper in bounds if (lower, upper) != (-math.inf, math.inf)]
 
     def log_constraints(self, theta: Any, /) -> float:
