@@ -185,10 +185,12 @@ static void add_unstored_rows(const RunState *state, GArray *rows)
 {
     Target *target = state->context.target;
     const Points *search = state->context.points;
-    const bool has_started = sampler_has_started(state->method);
-    for (int c = 0; has_started && c < state->context.chains; c++)
-        add_row(target, state->chains[c].walker.point, rows);
-    for (size_t row = 0, added = 0; !has_started && row < points_count(search) && added < REPEATED_POINTS; row++)
+    if (sampler_has_started(state->method)) {
+        for (int c = 0; c < state->context.chains; c++)
+            add_row(target, state->chains[c].walker.point, rows);
+        return;
+    }
+    for (size_t row = 0, added = 0; row < points_count(search) && added < REPEATED_POINTS; row++)
         if (points_is_evaluated(search, row) && isfinite(point_log_density(points_at(search, row)))) {
             add_row(target, points_at(search, row), rows);
             added++;

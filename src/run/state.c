@@ -144,9 +144,11 @@ json_t *run_state_refused_starts(const RunState *state)
     const Target *target = state->context.target;
     const Points *points = state->context.points;
     json_t *refused = json_copy(state->refused_starts);
+    if (!target->plugins || !state->course.in_round)
+        return refused;
     for (size_t row = 0; row < points_count(points) && json_array_size(refused) < MOST_REFUSED_STARTS; row++)
-        if (target->plugins && state->course.in_round && points_is_evaluated(points, row) &&
-            points_outcome(points, row) == OUTCOME_EVALUATED && point_log_density(points_at(points, row)) == -INFINITY)
+        if (points_is_evaluated(points, row) && points_outcome(points, row) == OUTCOME_EVALUATED &&
+            point_log_density(points_at(points, row)) == -INFINITY)
             json_array_append_new(refused, json_from_theta(target, points_at(points, row)->theta));
     return refused;
 }
